@@ -1,0 +1,129 @@
+package retry
+
+import (
+	"fmt"
+	"time"
+)
+
+// history is what has happened to one call so far, and what follows from it.
+type history struct {
+	call    Call
+	policy  Policy
+	started time.Time
+
+	attempts    int
+	backoffs    int
+	failures    map[Class]int
+	hiddenSince time.Time // the first NotVisible
+
+	last      pass
+	lastClass Class
+	lastErr   error
+}
+
+// unsure is true once any attempt may have taken effect. No later refusal undoes that.
+func (h *history) unsure() bool { return h.failures[Transient] > 0 }
+
+func (h *history) demand() demand {
+	// A loan is a gamble, and the last attempt is no place for one.
+	d := demand{instances: h.call.Instances, mayBorrow: h.attempts+1 != h.policy.MaxAttempts}
+	switch {
+	case h.unsure():
+		d.instances, d.exact = h.last.instances, true
+	case h.failures[NotVisible] > 0:
+		// Asking for one instance tells us as much, without draining the bucket.
+		d.instances = min(d.instances, 1)
+	}
+	return d
+}
+
+func (h *history) begin(p pass) Attempt {
+	repeat := h.unsure() || h.lastClass == Throttle && p.instances == h.last.instances
+	h.attempts++
+	h.last = p
+	return Attempt{Instances: p.instances, Repeat: repeat}
+}
+
+func (h *history) fail(class Class, err error) {
+	h.lastClass, h.lastErr = class, err
+	h.failures[class]++
+	if class == NotVisible && h.hiddenSince.IsZero() {
+		h.hiddenSince = time.Now()
+	}
+}
+
+func (h *history) exhausted() bool {
+	if h.attempts == h.policy.MaxAttempts {
+		return true
+	}
+	switch h.lastClass {
+	case Throttle:
+		return false
+	case Transient:
+		return h.policy.MaxAttempts == 0 && h.failures[Transient] >= defaultTransientAttempts
+	case NotVisible:
+		return time.Since(h.hiddenSince) >= notVisibleFor
+	case Expired:
+		return h.failures[Expired] > 1
+	default:
+		return true
+	}
+}
+
+func (h *history) delay(random float64) time.Duration {
+	interval := defaultInterval
+	switch {
+	case h.lastClass == Expired:
+		return 0
+	case h.lastClass == Throttle && h.last.borrowed > 0 && h.policy.Interval == 0:
+		// A refused loan is no news of congestion, and the gate paces what follows.
+		return 0
+	case h.lastClass == Throttle:
+		interval = seconds(throttleSpreadCalls / h.call.Gate.limit.Requests.Refill)
+	}
+	h.backoffs++
+	return h.policy.delay(h.backoffs, interval, random)
+}
+
+func (h *history) giveUp(stopped error) *Error {
+	return &Error{
+		Call: h.call.Name, Attempts: h.attempts, Elapsed: time.Since(h.started),
+		Class: h.lastClass, Last: h.lastErr, Stopped: stopped, Unsure: h.unsure(),
+	}
+}
+
+// Error is a call that did not succeed.
+type Error struct {
+	Call     string
+	Attempts int
+	Elapsed  time.Duration
+	Class    Class // of Last
+	Last     error // the last attempt's error; nil if none was made
+	Stopped  error // why the context ended, if it did
+	Unsure   bool  // an attempt may have taken effect
+}
+
+func (e *Error) Error() string {
+	if e.Last == nil {
+		return fmt.Sprintf("%s was not sent: %v", e.Call, e.Stopped)
+	}
+	tries := "1 attempt"
+	if e.Attempts > 1 {
+		tries = fmt.Sprintf("%d attempts over %s", e.Attempts, e.Elapsed.Round(100*time.Millisecond))
+	}
+	if e.Stopped != nil {
+		tries += fmt.Sprintf(" (%v)", e.Stopped)
+	}
+	return fmt.Sprintf("%s failed after %s: %v", e.Call, tries, e.Last)
+}
+
+// Unwrap exposes both the server's error and the context's.
+func (e *Error) Unwrap() []error {
+	var causes []error
+	for _, err := range []error{e.Last, e.Stopped} {
+		if err != nil {
+			causes = append(causes, err)
+		}
+	}
+	return causes
+}
