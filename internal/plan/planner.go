@@ -62,6 +62,7 @@ type Steps struct {
 	Deregister map[string][]*Instance // by target group
 	Terminate  []*Instance
 	Untag, Tag []*TagEdit
+	Retag      []*Instance // those that Untag and Tag concern
 	Regroup    []*Instance
 	Register   map[string][]*Instance // by target group
 
@@ -146,7 +147,9 @@ type repairs struct{ tags, groups, targets bool }
 func (p *Planner) maintain(slot *Slot, i *Instance, steps *Steps, edits *retagging) (need repairs) {
 	// Tags are read once in a run, so an instance that is in sync stays so.
 	if !p.inSync[i] {
-		need.tags = p.retag(slot, i, edits)
+		if need.tags = p.retag(slot, i, edits); need.tags {
+			steps.Retag = append(steps.Retag, i)
+		}
 		p.inSync[i] = !need.tags && i.State != Pending
 	}
 	if i.State == Pending {

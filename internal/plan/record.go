@@ -115,6 +115,14 @@ type Target struct {
 // Live reports whether the instance exists and is not on its way out.
 func (i *Instance) Live() bool { return i.State != ShuttingDown && i.State != Terminated }
 
+// NoteTerminated updates the record after EC2 has agreed to terminate the instance.
+func (i *Instance) NoteTerminated() {
+	if i.Role == Spare {
+		i.Key = ""
+	}
+	i.State, i.Role = ShuttingDown, Retiring
+}
+
 func (i *Instance) stopped() bool { return i.Live() && i.State != Pending && i.State != Running }
 
 func (i *Instance) registeredIn(group string) bool {

@@ -50,6 +50,31 @@ type TagEdit struct {
 	Resources []Tagged
 }
 
+// IDs returns the resources' IDs.
+func (e TagEdit) IDs() []string {
+	ids := make([]string, len(e.Resources))
+	for n, resource := range e.Resources {
+		ids[n] = resource.ID
+	}
+	return ids
+}
+
+// NoteSet updates the record after the tags have been set.
+func (e TagEdit) NoteSet() {
+	for _, resource := range e.Resources {
+		*resource.Tags = resource.Tags.With(e.Tags)
+	}
+}
+
+// NoteRemoved updates the record after the tags have been removed.
+func (e TagEdit) NoteRemoved() {
+	for _, resource := range e.Resources {
+		for key := range e.Tags {
+			delete(*resource.Tags, key)
+		}
+	}
+}
+
 // Tagged is an instance or volume, with the record's copy of its tags.
 type Tagged struct {
 	ID   string

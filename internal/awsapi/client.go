@@ -1,0 +1,167 @@
+// Package awsapi makes the AWS calls, each through the retry engine, and translates
+// between the SDK's types and errors and those of package plan.
+package awsapi
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"math/rand/v2"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	awsmiddleware "github.com/aws/aws-sdk-go-v2/aws/middleware"
+	"github.com/aws/aws-sdk-go-v2/config"
+	"github.com/aws/aws-sdk-go-v2/credentials"
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	elb "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2"
+	"github.com/aws/aws-sdk-go-v2/service/sts"
+	"github.com/aws/smithy-go/middleware"
+
+	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/plan"
+	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/retry"
+)
+
+// Config is the provider block. Empty fields leave the choice to the SDK's default chain.
+type Config struct {
+	Region, Profile               string
+	ConfigFiles, CredentialsFiles []string
+	AccessKey, SecretKey, Token   string
+	AssumeRole                    Role
+	Endpoints                     Endpoints
+
+	Policy             retry.Policy
+	ExtraThrottleCodes []string
+	Limits             Limits
+
+	Version    string
+	Log        *slog.Logger
+	HTTPClient aws.HTTPClient // optional
+}
+
+// Endpoints overrides the services' addresses.
+type Endpoints struct{ EC2, ELB, STS string }
+
+// ErrNoRegion means that neither the configuration nor the environment names a region.
+var ErrNoRegion = errors.New("no region is set")
+
+// Client is one account and region. All its sessions share its buckets.
+type Client struct {
+	config      Config
+	credentials *aws.CredentialsCache
+	gates       map[string]*retry.Gate
+	ec2         *ec2.Client
+	elb         *elb.Client
+	sts         *sts.Client
+}
+
+// New reads the environment and the shared files. It makes no network call.
+func New(ctx context.Context, c Config) (*Client, error) {
+	options := []func(*config.LoadOptions) error{
+		config.WithRegion(c.Region),
+		config.WithSharedConfigProfile(c.Profile),
+		config.WithSharedConfigFiles(c.ConfigFiles),
+		config.WithSharedCredentialsFiles(c.CredentialsFiles),
+		config.WithHTTPClient(c.HTTPClient),
+		config.WithAPIOptions([]func(*middleware.Stack) error{
+			awsmiddleware.AddUserAgentKeyValue("terraform-provider-throttlesafe", c.Version),
+		}),
+		config.WithCredentialsCacheOptions(renewEarly),
+		// This reaches the STS client that the SDK makes for a profile's role_arn, too.
+		config.WithServiceOptions(func(_ string, options any) {
+			if o, ok := options.(*sts.Options); ok {
+				override(&o.BaseEndpoint, c.Endpoints.STS)
+			}
+		}),
+	}
+	if c.AccessKey != "" {
+		options = append(options, config.WithCredentialsProvider(credentials.NewStaticCredentialsProvider(c.AccessKey, c.SecretKey, c.Token)))
+	}
+	sdk, err := config.LoadDefaultConfig(ctx, options...)
+	if err != nil {
+		return nil, fmt.Errorf("loading the AWS configuration: %w", err)
+	}
+	if sdk.Region == "" {
+		return nil, ErrNoRegion
+	}
+	// One layer of retries: ours.
+	sdk.Retryer, sdk.RetryMaxAttempts = func() aws.Retryer { return aws.NopRetryer{} }, 0
+
+	client := &Client{config: c, gates: map[string]*retry.Gate{}}
+	for name, limit := range c.Limits {
+		client.gates[name] = retry.NewGate(limit)
+	}
+	client.connect(sdk)
+	if c.AssumeRole.ARN != "" {
+		base := *client
+		sdk.Credentials = base.assume(c.AssumeRole)
+		client.connect(sdk)
+	}
+	return client, nil
+}
+
+func (c *Client) connect(sdk aws.Config) {
+	// LoadDefaultConfig and assume both return a cache.
+	c.credentials = sdk.Credentials.(*aws.CredentialsCache)
+	c.ec2 = ec2.NewFromConfig(sdk, func(o *ec2.Options) { override(&o.BaseEndpoint, c.config.Endpoints.EC2) })
+	c.elb = elb.NewFromConfig(sdk, func(o *elb.Options) { override(&o.BaseEndpoint, c.config.Endpoints.ELB) })
+	c.sts = sts.NewFromConfig(sdk)
+}
+
+func override(endpoint **string, url string) {
+	if url != "" {
+		*endpoint = &url
+	}
+}
+
+// Session is a client as one operation uses it, with call counts of its own.
+type Session struct {
+	*Client
+	*retry.Engine
+	base launchBase
+}
+
+// Session starts an operation.
+func (c *Client) Session() *Session {
+	return &Session{Client: c, Engine: &retry.Engine{
+		Policy: c.config.Policy, Classify: c.classify, Random: rand.Float64, Log: c.config.Log,
+	}}
+}
+
+// LeastTime is how long the buckets alone make the work take.
+func (c *Client) LeastTime(work plan.Work) time.Duration { return c.config.Limits.LeastTime(work) }
+
+func (s *Session) callTo(api string) retry.Call {
+	return retry.Call{Name: api, Gate: s.gates[BucketOf(api)]}
+}
+
+// do is the one way to AWS.
+func do[T any](ctx context.Context, s *Session, call retry.Call, send func(context.Context, retry.Attempt) (T, error)) (T, error) {
+	result, err := retry.Do(ctx, s.Engine, call, func(ctx context.Context, attempt retry.Attempt) (result T, err error) {
+		// Asked for apart, so that a failure here is not taken for a lost reply.
+		if _, err := s.credentials.Retrieve(ctx); err != nil {
+			return result, fmt.Errorf("%w: %w", plan.ErrCredentials, err)
+		}
+		result, err = send(ctx, attempt)
+		if err != nil && s.classify(err) == retry.Expired {
+			s.credentials.Invalidate()
+		}
+		return result, condense(err)
+	})
+	return result, withKind(err)
+}
+
+// send makes a call whose input is the same on every attempt.
+func send[In, Out, Options any](ctx context.Context, s *Session, call retry.Call, method func(context.Context, In, ...Options) (Out, error), input In) (Out, error) {
+	return do(ctx, s, call, func(ctx context.Context, _ retry.Attempt) (Out, error) { return method(ctx, input) })
+}
+
+// optional leaves a zero value out of a request.
+func optional[T comparable](value T) *T {
+	var zero T
+	if value == zero {
+		return nil
+	}
+	return &value
+}

@@ -1,0 +1,139 @@
+package awsapi
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	sdkretry "github.com/aws/aws-sdk-go-v2/aws/retry"
+	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
+	"github.com/aws/smithy-go"
+
+	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/plan"
+	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/retry"
+)
+
+// kindOf gives the codes that the engine leaves to its caller. The code counts for more
+// than the status: EC2 reports a lack of capacity as an HTTP 500.
+func kindOf(code string) error {
+	switch code {
+	case "InsufficientInstanceCapacity", "InsufficientHostCapacity", "InsufficientVolumeCapacity", "InsufficientCapacity",
+		"InsufficientReservedInstanceCapacity", "Unsupported", "SpotMaxPriceTooLow", "UnfulfillableCapacity":
+		return plan.ErrNoCapacity
+	case "InsufficientFreeAddressesInSubnet":
+		return plan.ErrSubnetFull
+	case "VcpuLimitExceeded", "InstanceLimitExceeded", "MaxSpotInstanceCountExceeded", "VolumeLimitExceeded", "NetworkInterfaceLimitExceeded":
+		return plan.ErrQuota
+	case "ResourceCountExceeded":
+		return plan.ErrCallTooLarge
+	case "InvalidInstanceID.NotFound", "InvalidVolume.NotFound", "InvalidNetworkInterfaceID.NotFound", "IncorrectInstanceState", "InvalidTarget":
+		return plan.ErrNotVisible
+	case "OperationNotPermitted":
+		return plan.ErrProtected
+	case "IdempotentInstanceTerminated":
+		return plan.ErrTokenSpent
+	case "TargetGroupNotFound":
+		return plan.ErrNoTargetGroup
+	case "TooManyTargets":
+		return plan.ErrTargetsFull
+	case "AuthFailure", "InvalidClientTokenId", "SignatureDoesNotMatch":
+		return plan.ErrCredentials
+	case "UnauthorizedOperation", "AccessDenied", "AccessDeniedException":
+		return plan.ErrDenied
+	}
+	return nil
+}
+
+// unseenArgument names the argument whose value EC2 may merely not have heard of yet.
+func unseenArgument(err smithy.APIError) string {
+	message := strings.ToLower(err.ErrorMessage())
+	switch err.ErrorCode() {
+	case "InvalidGroup.NotFound", "InvalidSecurityGroupID.NotFound":
+		return "vpc_security_group_ids"
+	case "InvalidSubnetID.NotFound":
+		return "subnet_id or subnet_ids"
+	case "InvalidParameterValue":
+		if strings.Contains(message, "invalid iam instance profile") || strings.Contains(message, "has no associated iam roles") {
+			return "iam_instance_profile"
+		}
+	}
+	return ""
+}
+
+func (c *Client) classify(err error) retry.Class {
+	if errors.Is(err, plan.ErrCredentials) {
+		return retry.Fatal
+	}
+	if api, ok := errors.AsType[smithy.APIError](err); ok {
+		code := api.ErrorCode()
+		_, throttle := sdkretry.DefaultThrottleErrorCodes[code]
+		switch {
+		case throttle, code == "RequestResourceCountExceeded", slices.Contains(c.config.ExtraThrottleCodes, code):
+			return retry.Throttle
+		case code == "RequestExpired", code == "ExpiredToken", code == "ExpiredTokenException", code == "InvalidToken":
+			return retry.Expired
+		case unseenArgument(api) != "":
+			return retry.NotVisible
+		case kindOf(code) != nil:
+			return retry.Fatal
+		}
+	}
+	status := 0
+	if response, ok := errors.AsType[*awshttp.ResponseError](err); ok {
+		status = response.HTTPStatusCode()
+	}
+	switch {
+	case status == http.StatusTooManyRequests:
+		return retry.Throttle
+	case status == http.StatusOK, // a reply that was cut short
+		status >= http.StatusInternalServerError,
+		errors.Is(err, context.DeadlineExceeded), errors.Is(err, context.Canceled),
+		sdkretry.IsErrorRetryables(sdkretry.DefaultRetryables).IsErrorRetryable(err) == aws.TrueTernary:
+		return retry.Transient
+	}
+	return retry.Fatal
+}
+
+// reworded is an error with a message of its own that still matches its causes.
+type reworded struct {
+	message string
+	causes  []error
+}
+
+func (e *reworded) Error() string   { return e.message }
+func (e *reworded) Unwrap() []error { return e.causes }
+
+// condense keeps AWS's code, message and request ID, without the SDK's layers of prefixes.
+func condense(err error) error {
+	api, isAPI := errors.AsType[smithy.APIError](err)
+	response, hasResponse := errors.AsType[*awshttp.ResponseError](err)
+	if !isAPI || !hasResponse {
+		return err
+	}
+	return &reworded{fmt.Sprintf("%s: %s (request ID %s)", api.ErrorCode(), api.ErrorMessage(), response.ServiceRequestID()), []error{err}}
+}
+
+// withKind makes the engine's error match the plan error of its kind.
+func withKind(err error) error {
+	failure, failed := errors.AsType[*retry.Error](err)
+	api, isAPI := errors.AsType[smithy.APIError](err)
+	if !failed || !isAPI {
+		return err
+	}
+	kind := kindOf(api.ErrorCode())
+	switch {
+	case failure.Class == retry.NotVisible:
+		return fmt.Errorf("AWS does not know the value of %s: %w", unseenArgument(api), err)
+	case failure.Class == retry.Throttle:
+		kind = plan.ErrThrottled
+	case failure.Class == retry.Expired:
+		return fmt.Errorf("%w: they have expired, or this machine's clock is wrong: %w", plan.ErrCredentials, err)
+	case kind == nil:
+		return err
+	}
+	return &reworded{err.Error(), []error{err, kind}}
+}

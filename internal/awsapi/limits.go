@@ -1,0 +1,78 @@
+package awsapi
+
+import (
+	"maps"
+	"time"
+
+	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/plan"
+	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/retry"
+)
+
+// allELB is the bucket that every ELB call draws on besides its own.
+const allELB = "ElasticLoadBalancing"
+
+// Limits holds the limit of each bucket, by the name under which rate_limits sets it.
+type Limits map[string]retry.Limit
+
+// DefaultLimits returns what AWS documents for an account whose limits were never raised.
+func DefaultLimits() Limits {
+	requests := func(burst int, refill float64) retry.Limit {
+		return retry.Limit{Requests: retry.Bucket{Burst: burst, Refill: refill}}
+	}
+	return Limits{
+		"RunInstances":                    {Requests: retry.Bucket{Burst: 5, Refill: 2}, Instances: retry.Bucket{Burst: 1000, Refill: 2}},
+		"TerminateInstances":              {Requests: retry.Bucket{Burst: 100, Refill: 5}, Instances: retry.Bucket{Burst: 1000, Refill: 20}},
+		"CreateTags":                      requests(100, 10),
+		"DeleteTags":                      requests(100, 10),
+		"ModifyInstanceAttribute":         requests(50, 5),
+		"ModifyNetworkInterfaceAttribute": requests(50, 5),
+		"DescribeInstances":               requests(100, 20),
+		"DescribeVolumes":                 requests(100, 20),
+		"DescribeImages":                  requests(100, 20),
+		"DescribeLaunchTemplateVersions":  requests(100, 20),
+		"RegisterTargets":                 requests(20, 4),
+		"DescribeTargetHealth":            requests(40, 10),
+		allELB:                            requests(40, 10),
+		// STS allows 600 a second for all its calls together; we make a handful an hour.
+		"AssumeRole":        requests(100, 20),
+		"GetCallerIdentity": requests(100, 20),
+	}
+}
+
+// BucketOf names the bucket that an API draws on.
+func BucketOf(api string) string {
+	if api == "DeregisterTargets" {
+		return "RegisterTargets"
+	}
+	return api
+}
+
+// Share returns the given part of every limit.
+func (l Limits) Share(part float64) Limits {
+	shared := maps.Clone(l)
+	for name, limit := range l {
+		shared[name] = retry.Limit{Requests: limit.Requests.Share(part), Instances: limit.Instances.Share(part)}
+	}
+	return shared
+}
+
+// Emptied returns the limits as they are just after someone has spent every burst.
+func (l Limits) Emptied() Limits {
+	emptied := maps.Clone(l)
+	for name, limit := range l {
+		limit.Requests.Burst, limit.Instances.Burst = 0, 0
+		emptied[name] = limit
+	}
+	return emptied
+}
+
+// LeastTime is how long the slowest bucket takes to admit the work, with none of it shared.
+func (l Limits) LeastTime(work plan.Work) time.Duration {
+	return max(
+		l["RunInstances"].Instances.Time(work.Launches),
+		l["RunInstances"].Requests.Time(work.LaunchCalls),
+		l["TerminateInstances"].Instances.Time(work.Terminations),
+		l["CreateTags"].Requests.Time(work.TagCalls),
+		l["ModifyInstanceAttribute"].Requests.Time(work.GroupCalls),
+	)
+}

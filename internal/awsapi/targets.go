@@ -1,0 +1,76 @@
+package awsapi
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	elb "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2"
+	"github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2/types"
+
+	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/plan"
+)
+
+// Targets returns everything that is registered in a target group, ours or not.
+func (s *Session) Targets(ctx context.Context, group string) (targets []plan.Target, err error) {
+	out, err := sendELB(ctx, s, "DescribeTargetHealth", group, s.elb.DescribeTargetHealth, &elb.DescribeTargetHealthInput{TargetGroupArn: &group})
+	if err != nil {
+		return nil, err
+	}
+	described := slices.DeleteFunc(out.TargetHealthDescriptions, func(d types.TargetHealthDescription) bool {
+		return d.Target == nil || d.TargetHealth == nil || d.TargetHealth.Reason == types.TargetHealthReasonEnumNotRegistered
+	})
+	// NotInUse means either that the group has no load balancer, so that nothing will ever
+	// be healthy, or that the target's zone is not enabled. The other targets tell which.
+	inUse := slices.ContainsFunc(described, func(d types.TargetHealthDescription) bool {
+		return d.TargetHealth.State == types.TargetHealthStateEnumHealthy || d.TargetHealth.State == types.TargetHealthStateEnumUnhealthy
+	})
+	for _, d := range described {
+		state, reason := d.TargetHealth.State, d.TargetHealth.Reason
+		target := plan.Target{
+			Group: group, InstanceID: aws.ToString(d.Target.Id), Port: aws.ToInt32(d.Target.Port),
+			Health: plan.NotServing, Detail: fmt.Sprintf("%s (%s)", state, reason),
+		}
+		switch {
+		case state == types.TargetHealthStateEnumDraining:
+			target.Health = plan.Draining
+		case state == types.TargetHealthStateEnumHealthy,
+			reason == types.TargetHealthReasonEnumHealthCheckDisabled,
+			reason == types.TargetHealthReasonEnumNotInUse && !inUse:
+			target.Health = plan.Serving
+		}
+		targets = append(targets, target)
+	}
+	return targets, nil
+}
+
+// Register adds instances to a target group, on the group's own port.
+func (s *Session) Register(ctx context.Context, group string, ids []string) error {
+	input := &elb.RegisterTargetsInput{TargetGroupArn: &group}
+	for _, id := range ids {
+		input.Targets = append(input.Targets, types.TargetDescription{Id: &id})
+	}
+	_, err := sendELB(ctx, s, "RegisterTargets", group, s.elb.RegisterTargets, input)
+	return err
+}
+
+// Deregister starts draining targets. It names their ports, which others may have chosen.
+func (s *Session) Deregister(ctx context.Context, group string, targets []plan.Target) error {
+	input := &elb.DeregisterTargetsInput{TargetGroupArn: &group}
+	for _, t := range targets {
+		input.Targets = append(input.Targets, types.TargetDescription{Id: &t.InstanceID, Port: optional(t.Port)})
+	}
+	_, err := sendELB(ctx, s, "DeregisterTargets", group, s.elb.DeregisterTargets, input)
+	return err
+}
+
+func sendELB[In, Out any](ctx context.Context, s *Session, api, group string, method func(context.Context, In, ...func(*elb.Options)) (Out, error), input In) (Out, error) {
+	call := s.callTo(api)
+	call.Shared = s.gates[allELB]
+	out, err := send(ctx, s, call, method, input)
+	if err != nil {
+		err = fmt.Errorf("target_group_arns: %s: %w", group, err)
+	}
+	return out, err
+}
