@@ -1,0 +1,118 @@
+package provider
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/hashicorp/terraform-plugin-framework/diag"
+	"github.com/hashicorp/terraform-plugin-framework/tfsdk"
+	"github.com/hashicorp/terraform-plugin-framework/types"
+	"github.com/hashicorp/terraform-plugin-go/tftypes"
+
+	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/plan"
+)
+
+// unknowns says where a configuration holds values that are unknown until apply.
+type unknowns map[unknownAt]bool
+
+type unknownAt struct {
+	argument string
+	key      string // of a map argument
+	extent   extent
+}
+
+type extent int
+
+const (
+	somewhere extent = iota
+	wholeArgument
+	atKey // the entry, or anything in it but its tags
+)
+
+func (u unknowns) within(arguments ...string) bool {
+	return slices.ContainsFunc(arguments, func(name string) bool { return u[unknownAt{argument: name}] })
+}
+
+func (u unknowns) whole(argument string) bool {
+	return u[unknownAt{argument: argument, extent: wholeArgument}]
+}
+
+func (u unknowns) entry(argument, key string) bool {
+	return u.whole(argument) || u[unknownAt{argument, key, atKey}]
+}
+
+func (u unknowns) add(steps []tftypes.AttributePathStep) {
+	name, _ := steps[0].(tftypes.AttributeName)
+	u[unknownAt{argument: string(name)}] = true
+	if len(steps) == 1 {
+		u[unknownAt{argument: string(name), extent: wholeArgument}] = true
+	} else if key, ok := steps[1].(tftypes.ElementKeyString); ok && (len(steps) == 2 || steps[2] != tftypes.AttributeName("tags")) {
+		u[unknownAt{string(name), string(key), atKey}] = true
+	}
+}
+
+// decode reads a configuration into a model with null in place of each unknown value, so
+// that models can use plain slices and maps, and reports where those were.
+func decode[Model any](ctx context.Context, config tfsdk.Config, model *Model, diags *diag.Diagnostics) unknowns {
+	found := unknowns{}
+	if !config.Raw.IsFullyKnown() {
+		// The callback never fails, and keeps every type.
+		config.Raw, _ = tftypes.Transform(config.Raw, func(at *tftypes.AttributePath, value tftypes.Value) (tftypes.Value, error) {
+			if value.IsKnown() {
+				return value, nil
+			}
+			found.add(at.Steps())
+			return tftypes.NewValue(value.Type(), nil), nil
+		})
+	}
+	diags.Append(config.Get(ctx, model)...)
+	return found
+}
+
+// entries returns a copy of an object's attributes or a map's elements; none if it is null or unknown.
+func entries(value tftypes.Value) map[string]tftypes.Value {
+	inner := map[string]tftypes.Value{}
+	_ = value.As(&inner)
+	return maps.Clone(inner)
+}
+
+// first is the one instance of an optional block, or its zero value.
+func first[Block any](blocks []Block) (block Block) {
+	if len(blocks) > 0 {
+		block = blocks[0]
+	}
+	return block
+}
+
+// toStrings drops nulls, empty strings and repeats, and keeps the order.
+func toStrings(values []types.String) (strings []string) {
+	for _, value := range values {
+		if s := value.ValueString(); s != "" && !slices.Contains(strings, s) {
+			strings = append(strings, s)
+		}
+	}
+	return strings
+}
+
+func toSorted(values []types.String) []string {
+	return slices.Sorted(slices.Values(toStrings(values)))
+}
+
+// toTags drops tags whose value is null.
+func toTags(values map[string]types.String) plan.Tags {
+	tags := make(plan.Tags, len(values))
+	for key, value := range values {
+		if !value.IsNull() {
+			tags[key] = value.ValueString()
+		}
+	}
+	return tags
+}
+
+// toDuration is zero for a value that is unset, or that validation refuses.
+func toDuration(value types.String) time.Duration {
+	d, _ := time.ParseDuration(value.ValueString())
+	return d
+}

@@ -1,0 +1,137 @@
+package provider
+
+import (
+	"context"
+	"fmt"
+	"maps"
+
+	"github.com/hashicorp/terraform-plugin-framework-timeouts/resource/timeouts"
+	"github.com/hashicorp/terraform-plugin-framework-validators/int32validator"
+	"github.com/hashicorp/terraform-plugin-framework-validators/listvalidator"
+	"github.com/hashicorp/terraform-plugin-framework-validators/mapvalidator"
+	"github.com/hashicorp/terraform-plugin-framework-validators/stringvalidator"
+	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
+	"github.com/hashicorp/terraform-plugin-framework/resource/schema/booldefault"
+	"github.com/hashicorp/terraform-plugin-framework/resource/schema/planmodifier"
+	"github.com/hashicorp/terraform-plugin-framework/resource/schema/stringplanmodifier"
+	"github.com/hashicorp/terraform-plugin-framework/schema/validator"
+	"github.com/hashicorp/terraform-plugin-framework/types"
+
+	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/plan"
+)
+
+// schemaVersion rises, with a state upgrader, when stored state no longer fits the schema.
+const schemaVersion = 1
+
+type attributes = map[string]schema.Attribute
+
+func batchSchema(ctx context.Context) schema.Schema {
+	s := schema.Schema{
+		Version: schemaVersion,
+		MarkdownDescription: "Up to 10,000 EC2 instances, launched in bulk. Each member has a key. " +
+			"Every change but `name` is an in-place update, even one that terminates machines; " +
+			"the plan then warns which members go, and why.",
+		Attributes: attributes{
+			"name": schema.StringAttribute{
+				Required: true,
+				MarkdownDescription: "Unique in the account and region; with `count`, `for_each` or workspaces, put the index or workspace in it. " +
+					"A change replaces the whole batch.",
+				Validators:    []validator.String{stringvalidator.UTF8LengthBetween(1, maxTagValue)},
+				PlanModifiers: []planmodifier.String{stringplanmodifier.RequiresReplace()},
+			},
+			"instance_count": number("How many members, from 0 to 10,000, with the keys `\"0\"` to `\"n-1\"`. Lowering it removes the highest keys.",
+				int32validator.Between(0, plan.MaxMembers)),
+			"members": schema.MapNestedAttribute{
+				Optional:            true,
+				MarkdownDescription: "Instead of `instance_count`: members under your own keys. Those that differ only in `tags` share a launch call.",
+				Validators:          []validator.Map{mapvalidator.KeysAre(stringvalidator.UTF8LengthBetween(1, maxTagValue))},
+				NestedObject: schema.NestedAttributeObject{Attributes: attributes{
+					"tags":          textMap("Laid over the batch's `tags`."),
+					"subnet_id":     text("Instead of the batch's subnets."),
+					"instance_type": text("Instead of the batch's `instance_type`. `fallback_instance_types` still apply."),
+					"user_data":     text("Instead of the batch's user data."),
+				}},
+			},
+			"min_instance_count": number("When capacity or a quota runs out, ending with at least this many members is a warning, not an error. Default: all.",
+				int32validator.Between(0, plan.MaxMembers)),
+			"subnet_id":               text("The one subnet. Conflicts with `subnet_ids`."),
+			"subnet_ids":              textList("Members are spread evenly over these. Order is ignored. Members in a dropped subnet are replaced."),
+			"fallback_instance_types": textList("Tried in order once the preferred type has no capacity in any subnet. Members on a dropped type are replaced."),
+			"vpc_security_group_ids":  textSet("Changed in place. If unset or empty, members keep the groups that they have."),
+			"tags": textMap(fmt.Sprintf("Tags of every instance, changed in place; at most %d with default and member tags. "+
+				"Other tags are removed, unless `ignore_tags` covers them or a `launch_template` is used.", plan.MaxUserTags)),
+			"volume_tags":              textMap("Tags of the volumes made at launch, changed in place."),
+			"target_group_arns":        textSet("Members are registered once they run, and drained before they are terminated. Other targets are left alone."),
+			"replace_outdated_members": flagWithDefault("If false, a new launch spec, type or subnet applies to new members only. Default: true.", true),
+			"replace_triggers":         textMap("Member key to any text. Adding or changing an entry rebuilds that member; removing one does nothing."),
+			"adopt_instance_ids": textMap("Member key to a running instance, which is taken in once, by tagging it. " +
+				"It must have the batch's AMI, type and subnet, and belong to no other batch."),
+			"force_destroy": flagWithDefault("Lift termination protection where it stands in the way. It must be applied before a destroy. Default: false.", false),
+
+			"id":            schema.StringAttribute{Computed: true, MarkdownDescription: "The batch's ID, also in each member's `throttlesafe:id` tag."},
+			"instance_ids":  outputMap("Instance ID by member key; null for an empty slot. The keys are known at plan time."),
+			"private_ips":   outputMap("Private IPv4 address by member key."),
+			"public_ips":    outputMap("Public IPv4 address by member key; null where there is none."),
+			"running_count": schema.Int64Attribute{Computed: true, MarkdownDescription: "How many members are running. Stopped ones do not count."},
+			"tags_all":      outputMap("`tags` together with the provider's `default_tags`."),
+		},
+		Blocks: map[string]schema.Block{
+			"rolling_update": singleBlock("How outdated members are replaced. With target groups, each wave must be healthy before the next starts.", attributes{
+				"max_surge":       number("Members that may run beyond the batch's size. Default: a tenth, at least 1.", int32validator.AtLeast(0)),
+				"max_unavailable": number("Members that may be terminated before their replacements run. Default: 0.", int32validator.AtLeast(0)),
+				"health_timeout":  text("How long a wave has to be running and healthy before the roll stops. Default: `10m`."),
+			}),
+			"timeouts": timeouts.Block(ctx, timeouts.Opts{
+				Create: true, Read: true, Update: true, Delete: true,
+				CreateDescription: "Default: 20 minutes, plus five times what the rate limits force on this provider's batches.",
+				ReadDescription:   "Default: 20 minutes.",
+				UpdateDescription: "Default: as for `create`, plus time for each wave to become healthy and drain.",
+				DeleteDescription: "Default: as for `create`, plus an hour to drain if there are target groups.",
+			}),
+		},
+	}
+	maps.Copy(s.Attributes, specAttributes())
+	maps.Copy(s.Blocks, specBlocks())
+	return s
+}
+
+func text(description string, validators ...validator.String) schema.StringAttribute {
+	return schema.StringAttribute{Optional: true, MarkdownDescription: description, Validators: validators}
+}
+
+func number(description string, validators ...validator.Int32) schema.Int32Attribute {
+	return schema.Int32Attribute{Optional: true, MarkdownDescription: description, Validators: validators}
+}
+
+func flag(description string) schema.BoolAttribute {
+	return schema.BoolAttribute{Optional: true, MarkdownDescription: description}
+}
+
+func flagWithDefault(description string, value bool) schema.BoolAttribute {
+	return schema.BoolAttribute{Optional: true, Computed: true, Default: booldefault.StaticBool(value), MarkdownDescription: description}
+}
+
+func textList(description string) schema.ListAttribute {
+	return schema.ListAttribute{Optional: true, ElementType: types.StringType, MarkdownDescription: description}
+}
+
+func textSet(description string) schema.SetAttribute {
+	return schema.SetAttribute{Optional: true, ElementType: types.StringType, MarkdownDescription: description}
+}
+
+func textMap(description string) schema.MapAttribute {
+	return schema.MapAttribute{Optional: true, ElementType: types.StringType, MarkdownDescription: description}
+}
+
+func outputMap(description string) schema.MapAttribute {
+	return schema.MapAttribute{Computed: true, ElementType: types.StringType, MarkdownDescription: description}
+}
+
+// singleBlock is a list of at most one, as in aws_instance, so that references and dynamic blocks carry over.
+func singleBlock(description string, nested attributes) schema.ListNestedBlock {
+	return schema.ListNestedBlock{
+		MarkdownDescription: description,
+		NestedObject:        schema.NestedBlockObject{Attributes: nested},
+		Validators:          []validator.List{listvalidator.SizeAtMost(1)},
+	}
+}

@@ -1,0 +1,81 @@
+package provider
+
+import (
+	"strings"
+
+	"github.com/hashicorp/terraform-plugin-framework-validators/int32validator"
+	"github.com/hashicorp/terraform-plugin-framework-validators/stringvalidator"
+	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
+)
+
+const rolls = " A change replaces the members."
+
+// specAttributes and specBlocks are the launch spec, with the names and shapes of aws_instance.
+func specAttributes() attributes {
+	return attributes{
+		"ami":                         text("Image ID. Required without a `launch_template`." + rolls),
+		"instance_type":               text("Required without a `launch_template`, unless every member has its own." + rolls),
+		"key_name":                    text("Key pair." + rolls),
+		"iam_instance_profile":        text("Name of the instance profile." + rolls),
+		"user_data":                   text("User data as text, at most 16 KB." + rolls),
+		"user_data_base64":            text("Instead of `user_data`: any bytes, such as gzip, in base64." + rolls),
+		"associate_public_ip_address": flag("Default: the subnet's setting." + rolls),
+		"availability_zone":           text("Zone to launch in." + rolls),
+		"placement_group":             text("Name of a placement group." + rolls),
+		"monitoring":                  flag("Detailed CloudWatch monitoring." + rolls),
+		"ebs_optimized":               flag("EBS optimisation." + rolls),
+	}
+}
+
+func specBlocks() map[string]schema.Block {
+	ebs := diskAttributes()
+	ebs["device_name"] = schema.StringAttribute{Required: true, MarkdownDescription: "Such as `/dev/sdf`."}
+	ebs["snapshot_id"] = text("Snapshot to start from.")
+
+	market := singleBlock("Launch spot instances."+rolls, attributes{"market_type": choice("Default: `spot`.", "spot")})
+	market.NestedObject.Blocks = map[string]schema.Block{
+		"spot_options": singleBlock("Requests are one-time: a persistent one would relaunch what the provider terminates.", attributes{
+			"max_price":                      text("Most dollars an hour. Default: the on-demand price."),
+			"spot_instance_type":             choice("", "one-time"),
+			"instance_interruption_behavior": choice("", "terminate"),
+		}),
+	}
+	return map[string]schema.Block{
+		"root_block_device": singleBlock("The root volume. A change, other than of `tags`, replaces the members.", diskAttributes()),
+		"ebs_block_device": schema.SetNestedBlock{
+			MarkdownDescription: "Further volumes. A change, other than of `tags`, replaces the members.",
+			NestedObject:        schema.NestedBlockObject{Attributes: ebs},
+		},
+		"metadata_options": singleBlock("The instance metadata service."+rolls, attributes{
+			"http_endpoint":               choice("Whether it answers.", "enabled", "disabled"),
+			"http_protocol_ipv6":          choice("Whether it answers over IPv6.", "enabled", "disabled"),
+			"http_tokens":                 choice("Whether it demands IMDSv2.", "optional", "required"),
+			"instance_metadata_tags":      choice("Whether it serves the instance's tags.", "enabled", "disabled"),
+			"http_put_response_hop_limit": number("From 1 to 64.", int32validator.Between(1, 64)),
+		}),
+		"instance_market_options": market,
+		"launch_template": singleBlock("A launch template, for whatever has no argument here. Arguments override it."+rolls, attributes{
+			"id":   text("Give either this or `name`."),
+			"name": text("Give either this or `id`."),
+			"version": text("A number, `$Latest` or `$Default` (the default). Members are replaced only when this text changes, " +
+				"so refer to the template's `latest_version` to follow it."),
+		}),
+	}
+}
+
+func diskAttributes() attributes {
+	return attributes{
+		"delete_on_termination": flag("Default: true."),
+		"encrypted":             flag("Encrypt the volume."),
+		"kms_key_id":            text("Key to encrypt it with."),
+		"iops":                  number("Provisioned IOPS.", int32validator.AtLeast(0)),
+		"throughput":            number("In MiB/s, for `gp3`.", int32validator.AtLeast(0)),
+		"volume_size":           number("In GiB.", int32validator.AtLeast(0)),
+		"volume_type":           choice("", "standard", "gp2", "gp3", "io1", "io2", "sc1", "st1"),
+		"tags":                  textMap("Laid over `volume_tags` once the instance runs."),
+	}
+}
+
+func choice(description string, values ...string) schema.StringAttribute {
+	return text(strings.TrimSpace(description+" Allowed: `"+strings.Join(values, "`, `")+"`."), stringvalidator.OneOf(values...))
+}

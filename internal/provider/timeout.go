@@ -1,0 +1,56 @@
+package provider
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/hashicorp/terraform-plugin-framework/types"
+
+	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/plan"
+)
+
+const (
+	baseTimeout = 20 * time.Minute
+	// bucketAllowance leaves room for an account whose limits are shared, or lower than we assume.
+	bucketAllowance = 5
+	longestDrain    = time.Hour // the most that a target group's deregistration delay can be
+)
+
+var errTimeout = errors.New("timed out")
+
+// configuredTimeout is zero if the timeouts block does not set the operation's.
+func (a *arguments) configuredTimeout(operation string) time.Duration {
+	value, _ := a.Timeouts.Attributes()[operation].(types.String)
+	return toDuration(value)
+}
+
+// withTimeout bounds an operation. The default grows with the work of every batch of the
+// provider, as they all queue for the same buckets.
+func (p *account) withTimeout(ctx context.Context, a *arguments, operation string, b *plan.Batch, work plan.Work) (context.Context, func()) {
+	p.booked.Add(int64(bucketAllowance * p.limits.Emptied().LeastTime(work)))
+	if limit := a.configuredTimeout(operation); limit > 0 {
+		return context.WithTimeoutCause(ctx, limit, fmt.Errorf("%w after %s (timeouts.%s)", errTimeout, limit, operation))
+	}
+
+	own := baseTimeout + time.Duration(work.Waves)*(b.Roll.HealthTimeout+baseTimeout)
+	if len(b.TargetGroups) > 0 && work.Terminations > 0 {
+		own += time.Duration(work.Waves+1) * longestDrain
+	}
+	ctx, cancel := context.WithCancelCause(ctx)
+	started := time.Now()
+	go func() {
+		for ctx.Err() == nil {
+			limit := own + time.Duration(p.booked.Load())
+			if time.Since(started) >= limit {
+				cancel(fmt.Errorf("%w after %s (the default of timeouts.%s)", errTimeout, limit.Round(time.Second), operation))
+			}
+			select {
+			case <-ctx.Done():
+			case <-time.After(limit - time.Since(started)):
+			}
+		}
+	}()
+	return ctx, func() { cancel(nil) }
+}
