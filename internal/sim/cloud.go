@@ -1,0 +1,130 @@
+// Package sim imitates EC2, ELBv2 and STS on the wire, for the demo, tests and benchmarks.
+// Cloud keeps the instances; Front adds rate limits, faults and counters, and can stand
+// before any emulator. It shares no code or table with the provider, so that one mistake
+// cannot sit on both sides of a test.
+package sim
+
+import (
+	"math/rand/v2"
+	"net/http"
+	"sync"
+	"time"
+)
+
+// Options sets how the cloud behaves. With the zero value everything happens at once.
+type Options struct {
+	Boot, Shutdown time.Duration
+	// Fate, if set, overrides Boot for the nth instance, counted from 0.
+	Fate func(n int) Fate
+
+	ListLag    time.Duration // listings show the state of this long ago
+	IDLag      time.Duration // calls by ID do not know a younger instance
+	Flicker    time.Duration // each listing omits a random third of younger instances
+	EmptyPages bool          // every listing starts with an empty page
+	PageSize   int           // a cap below the 1,000 that may be asked for
+
+	VCPUQuota int // every instance has two; 0 is no quota
+	MaxLaunch int // most instances in a call; 0 is no limit
+
+	ELBLag      time.Duration // ELB sees an instance running this much later
+	HealthDelay time.Duration // from registration to the first verdict
+	Drain       time.Duration
+	TargetQuota int // in each group; 0 is AWS's 1,000
+	// Unhealthy, if set, picks the instances that fail their health checks.
+	Unhealthy func(*Instance) bool
+
+	// The rest are points that AWS does not document. The provider is tested both ways.
+
+	RefuseWhole       bool // a call that only partly fits a quota or subnet launches nothing
+	FailureFreesToken bool // a failed launch does not bind its client token
+	ReplayReturnsDead bool // repeating a partly terminated launch succeeds
+	PartialRegister   bool // RegisterTargets registers the valid targets before it fails
+
+	Seed uint64
+}
+
+// Fate is what becomes of a new instance.
+type Fate struct {
+	Boot time.Duration
+	// Dies is the state reason with which it terminates instead of running.
+	Dies string
+}
+
+// Template is a launch template with a single version.
+type Template struct {
+	AMI, Type, UserData string
+	Tags                map[string]string
+	// InterfaceGroups, if set, gives the template a network interface with these groups.
+	InterfaceGroups []string
+	PersistentSpot  bool
+}
+
+// Cloud is one account and region. Any well-formed ID exists, unless it is hidden.
+type Cloud struct {
+	mu      sync.Mutex
+	options Options
+	random  *rand.Rand
+
+	instances []*Instance
+	byID      map[string]*Instance // also under its interface's and volumes' IDs
+	launches  map[tokenScope]*launchOutcome
+	templates map[string]Template
+	targets   map[string][]*target // by group
+	hidden    map[string]time.Time
+	capacity  map[pool]int
+	addresses map[string]int
+	keyExpiry map[string]time.Time
+}
+
+type pool struct{ subnet, instanceType string }
+
+// New returns an empty cloud.
+func New(options Options) *Cloud {
+	return &Cloud{
+		options: options, random: rand.New(rand.NewPCG(options.Seed, 1)),
+		byID: map[string]*Instance{}, launches: map[tokenScope]*launchOutcome{}, templates: map[string]Template{},
+		targets: map[string][]*target{}, hidden: map[string]time.Time{}, capacity: map[pool]int{},
+		addresses: map[string]int{}, keyExpiry: map[string]time.Time{},
+	}
+}
+
+func (c *Cloud) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	call := readCall(r)
+	body, failure := c.answer(call)
+	if failure != nil {
+		writeError(w, call, failure)
+		return
+	}
+	writeReply(w, call, body)
+}
+
+func (c *Cloud) answer(call Call) (reply, *Error) {
+	handle := map[string]func(Call) (reply, *Error){
+		"RunInstances":                    c.runInstances,
+		"TerminateInstances":              c.terminateInstances,
+		"DescribeInstances":               c.describeInstances,
+		"DescribeVolumes":                 c.describeVolumes,
+		"DescribeImages":                  c.describeImages,
+		"DescribeLaunchTemplateVersions":  c.describeTemplate,
+		"CreateTags":                      c.createTags,
+		"DeleteTags":                      c.deleteTags,
+		"ModifyInstanceAttribute":         c.modifyInstance,
+		"ModifyNetworkInterfaceAttribute": c.modifyInterface,
+		"RegisterTargets":                 c.registerTargets,
+		"DeregisterTargets":               c.deregisterTargets,
+		"DescribeTargetHealth":            c.describeTargetHealth,
+		"AssumeRole":                      c.assumeRole,
+		"GetCallerIdentity":               c.getCallerIdentity,
+	}[call.Action]
+	if handle == nil {
+		return nil, refusal("InvalidAction", "The action %s is not valid for this web service.", call.Action)
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if failure := c.checkKey(call); failure != nil {
+		return nil, failure
+	}
+	return handle(call)
+}
+
+func (c *Cloud) isHidden(name string) bool { return time.Now().Before(c.hidden[name]) }

@@ -1,0 +1,153 @@
+package sim
+
+import (
+	"maps"
+	"slices"
+	"time"
+)
+
+// What a test can see and do behind the API's back.
+
+// Instances returns a copy of every instance ever launched, oldest first.
+func (c *Cloud) Instances() []*Instance {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	copies := make([]*Instance, len(c.instances))
+	for n, i := range c.instances {
+		copies[n] = i.copy()
+	}
+	return copies
+}
+
+// Live returns a copy of the instances that have not started shutting down.
+func (c *Cloud) Live() []*Instance {
+	return slices.DeleteFunc(c.Instances(), func(i *Instance) bool { return !i.Live() })
+}
+
+// Instance returns a copy of one instance.
+func (c *Cloud) Instance(id string) *Instance {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.byID[id].copy()
+}
+
+// Count returns how many instances are in each state.
+func (c *Cloud) Count() map[string]int {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	counts := map[string]int{}
+	for _, i := range c.instances {
+		counts[i.State()]++
+	}
+	return counts
+}
+
+func (i *Instance) copy() *Instance {
+	c := *i
+	c.Tags, c.Volumes = maps.Clone(i.Tags), nil
+	for _, v := range i.Volumes {
+		volume := *v
+		volume.Tags = maps.Clone(v.Tags)
+		c.Volumes = append(c.Volumes, &volume)
+	}
+	return &c
+}
+
+// Put adds an instance that someone else launched an hour ago, and returns its ID.
+func (c *Cloud) Put(i Instance) string {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	tags := map[string]string{}
+	maps.Copy(tags, i.Tags)
+	i.Tags, i.Volumes = tags, []*Volume{{Device: rootDevice, DeleteOnTermination: true, Tags: map[string]string{}}}
+	c.add(&i)
+	i.launched = time.Now().Add(-time.Hour)
+	i.booted, i.ending, i.ended = i.launched, time.Time{}, time.Time{}
+	return i.ID
+}
+
+// Edit changes an instance as someone at the console would.
+func (c *Cloud) Edit(id string, edit func(*Instance)) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	edit(c.byID[id])
+}
+
+// Attach adds a volume that was not made at launch.
+func (c *Cloud) Attach(id, device string) {
+	c.Edit(id, func(i *Instance) {
+		v := &Volume{Device: device, Tags: map[string]string{}}
+		i.Volumes = append(i.Volumes, v)
+		c.attach(i, v)
+	})
+}
+
+// Reclaim terminates instances as a spot interruption does.
+func (c *Cloud) Reclaim(ids ...string) {
+	for _, id := range ids {
+		c.Edit(id, func(i *Instance) { i.end(time.Now(), c.options.Shutdown, "Server.SpotInstanceTermination") })
+	}
+}
+
+// Purge makes instances vanish, as terminated ones do after a while.
+func (c *Cloud) Purge(ids ...string) {
+	for _, id := range ids {
+		c.Edit(id, func(i *Instance) { i.end(time.Now(), 0, ""); i.purged = true })
+	}
+}
+
+// Configure changes the options.
+func (c *Cloud) Configure(edit func(*Options)) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	edit(&c.options)
+}
+
+// Hide makes an image, instance profile, security group, subnet or target group unknown for a while.
+func (c *Cloud) Hide(name string, d time.Duration) {
+	c.Configure(func(*Options) { c.hidden[name] = time.Now().Add(d) })
+}
+
+// SetCapacity limits how many instances of a type can be live in a subnet.
+func (c *Cloud) SetCapacity(subnet, instanceType string, n int) {
+	c.Configure(func(*Options) { c.capacity[pool{subnet, instanceType}] = n })
+}
+
+// SetAddresses limits how many instances a subnet can hold.
+func (c *Cloud) SetAddresses(subnet string, n int) {
+	c.Configure(func(*Options) { c.addresses[subnet] = n })
+}
+
+// PutTemplate defines a launch template under an ID or name.
+func (c *Cloud) PutTemplate(idOrName string, t Template) {
+	c.Configure(func(*Options) { c.templates[idOrName] = t })
+}
+
+// ExpireKey makes an access key stop working.
+func (c *Cloud) ExpireKey(key string) {
+	c.Configure(func(*Options) { c.keyExpiry[key] = time.Now() })
+}
+
+// PutTarget registers an instance as someone else would have, long ago.
+func (c *Cloud) PutTarget(group, id string, port int) {
+	c.Configure(func(*Options) { c.targets[group] = append(c.targets[group], &target{instance: c.byID[id], port: port}) })
+}
+
+// RemoveTarget takes an instance out of a group at once.
+func (c *Cloud) RemoveTarget(group, id string) {
+	c.Configure(func(*Options) {
+		c.targets[group] = slices.DeleteFunc(c.targets[group], func(t *target) bool { return t.instance.ID == id })
+	})
+}
+
+// Targets returns the IDs of a group's targets, by health state.
+func (c *Cloud) Targets(group string) map[string][]string {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	byState := map[string][]string{}
+	for _, t := range c.currentTargets(group) {
+		state, _ := c.health(t)
+		byState[state] = append(byState[state], t.instance.ID)
+	}
+	return byState
+}

@@ -1,0 +1,212 @@
+package sim
+
+import (
+	"cmp"
+	"encoding/base64"
+	"fmt"
+	"maps"
+	"math"
+	"net/http"
+	"regexp"
+	"slices"
+	"time"
+)
+
+const (
+	rootDevice    = "/dev/xvda"
+	defaultSubnet = "subnet-default"
+	vCPUsEach     = 2
+)
+
+var imageID = regexp.MustCompile(`^ami-([0-9a-f]{8}|[0-9a-f]{17})$`)
+
+// tokenScope is where a client token is remembered: in one zone, if the call chose one.
+type tokenScope struct{ token, zone string }
+
+type launchOutcome struct {
+	params    string
+	instances []*Instance
+	failure   *Error
+}
+
+func (c *Cloud) runInstances(call Call) (reply, *Error) {
+	scope := tokenScope{call.Params.Get("ClientToken"), call.Params.Get("Placement.AvailabilityZone")}
+	if subnet := cmp.Or(call.Params.Get("SubnetId"), call.Params.Get("NetworkInterface.1.SubnetId")); subnet != "" {
+		scope.zone = zoneOf(subnet)
+	}
+	if len(scope.token) > 64 {
+		return nil, refusal("InvalidParameterValue", "Value for parameter clientToken is invalid. Length exceeds 64 characters.")
+	}
+	outcome := c.launches[scope]
+	switch {
+	case outcome == nil:
+		outcome = &launchOutcome{params: call.Params.Encode()}
+		outcome.instances, outcome.failure = c.launch(call)
+		if scope.token != "" && (outcome.failure == nil || !c.options.FailureFreesToken) {
+			c.launches[scope] = outcome
+		}
+	case outcome.params != call.Params.Encode():
+		return nil, refusal("IdempotentParameterMismatch", "Arguments on this idempotent request are inconsistent with arguments used in previous request(s).")
+	case !c.options.ReplayReturnsDead && slices.ContainsFunc(outcome.instances, func(i *Instance) bool { return !i.Live() }):
+		return nil, refusal("IdempotentInstanceTerminated", "The client token you have provided is associated with a terminated instance.")
+	}
+	if outcome.failure != nil {
+		return nil, outcome.failure
+	}
+	shuffled := slices.Clone(outcome.instances)
+	c.random.Shuffle(len(shuffled), func(a, b int) { shuffled[a], shuffled[b] = shuffled[b], shuffled[a] })
+	return reply{items("instancesSet", shuffled, func(i *Instance) string { return c.render(i, "pending", i.Tags) })}, nil
+}
+
+func (c *Cloud) launch(call Call) ([]*Instance, *Error) {
+	model, failure := c.readLaunch(call)
+	if failure == nil {
+		failure = c.checkLaunch(call, model)
+	}
+	if failure != nil {
+		return nil, failure
+	}
+	count, failure := c.room(call, model)
+	instances := make([]*Instance, count)
+	for n := range instances {
+		instances[n] = model.copy()
+		instances[n].launchIndex = n
+		c.add(instances[n])
+	}
+	return instances, failure
+}
+
+// readLaunch lays the request over its launch template.
+func (c *Cloud) readLaunch(call Call) (*Instance, *Error) {
+	p := call.Params
+	var template Template
+	if name := cmp.Or(p.Get("LaunchTemplate.LaunchTemplateId"), p.Get("LaunchTemplate.LaunchTemplateName")); name != "" {
+		var found bool
+		if template, found = c.templates[name]; !found {
+			return nil, unknownTemplate(name)
+		}
+	}
+	groups := call.List("SecurityGroupId.%d")
+	if (p.Has("NetworkInterface.1.DeviceIndex") || template.InterfaceGroups != nil) && (p.Has("SubnetId") || groups != nil) {
+		return nil, refusal("InvalidParameterCombination", "Network interfaces and an instance-level subnet ID or security groups may not be specified on the same request")
+	}
+	groups = append(groups, call.List("NetworkInterface.1.SecurityGroupId.%d")...)
+	if !p.Has("NetworkInterface.1.DeviceIndex") {
+		groups = append(groups, template.InterfaceGroups...)
+	}
+	if groups == nil {
+		groups = []string{"sg-default"}
+	}
+	userData, err := base64.StdEncoding.DecodeString(p.Get("UserData"))
+	if err != nil || len(userData) > 16*1024 {
+		return nil, refusal("InvalidParameterValue", "User data must be base64 of at most 16384 bytes")
+	}
+	i := &Instance{
+		AMI: cmp.Or(p.Get("ImageId"), template.AMI), Type: cmp.Or(p.Get("InstanceType"), template.Type, "m1.small"),
+		Subnet: cmp.Or(p.Get("SubnetId"), p.Get("NetworkInterface.1.SubnetId"), defaultSubnet),
+		Token:  p.Get("ClientToken"), Groups: groups, Request: p, Tags: map[string]string{},
+		UserData: []byte(cmp.Or(string(userData), template.UserData)),
+		publicIP: p.Get("NetworkInterface.1.AssociatePublicIpAddress") == "true",
+	}
+	maps.Copy(i.Tags, template.Tags)
+	volumeTags := map[string]string{}
+	for n, resource := range call.List("TagSpecification.%d.ResourceType") {
+		tags := call.tags(fmt.Sprintf("TagSpecification.%d.Tag", n+1))
+		into := map[string]map[string]string{"instance": i.Tags, "volume": volumeTags}[resource]
+		if len(tags) == 0 || into == nil {
+			return nil, refusal("InvalidParameterValue", "Tag specification for %s must have at least one tag", resource)
+		}
+		if failure := checkTags(into, tags); failure != nil {
+			return nil, failure
+		}
+		maps.Copy(into, tags)
+	}
+	i.Volumes = []*Volume{{Device: rootDevice, DeleteOnTermination: true, Tags: volumeTags}}
+	for n, device := range call.List("BlockDeviceMapping.%d.DeviceName") {
+		v := &Volume{Device: device, Tags: volumeTags, DeleteOnTermination: p.Get(fmt.Sprintf("BlockDeviceMapping.%d.Ebs.DeleteOnTermination", n+1)) != "false"}
+		if device == rootDevice {
+			i.Volumes[0] = v
+		} else {
+			i.Volumes = append(i.Volumes, v)
+		}
+	}
+	return i, nil
+}
+
+func (c *Cloud) checkLaunch(call Call, i *Instance) *Error {
+	least, most := call.Int("MinCount"), call.Int("MaxCount")
+	profile := call.Params.Get("IamInstanceProfile.Name")
+	switch {
+	case least < 1 || most < least:
+		return refusal("InvalidParameterValue", "MinCount must be at least 1 and at most MaxCount")
+	case c.options.MaxLaunch > 0 && most > c.options.MaxLaunch:
+		return refusal("ResourceCountExceeded", "You have exceeded the number of resources allowed in a single request of this type")
+	case c.isHidden(i.Subnet):
+		return refusal("InvalidSubnetID.NotFound", "The subnet ID '%s' does not exist", i.Subnet)
+	case c.isHidden(profile):
+		return refusal("InvalidParameterValue", "Value (%s) for parameter iamInstanceProfile.name is invalid. Invalid IAM Instance Profile name", profile)
+	}
+	return cmp.Or(c.checkImage(i.AMI), c.checkGroups(i.Groups))
+}
+
+func (c *Cloud) checkImage(id string) *Error {
+	switch {
+	case !imageID.MatchString(id):
+		return refusal("InvalidAMIID.Malformed", "Invalid id: %q", id)
+	case c.isHidden(id):
+		return refusal("InvalidAMIID.NotFound", "The image id '[%s]' does not exist", id)
+	}
+	return nil
+}
+
+func (c *Cloud) checkGroups(groups []string) *Error {
+	if n := slices.IndexFunc(groups, c.isHidden); n >= 0 {
+		return refusal("InvalidGroup.NotFound", "The security group '%s' does not exist", groups[n])
+	}
+	return nil
+}
+
+// room says how many of a launch fit. Instances that are shutting down still take theirs.
+func (c *Cloud) room(call Call, model *Instance) (int, *Error) {
+	quota, addresses, capacity := math.MaxInt, math.MaxInt, math.MaxInt
+	if c.options.VCPUQuota > 0 {
+		quota = c.options.VCPUQuota / vCPUsEach
+	}
+	if n, ok := c.addresses[model.Subnet]; ok {
+		addresses = n
+	}
+	if n, ok := c.capacity[pool{model.Subnet, model.Type}]; ok {
+		capacity = n
+	}
+	now := time.Now()
+	for _, i := range c.instances {
+		if i.stateAt(now) == "terminated" {
+			continue
+		}
+		quota--
+		if i.Subnet == model.Subnet {
+			addresses--
+			if i.Type == model.Type {
+				capacity--
+			}
+		}
+	}
+	needed := call.Int("MinCount")
+	if c.options.RefuseWhole {
+		needed = call.Int("MaxCount")
+	}
+	switch {
+	case quota < needed:
+		return 0, refusal("VcpuLimitExceeded", "You have requested more vCPU capacity than your current vCPU limit of %d allows for the instance bucket that the specified instance type belongs to.", c.options.VCPUQuota)
+	case addresses < needed:
+		return 0, refusal("InsufficientFreeAddressesInSubnet", "There are not enough free addresses in subnet '%s' to satisfy the requested number of instances.", model.Subnet)
+	case capacity < call.Int("MinCount"):
+		return 0, &Error{http.StatusInternalServerError, "InsufficientInstanceCapacity",
+			fmt.Sprintf("We currently do not have sufficient %s capacity in the Availability Zone you requested (%s).", model.Type, zoneOf(model.Subnet))}
+	}
+	return min(call.Int("MaxCount"), quota, addresses, capacity), nil
+}
+
+func unknownTemplate(name string) *Error {
+	return refusal("InvalidLaunchTemplateId.NotFound", "The specified launch template, %s, does not exist.", name)
+}

@@ -1,0 +1,154 @@
+package sim
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+	"unicode/utf8"
+)
+
+// lookUp fails the whole call for the first ID that it does not know, and names only that.
+func (c *Cloud) lookUp(ids []string) ([]*Instance, *Error) {
+	if len(ids) == 0 || len(ids) > 1000 {
+		return nil, refusal("InvalidParameterValue", "The request must have 1 to 1000 IDs, not %d", len(ids))
+	}
+	instances := make([]*Instance, len(ids))
+	for n, id := range ids {
+		i := c.byID[id]
+		if i == nil || i.forgotten() || time.Since(i.launched) < c.options.IDLag {
+			if strings.HasPrefix(id, "vol-") {
+				return nil, refusal("InvalidVolume.NotFound", "The volume '%s' does not exist.", id)
+			}
+			return nil, refusal("InvalidInstanceID.NotFound", "The instance ID '%s' does not exist", id)
+		}
+		instances[n] = i
+	}
+	return instances, nil
+}
+
+// terminateInstances spares the zones that hold a protected instance, and fails, but terminates the rest.
+func (c *Cloud) terminateInstances(call Call) (reply, *Error) {
+	instances, failure := c.lookUp(call.List("InstanceId.%d"))
+	spared := map[string]bool{}
+	for _, i := range instances {
+		if i.Protected && i.Live() {
+			spared[zoneOf(i.Subnet)] = true
+			failure = refusal("OperationNotPermitted", "The instance '%s' may not be terminated. Modify its 'disableApiTermination' instance attribute and try again.", i.ID)
+		}
+	}
+	registered := c.registeredInstances()
+	for _, i := range instances {
+		if i.Live() && !spared[zoneOf(i.Subnet)] {
+			i.Writes++
+			i.EndedByAPI, i.EndedUndrained = true, registered[i]
+			i.end(time.Now(), c.options.Shutdown, "Client.UserInitiatedShutdown")
+		}
+	}
+	return reply{items("instancesSet", instances, func(i *Instance) string { return leaf("instanceId", i.ID) })}, failure
+}
+
+func checkTags(existing, added map[string]string) *Error {
+	count := 0
+	for key := range existing {
+		if _, replaced := added[key]; !replaced && !strings.HasPrefix(key, "aws:") {
+			count++
+		}
+	}
+	if count+len(added) > 50 {
+		return refusal("TagLimitExceeded", "The maximum number of Tags for a resource has been reached.")
+	}
+	for key, value := range added {
+		if key == "" || strings.HasPrefix(key, "aws:") || utf8.RuneCountInString(key) > 128 || utf8.RuneCountInString(value) > 256 {
+			return refusal("InvalidParameterValue", "Tag '%s' is reserved or too long", key)
+		}
+	}
+	return nil
+}
+
+func (c *Cloud) editTags(call Call, edit func(tags map[string]string) *Error) (reply, *Error) {
+	ids := call.List("ResourceId.%d")
+	instances, failure := c.lookUp(ids)
+	for n, i := range instances {
+		tags := i.Tags
+		if at := slices.IndexFunc(i.Volumes, func(v *Volume) bool { return v.ID == ids[n] }); at >= 0 {
+			tags = i.Volumes[at].Tags
+		}
+		i.Writes++
+		i.rememberTags()
+		if failure := edit(tags); failure != nil {
+			return nil, failure
+		}
+	}
+	return reply{leaf("return", true)}, failure
+}
+
+func (c *Cloud) createTags(call Call) (reply, *Error) {
+	added := call.tags("Tag")
+	return c.editTags(call, func(tags map[string]string) *Error {
+		failure := checkTags(tags, added)
+		if failure == nil {
+			maps.Copy(tags, added)
+		}
+		return failure
+	})
+}
+
+// deleteTags removes every tag if it is given none, and a tag given with a value only if that matches.
+func (c *Cloud) deleteTags(call Call) (reply, *Error) {
+	keys := call.List("Tag.%d.Key")
+	return c.editTags(call, func(tags map[string]string) *Error {
+		if len(keys) == 0 {
+			clear(tags)
+		}
+		for n, key := range keys {
+			if strings.HasPrefix(key, "aws:") {
+				return refusal("InvalidParameterValue", "Tag keys starting with 'aws:' are reserved for internal use")
+			}
+			if value := fmt.Sprintf("Tag.%d.Value", n+1); !call.Params.Has(value) || call.Params.Get(value) == tags[key] {
+				delete(tags, key)
+			}
+		}
+		return nil
+	})
+}
+
+func (c *Cloud) modifyInstance(call Call) (reply, *Error) {
+	instances, failure := c.lookUp([]string{call.Params.Get("InstanceId")})
+	if failure != nil {
+		return nil, failure
+	}
+	i := instances[0]
+	if call.Params.Has("DisableApiTermination.Value") {
+		i.Writes++
+		i.Protected = call.Params.Get("DisableApiTermination.Value") == "true"
+		return reply{leaf("return", true)}, nil
+	}
+	if i.SecondInterface {
+		return nil, refusal("InvalidInstanceID", "There are multiple interfaces attached to instance '%s'. Please specify an interface ID for the operation instead.", i.ID)
+	}
+	return c.setGroups(i, call.List("GroupId.%d"))
+}
+
+func (c *Cloud) modifyInterface(call Call) (reply, *Error) {
+	instances, failure := c.lookUp([]string{call.Params.Get("NetworkInterfaceId")})
+	if failure != nil {
+		return nil, failure
+	}
+	return c.setGroups(instances[0], call.List("SecurityGroupId.%d"))
+}
+
+func (c *Cloud) setGroups(i *Instance, groups []string) (reply, *Error) {
+	switch failure := c.checkGroups(groups); {
+	case failure != nil:
+		return nil, failure
+	case len(groups) == 0:
+		return nil, refusal("InvalidParameterCombination", "No attributes specified.")
+	case !i.Live():
+		return nil, refusal("IncorrectInstanceState", "The instance '%s' is not in a valid state for this operation.", i.ID)
+	}
+	i.Writes++
+	i.Groups = groups
+	return reply{leaf("return", true)}, nil
+}
