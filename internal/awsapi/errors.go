@@ -120,6 +120,9 @@ func condense(err error) error {
 // withKind makes the engine's error match the plan error of its kind.
 func withKind(err error) error {
 	failure, failed := errors.AsType[*retry.Error](err)
+	if failed && errors.Is(failure.Last, plan.ErrCredentials) {
+		return failure.Last // the call was never sent, so its name would only mislead
+	}
 	api, isAPI := errors.AsType[smithy.APIError](err)
 	if !failed || !isAPI {
 		return err

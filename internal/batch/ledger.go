@@ -35,7 +35,7 @@ func (l *Ledger) bequeath(name string, instances []*plan.Instance) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for _, i := range instances {
-		i.Role = plan.Spare
+		i.Inherited, i.Role = i.Role == plan.Member, plan.Spare
 	}
 	l.bequests[name] = append(l.bequests[name], instances...)
 }

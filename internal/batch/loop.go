@@ -149,8 +149,8 @@ func (r *run) wait(ctx context.Context, awaited []*plan.Instance) error {
 	}
 	r.pace.polled()
 	r.resumeSteps()
-	// By ID, one call reads 200 instances; by name, 1,000.
-	if len(r.record.Unanswered) > 0 || len(awaited) > 0 && (len(awaited)-1)/200 >= (len(r.record.Instances)-1)/1000 {
+	// By name, a call reads five times as many instances as by ID.
+	if len(r.record.Unanswered) > 0 || len(awaited) > 0 && 5*len(awaited) >= len(r.record.Instances) {
 		return r.observe(ctx)
 	}
 	return r.observeOnly(ctx, awaited)

@@ -13,7 +13,7 @@ var (
 	ErrTokenSpent    = errors.New("the launch happened, and some of it has been terminated")
 	ErrNoTargetGroup = errors.New("target group does not exist")
 	ErrTargetsFull   = errors.New("target group is full")
-	ErrCredentials   = errors.New("no usable credentials")
+	ErrCredentials   = errors.New("no usable AWS credentials")
 	ErrDenied        = errors.New("permission denied")
 	ErrThrottled     = errors.New("throttled")
 )

@@ -79,6 +79,8 @@ type Instance struct {
 	Interface string `json:"-"`
 	// Fresh means launched by the running operation.
 	Fresh bool `json:"-"`
+	// Inherited means that it held Key in the unfinished batch that this one resumes.
+	Inherited bool `json:"-"`
 }
 
 // RootDevice stands for the root volume's device name, which differs between images.

@@ -82,7 +82,7 @@ func (p *Planner) seatSpares(s seating, spares []*Instance) []*Instance {
 	looksAlike := func(slot *Slot, i *Instance) bool { return fits(slot, i) && i.Tags.includes(slot.Tags) }
 
 	ownSlot(func(slot *Slot, i *Instance) bool {
-		return i.Fresh || looksAlike(slot, i) || fits(slot, i) && i.Tags[TagMember] == slot.Key
+		return i.Fresh || looksAlike(slot, i) || fits(slot, i) && (i.Inherited || i.Tags[TagMember] == slot.Key)
 	})
 	if len(spares) == 0 {
 		return nil

@@ -61,7 +61,7 @@ func advice(err error) string {
 		kind error
 		text string
 	}{
-		{plan.ErrCredentials, "Log in again or renew the credentials (provider block, AWS_* variables or profile), then run the command again."},
+		{plan.ErrCredentials, "Log in, or set or renew the credentials (provider block, AWS_* variables or profile), then run the command again."},
 		{errTimeout, "Run the command again to go on from here, with a longer limit in the timeouts block if need be."},
 		{context.Canceled, "Run the command again to go on from here."},
 		{plan.ErrDenied, "Grant the action named above, then run the command again. The provider's IAM guide lists all that it needs."},
@@ -114,13 +114,17 @@ func unfinishedWarning(b *plan.Batch, record *plan.Record) diag.Diagnostic {
 }
 
 func tally(b *plan.Batch, record *plan.Record) string {
-	return fmt.Sprintf("%d of %d members exist", len(record.Holders()), len(b.Slots))
+	text := fmt.Sprintf("%d of %d members exist", len(record.Holders()), len(b.Slots))
+	if len(record.Unanswered) > 0 {
+		text += ", perhaps more"
+	}
+	return text
 }
 
 func standing(record *plan.Record) string {
-	text := fmt.Sprintf("State lists every member that exists (%d).", len(record.Holders()))
+	text := fmt.Sprintf("State lists %s.", plural(len(record.Holders()), "live member"))
 	if extra := len(record.Live()) - len(record.Holders()); extra > 0 {
-		text += fmt.Sprintf(" It also tracks %s that hold no slot; the next apply uses or terminates them.", plural(extra, "instance"))
+		text += fmt.Sprintf(" It also tracks %s without a slot; the next apply uses or terminates them.", plural(extra, "instance"))
 	}
 	if len(record.Unanswered) > 0 {
 		text += " A launch went unanswered; the next run finds whatever it started."
@@ -130,7 +134,7 @@ func standing(record *plan.Record) string {
 
 // describe words an error as a sentence.
 func describe(err error) string {
-	text := strings.ReplaceAll(err.Error(), context.Canceled.Error(), "interrupted")
+	text := strings.TrimSuffix(strings.ReplaceAll(err.Error(), context.Canceled.Error(), "interrupted"), ".") + "."
 	if word, _, _ := strings.Cut(text, " "); strings.ContainsAny(word, "_") {
 		return text // an argument's name keeps its spelling
 	}

@@ -1,6 +1,8 @@
 package retry
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"time"
 )
@@ -106,6 +108,9 @@ type Error struct {
 func (e *Error) Error() string {
 	if e.Last == nil {
 		return fmt.Sprintf("%s was not sent: %v", e.Call, e.Stopped)
+	}
+	if e.Stopped != nil && errors.Is(e.Last, context.Canceled) {
+		return fmt.Sprintf("%s was cut short: %v", e.Call, e.Stopped)
 	}
 	tries := "1 attempt"
 	if e.Attempts > 1 {

@@ -1,0 +1,149 @@
+package e2e
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/e2e/tfcore"
+	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/sim"
+)
+
+const deployRole = "arn:aws:iam::222222222222:role/deploy"
+
+// withEnvironment is virtually for tests that change the environment, which cannot run in parallel.
+func withEnvironment(t *testing.T, variables map[string]string, test func(*testing.T, *workspace)) {
+	t.Helper()
+	for name, value := range variables {
+		t.Setenv(name, value)
+	}
+	synctest.Test(t, func(t *testing.T) { test(t, newAccount(t, sim.Options{}, sim.Limits{}).workspace()) })
+}
+
+func TestCredentialPrecedence(t *testing.T) {
+	dir := t.TempDir()
+	config, credentials := filepath.Join(dir, "config"), filepath.Join(dir, "credentials")
+	noError(t, os.WriteFile(config, []byte(`
+[default]
+region = sa-east-1
+[profile dev]
+region = eu-west-1
+[profile helper]
+region = eu-west-2
+credential_process = echo '{"Version": 1, "AccessKeyId": "process", "SecretAccessKey": "x"}'
+[profile deploy]
+region = eu-west-3
+source_profile = dev
+role_arn = `+deployRole), 0o600))
+	noError(t, os.WriteFile(credentials, []byte(`
+[default]
+aws_access_key_id = default
+aws_secret_access_key = x
+[dev]
+aws_access_key_id = dev
+aws_secret_access_key = x`), 0o600))
+
+	const files = "shared_config_files = [\"~/config\"]\nshared_credentials_files = [\"~/credentials\"]\n"
+	const keys = "access_key = \"block\"\nsecret_key = \"x\"\n"
+	type env = map[string]string
+	for name, c := range map[string]struct {
+		provider    string
+		env         env
+		key, region string
+	}{
+		"environment over files":   {files, nil, "fake", "us-east-1"},
+		"block over environment":   {keys + `region = "ap-south-1"`, nil, "block", "ap-south-1"},
+		"keys over profile":        {files + keys + `profile = "dev"`, env{"AWS_REGION": ""}, "block", "eu-west-1"},
+		"profile over environment": {files + `profile = "dev"`, nil, "dev", "us-east-1"},
+		"default profile":          {files, env{"AWS_ACCESS_KEY_ID": "", "AWS_REGION": ""}, "default", "sa-east-1"},
+		"credential_process":       {files + `profile = "helper"`, env{"AWS_REGION": ""}, "process", "eu-west-2"},
+		"role in a profile":        {files + `profile = "deploy"`, env{"AWS_REGION": ""}, "ASIA2222222222220000", "eu-west-3"},
+		"empty strings":            {"profile = \"\"\nregion = \"\"\nassume_role { role_arn = \"\" }", nil, "fake", "us-east-1"},
+		"files and profile from the environment": {"", env{
+			"AWS_ACCESS_KEY_ID": "", "AWS_REGION": "", "AWS_PROFILE": "dev", "AWS_CONFIG_FILE": config, "AWS_SHARED_CREDENTIALS_FILE": credentials,
+		}, "dev", "eu-west-1"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Setenv("HOME", dir)
+			withEnvironment(t, c.env, func(t *testing.T, w *workspace) {
+				w.Provider = c.provider
+				w.apply(count(1))
+				launch := w.Log().Of("RunInstances")[0]
+				equal(t, "key and region", []string{launch.AccessKey, launch.Region}, []string{c.key, c.region})
+			})
+		})
+	}
+}
+
+func TestMissingSettingsFailQuickly(t *testing.T) {
+	for problem, c := range map[string]struct{ provider, unset string }{
+		"Set region in the provider block": {"", "AWS_REGION"},
+		"No usable AWS credentials":        {"", "AWS_ACCESS_KEY_ID"},
+		"nobody":                           {`profile = "nobody"`, "AWS_PROFILE"},
+	} {
+		t.Run(problem, func(t *testing.T) {
+			withEnvironment(t, map[string]string{c.unset: ""}, func(t *testing.T, w *workspace) {
+				w.Provider = c.provider
+				atMost(t, "virtual time", timed(func() { says(t, w.applyFails(count(1)), problem) }), time.Second)
+				equal(t, "calls", len(w.Log()), 0)
+			})
+		})
+	}
+}
+
+func TestAssumedRoleIsRenewed(t *testing.T) {
+	virtually(t, sim.Options{Boot: 50 * time.Minute}, func(t *testing.T, w *workspace) {
+		w.Provider = fmt.Sprintf("assume_role {\nrole_arn = %q\nsession_name = \"ci\"\nexternal_id = \"42\"\nduration = \"20m\"\n}", deployRole)
+		w.onCall("AssumeRole", 1, refused("Throttling", "Rate exceeded"))
+		w.apply(count(1), `timeouts { create = "1h" }`)
+		sessions := w.Log().Of("AssumeRole")
+		equal(t, "sessions, and the throttled attempt", len(sessions), 4)
+		asked := sessions[1].Params
+		equal(t, "request", []string{asked.Get("RoleSessionName"), asked.Get("ExternalId"), asked.Get("DurationSeconds")}, []string{"ci", "42", "1200"})
+		equal(t, "a call used the base key or an expired one",
+			slices.ContainsFunc(w.Log().Of("DescribeInstances", "RunInstances"), func(e sim.Entry) bool { return e.Failed || e.AccessKey == "fake" }), false)
+	})
+}
+
+func TestRoleThatCannotBeAssumed(t *testing.T) {
+	virtually(t, sim.Options{}, func(t *testing.T, w *workspace) {
+		w.Hide(deployRole, time.Hour)
+		w.Provider = `assume_role { role_arn = "` + deployRole + `" }`
+		says(t, w.applyFails(count(1)), "sts:AssumeRole", deployRole)
+		equal(t, "calls", len(w.Log()), 1)
+	})
+}
+
+func TestAllowedAccountIDs(t *testing.T) {
+	virtually(t, sim.Options{}, func(t *testing.T, w *workspace) {
+		equal(t, "calls to plan without it", len(w.calls(func() { w.plan(count(1)) })), 0)
+		w.Provider = `allowed_account_ids = ["222222222222"]`
+		says(t, w.applyFails(), "account "+sim.Account, "not in allowed_account_ids")
+		equal(t, "calls", len(w.Log()), 1)
+		w.Provider += "\n" + `assume_role { role_arn = "` + deployRole + `" }`
+		w.apply()
+		w.finish(1)
+	})
+}
+
+func TestProviderValuesUnknownAtPlanTime(t *testing.T) {
+	virtually(t, sim.Options{}, func(t *testing.T, w *workspace) {
+		w.Provider = `
+			region      = later("eu-north-1")
+			rate_share  = later(0.5)
+			rate_limits = later({ RunInstances = { burst = 4 } })
+			retry { interval = later("1s") }
+			assume_role { role_arn = later("` + deployRole + `") }`
+		w.apply(count(2))
+		equal(t, "region", w.Log().Of("RunInstances")[0].Region, "eu-north-1")
+		var plan tfcore.Plan
+		equal(t, "calls of the next plan", len(w.calls(func() { plan = w.plan(count(3)) })), 0)
+		says(t, plan.Warnings, "not refreshed")
+		w.applySaved(plan)
+		equal(t, "live instances", len(w.Live()), 3)
+	})
+}

@@ -1,0 +1,126 @@
+package tfcore
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/hashicorp/hcl/v2/hcldec"
+	"github.com/hashicorp/terraform-plugin-go/tfprotov6"
+	"github.com/zclconf/go-cty/cty"
+	"github.com/zclconf/go-cty/cty/msgpack"
+)
+
+const resourceType = "throttlesafe_instance_batch"
+
+// process is one life of the provider, and what it has said so far.
+type process struct {
+	server tfprotov6.ProviderServer
+	schema *tfprotov6.Schema
+	null   cty.Value
+	Outcome
+}
+
+func (w *Workspace) start(ctx context.Context, planning bool) *process {
+	p := &process{server: w.Start()}
+	schemas := must(p.server.GetProviderSchema(ctx, &tfprotov6.GetProviderSchemaRequest{}))
+	p.schema = schemas.ResourceSchemas[resourceType]
+	p.null = cty.NullVal(hcldec.ImpliedType(specOf(p.schema.Block)).WithoutOptionalAttributesDeep())
+
+	config := encode(evaluate(w.Provider, schemas.Provider, planning))
+	if p.hear(must(p.server.ValidateProviderConfig(ctx, &tfprotov6.ValidateProviderConfigRequest{Config: config})).Diagnostics) {
+		p.hear(must(p.server.ConfigureProvider(ctx, &tfprotov6.ConfigureProviderRequest{Config: config})).Diagnostics)
+	}
+	return p
+}
+
+// hear collects diagnostics, and reports whether all is well so far.
+func (p *process) hear(diags []*tfprotov6.Diagnostic) bool {
+	for _, d := range diags {
+		text := d.Summary + "\n" + d.Detail + "\n"
+		if d.Attribute != nil {
+			text += d.Attribute.String() + "\n"
+		}
+		if d.Severity == tfprotov6.DiagnosticSeverityError {
+			p.Errors += text
+		} else {
+			p.Warnings += text
+		}
+	}
+	return p.Errors == ""
+}
+
+func (p *process) decode(value *tfprotov6.DynamicValue) cty.Value {
+	if value == nil {
+		return p.null
+	}
+	return must(msgpack.Unmarshal(value.MsgPack, p.null.Type()))
+}
+
+func (p *process) validate(ctx context.Context, config cty.Value) bool {
+	return p.hear(must(p.server.ValidateResourceConfig(ctx, &tfprotov6.ValidateResourceConfigRequest{TypeName: resourceType, Config: encode(config)})).Diagnostics)
+}
+
+func (p *process) read(ctx context.Context, o *Object) *Object {
+	if o == nil || p.Errors != "" {
+		return o
+	}
+	resp := must(p.server.ReadResource(ctx, &tfprotov6.ReadResourceRequest{TypeName: resourceType, CurrentState: encode(o.Value), Private: o.Private}))
+	if !p.hear(resp.Diagnostics) {
+		return o
+	}
+	return &Object{p.decode(resp.NewState), resp.Private, o.Tainted}
+}
+
+func (p *process) plan(ctx context.Context, prior Object, config cty.Value) (planned Object, replace bool) {
+	proposed := config
+	if !config.IsNull() && !prior.Value.IsNull() {
+		values := config.AsValueMap()
+		for _, a := range p.schema.Block.Attributes {
+			if a.Computed && values[a.Name].IsNull() {
+				values[a.Name] = prior.Value.GetAttr(a.Name)
+			}
+		}
+		proposed = cty.ObjectVal(values)
+	}
+	resp := must(p.server.PlanResourceChange(ctx, &tfprotov6.PlanResourceChangeRequest{
+		TypeName: resourceType, PriorState: encode(prior.Value), PriorPrivate: prior.Private, Config: encode(config), ProposedNewState: encode(proposed),
+	}))
+	p.hear(resp.Diagnostics)
+	return Object{Value: p.decode(resp.PlannedState), Private: resp.PlannedPrivate}, len(resp.RequiresReplace) > 0
+}
+
+func (p *process) apply(ctx context.Context, prior cty.Value, planned Object, config cty.Value) *Object {
+	resp := must(p.server.ApplyResourceChange(ctx, &tfprotov6.ApplyResourceChangeRequest{
+		TypeName: resourceType, PriorState: encode(prior), PlannedState: encode(planned.Value), PlannedPrivate: planned.Private, Config: encode(config),
+	}))
+	result := p.decode(resp.NewState)
+	if !result.IsWhollyKnown() {
+		panic("the provider left a value unknown after apply")
+	}
+	if p.hear(resp.Diagnostics) {
+		mustKeep("result", planned.Value, result)
+	}
+	if result.IsNull() {
+		return nil
+	}
+	return &Object{Value: result, Private: resp.Private}
+}
+
+// mustKeep panics where Terraform would report an inconsistent provider: a known value has changed.
+func mustKeep(at string, planned, actual cty.Value) {
+	switch {
+	case !planned.IsKnown():
+	case planned.IsWhollyKnown():
+		if !planned.RawEquals(actual) {
+			panic(fmt.Sprintf("inconsistent %s: planned %#v, but got %#v", at, planned, actual))
+		}
+	case planned.Type().IsObjectType() || planned.Type().IsMapType():
+		was, now := planned.AsValueMap(), actual.AsValueMap()
+		if len(was) != len(now) {
+			panic(fmt.Sprintf("inconsistent %s: planned %d entries, but got %d", at, len(was), len(now)))
+		}
+		for key := range was {
+			mustKeep(at+"."+key, was[key], now[key])
+		}
+	}
+}
