@@ -60,6 +60,8 @@ type Gate struct {
 	slowedAt time.Time
 	window   int // most instances in the next call
 	doubt    int
+	// disproved is the doubt that refused loans have cost since the last one that worked.
+	disproved int
 }
 
 // NewGate returns a gate whose buckets are full.
@@ -114,7 +116,7 @@ func (g *Gate) size(d demand) pass {
 	if !d.exact {
 		n = min(n, g.window)
 	}
-	if short := n - have; short > 0 && short <= g.doubt && d.mayBorrow && (d.exact || g.window > paced) {
+	if short := n - have; short > 0 && short <= g.doubt && d.mayBorrow {
 		g.doubt -= short
 		return pass{instances: n, borrowed: short}
 	}
@@ -132,7 +134,7 @@ func (g *Gate) settle(p pass, class Class) {
 	switch class {
 	case success:
 		g.requests.SetLimit(min(g.requests.Limit()+full*recovery, full))
-		g.window = min(max(g.window, 2*p.instances), g.limit.Instances.Burst)
+		g.grow(p)
 	case Throttle:
 		// Calls that were under way together report the same congestion once.
 		if p.issued.After(g.slowedAt) {
@@ -147,6 +149,16 @@ func (g *Gate) settle(p pass, class Class) {
 	}
 }
 
+func (g *Gate) grow(p pass) {
+	growth := 2
+	if p.borrowed > 0 {
+		// The tokens were there, so the throttles had another cause.
+		growth = 8
+		g.doubt, g.disproved = g.doubt+g.disproved, 0
+	}
+	g.window = min(max(g.window, growth*p.instances), g.limit.Instances.Burst)
+}
+
 func (g *Gate) shrink(p pass) {
 	if p.instances == 0 {
 		return
@@ -158,6 +170,7 @@ func (g *Gate) shrink(p pass) {
 	}
 	// Only the loan is disproved. A negative reservation hands our own tokens back.
 	g.doubt = (g.doubt + p.borrowed) / 2
+	g.disproved += g.doubt
 	g.instances.ReserveN(time.Now(), p.borrowed-p.instances)
 }
 
