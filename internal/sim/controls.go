@@ -59,7 +59,9 @@ func (c *Cloud) Put(i Instance) string {
 	defer c.mu.Unlock()
 	tags := map[string]string{}
 	maps.Copy(tags, i.Tags)
-	i.Tags, i.Volumes = tags, []*Volume{{Device: rootDevice, DeleteOnTermination: true, Tags: map[string]string{}}}
+	if i.Tags = tags; i.Volumes == nil {
+		i.Volumes = []*Volume{{Device: rootDevice, DeleteOnTermination: true, Tags: map[string]string{}}}
+	}
 	c.add(&i)
 	i.launched = time.Now().Add(-time.Hour)
 	i.booted, i.ending, i.ended = i.launched, time.Time{}, time.Time{}

@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"net/url"
@@ -91,10 +92,10 @@ func (i *Instance) interfaceID() string { return "eni-" + i.ID[2:] }
 // zoneOf makes up a subnet's zone from the last character of its ID.
 func zoneOf(subnet string) string { return fmt.Sprintf("sim-1%c", 'a'+(subnet[len(subnet)-1]-1)%3) }
 
-// add gives an instance its IDs and its fate.
+// add gives an instance its fate, and the IDs that it lacks.
 func (c *Cloud) add(i *Instance) {
 	i.number = len(c.instances)
-	i.ID = fmt.Sprintf("i-0%016x", c.random.Uint64())
+	i.ID = cmp.Or(i.ID, fmt.Sprintf("i-0%016x", c.random.Uint64()))
 	fate := Fate{Boot: c.options.Boot}
 	if c.options.Fate != nil {
 		fate = c.options.Fate(i.number)
@@ -112,6 +113,6 @@ func (c *Cloud) add(i *Instance) {
 }
 
 func (c *Cloud) attach(i *Instance, v *Volume) {
-	v.ID = fmt.Sprintf("vol-0%016x", c.random.Uint64())
+	v.ID = cmp.Or(v.ID, fmt.Sprintf("vol-0%016x", c.random.Uint64()))
 	c.byID[v.ID] = i
 }

@@ -1,0 +1,94 @@
+package e2e
+
+import (
+	"encoding/json"
+	"flag"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/sim"
+)
+
+// Each directory here is what a release stored: its configuration, state and instances.
+// Never edit one. When a format changes, add a directory with a main.tf, and record it.
+const storedDir = "testdata/stored"
+
+var record = flag.String("record", "", "apply this directory of "+storedDir+", and save the state and instances in it")
+
+func TestAccWhatEarlierReleasesStoredStillOpens(t *testing.T) {
+	if *record != "" {
+		recordRelease(t, filepath.Join(storedDir, *record))
+	}
+	t.Parallel()
+	releases, err := os.ReadDir(storedDir)
+	noError(t, err)
+	for _, release := range releases {
+		t.Run(release.Name(), func(t *testing.T) {
+			c := newCLI(t, sim.Options{})
+			c.restore(filepath.Join(storedDir, release.Name()))
+			members := c.liveIDs()
+			c.ok("plan", "-detailed-exitcode", "-refresh=false")
+			c.ok("plan", "-detailed-exitcode")
+
+			// The tags alone must be enough, too.
+			before := c.ids()
+			c.ok("state", "rm", address)
+			c.ok("import", address, "web")
+			c.apply()
+			equal(t, "members after import", c.ids(), before)
+			equal(t, "instances after import", c.liveIDs(), members)
+			equal(t, "writes", len(writes(c.Log())), 0)
+		})
+	}
+}
+
+func (c cli) restore(dir string) {
+	c.t.Helper()
+	state, err := os.ReadFile(filepath.Join(dir, "state.json"))
+	noError(c.t, err)
+	saved, err := os.ReadFile(filepath.Join(dir, "instances.json"))
+	noError(c.t, err)
+	var instances []sim.Instance
+	noError(c.t, json.Unmarshal(saved, &instances))
+	for _, i := range instances {
+		if c.Put(i); i.Tags["throttlesafe:batch"] == "web" {
+			c.PutTarget(group, i.ID, 80)
+		}
+	}
+	noError(c.t, c.Write("terraform.tfstate", string(state)))
+	noError(c.t, c.CopyFrom(dir))
+	c.ok("init")
+}
+
+func recordRelease(t *testing.T, dir string) {
+	c := newAccount(t, sim.Options{}, sim.Limits{}).cli(terraformPath)
+	c.PutTemplate("base", sim.Template{})
+	c.Put(sim.Instance{ID: "i-0123456789abcdef0", AMI: oldAMI, Type: "m5.large", Subnet: "subnet-a"})
+	noError(t, c.CopyFrom(dir))
+	c.ok("init")
+	c.apply()
+	instances := c.Live()
+	for _, i := range instances {
+		i.Request, i.Writes = nil, 0
+	}
+	saved, err := json.MarshalIndent(instances, "", "  ")
+	noError(t, err)
+	noError(t, os.WriteFile(filepath.Join(dir, "instances.json"), saved, 0o644))
+	noError(t, os.WriteFile(filepath.Join(dir, "state.json"), c.stateFile(), 0o644))
+}
+
+func TestPrivateStateOfALaterReleaseIsRefused(t *testing.T) {
+	virtually(t, sim.Options{}, func(t *testing.T, w *workspace) {
+		w.apply(count(2))
+		var private map[string][]byte
+		noError(t, json.Unmarshal(w.State.Private, &private))
+		private["record"] = []byte(strings.Replace(string(private["record"]), `"version":1`, `"version":2`, 1))
+		var err error
+		w.State.Private, err = json.Marshal(private)
+		noError(t, err)
+		calls := w.calls(func() { says(t, w.applyFails(count(1)), "format version 2", "Upgrade the provider") })
+		equal(t, "calls", len(calls), 0)
+	})
+}

@@ -1,0 +1,106 @@
+package sim
+
+import (
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"regexp"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+)
+
+// These tests hold the simulator to what AWS documents. The provider's tests rely on its refusals.
+
+var errorCode = regexp.MustCompile(`<Code>(.*)</Code>`)
+
+// expect sends an EC2 call and checks its error code, which is "" for success.
+func expect(t *testing.T, server http.Handler, code, form string) {
+	t.Helper()
+	request := httptest.NewRequestWithContext(t.Context(), http.MethodPost, "/", strings.NewReader("Version="+ec2Version+"&Action="+form))
+	request.Header.Set("Content-Type", "application/x-www-form-urlencoded")
+	request.Header.Set("Authorization", "AWS4-HMAC-SHA256 Credential=fake/20260101/us-east-1/ec2/aws4_request")
+	answer := httptest.NewRecorder()
+	server.ServeHTTP(answer, request)
+	got := ""
+	if match := errorCode.FindStringSubmatch(answer.Body.String()); match != nil {
+		got = match[1]
+	}
+	if got != code {
+		t.Fatalf("%.200s: error %q, want %q", form, got, code)
+	}
+}
+
+func expectLive(t *testing.T, c *Cloud, want int) {
+	t.Helper()
+	if got := len(c.Live()); got != want {
+		t.Fatalf("%d instances are live, want %d", got, want)
+	}
+}
+
+func run(count int) string {
+	return fmt.Sprintf("RunInstances&ImageId=ami-11111111&MinCount=1&MaxCount=%d", count)
+}
+
+func list(name string, values ...string) (form string) {
+	for n, value := range values {
+		form += fmt.Sprintf("&%s.%d=%s", name, n+1, value)
+	}
+	return form
+}
+
+func TestLaunchBuckets(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c := New(Options{})
+		front := NewFront(c, Limits{})
+		for range 5 {
+			expect(t, front, "", run(1))
+		}
+		expect(t, front, "RequestLimitExceeded", run(1))
+		time.Sleep(500 * time.Millisecond)
+		expect(t, front, "", run(1))
+		expect(t, front, "RequestLimitExceeded", run(1))
+
+		time.Sleep(time.Hour)
+		expect(t, front, "RequestLimitExceeded", run(1001))
+		expect(t, front, "", run(1000))
+		time.Sleep(10 * time.Second)
+		expect(t, front, "RequestLimitExceeded", run(21))
+		expect(t, front, "", run(20))
+		expectLive(t, c, 1026)
+		if got := front.Log().Throttles(); got != 4 {
+			t.Fatalf("counted %d throttles, want 4", got)
+		}
+	})
+}
+
+func TestClientTokensAreZonal(t *testing.T) {
+	c := New(Options{})
+	const inA, inB = "&ClientToken=t&SubnetId=subnet-a", "&ClientToken=t&SubnetId=subnet-b"
+	expect(t, c, "", run(2)+inA)
+	expect(t, c, "", run(2)+inA)
+	expect(t, c, "IdempotentParameterMismatch", run(3)+inA)
+	expectLive(t, c, 2)
+	expect(t, c, "", run(2)+inB)
+	expectLive(t, c, 4)
+	c.Reclaim(c.Live()[0].ID)
+	expect(t, c, "IdempotentInstanceTerminated", run(2)+inA)
+}
+
+func TestTerminateFailsAsEC2Does(t *testing.T) {
+	c := New(Options{})
+	ids := []string{c.Put(Instance{Subnet: "subnet-a", Protected: true}), c.Put(Instance{Subnet: "subnet-a"}), c.Put(Instance{Subnet: "subnet-b"})}
+	expect(t, c, "InvalidInstanceID.NotFound", "TerminateInstances"+list("InstanceId", ids[2], "i-unknown"))
+	expectLive(t, c, 3)
+	expect(t, c, "OperationNotPermitted", "TerminateInstances"+list("InstanceId", ids...))
+	expectLive(t, c, 2)
+}
+
+func TestCallSizeLimits(t *testing.T) {
+	c := New(Options{})
+	expect(t, c, "InvalidParameterValue", "TerminateInstances"+list("InstanceId", make([]string, 1001)...))
+	expect(t, c, "FilterLimitExceeded", "DescribeInstances&Filter.1.Name=instance-id"+list("Filter.1.Value", make([]string, 201)...))
+	expect(t, c, "InvalidParameterValue", "DescribeInstances&MaxResults=1001")
+	expect(t, c, "InvalidParameterValue", run(1)+"&ClientToken="+strings.Repeat("x", 65))
+}
