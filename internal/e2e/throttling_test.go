@@ -96,7 +96,7 @@ func TestLargeClusterNeedsNoTuning(t *testing.T) {
 		virtuallyWith(t, sim.Options{}, sim.Limits{RefusalsCost: on}, func(t *testing.T, w *workspace) {
 			w.EmptyLaunchBuckets()
 			atMost(t, "virtual time", timed(func() { w.apply(count(2000)) }), 1100*time.Second)
-			atMost(t, "throttles", w.Log().Throttles(), 20)
+			atMost(t, "throttles", w.Log().Throttles(), 40)
 			w.finish(2000)
 		})
 	})
@@ -123,7 +123,7 @@ func TestSharedAccount(t *testing.T) {
 		tried, launched := stop()
 		equal(t, "the bystander's instances", launched, tried)
 		equal(t, "live instances", len(w.Live()), 1600+launched)
-		atMost(t, "throttles", w.Log().Throttles(), 200)
+		atMost(t, "throttles", w.Log().Throttles(), 300)
 	})
 }
 

@@ -109,7 +109,6 @@ func (g *Gate) size(d demand) pass {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	have := max(int(g.instances.Tokens()), 0)
-	paced := max(int(g.limit.Instances.Refill*pacedCall.Seconds()), 1)
 	g.doubt = min(g.doubt, g.limit.Instances.Burst-have)
 
 	n := d.instances
@@ -121,10 +120,12 @@ func (g *Gate) size(d demand) pass {
 		return pass{instances: n, borrowed: short}
 	}
 	if !d.exact {
-		n = min(n, max(have, paced))
+		n = min(n, max(have, g.paced()))
 	}
 	return pass{instances: n}
 }
+
+func (g *Gate) paced() int { return max(int(g.limit.Instances.Refill*pacedCall.Seconds()), 1) }
 
 // settle corrects the mirror by what became of an admitted call.
 func (g *Gate) settle(p pass, class Class) {
@@ -152,8 +153,10 @@ func (g *Gate) settle(p pass, class Class) {
 func (g *Gate) grow(p pass) {
 	growth := 2
 	if p.borrowed > 0 {
-		// The tokens were there, so the throttles had another cause.
 		growth = 8
+	}
+	// A small loan can be met by our own margins. A large one shows that the throttles had another cause.
+	if p.borrowed > g.paced() {
 		g.doubt, g.disproved = g.doubt+g.disproved, 0
 	}
 	g.window = min(max(g.window, growth*p.instances), g.limit.Instances.Burst)
