@@ -1,0 +1,77 @@
+VERSION    ?= 0.1.0
+PLATFORMS  ?= $(HOST)
+FIRST_SEED ?= 1
+SEEDS      ?= 10000
+PEERS      ?= $(CURDIR)/.build/peers
+
+NAME          := terraform-provider-throttlesafe
+HOST          := $(shell go env GOOS)_$(shell go env GOARCH)
+RELEASE_BUILD := go build -ldflags='-s -w -X main.version=$(VERSION)'
+ALL_TAGS      := bench,peers,realaws
+E2E           := go test ./internal/e2e -count=1 -v -timeout=2h
+GOLANGCI_LINT := go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.12.2
+TFPLUGINDOCS  := go run github.com/hashicorp/terraform-plugin-docs/cmd/tfplugindocs@v0.25.0
+
+export CHECKPOINT_DISABLE := 1
+
+.PHONY: demo test faults conformance test-aws bench bench-peers lint docs docs-check rendered-docs install dist dist-all
+
+demo:
+	@go run ./internal/sandbox/cmd/demo
+
+# Acceptance tests mostly wait for buckets, so many can run at once on few cores.
+test:
+	TF_ACC=1 go test -count=1 -parallel=6 -timeout=15m $(TESTARGS) ./...
+
+faults:
+	GOGC=400 $(E2E) -run='^TestFaultInjection$$' -first-seed=$(FIRST_SEED) -seeds=$(SEEDS)
+
+conformance: $(PEERS)/bin/moto_server
+	$(E2E) -tags=peers -parallel=4 -run='^TestConformance' -peers=$(PEERS)
+
+# The only target that reaches AWS, and it costs money. See docs/guides/development.md.
+test-aws:
+	go test ./internal/e2e/realaws -count=1 -v -timeout=1h -tags=realaws -account=$(ACCOUNT) -ami=$(AMI) -subnet=$(SUBNET)
+
+bench:
+	$(E2E) -tags=bench -run='^TestBench'
+
+bench-peers: $(PEERS)/bin/moto_server
+	$(E2E) -tags=bench,peers -run='^TestBenchPeers' -peers=$(PEERS)
+
+$(PEERS)/bin/moto_server:
+	micromamba create -y -q -p $(PEERS) --override-channels -c conda-forge terraform opentofu terraform-provider-aws moto flask flask-cors
+
+lint:
+	go build ./...
+	go vet -tags=$(ALL_TAGS) ./...
+	$(GOLANGCI_LINT) run --build-tags=$(ALL_TAGS)
+
+# tfplugindocs empties its output directory, which would take the guides with it.
+rendered-docs:
+	$(TFPLUGINDOCS) generate --provider-name=throttlesafe --rendered-website-dir=.build/docs
+
+docs: rendered-docs
+	cp -R .build/docs/. docs
+
+docs-check: rendered-docs
+	diff -ru -x guides docs .build/docs || { echo 'The docs are stale: run make docs.'; exit 1; }
+
+install:
+	for registry in registry.terraform.io registry.opentofu.org; do \
+	  $(RELEASE_BUILD) -o "$(HOME)/.terraform.d/plugins/$$registry/throttlesafe/throttlesafe/$(VERSION)/$(HOST)/$(NAME)_v$(VERSION)" || exit; \
+	done
+
+dist:
+	rm -rf dist .build/dist
+	mkdir dist
+	for platform in $(PLATFORMS); do \
+	  export GOOS=$${platform%_*} GOARCH=$${platform#*_} CGO_ENABLED=0; \
+	  binary=.build/dist/$$platform/$(NAME)_v$(VERSION)$$(go env GOEXE); \
+	  $(RELEASE_BUILD) -trimpath -o $$binary && zip -qj dist/$(NAME)_$(VERSION)_$$platform.zip $$binary || exit; \
+	done
+	echo '{"version": 1, "metadata": {"protocol_versions": ["6.0"]}}' > dist/$(NAME)_$(VERSION)_manifest.json
+	cd dist && shasum -a 256 *.zip *.json > $(NAME)_$(VERSION)_SHA256SUMS
+
+dist-all:
+	$(MAKE) dist PLATFORMS='linux_amd64 linux_arm64 darwin_amd64 darwin_arm64 windows_amd64'
