@@ -8,7 +8,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime"
 	"strings"
 
 	"github.com/hashicorp/go-version"
@@ -17,7 +16,6 @@ import (
 )
 
 const (
-	module           = "github.com/throttlesafe/terraform-provider-throttlesafe"
 	terraformToFetch = "1.11.4"
 
 	// nowhere is a loopback port that nothing listens on.
@@ -75,15 +73,4 @@ func Terraform(ctx context.Context) (string, error) {
 		return "", fmt.Errorf("neither terraform nor tofu is on PATH, and fetching Terraform failed; install one: %w", err)
 	}
 	return path, nil
-}
-
-// BuildProvider compiles the provider into a mirror directory, for Terraform and OpenTofu alike.
-func BuildProvider(ctx context.Context, mirror string) error {
-	const version = "0.0.1"
-	binary := filepath.Join(mirror, "registry.terraform.io", "throttlesafe", "throttlesafe", version,
-		runtime.GOOS+"_"+runtime.GOARCH, "terraform-provider-throttlesafe_v"+version)
-	if output, err := exec.CommandContext(ctx, "go", "build", "-ldflags=-s -w", "-o", binary, module).CombinedOutput(); err != nil {
-		return fmt.Errorf("building the provider: %w\n%s", err, output)
-	}
-	return os.Symlink("registry.terraform.io", filepath.Join(mirror, "registry.opentofu.org"))
 }

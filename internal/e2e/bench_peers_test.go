@@ -1,0 +1,90 @@
+//go:build bench && peers
+
+package e2e
+
+import (
+	"fmt"
+	"net/url"
+	"testing"
+	"time"
+
+	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/sim"
+)
+
+// Each takes the AMI and the subnet.
+const (
+	hundredInBatch = required + `
+		resource "throttlesafe_instance_batch" "web" {
+		  name           = "web"
+		  instance_count = 100
+		  ami            = %q
+		  instance_type  = "m5.large"
+		  subnet_id      = %q
+		}`
+	hundredInstances = `
+		resource "aws_instance" "web" {
+		  count         = 100
+		  ami           = %q
+		  instance_type = "m5.large"
+		  subnet_id     = %q
+		}`
+	hundredInFleet = `
+		resource "aws_launch_template" "web" {
+		  image_id      = %q
+		  instance_type = "m5.large"
+		}
+		resource "aws_ec2_fleet" "web" {
+		  type                = "instant"
+		  terminate_instances = true
+		  launch_template_config {
+		    launch_template_specification {
+		      launch_template_id = aws_launch_template.web.id
+		      version            = aws_launch_template.web.latest_version
+		    }
+		    override { subnet_id = %q }
+		  }
+		  target_capacity_specification {
+		    default_target_capacity_type = "on-demand"
+		    total_target_capacity        = 100
+		    on_demand_target_capacity    = 100
+		  }
+		}`
+)
+
+func TestBenchPeers(t *testing.T) {
+	header("100 instances (real Terraform; moto behind our throttling; one run each)",
+		"Resource", "Boot", "Apply", "Calls", "Throttled", "Plan", "Calls", "Destroy", "Calls")
+	for _, boot := range []time.Duration{0, 20 * time.Second} {
+		for _, c := range []struct {
+			name, config string
+			parallelism  int
+		}{
+			{"throttlesafe_instance_batch", hundredInBatch, 10},
+			{"aws_instance, parallelism 10", hundredInstances, 10},
+			{"aws_instance, parallelism 100", hundredInstances, 100},
+			{"aws_ec2_fleet, instant", hundredInFleet, 10},
+		} {
+			t.Run(fmt.Sprint(c.name, " boot ", boot), func(t *testing.T) {
+				m := startMoto(t)
+				server, err := url.Parse(m.url)
+				noError(t, err)
+				w := m.cli(peer("terraform"))
+				w.Front = sim.NewFront(sim.Moto(server, boot), sim.Limits{})
+				w.Endpoint = w.serve()
+				image, _ := m.images()
+				w.write(fmt.Sprintf(c.config, image, m.subnets()[0]))
+
+				run := func(live int, args ...string) (took time.Duration, calls sim.Log) {
+					calls = w.calls(func() { took = timed(func() { w.ok(append(args, fmt.Sprint("-parallelism=", c.parallelism))...) }) })
+					ids, _ := m.live()
+					equal(t, "instances after "+args[0], len(ids), live)
+					return took, calls
+				}
+				apply, applyCalls := run(100, "apply", "-auto-approve")
+				plan, planCalls := run(100, "plan")
+				destroy, destroyCalls := run(0, "destroy", "-auto-approve")
+				row(c.name, boot, apply, len(applyCalls), applyCalls.Throttles(), plan, len(planCalls), destroy, len(destroyCalls))
+			})
+		}
+	}
+}

@@ -1,0 +1,201 @@
+//go:build peers
+
+package e2e
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	elb "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2"
+)
+
+// These tests use nothing of our simulator, so they catch a mistake that it shares with the provider.
+
+// network is what hashicorp/aws creates for a batch.
+const network = `
+resource "aws_vpc" "main" { cidr_block = "10.0.0.0/16" }
+
+resource "aws_subnet" "main" {
+  count             = 2
+  vpc_id            = aws_vpc.main.id
+  cidr_block        = cidrsubnet(aws_vpc.main.cidr_block, 8, count.index)
+  availability_zone = ["us-east-1a", "us-east-1b"][count.index]
+}
+
+resource "aws_security_group" "web" {
+  count  = 2
+  vpc_id = aws_vpc.main.id
+}
+
+resource "aws_lb_target_group" "web" {
+  vpc_id   = aws_vpc.main.id
+  port     = 80
+  protocol = "HTTP"
+}
+
+output "subnets" { value = aws_subnet.main[*].id }
+output "group" { value = [aws_lb_target_group.web.arn] }
+`
+
+type conformance struct {
+	cli
+	moto           moto
+	image, upgrade string
+}
+
+func underEachProgram(t *testing.T, test func(*testing.T, conformance)) {
+	t.Parallel()
+	for _, program := range []string{"terraform", "tofu"} {
+		t.Run(program, func(t *testing.T) {
+			t.Parallel()
+			m := startMoto(t)
+			image, upgrade := m.images()
+			test(t, conformance{m.cli(peer(program)), m, image, upgrade})
+		})
+	}
+}
+
+func (c conformance) set(image string, subnets []string, more string) {
+	noError(c.t, c.Write("terraform.tfvars", fmt.Sprintf("%s\nsubnet_ids = %s\n%s", ami(image), hclList(subnets), more)))
+}
+
+// converges applies, then checks that exactly the n members run, on the image, and that the next plan is empty.
+func (c conformance) converges(n int, image string) (members map[string]string) {
+	c.t.Helper()
+	c.apply()
+	ids, byImage := c.moto.live()
+	members = c.ids()
+	equal(c.t, "live instances", ids, sortedValues(members))
+	equal(c.t, "images", byImage, map[string]int{image: n})
+	c.ok("plan", "-detailed-exitcode")
+	return members
+}
+
+func (c conformance) destroys() {
+	c.t.Helper()
+	c.ok("destroy", "-auto-approve")
+	ids, _ := c.moto.live()
+	equal(c.t, "instances after destroy", len(ids), 0)
+}
+
+func (c conformance) output(name string) (values []string) {
+	noError(c.t, json.Unmarshal([]byte(c.ok("output", "-json", name)), &values))
+	return values
+}
+
+// registered checks that the members are the group's only targets.
+func (c conformance) registered(members map[string]string) {
+	c.t.Helper()
+	options := c.moto.ec2().Options()
+	client := elb.New(elb.Options{Region: options.Region, BaseEndpoint: options.BaseEndpoint, Credentials: options.Credentials})
+	health, err := client.DescribeTargetHealth(c.t.Context(), &elb.DescribeTargetHealthInput{TargetGroupArn: &c.output("group")[0]})
+	noError(c.t, err)
+	targets := map[string]string{}
+	for _, target := range health.TargetHealthDescriptions {
+		targets[*target.Target.Id] = *target.Target.Id
+	}
+	equal(c.t, "targets", sortedValues(targets), sortedValues(members))
+}
+
+func TestConformanceRegistryExample(t *testing.T) {
+	underEachProgram(t, func(t *testing.T, c conformance) {
+		c.example("provider")
+		c.example("resources/throttlesafe_instance_batch")
+		noError(t, c.Write("override.tf", `
+			provider "throttlesafe" { region = "us-east-1" }
+			resource "throttlesafe_instance_batch" "web" { instance_count = 4 }`))
+		c.set(c.image, c.moto.subnets(), "")
+		members := c.converges(4, c.image)
+
+		c.ok("state", "rm", address)
+		c.ok("import", address, "web-prod")
+		equal(t, "instances after import", sortedValues(c.converges(4, c.image)), sortedValues(members))
+		c.destroys()
+	})
+}
+
+func TestConformanceLoadTestExample(t *testing.T) {
+	underEachProgram(t, func(t *testing.T, c conformance) {
+		c.example("load-test")
+		c.set(c.image, c.moto.subnets(), "workers = 6")
+		before := c.converges(6, c.image)
+
+		_, err := c.moto.ec2().TerminateInstances(t.Context(), &ec2.TerminateInstancesInput{InstanceIds: []string{before["2"]}})
+		noError(t, err)
+		c.set(c.image, c.moto.subnets(), "workers = 5")
+		equal(t, "keys that changed", changedKeys(before, c.converges(5, c.image)), []string{"2", "5"})
+		c.destroys()
+	})
+}
+
+func TestConformanceTrainingLabExample(t *testing.T) {
+	underEachProgram(t, func(t *testing.T, c conformance) {
+		c.example("training-lab")
+		c.set(c.image, c.moto.subnets(), "seats = 5")
+		before := c.converges(5, c.image)
+
+		c.set(c.image, c.moto.subnets(), "seats = 5\nrebuilds = { seat-003 = \"disk full\" }\ndropped = [\"seat-004\"]")
+		equal(t, "keys that changed", changedKeys(before, c.converges(4, c.image)), []string{"seat-003", "seat-004"})
+		c.destroys()
+	})
+}
+
+func TestConformanceBesideHashicorpAWS(t *testing.T) {
+	underEachProgram(t, func(t *testing.T, c conformance) {
+		configure := func(image, tag string, groups int) {
+			c.write(required + network + resourceBlock(count(4), `name = "web *? 本番"`, ami(image),
+				`subnet_ids = aws_subnet.main[*].id`, `target_group_arns = [aws_lb_target_group.web.arn]`,
+				fmt.Sprintf(`vpc_security_group_ids = slice(aws_security_group.web[*].id, 0, %d)`, groups),
+				fmt.Sprintf("tags = { env = %q }\nvolume_tags = { env = %[1]q }", tag), "rolling_update { max_surge = 2 }",
+				"timeouts {\ncreate = \"90s\"\nupdate = \"90s\"\n}"))
+		}
+		configure(c.image, "test", 1)
+		members := c.converges(4, c.image)
+		c.registered(members)
+
+		configure(c.image, "本番", 2)
+		equal(t, "members after changes in place", c.converges(4, c.image), members)
+
+		configure(c.upgrade, "本番", 2)
+		c.registered(c.converges(4, c.upgrade))
+		c.destroys()
+	})
+}
+
+func TestConformanceMovingInExample(t *testing.T) {
+	underEachProgram(t, func(t *testing.T, c conformance) {
+		noError(t, c.Write("network.tf", network))
+		c.write(fmt.Sprintf(`
+			resource "aws_instance" "web" {
+			  count         = 4
+			  ami           = %q
+			  instance_type = "m5.large"
+			  subnet_id     = aws_subnet.main[count.index %% 2].id
+			  tags          = { Name = "web" }
+			}
+			resource "aws_lb_target_group_attachment" "web" {
+			  count            = 4
+			  target_group_arn = aws_lb_target_group.web.arn
+			  target_id        = aws_instance.web[count.index].id
+			}
+			output "ids" { value = aws_instance.web[*].id }`, c.image))
+		c.apply()
+		ids, subnets := c.output("ids"), c.output("subnets")
+		settings := fmt.Sprintf("instance_ids = %s\ntarget_group_arn = %q\nwave = 2", hclList(ids), c.output("group")[0])
+
+		noError(t, os.Remove(filepath.Join(c.Dir, "main.tf")))
+		c.example("moving-in")
+		c.set(c.image, subnets, settings)
+		members := c.converges(4, c.image)
+		equal(t, "members", members, map[string]string{"0": ids[0], "1": ids[1], "2": ids[2], "3": ids[3]})
+		c.registered(members)
+
+		c.set(c.upgrade, subnets, settings)
+		c.registered(c.converges(4, c.upgrade))
+		c.destroys()
+	})
+}
