@@ -19,9 +19,11 @@ func (r *instanceBatch) ModifyPlan(ctx context.Context, req resource.ModifyPlanR
 	if req.Plan.Raw.IsNull() {
 		return
 	}
+	values, prior := entries(req.Plan.Raw), entries(req.State.Raw)
+	values["members"] = entries(req.Config.Raw)["members"] // see setAside
+	req.Plan.Raw = tftypes.NewValue(req.Plan.Raw.Type(), values)
 	args := readArguments(ctx, tfsdk.Config(req.Plan), diags)
 	args.checkAllTags(diags, r.account.defaultTags)
-	values, prior := entries(req.Plan.Raw), entries(req.State.Raw)
 	creating := req.State.Raw.IsNull()
 	record := &plan.Record{}
 	if !creating {

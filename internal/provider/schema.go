@@ -45,6 +45,7 @@ func batchSchema(ctx context.Context) schema.Schema {
 				Optional:            true,
 				MarkdownDescription: "Instead of `instance_count`: members under your own keys. Those that differ only in `tags` share a launch call.",
 				Validators:          []validator.Map{mapvalidator.KeysAre(stringvalidator.UTF8LengthBetween(1, maxTagValue))},
+				PlanModifiers:       []planmodifier.Map{setAside{}},
 				NestedObject: schema.NestedAttributeObject{Attributes: attributes{
 					"tags":          textMap("Laid over the batch's `tags`."),
 					"subnet_id":     text("Instead of the batch's subnets."),
