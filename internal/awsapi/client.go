@@ -37,8 +37,11 @@ type Config struct {
 
 	Version    string
 	Log        *slog.Logger
-	HTTPClient aws.HTTPClient // optional
+	HTTPClient HTTPClient // optional
 }
+
+// HTTPClient carries the SDK's requests.
+type HTTPClient = aws.HTTPClient
 
 // Endpoints overrides the services' addresses.
 type Endpoints struct{ EC2, ELB, STS string }

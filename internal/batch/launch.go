@@ -90,7 +90,7 @@ func (l *launcher) quotaFreed() {
 func (r *run) startLaunches(ctx context.Context, steps plan.Steps) error {
 	l, slots := &r.launches, steps.Launch
 	if len(slots) == 0 || l.shortage != nil || len(r.record.Unanswered) > 0 {
-		return nil
+		return nil //nolint:nilerr // a shortage stops launches, not the other steps
 	}
 	if !l.prepared {
 		if err := r.Cloud.Prepare(ctx, r.batch.Spec); err != nil {

@@ -119,7 +119,7 @@ func (r *run) converge(ctx context.Context) error {
 			continue
 		}
 
-		awaited := append(steps.Await, r.stalledInstances()...)
+		awaited := slices.Concat(steps.Await, r.stalledInstances())
 		switch {
 		case len(awaited) > 0 || len(r.record.Unanswered) > 0 || r.launches.active(steps):
 			err = r.wait(ctx, awaited)

@@ -116,7 +116,7 @@ func TestAccGrowAndShrink(t *testing.T) {
 		plancheck.ExpectKnownValue(address, member("1"), knownvalue.NotNull()),
 		plancheck.ExpectResourceAction(`terraform_data.member[1]`, plancheck.ResourceActionNoop),
 	}
-	steps[1].ConfigPlanChecks.PreApply = append(untouched, plancheck.ExpectUnknownValue(address, member("3")))
+	steps[1].ConfigPlanChecks.PreApply = append([]plancheck.PlanCheck{plancheck.ExpectUnknownValue(address, member("3"))}, untouched...)
 	steps[2].ConfigPlanChecks.PreApply = untouched
 	a.accept(steps...)
 	equal(t, "ever launched", len(a.Instances()), 5)

@@ -60,7 +60,7 @@ func (t ticking) Done() <-chan struct{} {
 // handWritten waits a random one of 20 half-second slots, then tries 30 s apart.
 func handWritten(attempts int) func(*workspace) string {
 	return everyCaller(func(w *workspace) {
-		time.Sleep(rand.N[time.Duration](20) * 500 * time.Millisecond)
+		time.Sleep(seconds(float64(rand.N(20)) / 2))
 		for attempt := 1; w.launchOne(w.t.Context(), aws.NopRetryer{}) != nil && attempt < attempts; attempt++ {
 			time.Sleep(30 * time.Second)
 		}

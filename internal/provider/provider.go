@@ -9,7 +9,6 @@ import (
 	"slices"
 	"sync/atomic"
 
-	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/hashicorp/terraform-plugin-framework/datasource"
 	"github.com/hashicorp/terraform-plugin-framework/diag"
 	"github.com/hashicorp/terraform-plugin-framework/path"
@@ -28,11 +27,11 @@ var _ provider.ProviderWithValidateConfig = (*throttlesafe)(nil)
 
 type throttlesafe struct {
 	version    string
-	httpClient aws.HTTPClient
+	httpClient awsapi.HTTPClient
 }
 
 // New returns the provider's factory. A nil httpClient is the SDK's own.
-func New(version string, httpClient aws.HTTPClient) func() provider.Provider {
+func New(version string, httpClient awsapi.HTTPClient) func() provider.Provider {
 	return func() provider.Provider { return &throttlesafe{version, httpClient} }
 }
 
