@@ -195,7 +195,28 @@ func TestConformanceMovingInExample(t *testing.T) {
 		c.registered(members)
 
 		c.set(c.upgrade, subnets, settings)
-		c.registered(c.converges(4, c.upgrade))
-		c.destroys()
+		members = c.converges(4, c.upgrade)
+		c.registered(members)
+
+		noError(t, c.Write("terraform.tfvars", ""))
+		c.write(required + fmt.Sprintf(`
+			removed {
+			  from = throttlesafe_instance_batch.web
+			  lifecycle { destroy = false }
+			}
+			import {
+			  for_each = toset(%s)
+			  to       = aws_instance.out[each.key]
+			  id       = each.value
+			}
+			resource "aws_instance" "out" {
+			  for_each      = toset(%[1]s)
+			  ami           = %q
+			  instance_type = "m5.large"
+			}`, hclList(sortedValues(members)), c.upgrade))
+		c.apply()
+		ids, _ = c.moto.live()
+		equal(t, "instances after moving out", ids, sortedValues(members))
+		c.registered(members)
 	})
 }

@@ -18,7 +18,8 @@ import (
 // Every error here has three parts: what happened, what exists now, and what to do next.
 
 const resumeNote = "Terraform shows an unfinished batch as tainted and to be replaced, but the replacement keeps the running members " +
-	"and adds only the rest, provided that name and the launch spec are unchanged and known at plan time. terraform destroy removes them all."
+	"and adds only the rest, provided that name and the launch spec are unchanged and known at plan time. " +
+	"Members that the configuration no longer has room for are terminated. terraform destroy removes them all."
 
 func createFailed(b *plan.Batch, record *plan.Record, err error) diag.Diagnostic {
 	next := cmp.Or(advice(err), "Correct the cause, then apply again.")
