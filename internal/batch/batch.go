@@ -84,7 +84,8 @@ func (r Runner) Create(ctx context.Context, b *plan.Batch, record *plan.Record) 
 	if err != nil {
 		return Report{}, err
 	}
-	if slices.ContainsFunc(listed, func(i *plan.Instance) bool { return i.Live() && i.Genuine() && !i.Unfinished() }) {
+	ours := index(inherited)
+	if slices.ContainsFunc(listed, func(i *plan.Instance) bool { return i.Live() && i.Genuine() && !i.Unfinished() && ours[i.ID] == nil }) {
 		record.Instances = nil
 		return Report{}, ErrNameInUse
 	}
@@ -125,7 +126,7 @@ func (r Runner) Delete(ctx context.Context, b *plan.Batch, record *plan.Record, 
 
 	var inherited []*plan.Instance
 	run.release = func(i *plan.Instance) bool {
-		if successor == nil || !record.Unfinished || !i.Live() || !successor.Inherits(i) {
+		if successor == nil || !record.Unfinished || !i.Live() || !successor.Inherits(i, b.ID) {
 			return false
 		}
 		if successor.Name == b.Name && i.Genuine() && successor.Specs[i.Spec] {
@@ -171,8 +172,8 @@ func (r Runner) Import(ctx context.Context, name string) (id string, record *pla
 	switch ids := slices.Sorted(maps.Keys(finished)); len(ids) {
 	case 0:
 	case 1:
-		id = ids[0]
-		listed = slices.DeleteFunc(listed, func(i *plan.Instance) bool { return i.Tags[plan.TagID] != id })
+		// The latest ID stays, or what a later attempt left would never be ours to remove.
+		listed = slices.DeleteFunc(listed, func(i *plan.Instance) bool { return i.Tags[plan.TagID] != ids[0] })
 	default:
 		return "", nil, fmt.Errorf("%w: their %s tags are %s", ErrAmbiguous, plan.TagID, strings.Join(ids, ", "))
 	}

@@ -29,25 +29,38 @@ const caughtUp = 6 * time.Minute
 func TestFaultInjection(t *testing.T) {
 	t.Parallel()
 	for seed := *firstSeed; seed < *firstSeed+*seeds; seed++ {
-		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
-			d := dice{rand.New(rand.NewPCG(seed, 0))}
-			options := d.cloud()
-			virtuallyWith(t, options, sim.Limits{RefusalsCost: d.oneIn(2), ChargeLaunchedOnly: d.oneIn(2)}, func(t *testing.T, w *workspace) {
-				o := &ordeal{workspace: w, dice: d}
-				defer func() {
-					if t.Failed() {
-						t.Logf("to repeat: make faults FIRST_SEED=%d SEEDS=1\ncloud: %+v\n%s", seed, options, strings.Join(o.story, "\n"))
-					}
-				}()
-				o.reach(d.fleet())
-				for range d.IntN(3) {
-					o.drift()
-					o.reach(d.change(o.want))
-				}
-				o.end()
-			})
-		})
+		injectFaults(t, seed)
 	}
+}
+
+// These seeds draw coincidences that a few hundred others miss: a stopped and an unavailable
+// member in one roll, and a second crash while listings still show the time before the first.
+func TestRareFaults(t *testing.T) {
+	t.Parallel()
+	for _, seed := range []uint64{3794, 3913, 4256, 4298, 5121, 6435, 6898, 9207} {
+		injectFaults(t, seed)
+	}
+}
+
+func injectFaults(t *testing.T, seed uint64) {
+	t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
+		d := dice{rand.New(rand.NewPCG(seed, 0))}
+		options := d.cloud()
+		virtuallyWith(t, options, sim.Limits{RefusalsCost: d.oneIn(2), ChargeLaunchedOnly: d.oneIn(2)}, func(t *testing.T, w *workspace) {
+			o := &ordeal{workspace: w, dice: d}
+			defer func() {
+				if t.Failed() {
+					t.Logf("to repeat: make faults FIRST_SEED=%d SEEDS=1\ncloud: %+v\n%s", seed, options, strings.Join(o.story, "\n"))
+				}
+			}()
+			o.reach(d.fleet())
+			for range d.IntN(3) {
+				o.drift()
+				o.reach(d.change(o.want))
+			}
+			o.end()
+		})
+	})
 }
 
 // ordeal is one run of the fault-injection test.

@@ -114,10 +114,12 @@ func (b *Batch) Successor() Successor {
 	return s
 }
 
-// Inherits reports whether the successor's Create will want the instance as it is.
-func (s Successor) Inherits(i *Instance) bool {
+// Inherits reports whether the successor's Create will want an instance of the batch with the given ID as it is.
+func (s Successor) Inherits(i *Instance, from string) bool {
+	// An instance under an earlier ID is one that the batch had not finished taking over.
+	unfinished := i.Unfinished() || i.Genuine() && i.Tags[TagID] != from
 	if s.Adopts[i.ID] {
-		return i.Unfinished() || !i.Genuine()
+		return unfinished || !i.Genuine()
 	}
-	return i.Unfinished() && i.Tags[TagBatch] == s.Name && s.Specs[i.Tags[TagSpec]]
+	return unfinished && i.Tags[TagBatch] == s.Name && s.Specs[i.Tags[TagSpec]]
 }

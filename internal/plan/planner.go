@@ -173,6 +173,10 @@ type retagging struct{ set, remove tagEdits }
 func (p *Planner) retag(slot *Slot, i *Instance, edits *retagging) (needed bool) {
 	edit := func(resource Tagged, want Tags, ownsAll bool, setByUs []string) {
 		set, remove := p.batch.diffTags(*resource.Tags, want, ownsAll, setByUs)
+		// A takeover writes the pending tag too: the listing that showed it may be stale.
+		if _, takeover := set[TagID]; takeover && p.record.Unfinished {
+			set[TagPending] = want[TagPending]
+		}
 		edits.set.add(resource, set)
 		edits.remove.add(resource, remove)
 		needed = needed || len(set)+len(remove) > 0

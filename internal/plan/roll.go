@@ -75,10 +75,8 @@ func (p *Planner) roll(s *seating) (unready []*Instance) {
 		return unready
 	}
 
-	// Members that serve nobody go first, as losing them costs nothing.
-	serving := func(i *Instance) bool { return i.serves(p.batch.TargetGroups) }
-	queue := slices.DeleteFunc(slices.Clone(outdated), serving)
-	queue = append(queue, slices.DeleteFunc(outdated, func(i *Instance) bool { return !serving(i) })...)
+	// Members that are unavailable already go first, as losing them costs least.
+	queue := slices.SortedStableFunc(slices.Values(outdated), func(a, b *Instance) int { return p.absences(b) - p.absences(a) })
 
 	limits := p.batch.Roll
 	down := min(max(limits.Unavailable-empty-len(sick), 0), len(queue))
@@ -94,6 +92,22 @@ func (p *Planner) roll(s *seating) (unready []*Instance) {
 		p.wave[i.Key] = true
 	}
 	return nil
+}
+
+// absences counts the target groups that a member does not serve. Being stopped is not an absence.
+func (p *Planner) absences(i *Instance) (n int) {
+	if i.stopped() {
+		return 0
+	}
+	if i.State == Pending {
+		n++
+	}
+	for _, group := range p.batch.TargetGroups {
+		if !i.serves([]string{group}) {
+			n++
+		}
+	}
+	return n
 }
 
 // AbandonRoll stops launching, and retires the successors that never came to serve.

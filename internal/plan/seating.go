@@ -81,8 +81,10 @@ func (p *Planner) seatSpares(s seating, spares []*Instance) []*Instance {
 	fits := func(slot *Slot, i *Instance) bool { return slot.misfit(i) == "" }
 	looksAlike := func(slot *Slot, i *Instance) bool { return fits(slot, i) && i.Tags.includes(slot.Tags) }
 
+	// A former member beats a stranger, which a stale listing may be showing after its end.
+	ownSlot(func(slot *Slot, i *Instance) bool { return i.Inherited && fits(slot, i) })
 	ownSlot(func(slot *Slot, i *Instance) bool {
-		return i.Fresh || looksAlike(slot, i) || fits(slot, i) && (i.Inherited || i.Tags[TagMember] == slot.Key)
+		return i.Fresh || looksAlike(slot, i) || fits(slot, i) && i.Tags[TagMember] == slot.Key
 	})
 	if len(spares) == 0 {
 		return nil
