@@ -99,6 +99,10 @@ func (r Runner) Create(ctx context.Context, b *plan.Batch, record *plan.Record) 
 func (r Runner) Read(ctx context.Context, b *plan.Batch, record *plan.Record) (Report, error) {
 	run := r.newRun(b, record)
 	err := run.survey(ctx)
+	// The Delete of a tainted batch is told only of instances that hold a slot.
+	if record.Unfinished && !record.Imported {
+		run.planner.Seat()
+	}
 	return run.report(), err
 }
 

@@ -34,10 +34,11 @@ func TestFaultInjection(t *testing.T) {
 }
 
 // These seeds draw coincidences that a few hundred others miss: a stopped and an unavailable
-// member in one roll, and a second crash while listings still show the time before the first.
+// member in one roll, a second crash while listings still show the time before the first, and
+// a listing that omits an instance of an unanswered launch.
 func TestRareFaults(t *testing.T) {
 	t.Parallel()
-	for _, seed := range []uint64{3794, 3913, 4256, 4298, 5121, 6435, 6898, 9207} {
+	for _, seed := range []uint64{3794, 3913, 4256, 4298, 5121, 6435, 6898, 9207, 9373} {
 		injectFaults(t, seed)
 	}
 }

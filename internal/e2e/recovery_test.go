@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"context"
 	"net/http"
 	"slices"
 	"strings"
@@ -247,5 +248,22 @@ func TestCredentialsExpireInMidRun(t *testing.T) {
 			equal(t, "ever launched", len(w.Instances()), 2000)
 			w.finish(2000)
 		})
+	})
+}
+
+func TestResumeKeepsWhatOnlyTheRefreshSaw(t *testing.T) {
+	virtually(t, sim.Options{}, func(t *testing.T, w *workspace) {
+		w.onCall("RunInstances", 1, sim.Fault{Then: w.interrupt, LoseReply: true})
+		says(t, w.applyFails(count(6)), "A launch went unanswered")
+
+		outcome := w.run(func(ctx context.Context) tfcore.Plan {
+			plan := w.Plan(ctx)
+			w.Configure(func(options *sim.Options) { options.ListLag = 30 * time.Second })
+			return plan
+		})
+		equal(t, "errors", outcome.Errors, "")
+		equal(t, "ever launched", len(w.Instances()), 6)
+		time.Sleep(caughtUp)
+		w.finish(6)
 	})
 }

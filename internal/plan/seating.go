@@ -14,6 +14,9 @@ type seating struct {
 	leaving    []*Instance
 }
 
+// Seat gives empty slots to the record's spare instances, and plans nothing.
+func (p *Planner) Seat() { p.seat() }
+
 // seat gives slots to the instances that already exist, so that nothing is launched that
 // an earlier, interrupted run has launched already.
 func (p *Planner) seat() seating {
