@@ -27,6 +27,8 @@ type workspace struct {
 	ctx    context.Context
 	cancel func()
 	killed atomic.Bool
+	// savesAsItGoes is the local backend. A remote one may write nothing until the apply ends.
+	savesAsItGoes bool
 }
 
 // virtually runs a test on virtual time, in a new account with AWS's default limits.
@@ -60,14 +62,19 @@ func (a *account) workspace() *workspace {
 	return w
 }
 
-// run is one command. If it was killed, nothing that it would have saved is.
+// run is one command. If it is killed, it saves nothing more.
 func (w *workspace) run(plan func(context.Context) tfcore.Plan) tfcore.Outcome {
 	w.ctx, w.cancel = context.WithCancel(w.t.Context())
 	defer w.cancel()
-	saved := w.State
+	saved := w.StateFile
+	w.Saved = func() {
+		if w.savesAsItGoes && !w.killed.Load() {
+			saved = w.StateFile
+		}
+	}
 	outcome := w.Apply(w.ctx, plan(w.ctx))
 	if w.killed.Swap(false) {
-		w.State, outcome.Errors = saved, "killed"
+		w.StateFile, outcome.Errors = saved, "killed"
 	}
 	return outcome
 }

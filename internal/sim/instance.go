@@ -52,6 +52,20 @@ func (i *Instance) State() string { return i.stateAt(time.Now()) }
 // Live is true until the instance starts shutting down.
 func (i *Instance) Live() bool { return i.ending.IsZero() || time.Now().Before(i.ending) }
 
+// LaunchedAt is when the instance was launched.
+func (i *Instance) LaunchedAt() time.Time { return i.launched }
+
+// EndedAt is when an instance that is not live started shutting down.
+func (i *Instance) EndedAt() time.Time { return i.ending }
+
+// ChangedAt is when the instance was launched or last tagged.
+func (i *Instance) ChangedAt() time.Time {
+	if len(i.pastTags) == 0 {
+		return i.launched
+	}
+	return i.pastTags[len(i.pastTags)-1].until
+}
+
 func (i *Instance) stateAt(t time.Time) string {
 	switch {
 	case !i.ended.IsZero() && !t.Before(i.ended):

@@ -1,7 +1,10 @@
 package sim
 
 import (
+	"bytes"
 	"errors"
+	"hash/crc32"
+	"io"
 	"math/rand/v2"
 	"net"
 	"net/http"
@@ -18,24 +21,31 @@ type Network struct {
 	Latency time.Duration
 }
 
-// Do implements the SDK's HTTP client.
+// Do implements the SDK's HTTP client. The delays follow from the request and the time,
+// so on virtual time a run repeats exactly.
 func (n Network) Do(r *http.Request) (*http.Response, error) {
-	if err := n.travel(r); err != nil {
+	body, err := io.ReadAll(r.Body)
+	if err != nil {
 		return nil, err
 	}
-	answer := httptest.NewRecorder()
-	if aborted := n.serve(answer, r.Clone(r.Context())); aborted {
+	delays := rand.New(rand.NewPCG(uint64(crc32.ChecksumIEEE(body)), uint64(time.Now().UnixNano())))
+	if err := n.travel(r, delays); err != nil {
+		return nil, err
+	}
+	answer, delivered := httptest.NewRecorder(), r.Clone(r.Context())
+	delivered.Body = io.NopCloser(bytes.NewReader(body))
+	if aborted := n.serve(answer, delivered); aborted {
 		return nil, &net.OpError{Op: "read", Net: "tcp", Err: syscall.ECONNRESET}
 	}
-	if err := n.travel(r); err != nil {
+	if err := n.travel(r, delays); err != nil {
 		return nil, err
 	}
 	return answer.Result(), nil
 }
 
-func (n Network) travel(r *http.Request) error {
+func (n Network) travel(r *http.Request, delays *rand.Rand) error {
 	select {
-	case <-time.After(n.Latency/2 + rand.N(n.Latency+1)):
+	case <-time.After(n.Latency/2 + time.Duration(delays.Int64N(int64(n.Latency)+1))):
 	case <-r.Context().Done():
 	}
 	return r.Context().Err()

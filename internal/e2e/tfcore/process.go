@@ -49,6 +49,14 @@ func (p *process) hear(diags []*tfprotov6.Diagnostic) bool {
 	return p.Errors == ""
 }
 
+// proceeds reports whether Terraform would start another step.
+func (p *process) proceeds(ctx context.Context) bool {
+	if ctx.Err() != nil && p.Errors == "" {
+		p.Errors = "Terraform was interrupted.\n"
+	}
+	return p.Errors == ""
+}
+
 func (p *process) decode(value *tfprotov6.DynamicValue) cty.Value {
 	if value == nil {
 		return p.null
@@ -106,6 +114,15 @@ func (p *process) apply(ctx context.Context, prior cty.Value, planned Object, co
 	return &Object{Value: result, Private: resp.Private}
 }
 
+// destroy returns what is left of the object, if anything.
+func (p *process) destroy(ctx context.Context, o *Object, planned Object) *Object {
+	left := p.apply(ctx, o.Value, Object{Value: p.null, Private: planned.Private}, p.null)
+	if left != nil {
+		left.Tainted = o.Tainted
+	}
+	return left
+}
+
 // mustKeep panics where Terraform would report an inconsistent provider: a known value has changed.
 func mustKeep(at string, planned, actual cty.Value) {
 	switch {
@@ -113,6 +130,10 @@ func mustKeep(at string, planned, actual cty.Value) {
 	case planned.IsWhollyKnown():
 		if !planned.RawEquals(actual) {
 			panic(fmt.Sprintf("inconsistent %s: planned %#v, but got %#v", at, planned, actual))
+		}
+	case planned.Type().IsListType():
+		for n, element := range planned.AsValueSlice() {
+			mustKeep(fmt.Sprint(at, ".", n), element, actual.Index(cty.NumberIntVal(int64(n))))
 		}
 	case planned.Type().IsObjectType() || planned.Type().IsMapType():
 		was, now := planned.AsValueMap(), actual.AsValueMap()

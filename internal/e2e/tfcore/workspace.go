@@ -5,6 +5,8 @@ package tfcore
 
 import (
 	"context"
+	"slices"
+	"time"
 
 	"github.com/hashicorp/terraform-plugin-go/tfprotov6"
 	"github.com/zclconf/go-cty/cty"
@@ -16,7 +18,35 @@ type Workspace struct {
 	Start func() tfprotov6.ProviderServer
 	// Provider and Resource are the bodies of the two blocks, in HCL.
 	Provider, Resource string
-	State              *Object // nil if there is none
+	Lifecycle
+	StateFile
+
+	// Replace is the -replace flag.
+	Replace bool
+	// DependencyFails fails something that the resource depends on: after its Delete, before its Create or Update.
+	DependencyFails bool
+	// HeadStart is how long the resource runs before the Deletes of removed blocks. It may be negative.
+	HeadStart time.Duration
+	// Saved, if set, is called after each change of state during an apply.
+	Saved func()
+}
+
+// Lifecycle is the resource's lifecycle block.
+type Lifecycle struct {
+	CreateBeforeDestroy bool
+	IgnoreChanges       []string
+}
+
+// StateFile is every object that Terraform knows of. Its parts are never edited, so a copy is a backup.
+type StateFile struct {
+	State   *Object   // nil if there is none
+	Deposed []*Object // what create_before_destroy has yet to destroy
+	Removed []*Object // of blocks that the configuration no longer has
+}
+
+// Objects returns all that the file holds.
+func (s StateFile) Objects() []*Object {
+	return slices.DeleteFunc(slices.Concat([]*Object{s.State}, s.Deposed, s.Removed), func(o *Object) bool { return o == nil })
 }
 
 // Object is a resource in state or in a plan.
@@ -29,108 +59,14 @@ type Object struct {
 // Outcome is the text of a command's diagnostics.
 type Outcome struct{ Errors, Warnings string }
 
-// Action is what a plan does.
-type Action string
+// RenameBlock gives the resource another address, without a moved block.
+func (w *Workspace) RenameBlock() { w.StateFile = StateFile{Removed: w.Objects()} }
 
-// The actions, under Terraform's names.
-const (
-	NoOp    Action = "no-op"
-	Create  Action = "create"
-	Update  Action = "update"
-	Replace Action = "replace"
-	Delete  Action = "delete"
-)
-
-// Plan is a saved plan.
-type Plan struct {
-	Outcome
-	Action    Action
-	Refreshed *Object
-	Planned   Object
-}
-
-// Plan refreshes and plans. It leaves the state alone.
-func (w *Workspace) Plan(ctx context.Context) Plan {
-	p := w.start(ctx, true)
-	config := evaluate(w.Resource, p.schema, true)
-	if !p.validate(ctx, config) {
-		return Plan{Outcome: p.Outcome}
-	}
-	plan := Plan{Refreshed: p.read(ctx, w.State)}
-	switch prior := plan.Refreshed; {
-	case p.Errors != "":
-	case prior == nil:
-		plan.Action = Create
-		plan.Planned, _ = p.plan(ctx, Object{Value: p.null}, config)
-	case prior.Tainted:
-		plan.Action = Replace
-		plan.Planned, _ = p.plan(ctx, Object{Value: p.null}, config)
-	default:
-		var replace bool
-		switch plan.Planned, replace = p.plan(ctx, *prior, config); {
-		case replace:
-			plan.Action = Replace
-			plan.Planned, _ = p.plan(ctx, Object{Value: p.null, Private: plan.Planned.Private}, config)
-		case plan.Planned.Value.RawEquals(prior.Value):
-			plan.Action = NoOp
-		default:
-			plan.Action = Update
-		}
-	}
-	plan.Outcome = p.Outcome
-	return plan
-}
-
-// PlanDestroy refreshes and plans to destroy.
-func (w *Workspace) PlanDestroy(ctx context.Context) Plan {
-	p := w.start(ctx, true)
-	plan := Plan{Action: NoOp, Refreshed: p.read(ctx, w.State)}
-	if plan.Refreshed != nil && p.Errors == "" {
-		plan.Action = Delete
-		plan.Planned, _ = p.plan(ctx, *plan.Refreshed, p.null)
-	}
-	plan.Outcome = p.Outcome
-	return plan
-}
-
-// Apply carries out a plan and saves the result. Ending ctx is Ctrl-C.
-func (w *Workspace) Apply(ctx context.Context, plan Plan) Outcome {
-	if plan.Errors != "" {
-		return plan.Outcome
-	}
-	if w.State = plan.Refreshed; plan.Action == NoOp {
-		return plan.Outcome
-	}
-	p := w.start(ctx, false)
-	if p.Warnings = plan.Warnings; p.Errors != "" {
-		return p.Outcome
-	}
-	if old := w.State; plan.Action == Delete || plan.Action == Replace {
-		if w.State = p.apply(ctx, old.Value, Object{Value: p.null, Private: plan.Planned.Private}, p.null); w.State != nil {
-			w.State.Tainted = old.Tainted
-		}
-	}
-	config := evaluate(w.Resource, p.schema, false)
-	if plan.Action == Delete || p.Errors != "" || !p.validate(ctx, config) {
-		return p.Outcome
-	}
-
-	prior := Object{Value: p.null}
+// SetTainted is terraform taint and untaint.
+func (w *Workspace) SetTainted(tainted bool) {
 	if w.State != nil {
-		prior = *w.State
+		w.State = &Object{w.State.Value, w.State.Private, tainted}
 	}
-	final, _ := p.plan(ctx, prior, config)
-	if p.Errors != "" {
-		return p.Outcome
-	}
-	mustKeep("final plan", plan.Planned.Value, final.Value)
-	if final.Value.RawEquals(prior.Value) {
-		return p.Outcome
-	}
-	if w.State = p.apply(ctx, prior.Value, final, config); w.State != nil {
-		w.State.Tainted = p.Errors != "" && prior.Value.IsNull()
-	}
-	return p.Outcome
 }
 
 // Import is terraform import.
@@ -144,6 +80,17 @@ func (w *Workspace) Import(ctx context.Context, id string) Outcome {
 		}
 	}
 	return p.Outcome
+}
+
+// String returns a string attribute, or "" if it is unknown or null.
+func (o *Object) String(attribute string) string {
+	if o == nil || o.Value.IsNull() {
+		return ""
+	}
+	if value := o.Value.GetAttr(attribute); value.IsKnown() && !value.IsNull() {
+		return value.AsString()
+	}
+	return ""
 }
 
 // Strings returns the entries of a map attribute that are known and not null.
