@@ -19,7 +19,7 @@ func main() {
 	flag.Parse()
 	provider.QuietFramework()
 
-	err := providerserver.Serve(context.Background(), provider.New(version, nil), providerserver.ServeOpts{
+	err := providerserver.Serve(context.Background(), provider.New(provider.Options{Version: version}), providerserver.ServeOpts{
 		Address: provider.Address,
 		Debug:   *debug,
 	})

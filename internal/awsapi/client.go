@@ -1,5 +1,5 @@
 // Package awsapi makes the AWS calls, each through the retry engine, and translates
-// between the SDK's types and errors and those of package plan.
+// between the SDK's types and errors and those of package fleet.
 package awsapi
 
 import (
@@ -7,7 +7,8 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"math/rand/v2"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -19,7 +20,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/sts"
 	"github.com/aws/smithy-go/middleware"
 
-	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/plan"
+	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/fleet"
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/retry"
 )
 
@@ -37,7 +38,8 @@ type Config struct {
 
 	Version    string
 	Log        *slog.Logger
-	HTTPClient HTTPClient // optional
+	Random     func() float64 // in [0, 1)
+	HTTPClient HTTPClient     // optional
 }
 
 // HTTPClient carries the SDK's requests.
@@ -118,22 +120,33 @@ func override(endpoint **string, url string) {
 	}
 }
 
+// Region is where the client works.
+func (c *Client) Region() string { return c.ec2.Options().Region }
+
 // Session is a client as one operation uses it, with call counts of its own.
 type Session struct {
 	*Client
 	*retry.Engine
-	base launchBase
+	bases     sync.Map // baseKey to launchBase
+	staggered atomic.Bool
 }
 
 // Session starts an operation.
 func (c *Client) Session() *Session {
 	return &Session{Client: c, Engine: &retry.Engine{
-		Policy: c.config.Policy, Classify: c.classify, Random: rand.Float64, Log: c.config.Log,
+		Policy: c.config.Policy, Classify: c.classify, Random: c.config.Random, Log: c.config.Log,
 	}}
 }
 
+// QuickSession starts a lookup that is better skipped than waited for.
+func (c *Client) QuickSession() *Session {
+	s := c.Session()
+	s.Policy = retry.Policy{MaxAttempts: 3, MaxInterval: time.Second}
+	return s
+}
+
 // LeastTime is how long the buckets alone make the work take.
-func (c *Client) LeastTime(work plan.Work) time.Duration { return c.config.Limits.LeastTime(work) }
+func (c *Client) LeastTime(work fleet.Work) time.Duration { return c.config.Limits.LeastTime(work) }
 
 func (s *Session) callTo(api string) retry.Call {
 	return retry.Call{Name: api, Gate: s.gates[BucketOf(api)]}
@@ -144,7 +157,7 @@ func do[T any](ctx context.Context, s *Session, call retry.Call, send func(conte
 	result, err := retry.Do(ctx, s.Engine, call, func(ctx context.Context, attempt retry.Attempt) (result T, err error) {
 		// Asked for apart, so that a failure here is not taken for a lost reply.
 		if _, err := s.credentials.Retrieve(ctx); err != nil {
-			return result, fmt.Errorf("%w: %w", plan.ErrCredentials, err)
+			return result, fmt.Errorf("%w: %w", fleet.ErrCredentials, err)
 		}
 		result, err = send(ctx, attempt)
 		if err != nil && s.classify(err) == retry.Expired {

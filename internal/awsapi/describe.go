@@ -10,7 +10,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
 
-	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/plan"
+	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/fleet"
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/retry"
 )
 
@@ -20,14 +20,14 @@ const (
 	valuesPerFilter  = 200
 )
 
-// List returns every instance tagged with the batch name, or an error: never a part.
-func (s *Session) List(ctx context.Context, name string) ([]*plan.Instance, error) {
-	literal := strings.NewReplacer(`\`, `\\`, `*`, `\*`, `?`, `\?`).Replace(name)
-	return s.describe(ctx, types.Filter{Name: aws.String("tag:" + plan.TagBatch), Values: []string{literal}})
+// List returns every instance with the tag, or an error: never a part.
+func (s *Session) List(ctx context.Context, tagKey, value string) ([]*fleet.Instance, error) {
+	literal := strings.NewReplacer(`\`, `\\`, `*`, `\*`, `?`, `\?`).Replace(value)
+	return s.describe(ctx, types.Filter{Name: aws.String("tag:" + tagKey), Values: []string{literal}})
 }
 
 // Find returns the instances that EC2 knows. It uses a filter, since one unknown ID would fail a call by ID.
-func (s *Session) Find(ctx context.Context, ids []string) (found []*plan.Instance, err error) {
+func (s *Session) Find(ctx context.Context, ids []string) (found []*fleet.Instance, err error) {
 	for chunk := range slices.Chunk(slices.Compact(slices.Sorted(slices.Values(ids))), valuesPerFilter) {
 		instances, err := s.describe(ctx, types.Filter{Name: aws.String("instance-id"), Values: chunk})
 		if err != nil {
@@ -38,7 +38,7 @@ func (s *Session) Find(ctx context.Context, ids []string) (found []*plan.Instanc
 	return found, nil
 }
 
-func (s *Session) describe(ctx context.Context, filter types.Filter) (instances []*plan.Instance, err error) {
+func (s *Session) describe(ctx context.Context, filter types.Filter) (instances []*fleet.Instance, err error) {
 	pages := ec2.NewDescribeInstancesPaginator(s.ec2, &ec2.DescribeInstancesInput{
 		Filters: []types.Filter{filter}, MaxResults: aws.Int32(instancesPerPage),
 	})
@@ -57,8 +57,8 @@ func (s *Session) describe(ctx context.Context, filter types.Filter) (instances 
 }
 
 // VolumeTags returns the tags of the volumes that EC2 knows.
-func (s *Session) VolumeTags(ctx context.Context, ids []string) (map[string]plan.Tags, error) {
-	tags := map[string]plan.Tags{}
+func (s *Session) VolumeTags(ctx context.Context, ids []string) (map[string]fleet.Tags, error) {
+	tags := map[string]fleet.Tags{}
 	for chunk := range slices.Chunk(ids, valuesPerFilter) {
 		pages := ec2.NewDescribeVolumesPaginator(s.ec2, &ec2.DescribeVolumesInput{
 			Filters: []types.Filter{{Name: aws.String("volume-id"), Values: chunk}}, MaxResults: aws.Int32(volumesPerPage),
@@ -81,13 +81,11 @@ func nextPage[Page any](ctx context.Context, s *Session, api string, next func(c
 	return do(ctx, s, s.callTo(api), func(ctx context.Context, _ retry.Attempt) (Page, error) { return next(ctx) })
 }
 
-func fromInstance(in types.Instance) *plan.Instance {
+func fromInstance(in types.Instance) *fleet.Instance {
 	tags := fromTags(in.Tags)
-	i := &plan.Instance{
+	i := &fleet.Instance{
 		ID:          aws.ToString(in.InstanceId),
-		Key:         tags[plan.TagMember],
-		Spec:        tags[plan.TagSpec],
-		State:       plan.Pending,
+		State:       fleet.Pending,
 		Launched:    aws.ToTime(in.LaunchTime),
 		LaunchIndex: int(aws.ToInt32(in.AmiLaunchIndex)),
 		Token:       aws.ToString(in.ClientToken),
@@ -99,7 +97,7 @@ func fromInstance(in types.Instance) *plan.Instance {
 		Tags:        tags,
 	}
 	if in.State != nil {
-		i.State = plan.State(in.State.Name)
+		i.State = fleet.State(in.State.Name)
 	}
 	if in.StateReason != nil {
 		code, message := aws.ToString(in.StateReason.Code), aws.ToString(in.StateReason.Message)
@@ -122,17 +120,17 @@ func fromInstance(in types.Instance) *plan.Instance {
 		}
 		device := aws.ToString(mapping.DeviceName)
 		if device == aws.ToString(in.RootDeviceName) {
-			device = plan.RootDevice
+			device = fleet.RootDevice
 		}
-		i.Volumes = append(i.Volumes, &plan.Volume{
+		i.Volumes = append(i.Volumes, &fleet.Volume{
 			ID: aws.ToString(mapping.Ebs.VolumeId), Device: device, Keep: !aws.ToBool(mapping.Ebs.DeleteOnTermination),
 		})
 	}
 	return i
 }
 
-func fromTags(in []types.Tag) plan.Tags {
-	tags := make(plan.Tags, len(in))
+func fromTags(in []types.Tag) fleet.Tags {
+	tags := make(fleet.Tags, len(in))
 	for _, tag := range in {
 		tags[aws.ToString(tag.Key)] = aws.ToString(tag.Value)
 	}

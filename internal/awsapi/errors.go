@@ -13,7 +13,7 @@ import (
 	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
 	"github.com/aws/smithy-go"
 
-	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/plan"
+	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/fleet"
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/retry"
 )
 
@@ -23,27 +23,27 @@ func kindOf(code string) error {
 	switch code {
 	case "InsufficientInstanceCapacity", "InsufficientHostCapacity", "InsufficientVolumeCapacity", "InsufficientCapacity",
 		"InsufficientReservedInstanceCapacity", "Unsupported", "SpotMaxPriceTooLow", "UnfulfillableCapacity":
-		return plan.ErrNoCapacity
+		return fleet.ErrNoCapacity
 	case "InsufficientFreeAddressesInSubnet":
-		return plan.ErrSubnetFull
+		return fleet.ErrSubnetFull
 	case "VcpuLimitExceeded", "InstanceLimitExceeded", "MaxSpotInstanceCountExceeded", "VolumeLimitExceeded", "NetworkInterfaceLimitExceeded":
-		return plan.ErrQuota
+		return fleet.ErrQuota
 	case "ResourceCountExceeded":
-		return plan.ErrCallTooLarge
+		return fleet.ErrCallTooLarge
 	case "InvalidInstanceID.NotFound", "InvalidVolume.NotFound", "InvalidNetworkInterfaceID.NotFound", "IncorrectInstanceState", "InvalidTarget":
-		return plan.ErrNotVisible
+		return fleet.ErrNotVisible
 	case "OperationNotPermitted":
-		return plan.ErrProtected
+		return fleet.ErrProtected
 	case "IdempotentInstanceTerminated":
-		return plan.ErrTokenSpent
+		return fleet.ErrTokenSpent
 	case "TargetGroupNotFound":
-		return plan.ErrNoTargetGroup
+		return fleet.ErrNoTargetGroup
 	case "TooManyTargets":
-		return plan.ErrTargetsFull
+		return fleet.ErrTargetsFull
 	case "AuthFailure", "InvalidClientTokenId", "SignatureDoesNotMatch":
-		return plan.ErrCredentials
+		return fleet.ErrCredentials
 	case "UnauthorizedOperation", "AccessDenied", "AccessDeniedException":
-		return plan.ErrDenied
+		return fleet.ErrDenied
 	}
 	return nil
 }
@@ -65,7 +65,7 @@ func unseenArgument(err smithy.APIError) string {
 }
 
 func (c *Client) classify(err error) retry.Class {
-	if errors.Is(err, plan.ErrCredentials) {
+	if errors.Is(err, fleet.ErrCredentials) {
 		return retry.Fatal
 	}
 	if api, ok := errors.AsType[smithy.APIError](err); ok {
@@ -120,8 +120,9 @@ func condense(err error) error {
 // withKind makes the engine's error match the plan error of its kind.
 func withKind(err error) error {
 	failure, failed := errors.AsType[*retry.Error](err)
-	if failed && errors.Is(failure.Last, plan.ErrCredentials) {
-		return failure.Last // the call was never sent, so its name would only mislead
+	if failed && errors.Is(failure.Last, fleet.ErrCredentials) {
+		// The last attempt was never sent, so the call's name would only mislead. An earlier one may have been.
+		return &reworded{failure.Last.Error(), []error{err}}
 	}
 	api, isAPI := errors.AsType[smithy.APIError](err)
 	if !failed || !isAPI {
@@ -132,9 +133,9 @@ func withKind(err error) error {
 	case failure.Class == retry.NotVisible:
 		return fmt.Errorf("AWS does not know the value of %s: %w", unseenArgument(api), err)
 	case failure.Class == retry.Throttle:
-		kind = plan.ErrThrottled
+		kind = fleet.ErrThrottled
 	case failure.Class == retry.Expired:
-		return fmt.Errorf("%w: they have expired, or this machine's clock is wrong: %w", plan.ErrCredentials, err)
+		return fmt.Errorf("%w: they have expired, or this machine's clock is wrong: %w", fleet.ErrCredentials, err)
 	case kind == nil:
 		return err
 	}

@@ -13,7 +13,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
 
-	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/plan"
+	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/fleet"
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/retry"
 )
 
@@ -26,10 +26,36 @@ type launchBase struct {
 	interfaces []types.LaunchTemplateInstanceNetworkInterfaceSpecification
 }
 
-// Prepare looks up what the spec refers to, and then waits out initial_jitter.
-func (s *Session) Prepare(ctx context.Context, spec plan.Spec) error {
+// baseKey is the part of a spec that its launchBase depends on.
+type baseKey struct {
+	ami      string
+	template fleet.Template
+	root     bool
+}
+
+func keyOf(spec *fleet.Spec) baseKey {
+	return baseKey{spec.AMI, spec.Template, spec.Root != fleet.Disk{}}
+}
+
+// Prepare looks up what the spec refers to, once. Before the session's first launch it waits out initial_jitter.
+func (s *Session) Prepare(ctx context.Context, spec *fleet.Spec) error {
+	if _, known := s.bases.Load(keyOf(spec)); known {
+		return nil
+	}
+	var base launchBase
+	if err := s.lookUpBase(ctx, spec, &base); err != nil {
+		return err
+	}
+	s.bases.Store(keyOf(spec), base)
+	if s.staggered.Swap(true) {
+		return nil
+	}
+	return s.Stagger(ctx)
+}
+
+func (s *Session) lookUpBase(ctx context.Context, spec *fleet.Spec, base *launchBase) error {
 	ami := spec.AMI
-	if spec.Template != (plan.Template{}) {
+	if spec.Template != (fleet.Template{}) {
 		data, err := s.template(ctx, spec.Template)
 		if err != nil {
 			return fmt.Errorf("reading launch_template: %w", err)
@@ -38,9 +64,9 @@ func (s *Session) Prepare(ctx context.Context, spec plan.Spec) error {
 			market.SpotOptions.SpotInstanceType == types.SpotInstanceTypePersistent {
 			return errors.New("launch_template asks for persistent spot requests, which relaunch what we terminate; make them one-time")
 		}
-		ami, s.base.interfaces = cmp.Or(ami, aws.ToString(data.ImageId)), data.NetworkInterfaces
+		ami, base.interfaces = cmp.Or(ami, aws.ToString(data.ImageId)), data.NetworkInterfaces
 	}
-	if spec.Root != (plan.Disk{}) {
+	if spec.Root != (fleet.Disk{}) {
 		if ami == "" {
 			return errors.New("root_block_device needs an image, and neither ami nor launch_template names one")
 		}
@@ -51,12 +77,12 @@ func (s *Session) Prepare(ctx context.Context, spec plan.Spec) error {
 		if len(out.Images) == 0 {
 			return fmt.Errorf("finding the root device of ami: EC2 has no image %s", ami)
 		}
-		s.base.rootDevice = aws.ToString(out.Images[0].RootDeviceName)
+		base.rootDevice = aws.ToString(out.Images[0].RootDeviceName)
 	}
-	return s.Stagger(ctx)
+	return nil
 }
 
-func (s *Session) template(ctx context.Context, t plan.Template) (*types.ResponseLaunchTemplateData, error) {
+func (s *Session) template(ctx context.Context, t fleet.Template) (*types.ResponseLaunchTemplateData, error) {
 	version := cmp.Or(t.Version, "$Default")
 	out, err := send(ctx, s, s.callTo("DescribeLaunchTemplateVersions"), s.ec2.DescribeLaunchTemplateVersions, &ec2.DescribeLaunchTemplateVersionsInput{
 		LaunchTemplateId: optional(t.ID), LaunchTemplateName: optional(t.Name), Versions: []string{version}, ResolveAlias: aws.Bool(true),
@@ -72,8 +98,9 @@ func (s *Session) template(ctx context.Context, t plan.Template) (*types.Respons
 
 // Launch makes one RunInstances call, for as many as the instance bucket allows.
 // A request is sent again under the same token only byte for byte.
-func (s *Session) Launch(ctx context.Context, launch plan.Launch) (launched []*plan.Instance, asked int, err error) {
-	input := s.base.request(launch)
+func (s *Session) Launch(ctx context.Context, launch fleet.Launch) (launched []*fleet.Instance, asked int, err error) {
+	base, _ := s.bases.Load(keyOf(launch.Spec))
+	input := base.(launchBase).request(launch)
 	call := s.callTo("RunInstances")
 	call.Instances, call.Linger = launch.Count, launchLinger
 
@@ -89,7 +116,7 @@ func (s *Session) Launch(ctx context.Context, launch plan.Launch) (launched []*p
 	})
 	if err != nil {
 		if mayHaveLaunched(err) {
-			err = &plan.UnansweredError{Unanswered: plan.Unanswered{Token: token, Count: asked, At: time.Now()}, Err: err}
+			err = &fleet.UnansweredError{Unanswered: fleet.Unanswered{Token: token, Count: asked, At: time.Now()}, Err: err}
 		}
 		return nil, asked, err
 	}
@@ -105,7 +132,7 @@ func (s *Session) Launch(ctx context.Context, launch plan.Launch) (launched []*p
 		}
 		launched = append(launched, i)
 	}
-	slices.SortFunc(launched, func(a, b *plan.Instance) int { return cmp.Compare(a.LaunchIndex, b.LaunchIndex) })
+	slices.SortFunc(launched, func(a, b *fleet.Instance) int { return cmp.Compare(a.LaunchIndex, b.LaunchIndex) })
 	return launched, asked, nil
 }
 
@@ -114,5 +141,5 @@ func (s *Session) Launch(ctx context.Context, launch plan.Launch) (launched []*p
 func mayHaveLaunched(err error) bool {
 	failure, ok := errors.AsType[*retry.Error](err)
 	return ok && failure.Unsure &&
-		!errors.Is(err, plan.ErrNoCapacity) && !errors.Is(err, plan.ErrSubnetFull) && !errors.Is(err, plan.ErrQuota)
+		!errors.Is(err, fleet.ErrNoCapacity) && !errors.Is(err, fleet.ErrSubnetFull) && !errors.Is(err, fleet.ErrQuota)
 }

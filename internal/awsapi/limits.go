@@ -4,7 +4,7 @@ import (
 	"maps"
 	"time"
 
-	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/plan"
+	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/fleet"
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/retry"
 )
 
@@ -67,12 +67,12 @@ func (l Limits) Emptied() Limits {
 }
 
 // LeastTime is how long the slowest bucket takes to admit the work, with none of it shared.
-func (l Limits) LeastTime(work plan.Work) time.Duration {
+func (l Limits) LeastTime(work fleet.Work) time.Duration {
 	return max(
 		l["RunInstances"].Instances.Time(work.Launches),
 		l["RunInstances"].Requests.Time(work.LaunchCalls),
 		l["TerminateInstances"].Instances.Time(work.Terminations),
 		l["CreateTags"].Requests.Time(work.TagCalls),
-		l["ModifyInstanceAttribute"].Requests.Time(work.GroupCalls),
+		l["ModifyInstanceAttribute"].Requests.Time(work.ModifyCalls),
 	)
 }

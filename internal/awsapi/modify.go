@@ -7,7 +7,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
 
-	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/plan"
+	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/fleet"
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/retry"
 )
 
@@ -33,7 +33,7 @@ func (s *Session) Unprotect(ctx context.Context, id string) error {
 }
 
 // SetSecurityGroups replaces the groups of the instance's primary interface.
-func (s *Session) SetSecurityGroups(ctx context.Context, i *plan.Instance, groups []string) (err error) {
+func (s *Session) SetSecurityGroups(ctx context.Context, i *fleet.Instance, groups []string) (err error) {
 	// EC2 takes the instance's ID only while it has a single interface.
 	if i.Interface == "" {
 		_, err = send(ctx, s, s.callTo("ModifyInstanceAttribute"), s.ec2.ModifyInstanceAttribute,
@@ -46,7 +46,7 @@ func (s *Session) SetSecurityGroups(ctx context.Context, i *plan.Instance, group
 }
 
 // Tag sets tags on instances and volumes.
-func (s *Session) Tag(ctx context.Context, ids []string, tags plan.Tags) error {
+func (s *Session) Tag(ctx context.Context, ids []string, tags fleet.Tags) error {
 	_, err := send(ctx, s, s.callTo("CreateTags"), s.ec2.CreateTags, &ec2.CreateTagsInput{Resources: ids, Tags: toTags(tags)})
 	return err
 }

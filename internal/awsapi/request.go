@@ -9,11 +9,11 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
 
-	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/plan"
+	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/fleet"
 )
 
 // request is the RunInstances input for a launch, less its count and client token.
-func (b launchBase) request(l plan.Launch) *ec2.RunInstancesInput {
+func (b launchBase) request(l fleet.Launch) *ec2.RunInstancesInput {
 	spec := l.Spec
 	in := &ec2.RunInstancesInput{
 		MinCount:          aws.Int32(1),
@@ -36,12 +36,12 @@ func (b launchBase) request(l plan.Launch) *ec2.RunInstancesInput {
 	if spec.Zone != "" || spec.PlacementGroup != "" {
 		in.Placement = &types.Placement{AvailabilityZone: optional(spec.Zone), GroupName: optional(spec.PlacementGroup)}
 	}
-	if t := spec.Template; t != (plan.Template{}) {
+	if t := spec.Template; t != (fleet.Template{}) {
 		in.LaunchTemplate = &types.LaunchTemplateSpecification{
 			LaunchTemplateId: optional(t.ID), LaunchTemplateName: optional(t.Name), Version: optional(t.Version),
 		}
 	}
-	if m := spec.Metadata; m != (plan.Metadata{}) {
+	if m := spec.Metadata; m != (fleet.Metadata{}) {
 		in.MetadataOptions = &types.InstanceMetadataOptionsRequest{
 			HttpEndpoint:            types.InstanceMetadataEndpointState(m.Endpoint),
 			HttpProtocolIpv6:        types.InstanceMetadataProtocolState(m.IPv6),
@@ -60,7 +60,7 @@ func (b launchBase) request(l plan.Launch) *ec2.RunInstancesInput {
 			},
 		}
 	}
-	if spec.Root != (plan.Disk{}) {
+	if spec.Root != (fleet.Disk{}) {
 		in.BlockDeviceMappings = append(in.BlockDeviceMappings, toMapping(b.rootDevice, spec.Root))
 	}
 	for _, disk := range spec.Disks {
@@ -72,7 +72,7 @@ func (b launchBase) request(l plan.Launch) *ec2.RunInstancesInput {
 
 // setNetwork puts subnet and groups where EC2 wants them: inside the primary interface if
 // the request or its template has one, and otherwise beside it.
-func (b launchBase) setNetwork(in *ec2.RunInstancesInput, l plan.Launch) {
+func (b launchBase) setNetwork(in *ec2.RunInstancesInput, l fleet.Launch) {
 	switch {
 	case l.Spec.PublicIP == nil && len(b.interfaces) == 0:
 		in.SubnetId, in.SecurityGroupIds = optional(l.Subnet), l.SecurityGroups
@@ -99,7 +99,7 @@ func (b launchBase) setNetwork(in *ec2.RunInstancesInput, l plan.Launch) {
 	in.NetworkInterfaces = []types.InstanceNetworkInterfaceSpecification{primary}
 }
 
-func toMapping(device string, d plan.Disk) types.BlockDeviceMapping {
+func toMapping(device string, d fleet.Disk) types.BlockDeviceMapping {
 	return types.BlockDeviceMapping{DeviceName: &device, Ebs: &types.EbsBlockDevice{
 		DeleteOnTermination: aws.Bool(!d.Keep),
 		VolumeType:          types.VolumeType(d.Type),
@@ -112,7 +112,7 @@ func toMapping(device string, d plan.Disk) types.BlockDeviceMapping {
 	}}
 }
 
-func toTags(tags plan.Tags) []types.Tag {
+func toTags(tags fleet.Tags) []types.Tag {
 	var out []types.Tag
 	for _, key := range slices.Sorted(maps.Keys(tags)) {
 		out = append(out, types.Tag{Key: aws.String(key), Value: aws.String(tags[key])})

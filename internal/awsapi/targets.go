@@ -9,11 +9,11 @@ import (
 	elb "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2"
 	"github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2/types"
 
-	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/plan"
+	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/fleet"
 )
 
 // Targets returns everything that is registered in a target group, ours or not.
-func (s *Session) Targets(ctx context.Context, group string) (targets []plan.Target, err error) {
+func (s *Session) Targets(ctx context.Context, group string) (targets []fleet.Target, err error) {
 	out, err := sendELB(ctx, s, "DescribeTargetHealth", group, s.elb.DescribeTargetHealth, &elb.DescribeTargetHealthInput{TargetGroupArn: &group})
 	if err != nil {
 		return nil, err
@@ -28,41 +28,40 @@ func (s *Session) Targets(ctx context.Context, group string) (targets []plan.Tar
 	})
 	for _, d := range described {
 		state, reason := d.TargetHealth.State, d.TargetHealth.Reason
-		target := plan.Target{
+		target := fleet.Target{
 			Group: group, InstanceID: aws.ToString(d.Target.Id), Port: aws.ToInt32(d.Target.Port),
-			Health: plan.NotServing, Detail: fmt.Sprintf("%s (%s)", state, reason),
+			Health: fleet.NotServing, Detail: fmt.Sprintf("%s (%s)", state, reason),
 		}
 		switch {
 		case state == types.TargetHealthStateEnumDraining:
-			target.Health = plan.Draining
+			target.Health = fleet.Draining
 		case state == types.TargetHealthStateEnumHealthy,
 			reason == types.TargetHealthReasonEnumHealthCheckDisabled,
 			reason == types.TargetHealthReasonEnumNotInUse && !inUse:
-			target.Health = plan.Serving
+			target.Health = fleet.Serving
 		}
 		targets = append(targets, target)
 	}
 	return targets, nil
 }
 
-// Register adds instances to a target group, on the group's own port.
-func (s *Session) Register(ctx context.Context, group string, ids []string) error {
-	input := &elb.RegisterTargetsInput{TargetGroupArn: &group}
-	for _, id := range ids {
-		input.Targets = append(input.Targets, types.TargetDescription{Id: &id})
-	}
-	_, err := sendELB(ctx, s, "RegisterTargets", group, s.elb.RegisterTargets, input)
+// Register adds targets to a group.
+func (s *Session) Register(ctx context.Context, group string, targets []fleet.Target) error {
+	_, err := sendELB(ctx, s, "RegisterTargets", group, s.elb.RegisterTargets, &elb.RegisterTargetsInput{TargetGroupArn: &group, Targets: toTargets(targets)})
 	return err
 }
 
 // Deregister starts draining targets. It names their ports, which others may have chosen.
-func (s *Session) Deregister(ctx context.Context, group string, targets []plan.Target) error {
-	input := &elb.DeregisterTargetsInput{TargetGroupArn: &group}
-	for _, t := range targets {
-		input.Targets = append(input.Targets, types.TargetDescription{Id: &t.InstanceID, Port: optional(t.Port)})
-	}
-	_, err := sendELB(ctx, s, "DeregisterTargets", group, s.elb.DeregisterTargets, input)
+func (s *Session) Deregister(ctx context.Context, group string, targets []fleet.Target) error {
+	_, err := sendELB(ctx, s, "DeregisterTargets", group, s.elb.DeregisterTargets, &elb.DeregisterTargetsInput{TargetGroupArn: &group, Targets: toTargets(targets)})
 	return err
+}
+
+func toTargets(targets []fleet.Target) (out []types.TargetDescription) {
+	for _, t := range targets {
+		out = append(out, types.TargetDescription{Id: &t.InstanceID, Port: optional(t.Port)})
+	}
+	return out
 }
 
 func sendELB[In, Out any](ctx context.Context, s *Session, api, group string, method func(context.Context, In, ...func(*elb.Options)) (Out, error), input In) (Out, error) {

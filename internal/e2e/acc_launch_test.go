@@ -21,7 +21,7 @@ import (
 
 func factories() map[string]func() (tfprotov6.ProviderServer, error) {
 	return map[string]func() (tfprotov6.ProviderServer, error){
-		"throttlesafe": providerserver.NewProtocol6WithError(provider.New("test", nil)()),
+		"throttlesafe": providerserver.NewProtocol6WithError(provider.New(provider.Options{Version: "test"})()),
 	}
 }
 

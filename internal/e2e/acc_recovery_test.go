@@ -3,7 +3,9 @@ package e2e
 import (
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
+	"time"
 
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/sim"
 )
@@ -114,4 +116,56 @@ func TestAccLostStateIsImported(t *testing.T) {
 			c.finish(5)
 		})
 	}
+}
+
+func TestAccRenamedBlock(t *testing.T) {
+	for name, quota := range map[string]int{"unfinished": 8, "finished": 0} {
+		t.Run(name, func(t *testing.T) {
+			c := newCLI(t, sim.Options{VCPUQuota: quota})
+			c.configure(count(6))
+			c.exits(min(quota, 1), "apply", "-auto-approve")
+			c.Configure(func(o *sim.Options) { o.VCPUQuota = 0 })
+			c.always("TerminateInstances", sim.Fault{Delay: 1500 * time.Millisecond})
+			c.write(required + strings.Replace(resourceBlock(count(6)), `"web" {`, `"renamed" {`, 1))
+			c.apply()
+			c.finish(6)
+		})
+	}
+}
+
+func TestAccRestoredState(t *testing.T) {
+	c := newCLI(t, sim.Options{})
+	c.configure(count(3))
+	c.apply()
+	backup := c.stateFile()
+	c.apply("-replace=" + address)
+	noError(t, c.Write("terraform.tfstate", string(backup)))
+	says(t, c.exits(1, "apply", "-auto-approve"), "terraform import ADDRESS 'web'")
+	says(t, c.ok("destroy", "-auto-approve"), "another batch of this name", "has 3 instances")
+	c.ok("import", address, "web")
+	c.apply()
+	c.finish(3)
+}
+
+func TestAccSurplusOfAKilledCreate(t *testing.T) {
+	c := newCLI(t, sim.Options{})
+	c.configure(count(4))
+	c.ok("plan", "-out=early")
+	other := c.cli(terraformPath)
+	other.configure(count(10))
+	other.signalled(os.Kill, "RunInstances", 1)
+
+	says(t, c.exits(1, "apply", "early"), "inconsistent final plan", "surplus_count")
+	equal(t, "live instances", len(c.Live()), 10)
+	says(t, c.ok("plan", "-out=saved"), "will terminate 6 instances")
+	c.apply("saved")
+	c.finish(4)
+}
+
+func TestAccTwoBlocksAdoptOneInstance(t *testing.T) {
+	c := newCLI(t, sim.Options{})
+	id := c.Put(sim.Instance{AMI: oldAMI, Type: "m5.large", Subnet: "subnet-a"})
+	c.configure("count = 2", `name = "web-${count.index}"`, count(1), `adopt_instance_ids = { 0 = "`+id+`" }`)
+	says(t, c.exits(1, "apply", "-auto-approve"), "is also to be adopted by the batch")
+	equal(t, "writes", len(writes(c.Log())), 0)
 }

@@ -5,6 +5,7 @@ import (
 	"flag"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -22,12 +23,10 @@ func TestAccWhatEarlierReleasesStoredStillOpens(t *testing.T) {
 		recordRelease(t, filepath.Join(storedDir, *record))
 	}
 	t.Parallel()
-	releases, err := os.ReadDir(storedDir)
-	noError(t, err)
-	for _, release := range releases {
-		t.Run(release.Name(), func(t *testing.T) {
+	for _, release := range []string{"v1"} {
+		t.Run(release, func(t *testing.T) {
 			c := newCLI(t, sim.Options{})
-			c.restore(filepath.Join(storedDir, release.Name()))
+			c.restore(filepath.Join(storedDir, release))
 			members := c.liveIDs()
 			c.ok("plan", "-detailed-exitcode", "-refresh=false")
 			c.ok("plan", "-detailed-exitcode")
@@ -40,6 +39,30 @@ func TestAccWhatEarlierReleasesStoredStillOpens(t *testing.T) {
 			equal(t, "members after import", c.ids(), before)
 			equal(t, "instances after import", c.liveIDs(), members)
 			equal(t, "writes", len(writes(c.Log())), 0)
+		})
+	}
+}
+
+func TestAccWhatAnEarlierReleaseLeftUndoneIsCompleted(t *testing.T) {
+	t.Parallel()
+	for release, c := range map[string]struct {
+		image          string
+		kept, launched int
+	}{
+		"v1-unfinished": {oldAMI, 4, 2},
+		// One key has its new member, and one a successor that is still to be promoted.
+		"v1-half-rolled": {newAMI, 2, 4},
+	} {
+		t.Run(release, func(t *testing.T) {
+			w := newCLI(t, sim.Options{})
+			w.restore(filepath.Join(storedDir, release))
+			before := w.Live()
+			w.apply()
+			kept := slices.DeleteFunc(slices.Clone(before), func(i *sim.Instance) bool { return !w.Instance(i.ID).Live() })
+			equal(t, "instances kept", len(kept), c.kept)
+			equal(t, "instances launched", len(w.Instances())-len(before), c.launched)
+			equal(t, "images", w.liveBy(byAMI), map[string]int{c.image: 6})
+			w.finish(6)
 		})
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/sim"
@@ -25,12 +26,19 @@ const (
 type account struct {
 	*sim.Cloud
 	*sim.Front
-	t *testing.T
+	t      *testing.T
+	random func() uint64 // what the providers draw from
 }
 
 func newAccount(t *testing.T, options sim.Options, limits sim.Limits) *account {
 	cloud := sim.New(options)
-	return &account{cloud, sim.NewFront(cloud, limits), t}
+	var mu sync.Mutex
+	source := rand.NewPCG(options.Seed, 2)
+	return &account{cloud, sim.NewFront(cloud, limits), t, func() uint64 {
+		mu.Lock()
+		defer mu.Unlock()
+		return source.Uint64()
+	}}
 }
 
 // calls returns the calls that arrive while do runs.

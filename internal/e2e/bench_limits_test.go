@@ -65,7 +65,7 @@ func measure(t *testing.T, options sim.Options, limits sim.Limits, run func(*wor
 func repeated(t *testing.T, limits sim.Limits, run func(*workspace) string) (median, worst measurement) {
 	runs := make([]measurement, repeats)
 	for n := range runs {
-		runs[n] = measure(t, sim.Options{}, limits, run)
+		runs[n] = measure(t, sim.Options{Seed: uint64(n)}, limits, run)
 	}
 	slices.SortFunc(runs, func(a, b measurement) int { return int(a.took - b.took) })
 	return runs[repeats/2], runs[repeats-1]

@@ -61,7 +61,7 @@ aws_secret_access_key = x`), 0o600))
 		"profile over environment": {files + `profile = "dev"`, nil, "dev", "us-east-1"},
 		"default profile":          {files, env{"AWS_ACCESS_KEY_ID": "", "AWS_REGION": ""}, "default", "sa-east-1"},
 		"credential_process":       {files + `profile = "helper"`, env{"AWS_REGION": ""}, "process", "eu-west-2"},
-		"role in a profile":        {files + `profile = "deploy"`, env{"AWS_REGION": ""}, "ASIA2222222222220000", "eu-west-3"},
+		"role in a profile":        {files + `profile = "deploy"`, env{"AWS_REGION": ""}, "ASIA2222222222220001", "eu-west-3"},
 		"empty strings":            {"profile = \"\"\nregion = \"\"\nassume_role { role_arn = \"\" }", nil, "fake", "us-east-1"},
 		"files and profile from the environment": {"", env{
 			"AWS_ACCESS_KEY_ID": "", "AWS_REGION": "", "AWS_PROFILE": "dev", "AWS_CONFIG_FILE": config, "AWS_SHARED_CREDENTIALS_FILE": credentials,
@@ -98,9 +98,9 @@ func TestMissingSettingsFailQuickly(t *testing.T) {
 func TestAssumedRoleIsRenewed(t *testing.T) {
 	virtually(t, sim.Options{Boot: 50 * time.Minute}, func(t *testing.T, w *workspace) {
 		w.Provider = fmt.Sprintf("assume_role {\nrole_arn = %q\nsession_name = \"ci\"\nexternal_id = \"42\"\nduration = \"20m\"\n}", deployRole)
+		plan := w.plan(count(1), `timeouts { create = "1h" }`)
 		w.onCall("AssumeRole", 1, refused("Throttling", "Rate exceeded"))
-		w.apply(count(1), `timeouts { create = "1h" }`)
-		sessions := w.Log().Of("AssumeRole")
+		sessions := w.calls(func() { w.applySaved(plan) }).Of("AssumeRole")
 		equal(t, "sessions, and the throttled attempt", len(sessions), 4)
 		asked := sessions[1].Params
 		equal(t, "request", []string{asked.Get("RoleSessionName"), asked.Get("ExternalId"), asked.Get("DurationSeconds")}, []string{"ci", "42", "1200"})
@@ -113,17 +113,18 @@ func TestRoleThatCannotBeAssumed(t *testing.T) {
 	virtually(t, sim.Options{}, func(t *testing.T, w *workspace) {
 		w.Hide(deployRole, time.Hour)
 		w.Provider = `assume_role { role_arn = "` + deployRole + `" }`
-		says(t, w.applyFails(count(1)), "sts:AssumeRole", deployRole)
-		equal(t, "calls", len(w.Log()), 1)
+		var plan tfcore.Plan
+		equal(t, "calls of the plan, which works without", len(w.calls(func() { plan = w.plan(count(1)) })), 1)
+		calls := w.calls(func() { says(t, w.Apply(t.Context(), plan).Errors, "sts:AssumeRole", deployRole) })
+		equal(t, "calls of the apply", len(calls), 1)
 	})
 }
 
 func TestAllowedAccountIDs(t *testing.T) {
 	virtually(t, sim.Options{}, func(t *testing.T, w *workspace) {
-		equal(t, "calls to plan without it", len(w.calls(func() { w.plan(count(1)) })), 0)
+		equal(t, "STS calls to plan without it", len(w.calls(func() { w.plan(count(1)) }).Of("GetCallerIdentity")), 0)
 		w.Provider = `allowed_account_ids = ["222222222222"]`
-		says(t, w.applyFails(), "account "+sim.Account, "not in allowed_account_ids")
-		equal(t, "calls", len(w.Log()), 1)
+		equal(t, "calls", len(w.calls(func() { says(t, w.applyFails(), "account "+sim.Account, "not in allowed_account_ids") })), 1)
 		w.Provider += "\n" + `assume_role { role_arn = "` + deployRole + `" }`
 		w.apply()
 		w.finish(1)

@@ -7,7 +7,6 @@ import (
 	"net/http"
 	"slices"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/sim"
@@ -26,6 +25,8 @@ func (d dice) sometimes(seconds int) time.Duration {
 func (d dice) some(values ...string) []string {
 	return slices.DeleteFunc(values, func(string) bool { return d.oneIn(2) })
 }
+
+func pick[T any](d dice, values []T) T { return values[d.IntN(len(values))] }
 
 func (d dice) fork() dice { return dice{rand.New(rand.NewPCG(d.Uint64(), d.Uint64()))} }
 
@@ -64,80 +65,108 @@ func (d dice) fault(call sim.Call) sim.Fault {
 	return sim.Fault{}
 }
 
-// fleet is a drawn configuration.
-type fleet struct {
+// config is a drawn configuration.
+type config struct {
+	name               string
 	keys               []string
 	named              bool // members with their own tags, rather than instance_count
 	ami, env           string
 	subnets            []string
 	groups, targets    []string
-	triggers           map[string]string
+	triggers, adopt    map[string]string
 	surge, unavailable int
+	unknown            []string // arguments that are unknown at plan time
 }
 
-func (d dice) fleet() fleet {
-	f := fleet{ami: oldAMI, named: d.oneIn(2), subnets: []string{"subnet-a", "subnet-b"}, surge: 2}
+func (d dice) config() config {
+	c := config{name: "web", ami: oldAMI, named: d.oneIn(2), subnets: []string{"subnet-a", "subnet-b"}, surge: 2}
 	if d.oneIn(2) {
-		f.targets = []string{group}
+		c.targets = []string{group}
 	}
-	return d.change(d.resize(f))
+	return d.change(d.resize(c))
 }
 
-func (d dice) resize(f fleet) fleet {
-	f.keys = nil
+func (d dice) resize(c config) config {
+	c.keys = nil
 	for n := range d.IntN(9) {
-		if !f.named || !d.oneIn(4) {
-			f.keys = append(f.keys, strconv.Itoa(n))
+		if !c.named || !d.oneIn(4) {
+			c.keys = append(c.keys, strconv.Itoa(n))
 		}
 	}
-	return f
+	return c
 }
 
 // change edits a few arguments.
-func (d dice) change(f fleet) fleet {
-	f.triggers = maps.Collect(maps.All(f.triggers))
+func (d dice) change(c config) config {
+	c.triggers, c.adopt, c.unknown = maps.Collect(maps.All(c.triggers)), nil, nil
 	for range 1 + d.IntN(3) {
-		switch d.IntN(9) {
+		switch d.IntN(10) {
 		case 0:
-			f = d.resize(f)
+			c = d.resize(c)
 		case 1:
-			f.named = true
+			c.named = true
 		case 2, 3:
-			f.ami = fmt.Sprintf("ami-%08x", d.Uint32())
-			f.surge, f.unavailable = d.IntN(4), d.IntN(3)
-			f.surge = max(f.surge, 1-f.unavailable)
+			c.ami = fmt.Sprintf("ami-%08x", d.Uint32())
+			c.surge, c.unavailable = d.IntN(4), d.IntN(3)
+			c.surge = max(c.surge, 1-c.unavailable)
 		case 4:
-			f.subnets = append(d.some("subnet-a", "subnet-b"), "subnet-c")
+			c.subnets = append(d.some("subnet-a", "subnet-b"), "subnet-c")
 		case 5:
-			f.env = strconv.Itoa(d.IntN(3))
+			c.env = strconv.Itoa(d.IntN(3))
 		case 6:
-			f.groups = d.some("sg-1", "sg-2")
+			c.groups = d.some("sg-1", "sg-2")
 		case 7:
-			f.targets = d.some(group, group+"-2")
+			c.targets = d.some(group, group+"-2")
 		case 8:
-			f.triggers[strconv.Itoa(d.IntN(4))] = strconv.Itoa(d.Int())
+			c.triggers[strconv.Itoa(d.IntN(4))] = strconv.Itoa(d.Int())
+		case 9:
+			c.unknown = append(c.unknown, pick(d, slices.Sorted(maps.Keys(c.arguments()))))
 		}
 	}
-	maps.DeleteFunc(f.triggers, func(key, _ string) bool { return !slices.Contains(f.keys, key) })
-	return f
+	maps.DeleteFunc(c.triggers, func(key, _ string) bool { return !slices.Contains(c.keys, key) })
+	return c
 }
 
-func (f fleet) lines() []string {
-	list := func(values []string) string { return strings.ReplaceAll(fmt.Sprintf("%q", values), " ", ", ") }
-	var members, triggers string
-	for _, key := range f.keys {
+// arguments gives the HCL of each argument, those of rolling_update included.
+func (c config) arguments() map[string]string {
+	arguments := map[string]string{
+		"name": strconv.Quote(c.name), "ami": strconv.Quote(c.ami), "instance_type": `"m5.large"`,
+		"subnet_ids": hclList(c.subnets), "vpc_security_group_ids": hclList(c.groups), "target_group_arns": hclList(c.targets),
+		"tags": fmt.Sprintf("{ env = %q }", c.env), "volume_tags": fmt.Sprintf("{ env = %q }", c.env),
+		"replace_triggers": hclMap(c.triggers), "adopt_instance_ids": hclMap(c.adopt),
+		"max_surge": strconv.Itoa(c.surge), "max_unavailable": strconv.Itoa(c.unavailable),
+	}
+	if !c.named {
+		arguments["instance_count"] = strconv.Itoa(len(c.keys))
+		return arguments
+	}
+	var members string
+	for _, key := range c.keys {
 		members += fmt.Sprintf("%s = { tags = { Name = %[1]q } }, ", key)
 	}
-	for key, value := range f.triggers {
-		triggers += fmt.Sprintf("%s = %q, ", key, value)
+	arguments["members"] = "{ " + members + "}"
+	return arguments
+}
+
+func (c config) lines() (lines []string) {
+	var roll string
+	for name, value := range c.arguments() {
+		if slices.Contains(c.unknown, name) {
+			value = "later(" + value + ")"
+		}
+		if line := name + " = " + value; name == "max_surge" || name == "max_unavailable" {
+			roll += line + "\n"
+		} else {
+			lines = append(lines, line)
+		}
 	}
-	size := count(len(f.keys))
-	if f.named {
-		size = "members = { " + members + "}"
+	return append(lines, "rolling_update {\n"+roll+"}")
+}
+
+func hclMap(entries map[string]string) string {
+	var text string
+	for key, value := range entries {
+		text += fmt.Sprintf("%s = %q, ", key, value)
 	}
-	return []string{
-		size, ami(f.ami), rolling(f.surge, f.unavailable), "replace_triggers = { " + triggers + "}",
-		fmt.Sprintf("tags = { env = %q }\nvolume_tags = { env = %[1]q }", f.env),
-		"subnet_ids = " + list(f.subnets), "vpc_security_group_ids = " + list(f.groups), "target_group_arns = " + list(f.targets),
-	}
+	return "{ " + text + "}"
 }

@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"context"
 	"flag"
 	"fmt"
 	"maps"
@@ -9,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/e2e/tfcore"
@@ -24,201 +24,157 @@ var (
 const caughtUp = 6 * time.Minute
 
 // TestFaultInjection leads a batch through a few drawn configurations and then destroys it,
-// each time first under faults and crashes, then without. A seed fixes what is drawn; the
-// provider's own jitter still differs from run to run.
+// each time first under faults, crashes and mistakes, then without.
 func TestFaultInjection(t *testing.T) {
 	t.Parallel()
 	for seed := *firstSeed; seed < *firstSeed+*seeds; seed++ {
-		injectFaults(t, seed)
+		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
+			t.Parallel()
+			simulate(t, seed)
+		})
 	}
 }
 
-// These seeds draw coincidences that a few hundred others miss: a stopped and an unavailable
-// member in one roll, a second crash while listings still show the time before the first, and
-// a listing that omits an instance of an unanswered launch.
-func TestRareFaults(t *testing.T) {
+func TestASeedRepeatsExactly(t *testing.T) {
 	t.Parallel()
-	for _, seed := range []uint64{3794, 3913, 4256, 4298, 5121, 6435, 6898, 9207, 9373} {
-		injectFaults(t, seed)
+	for seed := range uint64(10) {
+		equal(t, fmt.Sprint("calls of seed ", seed), simulate(t, seed), simulate(t, seed))
 	}
 }
 
-func injectFaults(t *testing.T, seed uint64) {
-	t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
+// simulate returns the calls that were made.
+func simulate(t *testing.T, seed uint64) (calls []string) {
+	synctest.Test(t, func(t *testing.T) {
 		d := dice{rand.New(rand.NewPCG(seed, 0))}
 		options := d.cloud()
-		virtuallyWith(t, options, sim.Limits{RefusalsCost: d.oneIn(2), ChargeLaunchedOnly: d.oneIn(2)}, func(t *testing.T, w *workspace) {
-			o := &ordeal{workspace: w, dice: d}
-			defer func() {
-				if t.Failed() {
-					t.Logf("to repeat: make faults FIRST_SEED=%d SEEDS=1\ncloud: %+v\n%s", seed, options, strings.Join(o.story, "\n"))
-				}
-			}()
-			o.reach(d.fleet())
-			for range d.IntN(3) {
-				o.drift()
-				o.reach(d.change(o.want))
+		a := newAccount(t, options, sim.Limits{RefusalsCost: d.oneIn(2), ChargeLaunchedOnly: d.oneIn(2)})
+		s := &simulation{workspace: a.workspace(), dice: d, lag: options.ListLag, flicker: options.Flicker}
+		s.savesAsItGoes = d.oneIn(2)
+		defer func() {
+			for _, call := range a.Log() {
+				calls = append(calls, fmt.Sprint(call.At.Format("15:04:05.000 "), call.Params.Encode()))
 			}
-			o.end()
-		})
+			if t.Failed() {
+				t.Logf("to repeat: make faults FIRST_SEED=%d SEEDS=1\ncloud: %+v\n%s", seed, options, strings.Join(s.story, "\n"))
+			}
+			if t.Failed() && *seeds == 1 {
+				t.Log(strings.Join(calls, "\n"))
+			}
+		}()
+		s.reach(d.config())
+		for range d.IntN(3) {
+			s.drift()
+			time.Sleep(caughtUp)
+			s.reach(d.change(s.want))
+		}
+		s.end()
 	})
+	return calls
 }
 
-// ordeal is one run of the fault-injection test.
-type ordeal struct {
+// simulation is one seed of the fault-injection test.
+type simulation struct {
 	*workspace
 	dice
-	was, want fleet
-	foreign   []string
-	// blind is true while instances that a killed run launched may be unlisted.
+	lag, flicker time.Duration
+
+	was, want config
+	foreign   []string // copies, which nothing may touch
+	offered   []string // instances that were made to be adopted
+	backups   []tfcore.StateFile
+	// blind is true while what a killed run did may be unlisted.
 	blind bool
-	story []string
+	// eventful is true once something has given cause to replace members that the configuration would keep.
+	eventful bool
+	story    []string
 }
 
-func (o *ordeal) tell(format string, args ...any) {
-	o.story = append(o.story, time.Now().Format(time.TimeOnly)+" "+fmt.Sprintf(format, args...))
+func (s *simulation) tell(format string, args ...any) {
+	s.story = append(s.story, time.Now().Format(time.TimeOnly)+" "+fmt.Sprintf(format, args...))
 }
 
 // reach applies a configuration until its plan is empty.
-func (o *ordeal) reach(want fleet) {
-	o.was, o.want, o.blind = o.want, want, false
-	o.tell("want %+v", want)
-	o.configure(want.lines())
-	entitled := o.entitled()
-	for range o.IntN(4) {
-		o.attempt(o.Plan, true)
+func (s *simulation) reach(want config) {
+	s.was, s.want, s.blind, s.eventful = s.want, want, false, slices.Contains(want.unknown, "name")
+	s.tell("want %+v", want)
+	entitled, withEvents := s.entitled(), !s.oneIn(3)
+	for range s.IntN(4) {
+		if withEvents {
+			s.event()
+		}
+		s.attempt(false, !withEvents || !s.oneIn(3))
+	}
+	if withEvents {
+		s.event()
 	}
 	for tries := 0; ; tries++ {
-		atMost(o.t, "applies without faults", tries, 4)
-		o.attempt(o.Plan, false)
+		atMost(s.t, "applies without faults", tries, 4)
+		outcome := s.attempt(false, false)
 		time.Sleep(caughtUp)
-		if o.plan().Action == tfcore.NoOp {
+		s.want.unknown = nil
+		s.configure(s.want.lines())
+		plan := s.Plan(s.t.Context())
+		if plan.Action == tfcore.NoOp && plan.Outcome == (tfcore.Outcome{}) && len(s.Objects()) == 1 {
 			break
 		}
+		s.followAdvice(outcome.Errors + plan.Errors + plan.Warnings)
 	}
+	s.removeFormerNames()
+	s.checkReached()
+	if !s.eventful {
+		equal(s.t, "members replaced without cause", changedKeys(entitled, s.ids()), nil)
+	}
+}
 
-	o.holdsExactly(len(want.keys), o.ids(), o.foreign...)
-	equal(o.t, "members replaced without cause", changedKeys(entitled, o.ids()), nil)
-	for key, id := range o.ids() {
-		i := o.Instance(id)
-		equal(o.t, "image, tags and subnet of "+key,
-			fmt.Sprintln(i.AMI, i.Tags["env"], i.Volumes[0].Tags["env"], i.Tags["throttlesafe:pending"], slices.Contains(want.subnets, i.Subnet)),
+func (s *simulation) checkReached() {
+	want := s.want
+	s.holdsExactly(len(want.keys), s.ids(), s.others()...)
+	for key, id := range s.ids() {
+		i := s.Instance(id)
+		equal(s.t, "image, tags and subnet of "+key,
+			fmt.Sprintln(i.AMI, i.Tags["env"], i.Volumes[0].Tags["env"], i.Tags[tagPending], slices.Contains(want.subnets, i.Subnet)),
 			fmt.Sprintln(want.ami, want.env, want.env, "", true))
-		equal(o.t, "the member is named by its key", i.Tags["Name"] == key, want.named)
-		equal(o.t, "the member has its groups", len(want.groups) == 0 || slices.Equal(i.Groups, want.groups), true)
-		equal(o.t, "the member serves", o.available(i, want.targets), true)
+		equal(s.t, "the member is named by its key", i.Tags["Name"] == key, want.named)
+		equal(s.t, "the member has its groups", len(want.groups) == 0 || slices.Equal(i.Groups, want.groups), true)
+		equal(s.t, "the member serves", s.available(i, want.targets), true)
 	}
 }
 
 // entitled returns the members that the coming change gives no cause to replace.
-func (o *ordeal) entitled() map[string]string {
-	members := o.ids()
+func (s *simulation) entitled() map[string]string {
+	members := s.ids()
 	maps.DeleteFunc(members, func(key, id string) bool {
-		i, trigger := o.Instance(id), o.want.triggers[key]
-		return !i.Live() || !slices.Contains(o.want.keys, key) || i.AMI != o.want.ami || !slices.Contains(o.want.subnets, i.Subnet) ||
-			trigger != "" && trigger != o.was.triggers[key]
+		i, trigger := s.Instance(id), s.want.triggers[key]
+		return !i.Live() || !slices.Contains(s.want.keys, key) || !s.want.fits(i) || trigger != "" && trigger != s.was.triggers[key]
 	})
 	return members
 }
 
-// drift is what others do between two applies.
-func (o *ordeal) drift() {
-	for _, key := range o.want.keys {
-		switch id := o.ids()[key]; o.IntN(20) {
-		case 0:
-			o.Reclaim(id)
-		case 1:
-			o.Purge(id)
-		case 2:
-			o.Edit(id, func(i *sim.Instance) { i.Tags["env"] = "edited" })
-		case 3:
-			o.RemoveTarget(group, id)
-		case 4:
-			o.Edit(id, func(i *sim.Instance) { i.Stopped = true })
-		}
-	}
-	time.Sleep(caughtUp)
+func (c config) fits(i *sim.Instance) bool {
+	return i.AMI == c.ami && slices.Contains(c.subnets, i.Subnet)
 }
 
-func (o *ordeal) end() {
-	o.was, o.want = o.want, fleet{}
-	for range o.IntN(3) {
-		o.attempt(o.PlanDestroy, true)
+func (s *simulation) end() {
+	s.was, s.want = s.want, config{name: s.want.name}
+	for range s.IntN(3) {
+		s.attempt(true, true)
 	}
-	o.destroy()
-	equal(o.t, "instances after destroy", o.liveIDs(), slices.Sorted(slices.Values(o.foreign)))
-	for _, id := range o.foreign {
-		equal(o.t, "writes to a foreign instance", o.Instance(id).Writes, 0)
+	s.attempt(true, false)
+	equal(s.t, "objects in state after destroy", len(s.Objects()), 0)
+	equal(s.t, "instances after destroy", s.liveIDs(), slices.Sorted(slices.Values(s.others())))
+	for _, id := range s.foreign {
+		equal(s.t, "writes to a foreign instance", s.Instance(id).Writes, 0)
 	}
 }
 
-// attempt runs one command, and checks what it did against its plan.
-func (o *ordeal) attempt(makePlan func(context.Context) tfcore.Plan, faulty bool) {
-	if ours := o.ours(); len(ours) > 0 && o.oneIn(2) {
-		o.foreign = append(o.foreign, o.copyOf(ours[o.IntN(len(ours))]))
-	}
-	var (
-		plan   tfcore.Plan
-		bounds *rollBounds
-		before = o.ours()
-		upset  = o.upset(faulty)
-	)
-	o.SetFaults(func(call sim.Call) sim.Fault {
-		bounds.observe()
-		return upset(call)
-	})
-	outcome := o.run(func(ctx context.Context) tfcore.Plan {
-		plan = makePlan(ctx)
-		bounds = o.boundsOf(plan)
-		return plan
-	})
-	o.SetFaults(nil)
-	o.Configure(func(options *sim.Options) { options.VCPUQuota, options.Unhealthy = 0, nil })
-	o.tell("%s, faults %t: %d live, state %v\n%s%s", plan.Action, faulty, len(o.ours()), o.ids(), outcome.Warnings, outcome.Errors)
-
-	bounds.check()
-	o.checkShown(plan, before)
-	if strings.Contains(outcome.Errors, "terraform import") {
-		// The crash fell between the end of Create and the state write.
-		time.Sleep(caughtUp)
-		equal(o.t, "errors of import", o.Import(o.t.Context(), "web").Errors, "")
-	}
-	if o.oneIn(2) {
-		time.Sleep(caughtUp)
-	} else if outcome.Errors == "killed" {
-		o.blind = true
-	}
+// ours returns the live instances that a batch launched or took in.
+func (s *simulation) ours() []*sim.Instance {
+	return slices.DeleteFunc(s.Live(), func(i *sim.Instance) bool { return slices.Contains(s.foreign, i.ID) || i.Tags[tagID] == "" })
 }
 
-// upset draws the trouble of one command: failing calls, a lack of room or health, and a crash.
-func (o *ordeal) upset(faulty bool) func(sim.Call) sim.Fault {
-	if !faulty {
-		return func(sim.Call) sim.Fault { return sim.Fault{} }
-	}
-	switch o.IntN(8) {
-	case 0:
-		o.Configure(func(options *sim.Options) { options.VCPUQuota = 2 * (1 + o.IntN(10)) })
-	case 1:
-		healthy := o.liveIDs()
-		o.Configure(func(options *sim.Options) {
-			options.Unhealthy = func(i *sim.Instance) bool { return !slices.Contains(healthy, i.ID) }
-		})
-	}
-	faults, crash, countdown, writesOnly := o.fork(), o.kill, 1+o.IntN(12), o.oneIn(2)
-	if o.oneIn(3) {
-		crash = o.interrupt
-	}
-	return func(call sim.Call) sim.Fault {
-		fault := faults.fault(call)
-		if !writesOnly || !strings.HasPrefix(call.Action, "Describe") {
-			if countdown--; countdown == 0 {
-				fault = sim.Fault{Then: crash, LoseReply: fault.LoseReply}
-			}
-		}
-		return fault
-	}
-}
-
-func (o *ordeal) ours() []*sim.Instance {
-	return slices.DeleteFunc(o.Live(), func(i *sim.Instance) bool { return slices.Contains(o.foreign, i.ID) })
+// others returns the rest of the live instances.
+func (s *simulation) others() []string {
+	return append(slices.DeleteFunc(slices.Clone(s.offered), func(id string) bool {
+		return !s.Instance(id).Live() || s.Instance(id).Tags[tagID] != ""
+	}), s.foreign...)
 }

@@ -148,11 +148,13 @@ func TestAdoption(t *testing.T) {
 		virtually(t, sim.Options{}, func(t *testing.T, w *workspace) {
 			other := w.workspace()
 			other.apply(count(1), threeSubnets, `name = "other"`)
+			gone := w.Put(sim.Instance{AMI: oldAMI, Type: "m5.large", Subnet: "subnet-a"})
+			w.Reclaim(gone)
 			for problem, id := range map[string]string{
 				"runs " + newAMI:               w.Put(sim.Instance{AMI: newAMI, Type: "m5.large", Subnet: "subnet-a"}),
 				"has the type t3.nano":         w.Put(sim.Instance{AMI: oldAMI, Type: "t3.nano", Subnet: "subnet-a"}),
 				"is in subnet-z":               w.Put(sim.Instance{AMI: oldAMI, Type: "m5.large", Subnet: "subnet-z"}),
-				"is stopped":                   w.Put(sim.Instance{AMI: oldAMI, Type: "m5.large", Subnet: "subnet-a", Stopped: true}),
+				"is terminated":                gone,
 				`belongs to the batch "other"`: other.ids()["0"],
 				"does not exist":               "i-00000000000000000",
 			} {

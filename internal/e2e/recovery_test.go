@@ -228,8 +228,8 @@ func TestCredentialsExpireInMidRun(t *testing.T) {
 		virtually(t, sim.Options{}, func(t *testing.T, w *workspace) {
 			w.Provider = role
 			expireAt1200(w, func() {})
-			w.apply(count(2000))
-			equal(t, "sessions", len(w.Log().Of("AssumeRole")), 2)
+			plan := w.plan(count(2000))
+			equal(t, "sessions", len(w.calls(func() { w.applySaved(plan) }).Of("AssumeRole")), 2)
 			w.finish(2000)
 		})
 	})

@@ -82,8 +82,9 @@ func TestLaunchSpecReachesTheWire(t *testing.T) {
 		})
 		equal(t, "tag keys in the call", w.Log().Of("RunInstances")[0].List("TagSpecification.1.Tag.%d.Key"),
 			[]string{"throttlesafe:batch", "throttlesafe:id", "throttlesafe:pending", "throttlesafe:spec"})
-		equal(t, "public addresses", len(w.State.Strings("public_ips")), 2)
-		equal(t, "private addresses", len(w.State.Strings("private_ips")), 2)
+		equal(t, "instances", w.ids(), map[string]string{"0": w.Live()[0].ID, "1": w.Live()[1].ID})
+		equal(t, "public addresses", w.State.Strings("public_ips"), map[string]string{"0": "198.18.0.4", "1": "198.18.0.5"})
+		equal(t, "private addresses", w.State.Strings("private_ips"), map[string]string{"0": "10.0.0.4", "1": "10.0.0.5"})
 		says(t, w.Log()[0].UserAgent, "terraform-provider-throttlesafe/1.2.3")
 		w.finish(2)
 	})

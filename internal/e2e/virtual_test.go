@@ -58,7 +58,7 @@ func (a *account) workspace() *workspace {
 		}
 		a.Front.ServeHTTP(reply, r)
 	})}
-	w.Start = providerserver.NewProtocol6(provider.New("1.2.3", network)())
+	w.Start = providerserver.NewProtocol6(provider.New(provider.Options{Version: "1.2.3", HTTPClient: network, Random: a.random})())
 	return w
 }
 

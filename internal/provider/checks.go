@@ -10,7 +10,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/path"
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
-	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/plan"
+	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/fleet"
 )
 
 // EC2's limits.
@@ -40,21 +40,21 @@ func checkDuration(diags *diag.Diagnostics, at path.Path, value types.String, le
 }
 
 // checkTags also counts the inherited tags that the same resource will get.
-func checkTags(diags *diag.Diagnostics, at path.Path, tags map[string]types.String, inherited plan.Tags) {
+func checkTags(diags *diag.Diagnostics, at path.Path, tags map[string]types.String, inherited fleet.Tags) {
 	for key, value := range tags {
 		lower := strings.ToLower(key)
 		switch keyLength, valueLength := utf8.RuneCountInString(key), utf8.RuneCountInString(value.ValueString()); {
-		case strings.HasPrefix(lower, "aws:"), strings.HasPrefix(lower, plan.TagPrefix):
-			refuse(diags, at, "The key %q is reserved: keys may not start with \"aws:\" or %q. Choose another.", key, plan.TagPrefix)
+		case strings.HasPrefix(lower, "aws:"), strings.HasPrefix(lower, fleet.TagPrefix):
+			refuse(diags, at, "The key %q is reserved: keys may not start with \"aws:\" or %q. Choose another.", key, fleet.TagPrefix)
 		case keyLength == 0 || keyLength > maxTagKey:
 			refuse(diags, at, "The key %q has %d characters; EC2 allows 1 to %d.", key, keyLength, maxTagKey)
 		case valueLength > maxTagValue:
 			refuse(diags, at, "The value of %q has %d characters; EC2 allows %d.", key, valueLength, maxTagValue)
 		}
 	}
-	if count := len(inherited.With(toTags(tags))); count > plan.MaxUserTags && len(inherited) <= plan.MaxUserTags {
+	if count := len(inherited.With(toTags(tags))); count > fleet.MaxUserTags && len(inherited) <= fleet.MaxUserTags {
 		refuse(diags, at, "That makes %d tags, with shared and default tags. The limit is %d: EC2 allows 50, and the provider keeps the rest for its own.",
-			count, plan.MaxUserTags)
+			count, fleet.MaxUserTags)
 	}
 }
 

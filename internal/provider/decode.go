@@ -11,7 +11,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/types"
 	"github.com/hashicorp/terraform-plugin-go/tftypes"
 
-	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/plan"
+	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/fleet"
 )
 
 // unknowns says where a configuration holds values that are unknown until apply.
@@ -101,8 +101,8 @@ func toSorted(values []types.String) []string {
 }
 
 // toTags drops tags whose value is null.
-func toTags(values map[string]types.String) plan.Tags {
-	tags := make(plan.Tags, len(values))
+func toTags(values map[string]types.String) fleet.Tags {
+	tags := make(fleet.Tags, len(values))
 	for key, value := range values {
 		if !value.IsNull() {
 			tags[key] = value.ValueString()

@@ -16,7 +16,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/types"
 	"github.com/hashicorp/terraform-plugin-go/tftypes"
 
-	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/plan"
+	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/fleet"
 )
 
 const defaultHealthTimeout = 10 * time.Minute
@@ -54,6 +54,7 @@ type batchModel struct {
 	PrivateIPs   types.Map    `tfsdk:"private_ips"`
 	PublicIPs    types.Map    `tfsdk:"public_ips"`
 	RunningCount types.Int64  `tfsdk:"running_count"`
+	SurplusCount types.Int64  `tfsdk:"surplus_count"`
 	TagsAll      types.Map    `tfsdk:"tags_all"`
 }
 
@@ -87,18 +88,18 @@ func (a *arguments) keysKnown() bool {
 
 func (a *arguments) keys() []string {
 	if len(a.Members) > 0 {
-		return slices.SortedFunc(maps.Keys(a.Members), plan.CompareKeys)
+		return slices.SortedFunc(maps.Keys(a.Members), fleet.CompareKeys)
 	}
-	keys := make([]string, min(max(a.Count.ValueInt32(), 0), plan.MaxMembers))
+	keys := make([]string, min(max(a.Count.ValueInt32(), 0), fleet.MaxMembers))
 	for n := range keys {
 		keys[n] = strconv.Itoa(n)
 	}
 	return keys
 }
 
-// batch turns arguments into what the planner works from.
-func (a *arguments) batch(provider *account) *plan.Batch {
-	b := &plan.Batch{
+// batch turns arguments into what the diff works from.
+func (a *arguments) batch(provider *account) *fleet.Batch {
+	b := &fleet.Batch{
 		Name:            a.Name.ValueString(),
 		ID:              a.id,
 		Spec:            a.spec(),
@@ -112,11 +113,13 @@ func (a *arguments) batch(provider *account) *plan.Batch {
 		ReplaceOutdated: !a.ReplaceOutdated.Equal(types.BoolValue(false)),
 		ForceDestroy:    a.ForceDestroy.ValueBool(),
 	}
-	b.Slots = a.slots(b)
+	if b.KeysUnknown = !a.keysKnown(); !b.KeysUnknown {
+		b.SetSlots(a.slots(b))
+	}
 
 	roll := first(a.Roll)
 	b.Min = orDefault(a.Min, len(b.Slots))
-	b.Roll = plan.Roll{
+	b.Roll = fleet.Roll{
 		Surge:         orDefault(roll.Surge, max(len(b.Slots)/10, 1)),
 		Unavailable:   orDefault(roll.Unavailable, 0),
 		HealthTimeout: cmp.Or(toDuration(roll.HealthTimeout), defaultHealthTimeout),
@@ -124,20 +127,20 @@ func (a *arguments) batch(provider *account) *plan.Batch {
 	return b
 }
 
-func (a *arguments) slots(b *plan.Batch) (slots []*plan.Slot) {
+func (a *arguments) slots(b *fleet.Batch) (slots []*fleet.Slot) {
 	fallbacks := toStrings(a.FallbackTypes)
-	shared := plan.Slot{
+	shared := fleet.Slot{
 		Subnets:  toSorted(append([]types.String{a.Subnet}, a.Subnets...)),
 		Types:    append([]string{a.InstanceType.ValueString()}, fallbacks...),
-		UserData: b.Spec.UserData,
+		Spec:     &b.Spec,
 		SpecHash: b.Spec.Hash(),
 	}
 	specUnknown := a.unknown.within(launchArguments()...)
 	for _, key := range a.keys() {
 		slot := shared
 		slot.Key, slot.Adopt = key, a.Adopt[key].ValueString()
-		slot.Unsure = a.unknown.entry("replace_triggers", key) || a.unknown.entry("adopt_instance_ids", key) ||
-			b.ReplaceOutdated && (specUnknown || a.unknown.entry("members", key))
+		slot.TriggerUnknown = a.unknown.entry("replace_triggers", key) || a.unknown.entry("adopt_instance_ids", key)
+		slot.SpecUnknown = specUnknown || a.unknown.entry("members", key)
 		if trigger := a.Triggers[key]; !trigger.IsNull() {
 			// A digest keeps long or secret triggers out of private state.
 			slot.Trigger = fmt.Sprintf("%.8x", sha256.Sum256([]byte(trigger.ValueString())))
@@ -153,7 +156,7 @@ func (a *arguments) slots(b *plan.Batch) (slots []*plan.Slot) {
 			if !member.UserData.IsNull() {
 				spec := b.Spec
 				spec.UserData = []byte(member.UserData.ValueString())
-				slot.UserData, slot.SpecHash = spec.UserData, spec.Hash()
+				slot.Spec, slot.SpecHash = &spec, spec.Hash()
 			}
 		}
 		slots = append(slots, &slot)

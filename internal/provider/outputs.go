@@ -3,28 +3,33 @@ package provider
 import (
 	"github.com/hashicorp/terraform-plugin-go/tftypes"
 
-	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/plan"
+	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/diff"
+	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/fleet"
 )
 
 // Outputs are read and written as protocol values. They hold up to 30,000 strings, and
 // the framework's reflection would multiply the time that a plan takes.
 
+// surplusCount is how a create's plan permits it to terminate: only an unknown value does.
+// Terraform gives a Create nothing else of the plan that the user saw.
+const surplusCount = "surplus_count"
+
 func outputNames() []string {
-	return []string{"id", "instance_ids", "private_ips", "public_ips", "running_count", "tags_all"}
+	return []string{"id", "instance_ids", "private_ips", "public_ips", "running_count", "tags_all", surplusCount}
 }
 
 // memberOutputs gives each map by member key, with what it holds.
-func memberOutputs() map[string]func(*plan.Instance) string {
-	return map[string]func(*plan.Instance) string{
-		"instance_ids": func(i *plan.Instance) string { return i.ID },
-		"private_ips":  func(i *plan.Instance) string { return i.PrivateIP },
-		"public_ips":   func(i *plan.Instance) string { return i.PublicIP },
+func memberOutputs() map[string]func(*fleet.Member) string {
+	return map[string]func(*fleet.Member) string{
+		"instance_ids": func(i *fleet.Member) string { return i.ID },
+		"private_ips":  func(i *fleet.Member) string { return i.PrivateIP },
+		"public_ips":   func(i *fleet.Member) string { return i.PublicIP },
 	}
 }
 
 // withOutputs returns the object with its outputs set to what the record says. A key that
 // is no longer wanted stays for as long as an instance holds it.
-func withOutputs(object tftypes.Value, b *plan.Batch, record *plan.Record) tftypes.Value {
+func withOutputs(object tftypes.Value, b *fleet.Batch, record *fleet.Record) tftypes.Value {
 	values, holders := entries(object), record.Holders()
 	for name, field := range memberOutputs() {
 		elements := make(map[string]tftypes.Value, len(b.Slots))
@@ -38,13 +43,29 @@ func withOutputs(object tftypes.Value, b *plan.Batch, record *plan.Record) tftyp
 	}
 	running := 0
 	for _, i := range holders {
-		if i.State == plan.Running {
+		if i.State == fleet.Running {
 			running++
 		}
 	}
 	values["id"] = stringOrNull(b.ID)
 	values["running_count"] = tftypes.NewValue(tftypes.Number, running)
-	values["tags_all"] = tagsValue(b.ObservedTags(record))
+	values["tags_all"] = tagsValue(diff.ObservedTags(b, record))
+	return tftypes.NewValue(object.Type(), values)
+}
+
+// result is the state after an apply that ended with the given error.
+func result(planned tftypes.Value, b *fleet.Batch, record *fleet.Record, err error) tftypes.Value {
+	actual := withOutputs(planned, b, record)
+	if err != nil {
+		return actual
+	}
+	return keepingPromises(planned, actual)
+}
+
+// with returns the object with one attribute replaced.
+func with(object tftypes.Value, name string, value tftypes.Value) tftypes.Value {
+	values := entries(object)
+	values[name] = value
 	return tftypes.NewValue(object.Type(), values)
 }
 
@@ -70,8 +91,12 @@ func keepingPromises(planned, result tftypes.Value) tftypes.Value {
 }
 
 // planOutputs sets the member maps of a plan: every key, and the prior value of each that is not open.
-func planOutputs(values, prior map[string]tftypes.Value, b *plan.Batch, open map[string]bool) {
+func planOutputs(values, prior map[string]tftypes.Value, b *fleet.Batch, open map[string]bool) {
 	for name := range memberOutputs() {
+		if b.KeysUnknown {
+			values[name] = unknownValue(values[name].Type())
+			continue
+		}
 		elements, before := make(map[string]tftypes.Value, len(b.Slots)), entries(prior[name])
 		for _, slot := range b.Slots {
 			element, had := before[slot.Key]
@@ -84,7 +109,7 @@ func planOutputs(values, prior map[string]tftypes.Value, b *plan.Batch, open map
 	}
 }
 
-func tagsValue(tags plan.Tags) tftypes.Value {
+func tagsValue(tags fleet.Tags) tftypes.Value {
 	elements := make(map[string]tftypes.Value, len(tags))
 	for key, value := range tags {
 		elements[key] = tftypes.NewValue(tftypes.String, value)

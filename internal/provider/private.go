@@ -7,12 +7,14 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/hashicorp/terraform-plugin-framework/diag"
 	"github.com/hashicorp/terraform-plugin-go/tftypes"
 
-	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/plan"
+	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/fleet"
 )
 
 // The keys of private state. The record is stored; the successor only travels in a plan.
@@ -84,17 +86,22 @@ func unpack[T any](encoded []byte, value *T) error {
 
 // loadRecord returns the stored record, or else one made from the state's instance IDs:
 // Terraform withholds private state from the Delete of a tainted resource.
-func loadRecord(ctx context.Context, private privateState, state tftypes.Value, diags *diag.Diagnostics) *plan.Record {
-	if record := load[plan.Record](ctx, private, recordKey, diags); record != nil {
-		return record
+func loadRecord(ctx context.Context, private privateState, state tftypes.Value, diags *diag.Diagnostics) *fleet.Record {
+	if stored := load[storedRecord](ctx, private, recordKey, diags); stored != nil {
+		return stored.record()
 	}
-	record := &plan.Record{Imported: true, Unfinished: true}
-	for key, id := range entries(entries(state)["instance_ids"]) {
-		if !id.IsNull() {
-			record.Instances = append(record.Instances, &plan.Instance{
-				ID: stringOf(id), Key: key, Role: plan.Member, State: plan.Running, Launched: time.Now(),
-			})
+	record := &fleet.Record{Imported: true, Unfinished: true}
+	ids := entries(entries(state)["instance_ids"])
+	for _, key := range slices.SortedFunc(maps.Keys(ids), fleet.CompareKeys) {
+		if !ids[key].IsNull() {
+			m := fleet.NewMember(&fleet.Instance{ID: stringOf(ids[key]), State: fleet.Running, Launched: time.Now()})
+			m.Assign(fleet.Current, key)
+			record.Members = append(record.Members, m)
 		}
 	}
 	return record
+}
+
+func storeRecord(ctx context.Context, private privateState, record *fleet.Record, diags *diag.Diagnostics) {
+	store(ctx, private, recordKey, toStored(record), diags)
 }

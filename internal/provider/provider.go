@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"slices"
 	"sync/atomic"
 
@@ -16,8 +17,8 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/resource"
 
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/awsapi"
-	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/batch"
-	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/plan"
+	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/fleet"
+	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/reconcile"
 )
 
 // Address is the provider's source address.
@@ -25,31 +26,46 @@ const Address = "registry.terraform.io/throttlesafe/throttlesafe"
 
 var _ provider.ProviderWithValidateConfig = (*throttlesafe)(nil)
 
-type throttlesafe struct {
-	version    string
-	httpClient awsapi.HTTPClient
+// Options are the provider's ties to the world. Only tests set more than the version.
+type Options struct {
+	Version    string
+	HTTPClient awsapi.HTTPClient // nil is the SDK's own
+	Random     func() uint64     // for jitter, IDs and client tokens; must be safe for concurrent use
 }
 
-// New returns the provider's factory. A nil httpClient is the SDK's own.
-func New(version string, httpClient awsapi.HTTPClient) func() provider.Provider {
-	return func() provider.Provider { return &throttlesafe{version, httpClient} }
+type throttlesafe struct{ Options }
+
+// New returns the provider's factory.
+func New(options Options) func() provider.Provider {
+	if options.Random == nil {
+		options.Random = rand.Uint64
+	}
+	return func() provider.Provider { return &throttlesafe{options} }
 }
 
 // account is a configured provider: what all of its batches share.
 type account struct {
 	client *awsapi.Client // nil while the connection depends on unknown values
 	limits awsapi.Limits
-	ledger *batch.Ledger
+	ledger *reconcile.Ledger
+	random func() uint64
+	region string
+	// lookupFailed spares the other batches of a plan the wait for the same failure.
+	lookupFailed atomic.Bool
 	// booked is the time, in nanoseconds, that operations so far may spend on the buckets.
 	booked atomic.Int64
 
-	defaultTags plan.Tags
-	ignoredTags plan.IgnoredTags
+	defaultTags fleet.Tags
+	ignoredTags fleet.IgnoredTags
 	tagsUnknown bool
 }
 
+func (p *account) runner(session *awsapi.Session) reconcile.Runner {
+	return reconcile.Runner{Cloud: session, Ledger: p.ledger, Log: logger(), Random: p.random}
+}
+
 func (p *throttlesafe) Metadata(_ context.Context, _ provider.MetadataRequest, resp *provider.MetadataResponse) {
-	resp.TypeName, resp.Version = "throttlesafe", p.version
+	resp.TypeName, resp.Version = "throttlesafe", p.Version
 }
 
 func (p *throttlesafe) Schema(_ context.Context, _ provider.SchemaRequest, resp *provider.SchemaResponse) {
@@ -77,13 +93,15 @@ func (p *throttlesafe) Configure(ctx context.Context, req provider.ConfigureRequ
 		return
 	}
 	config := m.awsConfig()
-	config.Version, config.HTTPClient, config.Log = p.version, p.httpClient, logger()
+	config.Version, config.HTTPClient, config.Log = p.Version, p.HTTPClient, logger()
+	config.Random = func() float64 { return float64(p.Random()>>11) / (1 << 53) }
 	ignored := first(m.IgnoreTags)
 	a := &account{
 		limits:      config.Limits,
-		ledger:      batch.NewLedger(),
+		ledger:      reconcile.NewLedger(),
+		random:      p.Random,
 		defaultTags: toTags(first(m.DefaultTags).Tags),
-		ignoredTags: plan.IgnoredTags{Keys: toStrings(ignored.Keys), Prefixes: toStrings(ignored.KeyPrefixes)},
+		ignoredTags: fleet.IgnoredTags{Keys: toStrings(ignored.Keys), Prefixes: toStrings(ignored.KeyPrefixes)},
 		tagsUnknown: unknown.within("default_tags", "ignore_tags"),
 	}
 	resp.ResourceData = a
@@ -104,7 +122,9 @@ func (p *throttlesafe) Configure(ctx context.Context, req provider.ConfigureRequ
 	case !unknown.within("allowed_account_ids"):
 		checkAccount(ctx, client, toStrings(m.AllowedAccountIDs), &resp.Diagnostics)
 	}
-	a.client = client
+	if a.client = client; client != nil {
+		a.region = client.Region()
+	}
 }
 
 func checkAccount(ctx context.Context, client *awsapi.Client, allowed []string, diags *diag.Diagnostics) {

@@ -8,9 +8,11 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/path"
 	"github.com/hashicorp/terraform-plugin-framework/resource"
 	"github.com/hashicorp/terraform-plugin-framework/tfsdk"
+	"github.com/hashicorp/terraform-plugin-go/tftypes"
 
-	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/batch"
-	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/plan"
+	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/diff"
+	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/fleet"
+	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/reconcile"
 )
 
 var (
@@ -35,15 +37,15 @@ func (r *instanceBatch) Configure(_ context.Context, req resource.ConfigureReque
 }
 
 // runner reports whether the operation can go ahead.
-func (r *instanceBatch) runner(diags *diag.Diagnostics) (batch.Runner, bool) {
+func (r *instanceBatch) runner(diags *diag.Diagnostics) (reconcile.Runner, bool) {
 	if r.account.client == nil {
 		diags.AddError("The provider's region or credentials are not known yet",
 			"They depend on values that are unknown until apply. Nothing was changed. Apply the resources behind them first, with -target.")
 	}
 	if diags.HasError() {
-		return batch.Runner{}, false
+		return reconcile.Runner{}, false
 	}
-	return batch.Runner{Cloud: r.account.client.Session(), Ledger: r.account.ledger, Log: logger()}, true
+	return r.account.runner(r.account.client.Session()), true
 }
 
 func (r *instanceBatch) Create(ctx context.Context, req resource.CreateRequest, resp *resource.CreateResponse) {
@@ -53,23 +55,26 @@ func (r *instanceBatch) Create(ctx context.Context, req resource.CreateRequest, 
 	if !ok {
 		return
 	}
-	b, record := args.batch(r.account), &plan.Record{}
-	limited, cancel := r.account.withTimeout(ctx, args, "create", b, plan.NewPlanner(b, &plan.Record{}).Commit().Work)
+	b, record := args.batch(r.account), &fleet.Record{}
+	limited, cancel := r.account.withTimeout(ctx, args, "create", b, estimate(b, record))
 	defer cancel()
 
-	report, err := runner.Create(limited, b, record)
-	warnOf(diags, b, record, report)
+	surplusShown := !entries(req.Plan.Raw)[surplusCount].IsKnown()
+	report, err := runner.Create(limited, b, record, surplusShown)
+	s := r.account.situation(b, record)
+	s.warnOf(diags, report)
 	if err != nil {
-		diags.Append(createFailed(b, record, err))
+		diags.Append(s.createFailed(err))
 		if isEmpty(record) {
 			return
 		}
 	}
-	resp.State.Raw = withOutputs(req.Plan.Raw, b, record)
-	if err == nil {
-		resp.State.Raw = keepingPromises(req.Plan.Raw, resp.State.Raw)
+	planned := req.Plan.Raw
+	if surplusShown {
+		planned = with(planned, surplusCount, tftypes.NewValue(tftypes.Number, report.Surplus))
 	}
-	store(ctx, resp.Private, recordKey, record, diags)
+	resp.State.Raw = result(planned, b, record, err)
+	storeRecord(ctx, resp.Private, record, diags)
 }
 
 func (r *instanceBatch) Read(ctx context.Context, req resource.ReadRequest, resp *resource.ReadResponse) {
@@ -85,20 +90,19 @@ func (r *instanceBatch) Read(ctx context.Context, req resource.ReadRequest, resp
 		return
 	}
 	b := args.batch(r.account)
-	limited, cancel := r.account.withTimeout(ctx, args, "read", b, plan.Work{})
+	limited, cancel := r.account.withTimeout(ctx, args, "read", b, fleet.Work{})
 	defer cancel()
 
 	report, err := runner.Read(limited, b, record)
+	s := r.account.situation(b, record)
 	if err != nil {
-		diags.Append(readFailed(b, err))
+		diags.Append(s.readFailed(err))
 		return
 	}
-	warnOf(diags, b, record, report)
-	if record.Unfinished {
-		diags.Append(unfinishedWarning(b, record))
-	}
+	s.warnOf(diags, report)
+	s.warnIfUnfinished(diags)
 	resp.State.Raw = withOutputs(req.State.Raw, b, record)
-	store(ctx, resp.Private, recordKey, record, diags)
+	storeRecord(ctx, resp.Private, record, diags)
 }
 
 func (r *instanceBatch) Update(ctx context.Context, req resource.UpdateRequest, resp *resource.UpdateResponse) {
@@ -110,42 +114,45 @@ func (r *instanceBatch) Update(ctx context.Context, req resource.UpdateRequest, 
 		return
 	}
 	b := args.batch(r.account)
-	// Planning changes a record, so the estimate gets a copy of its own.
-	work := plan.NewPlanner(b, loadRecord(ctx, req.Private, req.State.Raw, diags)).Commit().Work
-	limited, cancel := r.account.withTimeout(ctx, args, "update", b, work)
+	limited, cancel := r.account.withTimeout(ctx, args, "update", b, estimate(b, record))
 	defer cancel()
 
 	report, err := runner.Update(limited, b, record)
-	warnOf(diags, b, record, report)
-	resp.State.Raw = withOutputs(req.Plan.Raw, b, record)
+	s := r.account.situation(b, record)
+	s.warnOf(diags, report)
 	if err != nil {
-		diags.Append(updateFailed(b, record, err))
-	} else {
-		resp.State.Raw = keepingPromises(req.Plan.Raw, resp.State.Raw)
+		diags.Append(s.updateFailed(err))
 	}
-	store(ctx, resp.Private, recordKey, record, diags)
+	resp.State.Raw = result(req.Plan.Raw, b, record, err)
+	storeRecord(ctx, resp.Private, record, diags)
 }
 
 func (r *instanceBatch) Delete(ctx context.Context, req resource.DeleteRequest, resp *resource.DeleteResponse) {
 	diags := &resp.Diagnostics
 	args := readArguments(ctx, tfsdk.Config(req.State), diags)
 	record := loadRecord(ctx, req.Private, req.State.Raw, diags)
-	successor := load[plan.Successor](ctx, req.Private, successorKey, diags)
+	successor := load[fleet.Owner](ctx, req.Private, successorKey, diags)
 	runner, ok := r.runner(diags)
 	if !ok {
 		return
 	}
 	b := args.batch(r.account)
-	limited, cancel := r.account.withTimeout(ctx, args, "delete", b, plan.Work{Terminations: len(record.Instances)})
+	limited, cancel := r.account.withTimeout(ctx, args, "delete", b, fleet.Work{Terminations: len(record.Members)})
 	defer cancel()
 
-	if err := runner.Delete(limited, b, record, successor); err != nil {
-		diags.Append(deleteFailed(b, record, err))
-		resp.State.Raw = withOutputs(req.State.Raw, b, record)
-		store(ctx, resp.Private, recordKey, record, diags)
-		// A later destroy must not think that it has a successor.
-		store[plan.Successor](ctx, resp.Private, successorKey, nil, diags)
+	report, err := runner.Delete(limited, b, record, successor)
+	s := r.account.situation(b, record)
+	s.leaving = err == nil
+	s.warnOf(diags, report)
+	if err == nil {
+		s.warnOfHandover(diags)
+		return
 	}
+	diags.Append(s.deleteFailed(err))
+	resp.State.Raw = withOutputs(req.State.Raw, b, record)
+	storeRecord(ctx, resp.Private, record, diags)
+	// A later destroy must not think that it has a successor.
+	store[fleet.Owner](ctx, resp.Private, successorKey, nil, diags)
 }
 
 func (r *instanceBatch) ImportState(ctx context.Context, req resource.ImportStateRequest, resp *resource.ImportStateResponse) {
@@ -157,15 +164,20 @@ func (r *instanceBatch) ImportState(ctx context.Context, req resource.ImportStat
 	limited, cancel := context.WithTimeoutCause(ctx, baseTimeout, fmt.Errorf("%w after %s", errTimeout, baseTimeout))
 	defer cancel()
 
-	id, record, err := runner.Import(limited, req.ID)
+	identity, instances, err := runner.Find(limited, req.ID)
 	if err != nil {
 		diags.Append(importFailed(req.ID, err))
 		return
 	}
-	diags.Append(resp.State.SetAttribute(ctx, path.Root("name"), req.ID)...)
-	diags.Append(resp.State.SetAttribute(ctx, path.Root("id"), id)...)
-	store(ctx, resp.Private, recordKey, record, diags)
+	diags.Append(resp.State.SetAttribute(ctx, path.Root("name"), identity.Name)...)
+	diags.Append(resp.State.SetAttribute(ctx, path.Root("id"), identity.ID)...)
+	storeRecord(ctx, resp.Private, fleet.Import(instances), diags)
+}
+
+func estimate(b *fleet.Batch, record *fleet.Record) fleet.Work {
+	changes := diff.Compute(b, record, diff.Everything())
+	return reconcile.Estimate(b, &changes)
 }
 
 // isEmpty is true if nothing exists, or can come to light, that state would have to remember.
-func isEmpty(record *plan.Record) bool { return len(record.Live())+len(record.Unanswered) == 0 }
+func isEmpty(record *fleet.Record) bool { return len(record.Live())+len(record.Unanswered) == 0 }

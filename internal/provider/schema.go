@@ -17,7 +17,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/schema/validator"
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
-	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/plan"
+	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/fleet"
 )
 
 // schemaVersion rises, with a state upgrader, when stored state no longer fits the schema.
@@ -40,7 +40,7 @@ func batchSchema(ctx context.Context) schema.Schema {
 				PlanModifiers: []planmodifier.String{stringplanmodifier.RequiresReplace()},
 			},
 			"instance_count": number("How many members, from 0 to 10,000, with the keys `\"0\"` to `\"n-1\"`. Lowering it removes the highest keys.",
-				int32validator.Between(0, plan.MaxMembers)),
+				int32validator.Between(0, fleet.MaxMembers)),
 			"members": schema.MapNestedAttribute{
 				Optional:            true,
 				MarkdownDescription: "Instead of `instance_count`: members under your own keys. Those that differ only in `tags` share a launch call.",
@@ -54,13 +54,13 @@ func batchSchema(ctx context.Context) schema.Schema {
 				}},
 			},
 			"min_instance_count": number("When capacity or a quota runs out, ending with at least this many members is a warning, not an error. Default: all.",
-				int32validator.Between(0, plan.MaxMembers)),
+				int32validator.Between(0, fleet.MaxMembers)),
 			"subnet_id":               text("The one subnet. Conflicts with `subnet_ids`."),
 			"subnet_ids":              textList("Members are spread evenly over these. Order is ignored. Members in a dropped subnet are replaced."),
 			"fallback_instance_types": textList("Tried in order once the preferred type has no capacity in any subnet. Members on a dropped type are replaced."),
 			"vpc_security_group_ids":  textSet("Changed in place. If unset or empty, members keep the groups that they have."),
 			"tags": textMap(fmt.Sprintf("Tags of every instance, changed in place; at most %d with default and member tags. "+
-				"Other tags are removed, unless `ignore_tags` covers them or a `launch_template` is used.", plan.MaxUserTags)),
+				"Other tags are removed, unless `ignore_tags` covers them or a `launch_template` is used.", fleet.MaxUserTags)),
 			"volume_tags":              textMap("Tags of the volumes made at launch, changed in place."),
 			"target_group_arns":        textSet("Members are registered once they run, and drained before they are terminated. Other targets are left alone."),
 			"replace_outdated_members": flagWithDefault("If false, a new launch spec, type or subnet applies to new members only. Default: true.", true),
@@ -74,7 +74,9 @@ func batchSchema(ctx context.Context) schema.Schema {
 			"private_ips":   outputMap("Private IPv4 address by member key."),
 			"public_ips":    outputMap("Public IPv4 address by member key; null where there is none."),
 			"running_count": schema.Int64Attribute{Computed: true, MarkdownDescription: "How many members are running. Stopped ones do not count."},
-			"tags_all":      outputMap("`tags` together with the provider's `default_tags`."),
+			surplusCount: schema.Int64Attribute{Computed: true, MarkdownDescription: "How many instances of an earlier attempt the create terminated " +
+				"for lack of room. Null if its plan showed none."},
+			"tags_all": outputMap("`tags` together with the provider's `default_tags`."),
 		},
 		Blocks: map[string]schema.Block{
 			"rolling_update": singleBlock("How outdated members are replaced. With target groups, each wave must be healthy before the next starts.", attributes{

@@ -7,7 +7,7 @@ import (
 
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
-	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/plan"
+	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/fleet"
 )
 
 type specModel struct {
@@ -79,10 +79,10 @@ func launchArguments() []string {
 	)
 }
 
-func (m *specModel) spec() plan.Spec {
+func (m *specModel) spec() fleet.Spec {
 	metadata, template := first(m.Metadata), first(m.Template)
 	userData, _ := m.userData() // validation has refused bad base64
-	spec := plan.Spec{
+	spec := fleet.Spec{
 		AMI:             m.AMI.ValueString(),
 		KeyName:         m.KeyName.ValueString(),
 		InstanceProfile: m.InstanceProfile.ValueString(),
@@ -93,14 +93,14 @@ func (m *specModel) spec() plan.Spec {
 		Monitoring:      m.Monitoring.ValueBoolPointer(),
 		EBSOptimized:    m.EBSOptimized.ValueBoolPointer(),
 		Root:            first(m.Root).disk(),
-		Metadata: plan.Metadata{
+		Metadata: fleet.Metadata{
 			Endpoint: metadata.Endpoint.ValueString(),
 			IPv6:     metadata.IPv6.ValueString(),
 			Tokens:   metadata.Tokens.ValueString(),
 			Tags:     metadata.Tags.ValueString(),
 			HopLimit: metadata.HopLimit.ValueInt32(),
 		},
-		Template: plan.Template{ID: template.ID.ValueString(), Name: template.Name.ValueString()},
+		Template: fleet.Template{ID: template.ID.ValueString(), Name: template.Name.ValueString()},
 	}
 	if version := template.Version.ValueString(); version != "$Default" {
 		spec.Template.Version = version
@@ -111,7 +111,7 @@ func (m *specModel) spec() plan.Spec {
 		spec.Disks = append(spec.Disks, disk)
 	}
 	if len(m.Market) > 0 {
-		spec.Spot = &plan.Spot{MaxPrice: first(m.Market[0].Spot).MaxPrice.ValueString()}
+		spec.Spot = &fleet.Spot{MaxPrice: first(m.Market[0].Spot).MaxPrice.ValueString()}
 	}
 	return spec
 }
@@ -123,17 +123,17 @@ func (m *specModel) userData() ([]byte, error) {
 	return []byte(m.UserData.ValueString()), nil
 }
 
-func (m *specModel) deviceTags() map[string]plan.Tags {
-	tags := map[string]plan.Tags{plan.RootDevice: toTags(first(m.Root).Tags)}
+func (m *specModel) deviceTags() map[string]fleet.Tags {
+	tags := map[string]fleet.Tags{fleet.RootDevice: toTags(first(m.Root).Tags)}
 	for _, ebs := range m.Disks {
 		tags[ebs.Device.ValueString()] = toTags(ebs.Tags)
 	}
-	maps.DeleteFunc(tags, func(_ string, t plan.Tags) bool { return len(t) == 0 })
+	maps.DeleteFunc(tags, func(_ string, t fleet.Tags) bool { return len(t) == 0 })
 	return tags
 }
 
-func (m diskModel) disk() plan.Disk {
-	return plan.Disk{
+func (m diskModel) disk() fleet.Disk {
+	return fleet.Disk{
 		Type:       m.Type.ValueString(),
 		SizeGiB:    m.Size.ValueInt32(),
 		IOPS:       m.IOPS.ValueInt32(),

@@ -8,7 +8,7 @@ import (
 
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
-	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/plan"
+	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/fleet"
 )
 
 const (
@@ -28,7 +28,7 @@ func (a *arguments) configuredTimeout(operation string) time.Duration {
 
 // withTimeout bounds an operation. The default grows with the work of every batch of the
 // provider, as they all queue for the same buckets.
-func (p *account) withTimeout(ctx context.Context, a *arguments, operation string, b *plan.Batch, work plan.Work) (context.Context, func()) {
+func (p *account) withTimeout(ctx context.Context, a *arguments, operation string, b *fleet.Batch, work fleet.Work) (context.Context, func()) {
 	p.booked.Add(int64(bucketAllowance * p.limits.Emptied().LeastTime(work)))
 	if limit := a.configuredTimeout(operation); limit > 0 {
 		return context.WithTimeoutCause(ctx, limit, fmt.Errorf("%w after %s (timeouts.%s)", errTimeout, limit, operation))

@@ -11,7 +11,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/resource"
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
-	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/plan"
+	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/fleet"
 )
 
 // mostErrors keeps one mistake, repeated for every member, from filling the screen.
@@ -21,8 +21,8 @@ const mostErrors = 10
 // validators, it takes an empty value for an absent one, as modules often pass them.
 func (r *instanceBatch) ValidateConfig(ctx context.Context, req resource.ValidateConfigRequest, resp *resource.ValidateConfigResponse) {
 	diags := &resp.Diagnostics
-	if n := len(entries(entries(req.Config.Raw)["members"])); n > plan.MaxMembers {
-		refuse(diags, path.Root("members"), "It has %d members, and a batch holds at most %d. Split it into several batches.", n, plan.MaxMembers)
+	if n := len(entries(entries(req.Config.Raw)["members"])); n > fleet.MaxMembers {
+		refuse(diags, path.Root("members"), "It has %d members, and a batch holds at most %d. Split it into several batches.", n, fleet.MaxMembers)
 		return
 	}
 	a := readArguments(ctx, req.Config, diags)
@@ -129,7 +129,7 @@ func (a *arguments) checkMembers(diags *diag.Diagnostics) {
 }
 
 // checkAllTags runs again at plan time, when the provider's default tags are known.
-func (a *arguments) checkAllTags(diags *diag.Diagnostics, defaults plan.Tags) {
+func (a *arguments) checkAllTags(diags *diag.Diagnostics, defaults fleet.Tags) {
 	checkTags(diags, path.Root("tags"), a.Tags, defaults)
 	checkTags(diags, path.Root("volume_tags"), a.VolumeTags, defaults)
 	volumeTags := defaults.With(toTags(a.VolumeTags))

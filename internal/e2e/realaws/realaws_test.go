@@ -47,7 +47,7 @@ func TestLifeCycle(t *testing.T) {
 
 	resource.UnitTest(t, resource.TestCase{
 		ProtoV6ProviderFactories: map[string]func() (tfprotov6.ProviderServer, error){
-			"throttlesafe": providerserver.NewProtocol6WithError(provider.New("test", nil)()),
+			"throttlesafe": providerserver.NewProtocol6WithError(provider.New(provider.Options{Version: "test"})()),
 		},
 		Steps: []resource.TestStep{
 			b.step(2, "launched", "#!/bin/sh"),

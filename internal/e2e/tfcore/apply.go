@@ -85,6 +85,11 @@ func (a *applying) createOrUpdate(ctx context.Context, p *process) {
 	if !p.proceeds(ctx) {
 		return
 	}
+	// The provider counts on Terraform to stop this one inconsistency.
+	if a.plan.Planned.Value.GetAttr("surplus_count").IsKnown() && !final.Value.GetAttr("surplus_count").IsKnown() {
+		p.Errors = "Provider produced inconsistent final plan: surplus_count was null, but now unknown.\n"
+		return
+	}
 	mustKeep("final plan", a.plan.Planned.Value, final.Value)
 	if final.Value.RawEquals(prior.Value) {
 		return

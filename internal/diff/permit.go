@@ -1,0 +1,40 @@
+package diff
+
+import "github.com/throttlesafe/terraform-provider-throttlesafe/internal/fleet"
+
+// Permit bounds an operation by what its plan showed. The zero value allows nothing but to
+// terminate what the operation itself has launched.
+type Permit struct {
+	AnyKey bool
+	Keys   map[string]bool // may get another instance
+
+	AnyInstance bool
+	Instances   map[string]bool // may be terminated
+	// Except, if set, overrules the above for the instances that must stay.
+	Except func(*fleet.Member) bool
+}
+
+// Everything is the permit of a plan, which only looks.
+func Everything() Permit { return Permit{AnyKey: true, AnyInstance: true} }
+
+// Permit allows exactly these changes.
+func (c *Changes) Permit() Permit {
+	p := Permit{Keys: c.OpenKeys(), Instances: map[string]bool{}}
+	for _, t := range c.Terminations() {
+		p.Instances[t.Member.ID] = true
+	}
+	for _, r := range c.Replace {
+		if r.Successor != nil {
+			p.Instances[r.Successor.ID] = true // if it never becomes ready
+		}
+	}
+	return p
+}
+
+// MayFill reports whether the key may get another instance.
+func (p Permit) MayFill(key string) bool { return p.AnyKey || p.Keys[key] }
+
+// MayTerminate reports whether the member may be terminated.
+func (p Permit) MayTerminate(m *fleet.Member) bool {
+	return (p.AnyInstance || p.Instances[m.ID] || m.Origin == fleet.Launched) && (p.Except == nil || !p.Except(m))
+}

@@ -1,0 +1,29 @@
+package fleet
+
+import "errors"
+
+// The kinds of failure that change what happens next. Test for them with errors.Is.
+var (
+	ErrNoCapacity    = errors.New("no capacity")
+	ErrSubnetFull    = errors.New("subnet is short of addresses")
+	ErrQuota         = errors.New("quota reached")
+	ErrCallTooLarge  = errors.New("too many instances in one call")
+	ErrNotVisible    = errors.New("instance is not visible yet")
+	ErrProtected     = errors.New("termination protection is on")
+	ErrTokenSpent    = errors.New("the launch happened, and some of it has been terminated")
+	ErrNoTargetGroup = errors.New("target group does not exist")
+	ErrTargetsFull   = errors.New("target group is full")
+	ErrCredentials   = errors.New("no usable AWS credentials")
+	ErrDenied        = errors.New("permission denied")
+	ErrDying         = errors.New("instances terminate as they start")
+	ErrThrottled     = errors.New("throttled")
+)
+
+// UnansweredError is a failed launch that may have started instances all the same.
+type UnansweredError struct {
+	Unanswered
+	Err error
+}
+
+func (e *UnansweredError) Error() string { return e.Err.Error() }
+func (e *UnansweredError) Unwrap() error { return e.Err }

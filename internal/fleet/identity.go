@@ -1,0 +1,75 @@
+package fleet
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// The tags through which the cloud carries the record when state is lost.
+const (
+	TagPrefix  = "throttlesafe:"
+	TagBatch   = TagPrefix + "batch"
+	TagID      = TagPrefix + "id"
+	TagSpec    = TagPrefix + "spec"
+	TagPending = TagPrefix + "pending"
+	TagMember  = TagPrefix + "member"
+	TagAdopted = TagPrefix + "adopted"
+
+	// MaxUserTags leaves room for the six above within EC2's 50.
+	MaxUserTags = 44
+)
+
+// TokenPrefix starts the client token of every launch of ours.
+const TokenPrefix = "throttlesafe-"
+
+// Identity is the batch that an instance's tags name.
+type Identity struct {
+	Name, ID string
+	Pending  bool // that batch's Create has not completed
+}
+
+// IdentityWrite is a change that we made to an instance's identity.
+type IdentityWrite struct {
+	Before Identity
+	At     time.Time
+}
+
+// Identity reads the ownership tags.
+func (i *Instance) Identity() Identity {
+	_, pending := i.Tags[TagPending]
+	return Identity{i.Tags[TagBatch], i.Tags[TagID], pending}
+}
+
+// Genuine reports whether the ownership tags were written by us. Consoles copy tags, but a
+// copy has neither our client token nor its own ID in a tag.
+func (i *Instance) Genuine() bool {
+	return i.Tags[TagID] != "" && (i.ShowsOurToken() || i.Tags[TagAdopted] == i.ID)
+}
+
+// ShowsOurToken reports whether the instance's client token is one of ours.
+func (i *Instance) ShowsOurToken() bool { return strings.HasPrefix(i.Token, TokenPrefix) }
+
+// NewID returns a batch ID that is newer than that of every batch among earlier, whatever
+// the clock says. The order tells a batch's predecessors from its successors.
+func NewID(now time.Time, random uint64, earlier []*Instance) string {
+	born := now.UnixMilli()
+	for _, i := range earlier {
+		born = max(born, birth(i.Tags[TagID])+1)
+	}
+	return fmt.Sprintf("%012x-%016x", born, random)
+}
+
+// IsID reports whether the text has the form of a batch ID.
+func IsID(text string) bool { return birth(text) > 0 }
+
+// birth is 0 for anything but a batch ID.
+func birth(id string) int64 {
+	stamp, random, _ := strings.Cut(id, "-")
+	born, err := strconv.ParseInt(stamp, 16, 64)
+	if err != nil || len(stamp) != 12 || len(random) != 16 {
+		return 0
+	}
+	return born
+}

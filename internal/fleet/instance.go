@@ -1,0 +1,103 @@
+package fleet
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"time"
+)
+
+// ListingLag is how long after a launch or a write EC2's listings may still not show it.
+const ListingLag = 2 * time.Minute
+
+// State is EC2's name for an instance's state.
+type State string
+
+// The states of an instance.
+const (
+	Pending      State = "pending"
+	Running      State = "running"
+	Stopping     State = "stopping"
+	Stopped      State = "stopped"
+	ShuttingDown State = "shutting-down"
+	Terminated   State = "terminated"
+)
+
+// Instance is what EC2 and ELB say of a machine.
+type Instance struct {
+	ID          string
+	State       State
+	StateReason string
+	Launched    time.Time
+	LaunchIndex int
+	Token       string
+
+	AMI, Type           string
+	Subnet              string
+	PrivateIP, PublicIP string
+	Interface           string   // the primary network interface, if there are several
+	Groups              []string // sorted
+
+	Tags    Tags
+	Volumes []*Volume
+	Targets []Target
+}
+
+// RootDevice stands for the root volume's device name, which differs between images.
+const RootDevice = "root"
+
+// Volume is an attached EBS volume.
+type Volume struct {
+	ID, Device string
+	Keep       bool // outlives the instance
+	Tags       Tags
+}
+
+// Health is the condition of a target, as far as it matters here.
+type Health string
+
+// A target in a group that checks nobody's health counts as Serving.
+const (
+	Serving    Health = "serving"
+	NotServing Health = "not-serving"
+	Draining   Health = "draining"
+)
+
+// Target is an instance's registration in a target group.
+type Target struct {
+	Group, InstanceID string
+	Port              int32
+	Health            Health
+	Detail            string // ELB's words for Health
+}
+
+// Live reports whether the instance exists and is not on its way out.
+func (i *Instance) Live() bool { return i.State != ShuttingDown && i.State != Terminated }
+
+// Off reports whether the instance is stopped or stopping.
+func (i *Instance) Off() bool { return i.State == Stopping || i.State == Stopped }
+
+// Serves reports whether the instance runs, and is healthy in each of the target groups.
+func (i *Instance) Serves(groups ...string) bool {
+	for _, group := range groups {
+		if !slices.ContainsFunc(i.Targets, func(t Target) bool { return t.Group == group && t.Health == Serving }) {
+			return false
+		}
+	}
+	return i.State == Running
+}
+
+// SortByLaunch orders members as keys are dealt out at launch: oldest first, a subnet at a time in turn.
+func SortByLaunch(members []*Member) {
+	slices.SortStableFunc(members, func(a, b *Member) int {
+		return cmp.Or(a.Launched.Compare(b.Launched), strings.Compare(a.Token, b.Token), cmp.Compare(a.LaunchIndex, b.LaunchIndex))
+	})
+	turn, perSubnet := make(map[*Member]int, len(members)), map[string]int{}
+	for _, m := range members {
+		turn[m] = perSubnet[m.Subnet]
+		perSubnet[m.Subnet]++
+	}
+	slices.SortStableFunc(members, func(a, b *Member) int {
+		return cmp.Or(cmp.Compare(turn[a], turn[b]), strings.Compare(a.Subnet, b.Subnet))
+	})
+}

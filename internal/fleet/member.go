@@ -1,0 +1,109 @@
+package fleet
+
+import (
+	"cmp"
+	"slices"
+	"time"
+)
+
+// Role is a member's relation to its key.
+type Role int
+
+// A member starts as a Spare. It returns from Retiring only if EC2 refuses to terminate it.
+const (
+	Spare    Role = iota // holds no key yet; its key, if any, is the one that it was meant for
+	Current              // holds its key
+	Retiring             // is to be terminated; holds its key, if any, until another does
+)
+
+// Origin is how the running operation came by a member. It is not stored.
+type Origin int
+
+// The origins.
+const (
+	Known     Origin = iota // from state, or from a listing
+	Launched                // by this operation
+	Inherited               // from the Delete of the unfinished batch that this Create resumes
+)
+
+// Member is an instance that a batch answers for, with what we have decided about it.
+type Member struct {
+	Instance
+	SpecHash string
+	Trigger  string
+	Origin   Origin
+	// Unconfirmed is a write of the ownership tags that no listing has shown yet.
+	Unconfirmed *IdentityWrite
+
+	role Role
+	key  string
+}
+
+// NewMember returns a spare, with the key and spec that the instance's tags give.
+func NewMember(i *Instance) *Member {
+	return &Member{Instance: *i, SpecHash: i.Tags[TagSpec], key: i.Tags[TagMember]}
+}
+
+// Role returns the member's relation to its key.
+func (m *Member) Role() Role { return m.role }
+
+// Key returns "" if the member has none.
+func (m *Member) Key() string { return m.key }
+
+// Assign is the only way to change a member's role or key.
+func (m *Member) Assign(role Role, key string) { m.role, m.key = role, key }
+
+// NoteTerminated follows EC2's agreement to terminate the member.
+func (m *Member) NoteTerminated() {
+	key := m.key
+	if m.role == Spare {
+		key = ""
+	}
+	m.State = ShuttingDown
+	m.Assign(Retiring, key)
+}
+
+// NoteTags follows a successful write of the member's tags.
+func (m *Member) NoteTags(tags Tags, now time.Time) {
+	before := m.Identity()
+	if m.Tags = tags; m.Identity() == before {
+		return
+	}
+	if m.Unconfirmed != nil {
+		before = m.Unconfirmed.Before
+	}
+	m.Unconfirmed = &IdentityWrite{Before: before, At: now}
+}
+
+// Refresh takes in a listing of the member. What we write is taken only if settings is
+// true, since after our own write a listing may be older than what the member holds.
+func (m *Member) Refresh(listed *Instance, settings bool) {
+	was := m.Instance
+	m.Instance = *listed
+	m.Launched, m.Targets = was.Launched, was.Targets
+	m.Subnet = cmp.Or(m.Subnet, was.Subnet) // a terminated instance is listed without it
+	m.SpecHash = cmp.Or(m.SpecHash, listed.Tags[TagSpec])
+	if !settings {
+		m.Tags, m.Groups = was.Tags, was.Groups
+	}
+	for _, volume := range m.Volumes {
+		if n := slices.IndexFunc(was.Volumes, func(v *Volume) bool { return v.ID == volume.ID }); n >= 0 {
+			volume.Tags = was.Volumes[n].Tags
+		}
+	}
+	switch {
+	case !was.Live() && listed.State != Terminated:
+		m.State = was.State
+	case was.Live() && !listed.Live():
+		m.Assign(Retiring, "")
+	}
+}
+
+// IDs returns the members' instance IDs.
+func IDs(members []*Member) []string {
+	ids := make([]string, len(members))
+	for n, m := range members {
+		ids[n] = m.ID
+	}
+	return ids
+}

@@ -1,0 +1,181 @@
+package fleet
+
+import (
+	"fmt"
+	"time"
+)
+
+// This file alone decides whose an instance is.
+
+// Owner is a batch as far as ownership goes. It travels from a plan to Delete as JSON.
+type Owner struct {
+	Name  string          `json:"name"`
+	ID    string          `json:"id,omitzero"`
+	Specs map[string]bool `json:"specs,omitempty"`
+	// AnySpec means that Specs is unknown until apply.
+	AnySpec bool            `json:"any_spec,omitzero"`
+	Adopts  map[string]bool `json:"adopts,omitempty"`
+	// AnyAdoption means the same of Adopts.
+	AnyAdoption bool `json:"any_adoption,omitzero"`
+}
+
+// Owner returns the batch's part in ownership.
+func (b *Batch) Owner() Owner {
+	o := Owner{Name: b.Name, ID: b.ID, Specs: map[string]bool{}, Adopts: map[string]bool{}, AnySpec: b.KeysUnknown, AnyAdoption: b.KeysUnknown}
+	for _, slot := range b.Slots {
+		o.Specs[slot.SpecHash] = true
+		o.AnySpec, o.AnyAdoption = o.AnySpec || slot.SpecUnknown, o.AnyAdoption || slot.TriggerUnknown
+		if slot.Adopt != "" {
+			o.Adopts[slot.Adopt] = true
+		}
+	}
+	return o
+}
+
+// Relation is what a batch has to do with an instance that its record does not hold.
+type Relation int
+
+// The relations.
+const (
+	Foreign    Relation = iota // not of this name, or a copy: never touched or mentioned
+	Ours                       // tagged with our ID
+	Orphan                     // left by an older, unfinished batch with a launch spec of ours: taken over
+	OtherBatch                 // of any other batch of this name: reported, never touched
+)
+
+// Relation judges an instance by its tags.
+func (o Owner) Relation(i *Instance) Relation {
+	switch shown := i.Identity(); {
+	case !i.Genuine() || shown.Name != o.Name:
+		return Foreign
+	case shown.ID == o.ID:
+		return Ours
+	case o.resumes(shown) && o.wants(i.Tags[TagSpec]):
+		return Orphan
+	}
+	return OtherBatch
+}
+
+func (o Owner) wants(spec string) bool { return o.AnySpec || o.Specs[spec] }
+
+func (o Owner) resumes(other Identity) bool {
+	return other.Name == o.Name && other.Pending && !o.precedes(other.ID)
+}
+
+func (o Owner) precedes(id string) bool { return o.ID != "" && id > o.ID && IsID(id) }
+
+// Standing is what a listing means for a member of the record.
+type Standing int
+
+// The standings.
+const (
+	Held  Standing = iota // still ours, and the listing's ownership tags are the truth
+	Stale                 // the listing is older than our last write of those tags
+	Lost                  // another batch has it
+)
+
+// Standing judges a member by a listing. Tags that are missing or garbled are only drift.
+//
+// Processes share no lock, so each reads back what it writes: a takeover its ID, and a
+// finishing Create the absence of the pending tag. Of two that race, at least one sees the
+// other's write, and gives way. That is why a takeover never writes the pending tag.
+func (o Owner) Standing(m *Member, listed *Instance, now time.Time) Standing {
+	known, shown, write := m.Identity(), listed.Identity(), m.Unconfirmed
+	awaited := write != nil && now.Sub(write.At) < ListingLag
+	switch {
+	case shown == known:
+		return Held
+	case awaited && shown == write.Before:
+		return Stale
+	case shown.ID == o.ID:
+		if awaited && write.Before.ID != o.ID && write.Before.Pending && known.Pending && !shown.Pending {
+			return Lost // its Create finished just before we took it over
+		}
+		return Held
+	case IsID(shown.ID) && !o.resumes(shown):
+		return Lost
+	case awaited:
+		return Stale
+	}
+	return Held
+}
+
+// Restitution returns the tags that undo our takeover of a lost member, or nil if we wrote none.
+func (o Owner) Restitution(m *Member, listed *Instance) Tags {
+	write := m.Unconfirmed
+	if write == nil || write.Before.ID == o.ID {
+		return nil
+	}
+	if shown := listed.Identity(); shown.ID != o.ID {
+		return Tags{TagBatch: shown.Name, TagID: shown.ID}
+	}
+	return Tags{TagID: write.Before.ID}
+}
+
+// MustClaim reports whether the batch has yet to put its ID on a member that may be another's.
+func (b *Batch) MustClaim(m *Member) bool {
+	id := m.Tags[TagID]
+	return id != b.ID && (m.role == Spare || IsID(id))
+}
+
+// MayChange reports whether the member is surely the batch's. Until then, only its claim is written.
+func (b *Batch) MayChange(m *Member) bool {
+	return !b.MustClaim(m) && (m.Unconfirmed == nil || m.Unconfirmed.Before.ID == b.ID)
+}
+
+// Inherits reports whether a Delete must leave the member for o, the Create that replaces its batch.
+func (o Owner) Inherits(m *Member, unfinished bool) bool {
+	if o.Adopts[m.ID] {
+		return true
+	}
+	mayAdopt := o.AnyAdoption && !m.ShowsOurToken()
+	return unfinished && (mayAdopt || o.resumes(m.Identity()) && o.wants(m.SpecHash))
+}
+
+// CheckAdoption says why the slot cannot take in the instance, which is nil if EC2 does not know it.
+func (b *Batch) CheckAdoption(slot *Slot, i *Instance) error {
+	var problem string
+	switch {
+	case i == nil:
+		problem = "does not exist in this account and region"
+	case !i.Live():
+		problem = fmt.Sprintf("is %s", i.State)
+	case i.Genuine() && i.Tags[TagID] != b.ID && !(Owner{Name: b.Name, ID: b.ID}).resumes(i.Identity()):
+		problem = fmt.Sprintf("belongs to the batch %q (%s)", i.Tags[TagBatch], i.Tags[TagID])
+	case slot.SpecUnknown:
+		return nil
+	case slot.Spec.AMI != "" && i.AMI != slot.Spec.AMI:
+		problem = fmt.Sprintf("runs %s, but ami is %s", i.AMI, slot.Spec.AMI)
+	case !slot.AllowsType(i.Type):
+		problem = fmt.Sprintf("has the type %s, which is not among %v", i.Type, slot.Types)
+	case !slot.AllowsSubnet(i.Subnet):
+		problem = fmt.Sprintf("is in %s, which is not among %v", i.Subnet, slot.Subnets)
+	default:
+		return nil
+	}
+	return fmt.Errorf("adopt_instance_ids[%q]: %s %s", slot.Key, slot.Adopt, problem)
+}
+
+// Other is another batch of the same name.
+type Other struct {
+	ID              string
+	Instances       []string // live ones
+	Finished, Newer bool
+	OtherSpec       bool
+	// InState means that another resource of this Terraform state is known to hold it.
+	InState bool
+}
+
+// Other describes the batch with the given ID and live instances.
+func (o Owner) Other(id string, instances []*Instance) Other {
+	other := Other{ID: id, Newer: o.precedes(id)}
+	for _, i := range instances {
+		other.Instances = append(other.Instances, i.ID)
+		other.OtherSpec = other.OtherSpec || !o.wants(i.Tags[TagSpec])
+		other.Finished = other.Finished || !i.Identity().Pending
+	}
+	return other
+}
+
+// Blocks reports whether launching beside the other batch would double the fleet.
+func (o Other) Blocks(r *Record) bool { return o.Newer || o.Finished && r.Unfinished }

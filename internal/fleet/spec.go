@@ -1,0 +1,83 @@
+package fleet
+
+import (
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// Spec is what is fixed at launch, less instance type and subnet, which can be observed.
+//
+// Its JSON is the input of Hash, which running instances carry as a tag. Never rename or
+// reorder a field, and give a new one omitzero: any other change would roll every fleet.
+type Spec struct {
+	AMI             string   `json:"ami,omitzero"`
+	KeyName         string   `json:"key_name,omitzero"`
+	InstanceProfile string   `json:"instance_profile,omitzero"`
+	UserData        []byte   `json:"user_data,omitempty"`
+	Zone            string   `json:"zone,omitzero"`
+	PlacementGroup  string   `json:"placement_group,omitzero"`
+	PublicIP        *bool    `json:"public_ip,omitzero"`
+	Monitoring      *bool    `json:"monitoring,omitzero"`
+	EBSOptimized    *bool    `json:"ebs_optimized,omitzero"`
+	Root            Disk     `json:"root,omitzero"`
+	Disks           []Disk   `json:"disks,omitempty"`
+	Metadata        Metadata `json:"metadata,omitzero"`
+	Spot            *Spot    `json:"spot,omitzero"`
+	Template        Template `json:"template,omitzero"`
+}
+
+// Disk is an EBS volume made at launch. Zero values leave the choice to the image.
+type Disk struct {
+	Device     string `json:"device,omitzero"`
+	Type       string `json:"type,omitzero"`
+	SizeGiB    int32  `json:"size,omitzero"`
+	IOPS       int32  `json:"iops,omitzero"`
+	Throughput int32  `json:"throughput,omitzero"`
+	Encrypted  bool   `json:"encrypted,omitzero"`
+	KMSKey     string `json:"kms_key,omitzero"`
+	Snapshot   string `json:"snapshot,omitzero"`
+	Keep       bool   `json:"keep,omitzero"` // outlives the instance
+}
+
+// Metadata configures the instance metadata service.
+type Metadata struct {
+	Endpoint string `json:"endpoint,omitzero"`
+	IPv6     string `json:"ipv6,omitzero"`
+	Tokens   string `json:"tokens,omitzero"`
+	Tags     string `json:"tags,omitzero"`
+	HopLimit int32  `json:"hop_limit,omitzero"`
+}
+
+// Spot is a one-time spot request.
+type Spot struct {
+	MaxPrice string `json:"max_price,omitzero"`
+}
+
+// Template names a launch template. Version "" is its default version.
+type Template struct {
+	ID      string `json:"id,omitzero"`
+	Name    string `json:"name,omitzero"`
+	Version string `json:"version,omitzero"`
+}
+
+// Hash identifies the spec across releases. Spellings that launch the same hash the same.
+func (s Spec) Hash() string {
+	s.Disks = slices.SortedFunc(slices.Values(s.Disks), func(a, b Disk) int { return strings.Compare(a.Device, b.Device) })
+	if s.Template == (Template{}) {
+		// With no template to override, false is what EC2 does anyway.
+		s.Monitoring, s.EBSOptimized = nilIfFalse(s.Monitoring), nilIfFalse(s.EBSOptimized)
+	}
+	encoded, _ := json.Marshal(s) // plain data always encodes
+	sum := sha256.Sum256(encoded)
+	return fmt.Sprintf("v1-%x", sum[:16])
+}
+
+func nilIfFalse(b *bool) *bool {
+	if b != nil && *b {
+		return b
+	}
+	return nil
+}

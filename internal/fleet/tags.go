@@ -1,0 +1,101 @@
+package fleet
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+)
+
+// Tags maps tag keys to values.
+type Tags map[string]string
+
+// With returns a copy of the tags with others laid over them.
+func (t Tags) With(others ...Tags) Tags {
+	merged := make(Tags, len(t))
+	maps.Copy(merged, t)
+	for _, layer := range others {
+		maps.Copy(merged, layer)
+	}
+	return merged
+}
+
+// Without returns a copy of the tags that has none of the other's keys.
+func (t Tags) Without(others Tags) Tags {
+	rest := t.With()
+	for key := range others {
+		delete(rest, key)
+	}
+	return rest
+}
+
+// Includes reports whether the tags have each of the others, with the same value.
+func (t Tags) Includes(others Tags) bool {
+	for key, value := range others {
+		if have, ok := t[key]; !ok || have != value {
+			return false
+		}
+	}
+	return true
+}
+
+// Keys returns the keys in order.
+func (t Tags) Keys() []string { return slices.Sorted(maps.Keys(t)) }
+
+// Signature is equal for equal tags: fmt prints maps in key order.
+func (t Tags) Signature() string { return fmt.Sprintf("%q", map[string]string(t)) }
+
+// IgnoredTags are the keys that others manage.
+type IgnoredTags struct {
+	Keys, Prefixes []string
+}
+
+// Covers reports whether a key is ignored. AWS's own always are, and ours never.
+func (g IgnoredTags) Covers(key string) bool {
+	if strings.HasPrefix(key, TagPrefix) {
+		return false
+	}
+	return strings.HasPrefix(key, "aws:") || slices.Contains(g.Keys, key) ||
+		slices.ContainsFunc(g.Prefixes, func(prefix string) bool { return strings.HasPrefix(key, prefix) })
+}
+
+// SharedTags is the batch's tags less the ignored ones.
+func (b *Batch) SharedTags() Tags {
+	tags := b.Tags.With()
+	maps.DeleteFunc(tags, func(key, _ string) bool { return b.Ignore.Covers(key) })
+	return tags
+}
+
+// OwnershipTags are those that every member of the launch spec carries.
+func (b *Batch) OwnershipTags(r *Record, specHash string) Tags {
+	tags := Tags{TagBatch: b.Name, TagID: b.ID, TagSpec: specHash}
+	if r.Unfinished {
+		tags[TagPending] = "true"
+	}
+	return tags
+}
+
+// ManagesVolumeTags reports whether volumes need to be read at all.
+func (b *Batch) ManagesVolumeTags(r *Record) bool {
+	return len(b.VolumeTags) > 0 || len(b.DeviceTags) > 0 || len(r.VolumeTagKeys) > 0
+}
+
+// OwnsVolume is false for a volume that someone else attached after launch.
+func (b *Batch) OwnsVolume(v *Volume) bool {
+	return !v.Keep || v.Device == RootDevice || slices.ContainsFunc(b.Spec.Disks, func(d Disk) bool { return d.Device == v.Device })
+}
+
+// NoteTagKeys adds the batch's tag keys to those that the record says we have set.
+func (r *Record) NoteTagKeys(b *Batch) {
+	r.TagKeys = slices.AppendSeq(r.TagKeys, maps.Keys(b.Tags))
+	for _, slot := range b.Slots {
+		r.TagKeys = slices.AppendSeq(r.TagKeys, maps.Keys(slot.Tags))
+	}
+	r.VolumeTagKeys = slices.AppendSeq(r.VolumeTagKeys, maps.Keys(b.VolumeTags))
+	for _, tags := range b.DeviceTags {
+		r.VolumeTagKeys = slices.AppendSeq(r.VolumeTagKeys, maps.Keys(tags))
+	}
+	slices.Sort(r.TagKeys)
+	slices.Sort(r.VolumeTagKeys)
+	r.TagKeys, r.VolumeTagKeys = slices.Compact(r.TagKeys), slices.Compact(r.VolumeTagKeys)
+}

@@ -1,0 +1,85 @@
+package provider
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/hashicorp/terraform-plugin-framework/diag"
+
+	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/fleet"
+)
+
+// Whatever runs under a batch's name and is not in its state is reported here, with the ways out.
+
+// idsInACommand is the most instance IDs that a suggested command spells out.
+const idsInACommand = 20
+
+func (s *situation) warnOfOthers(diags *diag.Diagnostics) {
+	for _, other := range s.record.Others {
+		if other.InState {
+			continue
+		}
+		count := plural(len(other.Instances), "instance")
+		summary := fmt.Sprintf("another batch of this name (%s) has %s", other.ID, count)
+		if !other.Finished && !other.Newer && other.OtherSpec {
+			summary = fmt.Sprintf("an earlier attempt (%s) left %s with another launch spec", other.ID, count)
+		}
+		what := "They are not members of this batch, and it does not touch them."
+		if other.Blocks(s.record) && !s.leaving {
+			what += " While they live, it launches nothing."
+		}
+		diags.AddWarning(fmt.Sprintf("Batch %q: %s", s.batch.Name, summary), paragraphs(
+			what+" If this plan destroys them as a deposed object or under another address, ignore this. "+
+				"If another configuration or workspace has them, give each its own name.",
+			"If state was lost or restored, and they are the ones to keep:", s.importCommands(other),
+			"To remove them:", s.terminateCommand(other.ID, other.Instances)))
+	}
+}
+
+func (s *situation) importCommands(other fleet.Other) string {
+	id := other.ID
+	if len(s.record.Others) == 1 && len(s.record.Live()) == 0 {
+		id = s.batch.Name
+	}
+	command := "  terraform import ADDRESS " + shellQuote(id)
+	switch {
+	case s.leaving || s.record.Unfinished && isEmpty(s.record) || s.batch.ID == "":
+		return command
+	case isEmpty(s.record):
+		return "  terraform state rm ADDRESS\n" + command
+	}
+	return fmt.Sprintf("  terraform state rm ADDRESS\n%s\n\nThe next plan then reports this batch's %s in the same way.", command, plural(len(s.record.Live()), "instance"))
+}
+
+// terminateCommand spares copies, which have the batch's tags but not our client token.
+func (s *situation) terminateCommand(batchID string, instances []string) string {
+	terminate := "aws ec2 terminate-instances --region " + s.region + " --instance-ids"
+	if len(instances) <= idsInACommand {
+		return "  " + terminate + " " + strings.Join(instances, " ")
+	}
+	return fmt.Sprintf("  aws ec2 describe-instances --region %s --filters Name=tag:%s,Values=%s 'Name=client-token,Values=%s*'"+
+		" --query 'Reservations[].Instances[].InstanceId' --output text | xargs -n 1000 %s",
+		s.region, fleet.TagID, shellQuote(batchID), fleet.TokenPrefix, terminate)
+}
+
+func (s *situation) nameInUseAdvice() string {
+	blocker := s.record.Others[slices.IndexFunc(s.record.Others, func(o fleet.Other) bool { return o.Blocks(s.record) })]
+	return paragraphs(
+		"If it is this batch and its state was lost, take it in, with this resource's address:", s.importCommands(blocker),
+		"If it is the object that create_before_destroy is replacing, or a deposed one, apply under a name that is not in use. "+
+			"That destroys it, and a second apply can then change the name back.",
+		"If this apply destroys it under another address, apply again. Otherwise choose another name.")
+}
+
+// warnOfHandover follows a Delete that has left members running.
+func (s *situation) warnOfHandover(diags *diag.Diagnostics) {
+	left := fleet.IDs(s.record.Live())
+	if len(left) == 0 {
+		return
+	}
+	diags.AddWarning(fmt.Sprintf("Batch %q (%s): %s left running for its replacement", s.batch.Name, s.batch.ID, plural(len(left), "instance")), paragraphs(
+		fmt.Sprintf("The create that comes next takes them over: %s. If this apply ends before that, they are in no state, "+
+			"and terraform destroy will not find them.", sample(left)),
+		"In that case apply again to take them over, or remove them:", s.terminateCommand(s.batch.ID, left)))
+}

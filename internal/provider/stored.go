@@ -1,0 +1,138 @@
+package provider
+
+import (
+	"slices"
+	"time"
+
+	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/fleet"
+)
+
+// The record as private state holds it. The JSON names are a lasting format: add to them, never change them.
+
+type storedRecord struct {
+	Instances     []storedMember     `json:"instances,omitempty"`
+	Others        []storedOther      `json:"others,omitempty"`
+	Unfinished    bool               `json:"unfinished,omitzero"`
+	Imported      bool               `json:"imported,omitzero"`
+	Adopted       map[string]string  `json:"adopted,omitempty"`
+	Unanswered    []storedUnanswered `json:"unanswered,omitempty"`
+	TagKeys       []string           `json:"tag_keys,omitempty"`
+	VolumeTagKeys []string           `json:"volume_tag_keys,omitempty"`
+}
+
+type storedMember struct {
+	ID      string `json:"id"`
+	Key     string `json:"key,omitzero"`
+	Role    string `json:"role,omitzero"`
+	Spec    string `json:"spec,omitzero"`
+	Trigger string `json:"trigger,omitzero"`
+
+	State     fleet.State    `json:"state"`
+	Launched  time.Time      `json:"launched"`
+	Token     string         `json:"token,omitzero"`
+	Type      string         `json:"type,omitzero"`
+	Subnet    string         `json:"subnet,omitzero"`
+	PrivateIP string         `json:"private_ip,omitzero"`
+	PublicIP  string         `json:"public_ip,omitzero"`
+	Groups    []string       `json:"groups,omitempty"`
+	Tags      fleet.Tags     `json:"tags,omitempty"`
+	Volumes   []storedVolume `json:"volumes,omitempty"`
+	Targets   []storedTarget `json:"targets,omitempty"`
+
+	Unconfirmed *storedWrite `json:"unconfirmed,omitzero"`
+}
+
+type storedVolume struct {
+	ID     string     `json:"id"`
+	Device string     `json:"device"`
+	Keep   bool       `json:"keep,omitzero"`
+	Tags   fleet.Tags `json:"tags,omitempty"`
+}
+
+type storedTarget struct {
+	Group  string       `json:"group"`
+	Port   int32        `json:"port,omitzero"`
+	Health fleet.Health `json:"health"`
+}
+
+type storedWrite struct {
+	Name    string    `json:"name"`
+	ID      string    `json:"id"`
+	Pending bool      `json:"pending"`
+	At      time.Time `json:"at"`
+}
+
+type storedOther struct {
+	ID        string   `json:"id"`
+	Instances []string `json:"instances"`
+	Finished  bool     `json:"finished,omitzero"`
+	Newer     bool     `json:"newer,omitzero"`
+	OtherSpec bool     `json:"other_spec,omitzero"`
+	InState   bool     `json:"in_state,omitzero"`
+}
+
+type storedUnanswered struct {
+	Token string    `json:"token"`
+	Count int       `json:"count"`
+	At    time.Time `json:"at"`
+}
+
+func storedRoles() []string {
+	return []string{fleet.Spare: "", fleet.Current: "member", fleet.Retiring: "retiring"}
+}
+
+func toStored(r *fleet.Record) *storedRecord {
+	return &storedRecord{
+		Instances:  convert(r.Members, toStoredMember),
+		Others:     convert(r.Others, func(o fleet.Other) storedOther { return storedOther(o) }),
+		Unanswered: convert(r.Unanswered, func(u fleet.Unanswered) storedUnanswered { return storedUnanswered(u) }),
+		Unfinished: r.Unfinished, Imported: r.Imported, Adopted: r.Adopted, TagKeys: r.TagKeys, VolumeTagKeys: r.VolumeTagKeys,
+	}
+}
+
+func (s *storedRecord) record() *fleet.Record {
+	return &fleet.Record{
+		Members:    convert(s.Instances, storedMember.member),
+		Others:     convert(s.Others, func(o storedOther) fleet.Other { return fleet.Other(o) }),
+		Unanswered: convert(s.Unanswered, func(u storedUnanswered) fleet.Unanswered { return fleet.Unanswered(u) }),
+		Unfinished: s.Unfinished, Imported: s.Imported, Adopted: s.Adopted, TagKeys: s.TagKeys, VolumeTagKeys: s.VolumeTagKeys,
+	}
+}
+
+func toStoredMember(m *fleet.Member) storedMember {
+	s := storedMember{
+		ID: m.ID, Key: m.Key(), Role: storedRoles()[m.Role()], Spec: m.SpecHash, Trigger: m.Trigger,
+		State: m.State, Launched: m.Launched, Token: m.Token, Type: m.Type, Subnet: m.Subnet,
+		PrivateIP: m.PrivateIP, PublicIP: m.PublicIP, Groups: m.Groups, Tags: m.Tags,
+		Volumes: convert(m.Volumes, func(v *fleet.Volume) storedVolume { return storedVolume(*v) }),
+		Targets: convert(m.Targets, func(t fleet.Target) storedTarget { return storedTarget{t.Group, t.Port, t.Health} }),
+	}
+	if w := m.Unconfirmed; w != nil {
+		s.Unconfirmed = &storedWrite{w.Before.Name, w.Before.ID, w.Before.Pending, w.At}
+	}
+	return s
+}
+
+func (s storedMember) member() *fleet.Member {
+	m := &fleet.Member{SpecHash: s.Spec, Trigger: s.Trigger, Instance: fleet.Instance{
+		ID: s.ID, State: s.State, Launched: s.Launched, Token: s.Token, Type: s.Type, Subnet: s.Subnet,
+		PrivateIP: s.PrivateIP, PublicIP: s.PublicIP, Groups: s.Groups, Tags: s.Tags,
+		Volumes: convert(s.Volumes, func(v storedVolume) *fleet.Volume { return new(fleet.Volume(v)) }),
+		Targets: convert(s.Targets, func(t storedTarget) fleet.Target {
+			return fleet.Target{Group: t.Group, InstanceID: s.ID, Port: t.Port, Health: t.Health}
+		}),
+	}}
+	m.Assign(fleet.Role(slices.Index(storedRoles(), s.Role)), s.Key)
+	if w := s.Unconfirmed; w != nil {
+		m.Unconfirmed = &fleet.IdentityWrite{Before: fleet.Identity{Name: w.Name, ID: w.ID, Pending: w.Pending}, At: w.At}
+	}
+	return m
+}
+
+func convert[From, To any](values []From, one func(From) To) []To {
+	converted := make([]To, len(values))
+	for n, value := range values {
+		converted[n] = one(value)
+	}
+	return converted
+}

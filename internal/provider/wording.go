@@ -1,0 +1,44 @@
+package provider
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+const keysShown = 5
+
+// describe words an error as a sentence.
+func describe(err error) string {
+	text := strings.TrimSuffix(strings.ReplaceAll(err.Error(), context.Canceled.Error(), "interrupted"), ".") + "."
+	if word, _, _ := strings.Cut(text, " "); strings.ContainsAny(word, "_") {
+		return text // an argument's name keeps its spelling
+	}
+	return strings.ToUpper(text[:1]) + text[1:]
+}
+
+func paragraphs(parts ...string) string {
+	return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), "\n\n")
+}
+
+func shellQuote(s string) string { return "'" + strings.ReplaceAll(s, "'", `'\''`) + "'" }
+
+func sample(keys []string) string {
+	quoted := make([]string, min(len(keys), keysShown))
+	for n := range quoted {
+		quoted[n] = strconv.Quote(keys[n])
+	}
+	if more := len(keys) - len(quoted); more > 0 {
+		return fmt.Sprintf("%s and %d more", strings.Join(quoted, ", "), more)
+	}
+	return strings.Join(quoted, ", ")
+}
+
+func plural(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}

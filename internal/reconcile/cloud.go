@@ -1,0 +1,49 @@
+// Package reconcile carries out what package diff decides. Every operation is the same loop:
+// observe the cloud, take the diff, make the changes that are permitted.
+package reconcile
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/fleet"
+)
+
+// Cloud is AWS as one operation sees it. Its methods pace and retry their calls.
+type Cloud interface {
+	// List returns every instance with the tag, or an error: never a part.
+	List(ctx context.Context, tagKey, value string) ([]*fleet.Instance, error)
+	// Find leaves out the IDs that EC2 does not know.
+	Find(ctx context.Context, ids []string) ([]*fleet.Instance, error)
+	VolumeTags(ctx context.Context, ids []string) (map[string]fleet.Tags, error)
+	Targets(ctx context.Context, group string) ([]fleet.Target, error)
+
+	// Prepare must be called for a spec before Launch is.
+	Prepare(ctx context.Context, spec *fleet.Spec) error
+	// Launch and Terminate make one call, for as many as the buckets allow, and return that number.
+	Launch(ctx context.Context, launch fleet.Launch) (launched []*fleet.Instance, asked int, err error)
+	Terminate(ctx context.Context, ids []string) (asked int, err error)
+	Unprotect(ctx context.Context, id string) error
+
+	Tag(ctx context.Context, ids []string, tags fleet.Tags) error
+	Untag(ctx context.Context, ids, keys []string) error
+	SetSecurityGroups(ctx context.Context, instance *fleet.Instance, groups []string) error
+	Register(ctx context.Context, group string, targets []fleet.Target) error
+	Deregister(ctx context.Context, group string, targets []fleet.Target) error
+
+	LeastTime(work fleet.Work) time.Duration
+	Counts() (calls, throttles int64)
+}
+
+// The failures for which the user needs particular advice.
+var (
+	ErrNameInUse   = errors.New("another batch of this name exists")
+	ErrNameClaimed = errors.New("another resource in this configuration has the same name")
+	ErrRival       = errors.New("another apply of the same name is at work")
+	ErrAdoption    = errors.New("an instance cannot be adopted")
+	ErrUnhealthy   = errors.New("a wave did not become healthy")
+	ErrRollStopped = errors.New("the roll stopped")
+	ErrNotFound    = errors.New("no live instance carries this name")
+	ErrAmbiguous   = errors.New("several batches carry this name")
+)

@@ -1,0 +1,161 @@
+package reconcile
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/diff"
+	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/fleet"
+	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/launch"
+)
+
+// launcher runs the launches that its placer chooses, several at a time.
+type launcher struct {
+	cloud    Cloud
+	observer *observer
+	placer   *launch.Placer
+
+	tokenPrefix string
+	sequence    int
+	underWay    map[string]*launchCall // by token
+	answers     chan *launchCall
+	launched    int
+}
+
+// launchCall is a launch under way and, once it is sent on answers, its outcome.
+type launchCall struct {
+	request fleet.Launch
+	slots   []*fleet.Slot
+
+	launched []*fleet.Instance
+	asked    int
+	err      error
+}
+
+func newLauncher(r Runner, o *observer) *launcher {
+	return &launcher{
+		cloud: r.Cloud, observer: o, placer: launch.NewPlacer(),
+		tokenPrefix: fmt.Sprintf("%s%016x", fleet.TokenPrefix, r.Random()),
+		underWay:    map[string]*launchCall{}, answers: make(chan *launchCall, launch.MaxParallel),
+	}
+}
+
+func (l *launcher) busy() bool { return len(l.underWay) > 0 }
+
+// willLaunch is true while an answer is to come, or a resting pool may yet take the slots.
+func (l *launcher) willLaunch(slots []*fleet.Slot) bool {
+	return l.busy() || len(slots) > 0 && l.placer.Shortage() == nil
+}
+
+func (l *launcher) ownLaunch(token string) (own, awaited bool) {
+	for prefix := range l.underWay {
+		awaited = awaited || strings.HasPrefix(token, prefix)
+	}
+	return strings.HasPrefix(token, l.tokenPrefix), awaited
+}
+
+func (l *launcher) noteEnd(m *fleet.Member, key string, died bool) {
+	switch launched := m.Origin == fleet.Launched; {
+	case died && launched:
+		l.placer.Died(time.Now(), key, &m.Instance)
+	case !died && !launched:
+		l.placer.Freed()
+	}
+}
+
+// start sets going as many launches for the slots as may run at once.
+func (l *launcher) start(ctx context.Context, slots []*fleet.Slot, c *diff.Changes) error {
+	// An unanswered launch may have filled any of the slots, and a takeover may yet find that the name is in use.
+	unclaimed := func(k diff.Kept) bool { return !l.observer.batch.MayChange(k.Member) }
+	if len(slots) == 0 || len(l.observer.record.Unanswered) > 0 || slices.ContainsFunc(c.Keep, unclaimed) {
+		return nil
+	}
+	load, launching := map[string]int{}, map[*fleet.Slot]bool{}
+	for _, k := range c.Keep {
+		load[k.Member.Subnet]++
+	}
+	for _, r := range c.Replace {
+		if r.Successor != nil {
+			load[r.Successor.Subnet]++
+		}
+	}
+	book := func(call *launchCall) {
+		load[call.request.Subnet] += len(call.slots)
+		for _, slot := range call.slots {
+			launching[slot] = true
+		}
+	}
+	for _, call := range l.underWay {
+		book(call)
+	}
+	for slots = slices.Clone(slots); ; {
+		slots = slices.DeleteFunc(slots, func(slot *fleet.Slot) bool { return launching[slot] })
+		pool, chosen := l.placer.Place(time.Now(), slots, load)
+		if len(chosen) == 0 {
+			return nil
+		}
+		if err := l.cloud.Prepare(ctx, chosen[0].Spec); err != nil {
+			return err
+		}
+		book(l.send(ctx, pool, chosen))
+	}
+}
+
+func (l *launcher) send(ctx context.Context, pool fleet.Pool, slots []*fleet.Slot) *launchCall {
+	l.sequence++
+	call := &launchCall{slots: slots, request: request(l.observer.batch, l.observer.record, pool, slots)}
+	call.request.Token = fmt.Sprintf("%s-%d-", l.tokenPrefix, l.sequence)
+	l.underWay[call.request.Token] = call
+	go func(n int) {
+		inOrder(n)
+		call.launched, call.asked, call.err = l.cloud.Launch(ctx, call.request)
+		l.answers <- call
+	}(len(l.underWay))
+	return call
+}
+
+// request is the launch for slots that are alike, with the tags that they all share.
+func request(b *fleet.Batch, record *fleet.Record, pool fleet.Pool, slots []*fleet.Slot) fleet.Launch {
+	common := slots[0].Tags.With()
+	for _, slot := range slots[1:] {
+		maps.DeleteFunc(common, func(key, value string) bool { have, ok := slot.Tags[key]; return !ok || have != value })
+	}
+	if len(slots) == 1 && slots[0].TagsKey {
+		common[fleet.TagMember] = slots[0].Key
+	}
+	return fleet.Launch{
+		Pool: pool, Count: len(slots), Spec: slots[0].Spec, SecurityGroups: b.SecurityGroups,
+		Tags: b.Tags.With(common, b.OwnershipTags(record, slots[0].SpecHash)), VolumeTags: b.VolumeTags,
+	}
+}
+
+// receive records a launch's outcome. It returns an error only if the operation must end.
+func (l *launcher) receive(call *launchCall) error {
+	delete(l.underWay, call.request.Token)
+	o := l.observer
+	if o.behind = true; !l.busy() {
+		o.pace.hurry()
+	}
+	for n, i := range call.launched {
+		m := o.add(i)
+		m.Assign(fleet.Spare, call.slots[n].Key)
+		m.Origin, m.Launched = fleet.Launched, time.Now()
+	}
+	l.launched += len(call.launched)
+	if unanswered, ok := errors.AsType[*fleet.UnansweredError](call.err); ok {
+		o.record.Unanswered = append(o.record.Unanswered, unanswered.Unanswered)
+	}
+	return l.placer.Answered(time.Now(), call.request.Pool, call.asked, len(call.launched), call.err)
+}
+
+// collect waits for the launches under way, so that the record misses none.
+func (l *launcher) collect() {
+	for l.busy() {
+		_ = l.receive(<-l.answers) // the operation has its error already
+	}
+}

@@ -1,0 +1,171 @@
+package reconcile
+
+import (
+	"context"
+	"log/slog"
+	"slices"
+	"time"
+
+	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/diff"
+	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/fleet"
+)
+
+// deleteGrace is how long a Create waits for the Delete of a renamed block, which Terraform
+// starts at about the same time.
+const deleteGrace = 5 * time.Second
+
+// Runner performs one operation on one batch. Each brings the record that it is given up to
+// date on every path, so the record is worth saving even with an error.
+type Runner struct {
+	Cloud  Cloud
+	Ledger *Ledger
+	Log    *slog.Logger
+	Random func() uint64
+}
+
+// Report is what the user should hear of an operation, besides its error and the record's Others.
+type Report struct {
+	// Short is why keys have no member, though the operation succeeded.
+	Short error
+	// StillPending is why the pending tag may still be on a complete batch.
+	StillPending error
+	// Idle is the live instances without a key that the operation was not permitted to terminate.
+	Idle []string
+	// Lost is the members that a batch of another name has taken.
+	Lost []string
+	// Surplus counts the terminated instances that the operation did not launch.
+	Surplus int
+}
+
+// Create launches a batch into an empty record, keeping what earlier attempts left. It sets b.ID.
+// Of those that it has no room for, it terminates only what a Delete has handed over, unless
+// its plan showed a surplus.
+func (r Runner) Create(ctx context.Context, b *fleet.Batch, record *fleet.Record, surplusShown bool) (Report, error) {
+	if !r.Ledger.firstCreate(b.Name) {
+		return Report{}, ErrNameClaimed
+	}
+	listed, done, err := r.listInTurn(ctx, b.Name)
+	defer done()
+
+	record.Unfinished, record.Members = true, r.Ledger.inheritance(b.Name)
+	earlier, permit := slices.Clone(listed), diff.Permit{AnyKey: true, AnyInstance: surplusShown, Instances: map[string]bool{}}
+	for _, m := range record.Members {
+		earlier, permit.Instances[m.ID] = append(earlier, &m.Instance), true
+	}
+	b.ID = fleet.NewID(time.Now(), r.Random(), earlier)
+	if err != nil {
+		return Report{}, err
+	}
+	defer r.Ledger.hold(b.ID, record)
+
+	l := r.newLoop(b, record, permit)
+	l.observer.merge(listed, nil)
+	if err := l.observer.watchOrphans(ctx); err != nil {
+		return l.report(), err
+	}
+	return l.apply(ctx)
+}
+
+// listInTurn takes the name's turn and lists it. If a finished batch shows, its Delete gets a moment to go first.
+func (r Runner) listInTurn(ctx context.Context, name string) (listed []*fleet.Instance, done func(), err error) {
+	for waited := false; ; waited = true {
+		if done, err = r.Ledger.takeTurn(ctx, name); err == nil {
+			listed, err = r.Cloud.List(ctx, fleet.TagBatch, name)
+		}
+		if err != nil || waited || !slices.ContainsFunc(listed, r.isFinished) {
+			return listed, done, err
+		}
+		done()
+		_ = sleep(ctx, deleteGrace) // takeTurn reports the end of ctx
+	}
+}
+
+func (r Runner) isFinished(i *fleet.Instance) bool {
+	return i.Live() && i.Genuine() && !i.Identity().Pending && !r.Ledger.isTerminated(i.ID)
+}
+
+// Preview returns the record that a Create would start from. It writes nothing.
+func (r Runner) Preview(ctx context.Context, b *fleet.Batch) (*fleet.Record, error) {
+	listed, err := r.Cloud.List(ctx, fleet.TagBatch, b.Name)
+	if err != nil {
+		return nil, err
+	}
+	record := &fleet.Record{Unfinished: true, Members: r.Ledger.inheritance(b.Name)}
+	r.newObserver(b, record).merge(listed, nil)
+	return record, nil
+}
+
+// Read refreshes the record. It writes nothing to the cloud.
+func (r Runner) Read(ctx context.Context, b *fleet.Batch, record *fleet.Record) (Report, error) {
+	o := r.newObserver(b, record)
+	if err := o.survey(ctx); err != nil {
+		return Report{}, err
+	}
+	// The Delete of a tainted batch is told only of instances that hold a key.
+	if record.Unfinished && !record.Imported {
+		changes := diff.Compute(b, record, diff.Everything())
+		changes.FillEmptyKeysIn(record)
+	}
+	r.Ledger.hold(b.ID, record)
+	return Report{Lost: o.lostToOtherNames}, nil
+}
+
+// Update makes the changes that a plan of this batch and record shows, and no others.
+func (r Runner) Update(ctx context.Context, b *fleet.Batch, record *fleet.Record) (Report, error) {
+	shown := diff.Compute(b, record, diff.Everything())
+	permit := shown.Permit()
+	if record.Imported {
+		shown.AssignIn(record)
+	}
+	done, err := r.Ledger.takeTurn(ctx, b.Name)
+	defer done()
+	if err != nil {
+		return Report{}, err
+	}
+	defer r.Ledger.hold(b.ID, record)
+
+	l := r.newLoop(b, record, permit)
+	if err := l.observer.surveyToWrite(ctx); err != nil {
+		return l.report(), err
+	}
+	return l.apply(ctx)
+}
+
+// Delete terminates the batch and waits until it is gone. What the successor, which may be
+// nil, inherits is left running, and stays in the record.
+func (r Runner) Delete(ctx context.Context, b *fleet.Batch, record *fleet.Record, successor *fleet.Owner) (Report, error) {
+	done, err := r.Ledger.takeTurn(ctx, b.Name)
+	defer done()
+	if err != nil {
+		return Report{}, err
+	}
+	// A Create that came first may have taken members over, and listings may not show that yet.
+	record.Members = slices.DeleteFunc(record.Members, func(m *fleet.Member) bool { return r.Ledger.heldByAnother(m.ID, b.ID) })
+
+	permit := diff.Permit{AnyInstance: true}
+	if successor != nil {
+		permit.Except = func(m *fleet.Member) bool { return m.Live() && successor.Inherits(m, record.Unfinished) }
+	}
+	l := r.newLoop(b, record, permit)
+	imported, adopted := record.Imported, record.Adopted
+	l.wantNothing()
+	defer l.progress.log(ctx, "summary")
+	if err = l.observer.surveyToWrite(ctx); err == nil {
+		// A record that was rebuilt from instance IDs only guesses at this.
+		record.Unfinished = record.Unfinished && (!record.Imported || slices.ContainsFunc(record.Members, func(m *fleet.Member) bool { return m.Identity().Pending }))
+		err = l.converge(ctx)
+	}
+	record.Imported, record.Adopted = imported, adopted // still true of whatever survives
+	if err == nil && successor != nil && successor.Name == b.Name {
+		r.Ledger.handOver(b.Name, record.Live())
+	}
+	return Report{Lost: l.observer.lostToOtherNames}, err
+}
+
+func sleep(ctx context.Context, d time.Duration) error {
+	select {
+	case <-ctx.Done():
+	case <-time.After(d):
+	}
+	return context.Cause(ctx)
+}

@@ -1,0 +1,76 @@
+package reconcile
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/diff"
+	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/fleet"
+)
+
+// terminator holds the operation's permit, and is the only caller of Cloud.Terminate.
+type terminator struct {
+	cloud  Cloud
+	ledger *Ledger
+	batch  *fleet.Batch
+	permit diff.Permit
+
+	protected               refusals
+	terminated, notLaunched int
+}
+
+func newTerminator(r Runner, b *fleet.Batch, permit diff.Permit) *terminator {
+	t := &terminator{cloud: r.Cloud, ledger: r.Ledger, batch: b, permit: permit}
+	t.permit.Except = func(m *fleet.Member) bool { return t.protected.has(m) || permit.Except != nil && permit.Except(m) }
+	return t
+}
+
+// check stands before every termination. The diff asks for nothing that fails it, unless the diff is wrong.
+func (t *terminator) check(members []*fleet.Member) error {
+	for _, m := range members {
+		if !t.permit.MayTerminate(m) || !t.batch.MayChange(m) {
+			return fmt.Errorf("refusing to terminate %s, which the plan did not show or the batch does not own; this is a bug in the provider", m.ID)
+		}
+	}
+	return nil
+}
+
+// step terminates in bulk. A protected instance is kept, unless force_destroy says otherwise.
+func (t *terminator) step(members []*fleet.Member) step {
+	return step{name: "terminate", on: members, awaited: true, do: func(ctx context.Context) (bool, error) {
+		if err := t.check(members); err != nil {
+			return false, err
+		}
+		protected, err := t.terminate(ctx, members)
+		if err == nil && t.batch.ForceDestroy {
+			if _, err = each(ctx, protected.members, func(m *fleet.Member) error { return t.cloud.Unprotect(ctx, m.ID) }, func(*fleet.Member) {}); err == nil {
+				protected, err = t.terminate(ctx, protected.members)
+			}
+		}
+		if err != nil {
+			return slices.ContainsFunc(members, func(m *fleet.Member) bool { return !m.Live() }), err
+		}
+		t.protected.merge(protected)
+		return true, nil
+	}}
+}
+
+func (t *terminator) terminate(ctx context.Context, members []*fleet.Member) (refusals, error) {
+	return bulk{
+		call:    t.cloud.Terminate,
+		refused: func(err error) bool { return errors.Is(err, fleet.ErrProtected) },
+		done: func(sent []*fleet.Member) {
+			t.ledger.noteTerminated(fleet.IDs(sent))
+			for _, m := range sent {
+				m.NoteTerminated()
+				if t.terminated++; m.Origin != fleet.Launched {
+					t.notLaunched++
+				}
+			}
+		},
+	}.send(ctx, members)
+}
+
+func (t *terminator) refusal() error { return t.protected.err("terminate") }
