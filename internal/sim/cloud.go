@@ -13,7 +13,9 @@ import (
 
 // Options sets how the cloud behaves. With the zero value everything happens at once.
 type Options struct {
-	Boot, Shutdown time.Duration
+	Boot, Shutdown time.Duration // a start takes Boot too, and a stop Shutdown
+	StatusChecks   time.Duration // from running until the status checks pass
+	VolumeGrowth   time.Duration // from ModifyVolume until the new size shows
 	// Fate, if set, overrides Boot for the nth instance, counted from 0.
 	Fate func(n int) Fate
 
@@ -23,8 +25,9 @@ type Options struct {
 	EmptyPages bool          // every listing starts with an empty page
 	PageSize   int           // a cap below the 1,000 that may be asked for
 
-	VCPUQuota int // every instance has two; 0 is no quota
-	MaxLaunch int // most instances in a call; 0 is no limit
+	VCPUQuota int           // every instance has two; 0 is no quota
+	QuotaLag  time.Duration // a terminated instance counts against the quota this much longer
+	MaxLaunch int           // most instances in a call; 0 is no limit
 
 	ELBLag      time.Duration // ELB sees an instance running this much later
 	HealthDelay time.Duration // from registration to the first verdict
@@ -39,6 +42,9 @@ type Options struct {
 	FailureFreesToken bool // a failed launch does not bind its client token
 	ReplayReturnsDead bool // repeating a partly terminated launch succeeds
 	PartialRegister   bool // RegisterTargets registers the valid targets before it fails
+	HideSpotToken     bool // a spot instance is listed with a client token that is not its launch's
+	DryRunSkipsImage  bool // a dry run does not notice a missing image
+	PartialStart      bool // StartInstances starts those that it can before it fails
 
 	Seed uint64
 }
@@ -56,24 +62,38 @@ type Template struct {
 	Tags                map[string]string
 	// InterfaceGroups, if set, gives the template a network interface with these groups.
 	InterfaceGroups []string
+	// SecondInterface gives it one more, at device index 1.
+	SecondInterface bool
+	Groups          []string // beside the interfaces, not in one
 	PersistentSpot  bool
 }
 
-// Cloud is one account and region. Any well-formed ID exists, unless it is hidden.
+// Image is how an AMI differs from the usual.
+type Image struct {
+	KeepsRoot bool
+	// RootMapping, if set, is the root volume's name in the block device mappings, unlike the root device's.
+	RootMapping string
+	NotShared   bool
+}
+
+// Cloud lists an instance only in the account and region that launched it. Any well-formed ID exists, unless it is hidden.
 type Cloud struct {
 	mu      sync.Mutex
 	options Options
 	random  *rand.Rand
 
-	instances []*Instance
-	byID      map[string]*Instance // also under its interface's and volumes' IDs
-	launches  map[tokenScope]*launchOutcome
-	templates map[string]Template
-	targets   map[string][]*target // by group
-	hidden    map[string]time.Time
-	capacity  map[pool]int
-	addresses map[string]int
-	keyExpiry map[string]time.Time
+	instances   []*Instance
+	byID        map[string]*Instance // also under its interface's and volumes' IDs
+	launches    map[tokenScope]*launchOutcome
+	templates   map[string]Template
+	images      map[string]Image
+	parameters  map[string]string    // of SSM
+	unsupported map[pool]bool        // an empty subnet is the whole region
+	targets     map[string][]*target // by group
+	hidden      map[string]time.Time
+	capacity    map[pool]int
+	addresses   map[string]int
+	keyExpiry   map[string]time.Time
 }
 
 type pool struct{ subnet, instanceType string }
@@ -83,6 +103,7 @@ func New(options Options) *Cloud {
 	return &Cloud{
 		options: options, random: rand.New(rand.NewPCG(options.Seed, 1)),
 		byID: map[string]*Instance{}, launches: map[tokenScope]*launchOutcome{}, templates: map[string]Template{},
+		images: map[string]Image{}, parameters: map[string]string{}, unsupported: map[pool]bool{},
 		targets: map[string][]*target{}, hidden: map[string]time.Time{}, capacity: map[pool]int{},
 		addresses: map[string]int{}, keyExpiry: map[string]time.Time{},
 	}
@@ -100,21 +121,29 @@ func (c *Cloud) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 
 func (c *Cloud) answer(call Call) (reply, *Error) {
 	handle := map[string]func(Call) (reply, *Error){
-		"RunInstances":                    c.runInstances,
-		"TerminateInstances":              c.terminateInstances,
-		"DescribeInstances":               c.describeInstances,
-		"DescribeVolumes":                 c.describeVolumes,
-		"DescribeImages":                  c.describeImages,
-		"DescribeLaunchTemplateVersions":  c.describeTemplate,
-		"CreateTags":                      c.createTags,
-		"DeleteTags":                      c.deleteTags,
-		"ModifyInstanceAttribute":         c.modifyInstance,
-		"ModifyNetworkInterfaceAttribute": c.modifyInterface,
-		"RegisterTargets":                 c.registerTargets,
-		"DeregisterTargets":               c.deregisterTargets,
-		"DescribeTargetHealth":            c.describeTargetHealth,
-		"AssumeRole":                      c.assumeRole,
-		"GetCallerIdentity":               c.getCallerIdentity,
+		"RunInstances":                         c.runInstances,
+		"TerminateInstances":                   c.terminateInstances,
+		"StopInstances":                        c.stopInstances,
+		"StartInstances":                       c.startInstances,
+		"ModifyVolume":                         c.modifyVolume,
+		"DescribeInstanceStatus":               c.describeStatus,
+		"DescribeInstanceAttribute":            c.describeAttribute,
+		"DescribeInstanceCreditSpecifications": c.describeCredits,
+		"DescribeTargetGroups":                 c.describeTargetGroup,
+		"AssumeRoleWithWebIdentity":            c.assumeRole,
+		"DescribeInstances":                    c.describeInstances,
+		"DescribeVolumes":                      c.describeVolumes,
+		"DescribeImages":                       c.describeImages,
+		"DescribeLaunchTemplateVersions":       c.describeTemplate,
+		"CreateTags":                           c.createTags,
+		"DeleteTags":                           c.deleteTags,
+		"ModifyInstanceAttribute":              c.modifyInstance,
+		"ModifyNetworkInterfaceAttribute":      c.modifyInterface,
+		"RegisterTargets":                      c.registerTargets,
+		"DeregisterTargets":                    c.deregisterTargets,
+		"DescribeTargetHealth":                 c.describeTargetHealth,
+		"AssumeRole":                           c.assumeRole,
+		"GetCallerIdentity":                    c.getCallerIdentity,
 	}[call.Action]
 	if handle == nil {
 		return nil, refusal("InvalidAction", "The action %s is not valid for this web service.", call.Action)

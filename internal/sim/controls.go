@@ -78,7 +78,7 @@ func (c *Cloud) Edit(id string, edit func(*Instance)) {
 // Attach adds a volume that was not made at launch.
 func (c *Cloud) Attach(id, device string) {
 	c.Edit(id, func(i *Instance) {
-		v := &Volume{Device: device, Tags: map[string]string{}}
+		v := &Volume{Device: device, Tags: map[string]string{}, attached: time.Now()}
 		i.Volumes = append(i.Volumes, v)
 		c.attach(i, v)
 	})
@@ -105,7 +105,7 @@ func (c *Cloud) Configure(edit func(*Options)) {
 	edit(&c.options)
 }
 
-// Hide makes an image, instance profile, security group, subnet or target group unknown for a while.
+// Hide makes an image, instance type, instance profile, security group, subnet or target group unknown for a while.
 func (c *Cloud) Hide(name string, d time.Duration) {
 	c.Configure(func(*Options) { c.hidden[name] = time.Now().Add(d) })
 }
@@ -123,6 +123,21 @@ func (c *Cloud) SetAddresses(subnet string, n int) {
 // PutTemplate defines a launch template under an ID or name.
 func (c *Cloud) PutTemplate(idOrName string, t Template) {
 	c.Configure(func(*Options) { c.templates[idOrName] = t })
+}
+
+// PutImage says how an AMI differs from the usual.
+func (c *Cloud) PutImage(id string, image Image) {
+	c.Configure(func(*Options) { c.images[id] = image })
+}
+
+// PutParameter defines an SSM parameter that holds an AMI's ID.
+func (c *Cloud) PutParameter(name, image string) {
+	c.Configure(func(*Options) { c.parameters[name] = image })
+}
+
+// Withdraw makes an instance type unsupported in a subnet's zone or, with no subnet, everywhere.
+func (c *Cloud) Withdraw(subnet, instanceType string) {
+	c.Configure(func(*Options) { c.unsupported[pool{subnet, instanceType}] = true })
 }
 
 // ExpireKey makes an access key stop working.
@@ -153,3 +168,19 @@ func (c *Cloud) Targets(group string) map[string][]string {
 	}
 	return byState
 }
+
+// Ports returns how many of a group's targets are on each port, draining ones aside.
+func (c *Cloud) Ports(group string) map[int]int {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	counts := map[int]int{}
+	for _, t := range c.currentTargets(group) {
+		if t.drained.IsZero() {
+			counts[t.port]++
+		}
+	}
+	return counts
+}
+
+// Zone is the instance's availability zone.
+func (i *Instance) Zone() string { return zoneOf(i.Subnet) }

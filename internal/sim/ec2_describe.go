@@ -2,6 +2,7 @@ package sim
 
 import (
 	"cmp"
+	"encoding/base64"
 	"fmt"
 	"regexp"
 	"slices"
@@ -89,7 +90,7 @@ func (c *Cloud) describeInstances(call Call) (reply, *Error) {
 	var page []*Instance
 	var more string
 	for _, i := range c.instances[min(call.Int("NextToken"), len(c.instances)):] {
-		if i.launched.After(asOf) || !passes(filters, i.ID, i.tagsAt(asOf)) || i.forgotten() ||
+		if i.launched.After(asOf) || !passes(filters, i.ID, i.tagsAt(asOf)) || i.forgotten() || !i.visibleTo(call) ||
 			time.Since(i.launched) < c.options.Flicker && c.random.IntN(3) == 0 {
 			continue
 		}
@@ -100,38 +101,8 @@ func (c *Cloud) describeInstances(call Call) (reply, *Error) {
 		page = append(page, i)
 	}
 	return reply{items("reservationSet", page, func(i *Instance) string {
-		return element("instancesSet", element("item", c.render(i, i.stateAt(asOf), i.tagsAt(asOf))))
+		return leaf("ownerId", accountOf(call)) + element("instancesSet", element("item", c.render(i, i.stateAt(asOf), asOf)))
 	}), more}, nil
-}
-
-func (c *Cloud) render(i *Instance, state string, tags map[string]string) string {
-	fields := []string{
-		leaf("instanceId", i.ID), leaf("imageId", i.AMI), leaf("instanceType", i.Type), leaf("clientToken", i.Token),
-		leaf("amiLaunchIndex", i.launchIndex), leaf("launchTime", i.launched.UTC().Format(time.RFC3339)),
-		element("instanceState", leaf("name", state)), leaf("rootDeviceName", rootDevice), tagSet(tags),
-	}
-	if state == "shutting-down" || state == "terminated" {
-		return strings.Join(append(fields, element("stateReason", leaf("code", i.reason), leaf("message", i.reason+": the instance was terminated"))), "")
-	}
-	shuffled := slices.Clone(i.Groups)
-	c.random.Shuffle(len(shuffled), func(a, b int) { shuffled[a], shuffled[b] = shuffled[b], shuffled[a] })
-	groups := items("groupSet", shuffled, func(id string) string { return leaf("groupId", id) })
-	address := fmt.Sprintf("%d.%d", i.number/250, i.number%250+4)
-	fields = append(fields, leaf("subnetId", i.Subnet), leaf("privateIpAddress", "10.0."+address), groups)
-	if i.SecondInterface {
-		fields = append(fields, element("networkInterfaceSet",
-			element("item", leaf("networkInterfaceId", "eni-second"), element("attachment", leaf("deviceIndex", 1))),
-			element("item", leaf("networkInterfaceId", i.interfaceID()), element("attachment", leaf("deviceIndex", 0)), groups)))
-	}
-	if state == "running" && i.publicIP {
-		fields = append(fields, leaf("ipAddress", "198.18."+address))
-	}
-	if state != "pending" {
-		fields = append(fields, items("blockDeviceMapping", i.Volumes, func(v *Volume) string {
-			return leaf("deviceName", v.Device) + element("ebs", leaf("volumeId", v.ID), leaf("deleteOnTermination", v.DeleteOnTermination))
-		}))
-	}
-	return strings.Join(fields, "")
 }
 
 func (c *Cloud) describeVolumes(call Call) (reply, *Error) {
@@ -147,12 +118,53 @@ func (c *Cloud) describeVolumes(call Call) (reply, *Error) {
 			}
 		}
 	}
-	return reply{items("volumeSet", volumes, func(v *Volume) string { return leaf("volumeId", v.ID) + tagSet(v.Tags) })}, nil
+	return reply{items("volumeSet", volumes, func(v *Volume) string { return v.render(time.Now().Add(-c.options.ListLag)) })}, nil
 }
 
 func (c *Cloud) describeImages(call Call) (reply, *Error) {
 	id := call.Params.Get("ImageId.1")
-	return reply{element("imagesSet", element("item", leaf("imageId", id), leaf("rootDeviceName", rootDevice)))}, c.checkImage(id)
+	if c.images[id].NotShared {
+		return reply{element("imagesSet")}, nil
+	}
+	mapping := element("item", leaf("deviceName", cmp.Or(c.images[id].RootMapping, rootDevice)), element("ebs", leaf("volumeSize", imageGiB)))
+	return reply{element("imagesSet", element("item",
+		leaf("imageId", id), leaf("imageState", "available"), leaf("rootDeviceName", rootDevice), element("blockDeviceMapping", mapping)))}, c.checkImage(id)
+}
+
+func (c *Cloud) describeAttribute(call Call) (reply, *Error) {
+	instances, failure := c.lookUp([]string{call.Params.Get("InstanceId")})
+	if failure != nil {
+		return nil, failure
+	}
+	if attribute := call.Params.Get("Attribute"); attribute != "userData" {
+		return nil, refusal("UnsupportedOperation", "The simulator does not describe %s", attribute)
+	}
+	return reply{element("userData", leaf("value", base64.StdEncoding.EncodeToString(instances[0].UserData)))}, nil
+}
+
+func (c *Cloud) describeCredits(call Call) (reply, *Error) {
+	instances, failure := c.lookUp(call.List("InstanceId.%d"))
+	return reply{items("instanceCreditSpecificationSet", instances, func(i *Instance) string {
+		return leaf("instanceId", i.ID) + leaf("cpuCredits", cmp.Or(i.Request.Get("CreditSpecification.CpuCredits"), "unlimited"))
+	})}, failure
+}
+
+// describeStatus lists the running ones among at most 100 instances.
+func (c *Cloud) describeStatus(call Call) (reply, *Error) {
+	instances, failure := c.lookUp(call.List("InstanceId.%d"))
+	if len(instances) > 100 {
+		return nil, refusal("InvalidParameterValue", "The request may have at most 100 instance IDs")
+	}
+	instances = slices.DeleteFunc(instances, func(i *Instance) bool { return i.State() != "running" })
+	return reply{items("instanceStatusSet", instances, func(i *Instance) string {
+		status := "ok"
+		if time.Since(i.runningSince()) < c.options.StatusChecks {
+			status = "initializing"
+		} else if i.Impaired {
+			status = "impaired"
+		}
+		return leaf("instanceId", i.ID) + element("systemStatus", leaf("status", "ok")) + element("instanceStatus", leaf("status", status))
+	})}, failure
 }
 
 func (c *Cloud) describeTemplate(call Call) (reply, *Error) {
@@ -163,12 +175,16 @@ func (c *Cloud) describeTemplate(call Call) (reply, *Error) {
 	}
 	data := []string{leaf("imageId", t.AMI), leaf("instanceType", t.Type)}
 	if t.InterfaceGroups != nil {
-		var groups []string
+		var groups, second string
 		for _, id := range t.InterfaceGroups {
-			groups = append(groups, leaf("groupId", id))
+			groups += leaf("groupId", id)
 		}
-		data = append(data, element("networkInterfaceSet", element("item", leaf("deviceIndex", 0), element("groupSet", groups...))))
+		if t.SecondInterface {
+			second = element("item", leaf("deviceIndex", 1), leaf("subnetId", "subnet-z"), leaf("description", "second"))
+		}
+		data = append(data, element("networkInterfaceSet", second, element("item", leaf("deviceIndex", 0), element("groupSet", groups))))
 	}
+	data = append(data, items("securityGroupIdSet", t.Groups, func(id string) string { return id }))
 	if t.PersistentSpot {
 		data = append(data, element("instanceMarketOptions", element("spotOptions", leaf("spotInstanceType", "persistent"))))
 	}

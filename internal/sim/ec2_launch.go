@@ -7,8 +7,10 @@ import (
 	"maps"
 	"math"
 	"net/http"
+	"net/url"
 	"regexp"
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -16,6 +18,7 @@ const (
 	rootDevice    = "/dev/xvda"
 	defaultSubnet = "subnet-default"
 	vCPUsEach     = 2
+	imageGiB      = 8
 )
 
 var imageID = regexp.MustCompile(`^ami-([0-9a-f]{8}|[0-9a-f]{17})$`)
@@ -37,6 +40,9 @@ func (c *Cloud) runInstances(call Call) (reply, *Error) {
 	if len(scope.token) > 64 {
 		return nil, refusal("InvalidParameterValue", "Value for parameter clientToken is invalid. Length exceeds 64 characters.")
 	}
+	if call.Params.Get("DryRun") == "true" {
+		return nil, c.dryRun(call)
+	}
 	outcome := c.launches[scope]
 	switch {
 	case outcome == nil:
@@ -55,7 +61,19 @@ func (c *Cloud) runInstances(call Call) (reply, *Error) {
 	}
 	shuffled := slices.Clone(outcome.instances)
 	c.random.Shuffle(len(shuffled), func(a, b int) { shuffled[a], shuffled[b] = shuffled[b], shuffled[a] })
-	return reply{items("instancesSet", shuffled, func(i *Instance) string { return c.render(i, "pending", i.Tags) })}, nil
+	return reply{leaf("ownerId", accountOf(call)), items("instancesSet", shuffled, func(i *Instance) string { return c.render(i, "pending", time.Now()) })}, nil
+}
+
+// dryRun checks the request, but neither quota nor capacity.
+func (c *Cloud) dryRun(call Call) *Error {
+	model, failure := c.readLaunch(call)
+	if failure == nil {
+		failure = c.checkLaunch(call, model)
+	}
+	if failure != nil && (!c.options.DryRunSkipsImage || !strings.HasPrefix(failure.Code, "InvalidAMIID")) {
+		return failure
+	}
+	return &Error{http.StatusPreconditionFailed, "DryRunOperation", "Request would have succeeded, but DryRun flag is set."}
 }
 
 func (c *Cloud) launch(call Call) ([]*Instance, *Error) {
@@ -86,13 +104,25 @@ func (c *Cloud) readLaunch(call Call) (*Instance, *Error) {
 			return nil, unknownTemplate(name)
 		}
 	}
-	groups := call.List("SecurityGroupId.%d")
-	if (p.Has("NetworkInterface.1.DeviceIndex") || template.InterfaceGroups != nil) && (p.Has("SubnetId") || groups != nil) {
+	groups, ownInterface := call.List("SecurityGroupId.%d"), p.Has("NetworkInterface.1.DeviceIndex")
+	if groups == nil {
+		groups = slices.Clone(template.Groups)
+	}
+	// A template's groups move into the request's interface only if that names groups of its own.
+	if ownInterface && p.Has("NetworkInterface.1.SecurityGroupId.1") && !p.Has("SecurityGroupId.1") {
+		groups = nil
+	}
+	if (ownInterface || template.InterfaceGroups != nil) && (p.Has("SubnetId") || groups != nil) {
 		return nil, refusal("InvalidParameterCombination", "Network interfaces and an instance-level subnet ID or security groups may not be specified on the same request")
 	}
 	groups = append(groups, call.List("NetworkInterface.1.SecurityGroupId.%d")...)
-	if !p.Has("NetworkInterface.1.DeviceIndex") {
+	if !ownInterface {
 		groups = append(groups, template.InterfaceGroups...)
+	}
+	// A request's interfaces stand in place of all of the template's.
+	second := p.Has("NetworkInterface.2.DeviceIndex") || template.SecondInterface && !ownInterface
+	if second && p.Get("NetworkInterface.1.AssociatePublicIpAddress") == "true" {
+		return nil, refusal("InvalidParameterCombination", "The associatePublicIPAddress parameter cannot be specified when launching with multiple network interfaces.")
 	}
 	if groups == nil {
 		groups = []string{"sg-default"}
@@ -105,8 +135,15 @@ func (c *Cloud) readLaunch(call Call) (*Instance, *Error) {
 		AMI: cmp.Or(p.Get("ImageId"), template.AMI), Type: cmp.Or(p.Get("InstanceType"), template.Type, "m1.small"),
 		Subnet: cmp.Or(p.Get("SubnetId"), p.Get("NetworkInterface.1.SubnetId"), defaultSubnet),
 		Token:  p.Get("ClientToken"), Groups: groups, Request: p, Tags: map[string]string{},
-		UserData: []byte(cmp.Or(string(userData), template.UserData)),
-		publicIP: p.Get("NetworkInterface.1.AssociatePublicIpAddress") == "true",
+		UserData:        []byte(cmp.Or(string(userData), template.UserData)),
+		publicIP:        p.Get("NetworkInterface.1.AssociatePublicIpAddress") == "true",
+		SecondInterface: second, owner: accountOf(call), region: call.Region,
+	}
+	if name, isParameter := strings.CutPrefix(i.AMI, "resolve:ssm:"); isParameter {
+		i.AMI = c.parameters[name]
+	}
+	if p.Has("LaunchTemplate.LaunchTemplateId") || p.Has("LaunchTemplate.LaunchTemplateName") {
+		i.Tags["aws:ec2launchtemplate:id"], i.Tags["aws:ec2launchtemplate:version"] = cmp.Or(p.Get("LaunchTemplate.LaunchTemplateId"), "lt-"+p.Get("LaunchTemplate.LaunchTemplateName")), "1"
 	}
 	maps.Copy(i.Tags, template.Tags)
 	volumeTags := map[string]string{}
@@ -121,16 +158,43 @@ func (c *Cloud) readLaunch(call Call) (*Instance, *Error) {
 		}
 		maps.Copy(into, tags)
 	}
-	i.Volumes = []*Volume{{Device: rootDevice, DeleteOnTermination: true, Tags: volumeTags}}
+	i.Volumes = c.readVolumes(call, c.images[i.AMI], volumeTags)
+	return i, i.checkMetadataTags(i.Tags)
+}
+
+// readVolumes lays the request's block device mappings over the image's.
+func (c *Cloud) readVolumes(call Call, image Image, tags map[string]string) []*Volume {
+	root := &Volume{Device: cmp.Or(image.RootMapping, rootDevice), DeleteOnTermination: !image.KeepsRoot, Tags: tags}
+	volumes := []*Volume{root}
 	for n, device := range call.List("BlockDeviceMapping.%d.DeviceName") {
-		v := &Volume{Device: device, Tags: volumeTags, DeleteOnTermination: p.Get(fmt.Sprintf("BlockDeviceMapping.%d.Ebs.DeleteOnTermination", n+1)) != "false"}
-		if device == rootDevice {
-			i.Volumes[0] = v
-		} else {
-			i.Volumes = append(i.Volumes, v)
+		v := root
+		if device != root.Device {
+			v = &Volume{Device: device, DeleteOnTermination: true, Tags: tags}
+			volumes = append(volumes, v)
+		}
+		v.mapping = url.Values{}
+		for name, value := range call.Params {
+			if field, ok := strings.CutPrefix(name, fmt.Sprintf("BlockDeviceMapping.%d.Ebs.", n+1)); ok {
+				v.mapping[field] = value
+			}
+		}
+		if v.mapping.Has("DeleteOnTermination") {
+			v.DeleteOnTermination = v.mapping.Get("DeleteOnTermination") == "true"
+		}
+		v.SizeGiB = Call{Params: v.mapping}.Int("VolumeSize")
+	}
+	return volumes
+}
+
+var metadataTagKey = regexp.MustCompile(`^[0-9a-zA-Z\-_+=,.@:]{1,255}$`)
+
+func (i *Instance) checkMetadataTags(tags map[string]string) *Error {
+	for key := range tags {
+		if i.Request.Get("MetadataOptions.InstanceMetadataTags") == "enabled" && !metadataTagKey.MatchString(key) {
+			return refusal("InvalidParameterValue", "'%s' is not a valid tag key. Tag keys must match pattern (%s)", key, metadataTagKey)
 		}
 	}
-	return i, nil
+	return nil
 }
 
 func (c *Cloud) checkLaunch(call Call, i *Instance) *Error {
@@ -143,7 +207,21 @@ func (c *Cloud) checkLaunch(call Call, i *Instance) *Error {
 		return refusal("ResourceCountExceeded", "You have exceeded the number of resources allowed in a single request of this type")
 	case c.isHidden(i.Subnet):
 		return refusal("InvalidSubnetID.NotFound", "The subnet ID '%s' does not exist", i.Subnet)
-	case c.isHidden(profile):
+	case c.isHidden(i.Type):
+		return refusal("InvalidParameterValue", "Invalid value '%s' for InstanceType.", i.Type)
+	case c.unsupported[pool{"", i.Type}]:
+		return refusal("Unsupported", "The requested configuration is currently not supported. Please check the documentation for supported configurations.")
+	case c.unsupported[pool{i.Subnet, i.Type}]:
+		return refusal("Unsupported", "Your requested instance type (%s) is not supported in your requested Availability Zone (%s).", i.Type, i.Zone())
+	case c.images[i.AMI].NotShared:
+		return refusal("AuthFailure", "Not authorized for images: [%s]", i.AMI)
+	case call.Params.Get("MetadataOptions.HttpEndpoint") == "disabled" && slices.ContainsFunc(
+		[]string{"HttpTokens", "HttpPutResponseHopLimit", "HttpProtocolIpv6", "InstanceMetadataTags"},
+		func(option string) bool { return call.Params.Has("MetadataOptions." + option) }):
+		return refusal("InvalidParameterCombination", "Metadata options cannot be specified when the HTTP endpoint is disabled.")
+	case call.Params.Has("CreditSpecification.CpuCredits") && !strings.HasPrefix(i.Type, "t"):
+		return refusal("InstanceCreditSpecification.NotSupported", "The instance type %s does not support CPU credits.", i.Type)
+	case c.isHidden(profile), strings.HasPrefix(profile, "arn:"):
 		return refusal("InvalidParameterValue", "Value (%s) for parameter iamInstanceProfile.name is invalid. Invalid IAM Instance Profile name", profile)
 	}
 	return cmp.Or(c.checkImage(i.AMI), c.checkGroups(i.Groups))
@@ -180,11 +258,10 @@ func (c *Cloud) room(call Call, model *Instance) (int, *Error) {
 	}
 	now := time.Now()
 	for _, i := range c.instances {
-		if i.stateAt(now) == "terminated" {
-			continue
+		if state := i.stateAt(now.Add(-c.options.QuotaLag)); state != "terminated" && i.stateAt(now) != "stopped" {
+			quota--
 		}
-		quota--
-		if i.Subnet == model.Subnet {
+		if i.stateAt(now) != "terminated" && i.Subnet == model.Subnet {
 			addresses--
 			if i.Type == model.Type {
 				capacity--

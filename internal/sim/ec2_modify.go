@@ -33,9 +33,9 @@ func (c *Cloud) terminateInstances(call Call) (reply, *Error) {
 	instances, failure := c.lookUp(call.List("InstanceId.%d"))
 	spared := map[string]bool{}
 	for _, i := range instances {
-		if i.Protected && i.Live() {
+		if (i.Protected || i.StopProtected) && i.Live() {
 			spared[zoneOf(i.Subnet)] = true
-			failure = refusal("OperationNotPermitted", "The instance '%s' may not be terminated. Modify its 'disableApiTermination' instance attribute and try again.", i.ID)
+			failure = i.protection("terminated")
 		}
 	}
 	registered := c.registeredInstances()
@@ -47,6 +47,14 @@ func (c *Cloud) terminateInstances(call Call) (reply, *Error) {
 		}
 	}
 	return reply{items("instancesSet", instances, func(i *Instance) string { return leaf("instanceId", i.ID) })}, failure
+}
+
+func (i *Instance) protection(from string) *Error {
+	attribute := "disableApiStop"
+	if i.Protected && from == "terminated" {
+		attribute = "disableApiTermination"
+	}
+	return refusal("OperationNotPermitted", "The instance '%s' may not be %s. Modify its '%s' instance attribute and try again.", i.ID, from, attribute)
 }
 
 func checkTags(existing, added map[string]string) *Error {
@@ -74,6 +82,8 @@ func (c *Cloud) editTags(call Call, edit func(tags map[string]string) *Error) (r
 		tags := i.Tags
 		if at := slices.IndexFunc(i.Volumes, func(v *Volume) bool { return v.ID == ids[n] }); at >= 0 {
 			tags = i.Volumes[at].Tags
+		} else if failure := i.checkMetadataTags(call.tags("Tag")); failure != nil && call.Action == "CreateTags" {
+			return nil, failure
 		}
 		i.Writes++
 		i.rememberTags()
@@ -120,15 +130,20 @@ func (c *Cloud) modifyInstance(call Call) (reply, *Error) {
 		return nil, failure
 	}
 	i := instances[0]
-	if call.Params.Has("DisableApiTermination.Value") {
-		i.Writes++
-		i.Protected = call.Params.Get("DisableApiTermination.Value") == "true"
-		return reply{leaf("return", true)}, nil
+	for name, field := range map[string]*bool{"DisableApiTermination.Value": &i.Protected, "DisableApiStop.Value": &i.StopProtected} {
+		if call.Params.Has(name) {
+			i.Writes++
+			*field = call.Params.Get(name) == "true"
+			return reply{leaf("return", true)}, nil
+		}
+	}
+	if call.Params.Has("InstanceType.Value") {
+		return c.setType(i, call.Params.Get("InstanceType.Value"))
 	}
 	if i.SecondInterface {
 		return nil, refusal("InvalidInstanceID", "There are multiple interfaces attached to instance '%s'. Please specify an interface ID for the operation instead.", i.ID)
 	}
-	return c.setGroups(i, call.List("GroupId.%d"))
+	return c.setInterface(i, call, call.List("GroupId.%d"))
 }
 
 func (c *Cloud) modifyInterface(call Call) (reply, *Error) {
@@ -136,19 +151,22 @@ func (c *Cloud) modifyInterface(call Call) (reply, *Error) {
 	if failure != nil {
 		return nil, failure
 	}
-	return c.setGroups(instances[0], call.List("SecurityGroupId.%d"))
+	return c.setInterface(instances[0], call, call.List("SecurityGroupId.%d"))
 }
 
-func (c *Cloud) setGroups(i *Instance, groups []string) (reply, *Error) {
+func (c *Cloud) setInterface(i *Instance, call Call, groups []string) (reply, *Error) {
 	switch failure := c.checkGroups(groups); {
 	case failure != nil:
 		return nil, failure
-	case len(groups) == 0:
-		return nil, refusal("InvalidParameterCombination", "No attributes specified.")
+	case (len(groups) > 0) == call.Params.Has("SourceDestCheck.Value"):
+		return nil, refusal("InvalidParameterCombination", "Exactly one attribute must be specified.")
 	case !i.Live():
 		return nil, refusal("IncorrectInstanceState", "The instance '%s' is not in a valid state for this operation.", i.ID)
 	}
-	i.Writes++
-	i.Groups = groups
+	if i.Writes++; len(groups) > 0 {
+		i.Groups = groups
+	} else {
+		i.SourceDestCheckOff = call.Params.Get("SourceDestCheck.Value") == "false"
+	}
 	return reply{leaf("return", true)}, nil
 }

@@ -88,7 +88,7 @@ func (c *Cloud) registerTargets(call Call) (reply, *Error) {
 	}
 	total := len(c.currentTargets(group))
 	valid := slices.DeleteFunc(c.namedTargets(call), func(t *target) bool {
-		if t.instance.State() != "running" || time.Since(t.instance.booted) < c.options.ELBLag {
+		if t.instance.State() != "running" || time.Since(t.instance.runningSince()) < c.options.ELBLag {
 			failure = refusal("InvalidTarget", "The following targets are not in a running state and cannot be registered: '%s'", t.instance.ID)
 			return true
 		}
@@ -135,4 +135,12 @@ func (c *Cloud) describeTargetHealth(call Call) (reply, *Error) {
 			element("TargetHealth", leaf("State", state), leaf("Reason", reason))))
 	}
 	return reply{element("TargetHealthDescriptions", members...)}, failure
+}
+
+func (c *Cloud) describeTargetGroup(call Call) (reply, *Error) {
+	group := call.Params.Get("TargetGroupArns.member.1")
+	if c.isHidden(group) {
+		return nil, refusal("TargetGroupNotFound", "One or more target groups not found")
+	}
+	return reply{element("TargetGroups", element("member", leaf("TargetGroupArn", group), leaf("Port", groupPort)))}, nil
 }

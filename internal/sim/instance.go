@@ -20,18 +20,27 @@ type Instance struct {
 	Request                      url.Values // the launch call
 	Protected, Stopped           bool
 	SecondInterface              bool
+	StopProtected                bool `json:",omitzero"`
+	SourceDestCheckOff           bool `json:",omitzero"`
+	// NoCapacity makes every start fail, and Impaired every status check.
+	NoCapacity, Impaired bool `json:",omitzero"`
 
 	// Writes counts the API calls that changed the instance or its volumes after launch.
 	Writes int
 	// EndedByAPI and EndedUndrained tell how it was terminated.
 	EndedByAPI, EndedUndrained bool
+	StoppedUndrained           bool `json:",omitzero"`
 
-	number, launchIndex int
-	publicIP, purged    bool
-	launched, booted    time.Time
-	ending, ended       time.Time // zero while no end is in sight
-	reason              string
-	pastTags            []pastTags
+	number, launchIndex   int
+	publicIP, purged      bool
+	launched, booted      time.Time
+	ending, ended         time.Time // zero while no end is in sight
+	reason                string
+	owner, region         string
+	started               time.Time // the last start, if there was one
+	retyped               time.Time
+	pastTags              []past[map[string]string]
+	pastStates, pastTypes []past[string]
 }
 
 // Volume is an EBS volume.
@@ -39,11 +48,27 @@ type Volume struct {
 	ID, Device          string
 	DeleteOnTermination bool
 	Tags                map[string]string
+	SizeGiB             int `json:",omitzero"`
+
+	mapping   url.Values // what the launch said of it
+	attached  time.Time  // zero if at launch
+	pastSizes []past[int]
 }
 
-type pastTags struct {
+// past is a value as it was up to some time.
+type past[T any] struct {
 	until time.Time
-	tags  map[string]string
+	value T
+}
+
+// valueAt returns what a value was at a time, given its history and what it is at the end of that.
+func valueAt[T any](t time.Time, history []past[T], last T) T {
+	for _, p := range history {
+		if t.Before(p.until) {
+			return p.value
+		}
+	}
+	return last
 }
 
 // State is the instance's true state, which listings may not show yet.
@@ -75,22 +100,29 @@ func (i *Instance) stateAt(t time.Time) string {
 	case t.Before(i.booted):
 		return "pending"
 	case i.Stopped:
-		return "stopped"
+		return valueAt(t, i.pastStates, "stopped")
 	}
-	return "running"
+	return valueAt(t, i.pastStates, "running")
 }
 
-func (i *Instance) tagsAt(t time.Time) map[string]string {
-	for _, past := range i.pastTags {
-		if t.Before(past.until) {
-			return past.tags
-		}
+// runningSince is when the instance last finished booting.
+func (i *Instance) runningSince() time.Time {
+	if len(i.pastStates) > 0 {
+		return i.pastStates[len(i.pastStates)-1].until
 	}
-	return i.Tags
+	return i.booted
 }
+
+func (i *Instance) tagsAt(t time.Time) map[string]string { return valueAt(t, i.pastTags, i.Tags) }
 
 func (i *Instance) rememberTags() {
-	i.pastTags = append(i.pastTags, pastTags{time.Now(), maps.Clone(i.Tags)})
+	i.pastTags = append(i.pastTags, past[map[string]string]{time.Now(), maps.Clone(i.Tags)})
+}
+
+func (i *Instance) spot() bool { return i.Request.Get("InstanceMarketOptions.MarketType") == "spot" }
+
+func (i *Instance) visibleTo(call Call) bool {
+	return cmp.Or(i.owner, Account) == accountOf(call) && cmp.Or(i.region, call.Region) == call.Region
 }
 
 func (i *Instance) forgotten() bool {
@@ -127,6 +159,7 @@ func (c *Cloud) add(i *Instance) {
 }
 
 func (c *Cloud) attach(i *Instance, v *Volume) {
+	v.SizeGiB = cmp.Or(v.SizeGiB, imageGiB)
 	v.ID = cmp.Or(v.ID, fmt.Sprintf("vol-0%016x", c.random.Uint64()))
 	c.byID[v.ID] = i
 }

@@ -16,6 +16,8 @@ const sessionKeyPrefix = "ASIA"
 func (c *Cloud) checkKey(call Call) *Error {
 	expiry, expires := c.keyExpiry[call.AccessKey]
 	switch {
+	case call.Action == "AssumeRoleWithWebIdentity" && call.Params.Get("WebIdentityToken") != "":
+		return nil
 	case call.AccessKey == "":
 		return &Error{http.StatusUnauthorized, "AuthFailure", "AWS was not able to validate the provided access credentials"}
 	case !expires || time.Now().Before(expiry):
@@ -40,10 +42,14 @@ func (c *Cloud) assumeRole(call Call) (reply, *Error) {
 		leaf("Expiration", c.keyExpiry[key].UTC().Format(time.RFC3339)))}, nil
 }
 
-func (c *Cloud) getCallerIdentity(call Call) (reply, *Error) {
-	account := Account
+func accountOf(call Call) string {
 	if rest, assumed := strings.CutPrefix(call.AccessKey, sessionKeyPrefix); assumed && len(rest) > len(Account) {
-		account = rest[:len(Account)]
+		return rest[:len(Account)]
 	}
+	return Account
+}
+
+func (c *Cloud) getCallerIdentity(call Call) (reply, *Error) {
+	account := accountOf(call)
 	return reply{leaf("Account", account), leaf("Arn", "arn:aws:iam::"+account+":user/simulated")}, nil
 }

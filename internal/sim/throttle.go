@@ -50,6 +50,10 @@ func charges(call Call) []charge {
 		return []charge{requests(5, 2), instances(2, call.Int("MaxCount"))}
 	case action == "TerminateInstances":
 		return []charge{requests(100, 5), instances(20, len(call.List("InstanceId.%d")))}
+	case action == "StartInstances":
+		return []charge{requests(5, 2), instances(2, len(call.List("InstanceId.%d")))}
+	case action == "StopInstances":
+		return []charge{requests(50, 5), instances(20, len(call.List("InstanceId.%d")))}
 	case action == "CreateTags", action == "DeleteTags":
 		return []charge{requests(100, 10)}
 	case !strings.HasPrefix(action, "Describe"):

@@ -1,0 +1,115 @@
+package sim
+
+import (
+	"cmp"
+	"net/http"
+	"slices"
+	"time"
+)
+
+// typeLag is how long after a change of type a start is refused.
+const typeLag = 2 * time.Second
+
+// stopInstances stops all of the instances or none.
+func (c *Cloud) stopInstances(call Call) (reply, *Error) {
+	instances, failure := c.lookUp(call.List("InstanceId.%d"))
+	for _, i := range instances {
+		switch state := i.State(); {
+		case state == "pending" || !i.Live():
+			return nil, wrongState(i)
+		case i.spot():
+			return nil, refusal("UnsupportedOperation", "You can't stop the Spot Instance '%s' because it is associated with a one-time Spot Instance request.", i.ID)
+		case i.StopProtected:
+			return nil, i.protection("stopped")
+		}
+	}
+	registered := c.registeredInstances()
+	for _, i := range instances {
+		if i.State() == "running" {
+			i.StoppedUndrained = i.StoppedUndrained || registered[i]
+			i.pass("running", "stopping", c.options.Shutdown)
+		}
+	}
+	return reply{items("instancesSet", instances, func(i *Instance) string { return leaf("instanceId", i.ID) })}, failure
+}
+
+func (c *Cloud) startInstances(call Call) (reply, *Error) {
+	instances, failure := c.lookUp(call.List("InstanceId.%d"))
+	able := slices.DeleteFunc(slices.Clone(instances), func(i *Instance) bool {
+		refused := c.checkStart(i)
+		failure = cmp.Or(failure, refused)
+		return refused != nil
+	})
+	if failure != nil && !c.options.PartialStart {
+		return nil, failure
+	}
+	for _, i := range able {
+		if i.State() == "stopped" {
+			i.started = time.Now()
+			i.pass("stopped", "pending", c.options.Boot)
+		}
+	}
+	return reply{items("instancesSet", instances, func(i *Instance) string { return leaf("instanceId", i.ID) })}, failure
+}
+
+func (c *Cloud) checkStart(i *Instance) *Error {
+	switch state := i.State(); {
+	case state == "stopping" || !i.Live():
+		return wrongState(i)
+	case state != "stopped":
+		return nil
+	case time.Since(i.retyped) < typeLag:
+		return refusal("InvalidParameterValue", "LaunchPlan instance type does not match attribute value %s", i.Type)
+	case c.unsupported[pool{"", i.Type}]:
+		return refusal("Unsupported", "The requested configuration is currently not supported. Please check the documentation for supported configurations.")
+	case i.NoCapacity:
+		// EC2 does not say which instance it means.
+		return &Error{http.StatusInternalServerError, "InsufficientInstanceCapacity", "Insufficient capacity."}
+	}
+	return nil
+}
+
+// pass takes the instance out of a state, through another that lasts a while.
+func (i *Instance) pass(from, through string, takes time.Duration) {
+	now := time.Now()
+	i.Writes++
+	i.pastStates = append(i.pastStates, past[string]{now, from}, past[string]{now.Add(takes), through})
+	i.Stopped = through == "stopping"
+}
+
+func wrongState(i *Instance) *Error {
+	return refusal("IncorrectInstanceState", "The instance '%s' is not in a state from which this can be done.", i.ID)
+}
+
+func (c *Cloud) setType(i *Instance, instanceType string) (reply, *Error) {
+	switch {
+	case i.State() != "stopped":
+		return nil, wrongState(i)
+	case c.isHidden(instanceType):
+		return nil, refusal("InvalidParameterValue", "The following supplied instance types do not exist: [%s]", instanceType)
+	}
+	i.Writes++
+	i.pastTypes = append(i.pastTypes, past[string]{time.Now(), i.Type})
+	i.Type, i.retyped = instanceType, time.Now()
+	return reply{leaf("return", true)}, nil
+}
+
+func (c *Cloud) modifyVolume(call Call) (reply, *Error) {
+	id, size := call.Params.Get("VolumeId"), call.Int("Size")
+	instances, failure := c.lookUp([]string{id})
+	if failure != nil {
+		return nil, failure
+	}
+	i := instances[0]
+	v := i.Volumes[slices.IndexFunc(i.Volumes, func(v *Volume) bool { return v.ID == id })]
+	switch {
+	case valueAt(time.Now(), v.pastSizes, v.SizeGiB) != v.SizeGiB:
+		return nil, refusal("IncorrectModificationState", "Volume %s cannot be modified in modification state MODIFYING", id)
+	case size < v.SizeGiB:
+		return nil, refusal("InvalidParameterValue", "New size cannot be smaller than existing size")
+	}
+	i.Writes++
+	v.pastSizes = append(v.pastSizes, past[int]{time.Now().Add(c.options.VolumeGrowth), v.SizeGiB})
+	v.SizeGiB = size
+	return reply{element("volumeModification", leaf("volumeId", id), leaf("modificationState", "modifying"))}, nil
+}

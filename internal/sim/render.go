@@ -1,0 +1,108 @@
+package sim
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+)
+
+// render is the instance in the given state, and otherwise as it was at a time.
+func (c *Cloud) render(i *Instance, state string, asOf time.Time) string {
+	launched, token := i.launched, i.Token
+	if !i.started.IsZero() && !asOf.Before(i.started) {
+		launched = i.started
+	}
+	if i.spot() && c.options.HideSpotToken {
+		token = "spot-" + i.ID
+	}
+	fields := []string{
+		leaf("instanceId", i.ID), leaf("imageId", i.AMI), leaf("instanceType", valueAt(asOf, i.pastTypes, i.Type)), leaf("clientToken", token),
+		leaf("amiLaunchIndex", i.launchIndex), leaf("launchTime", timestamp(launched)),
+		element("instanceState", leaf("name", state)), leaf("rootDeviceName", rootDevice), tagSet(i.tagsAt(asOf)),
+	}
+	if state == "shutting-down" || state == "terminated" {
+		return strings.Join(append(fields, element("stateReason", leaf("code", i.reason), leaf("message", i.reason+": the instance was terminated"))), "")
+	}
+	fields = slices.Concat(fields, i.renderSettings(), c.renderNetwork(i, state))
+	if state != "pending" {
+		fields = append(fields, items("blockDeviceMapping", i.Volumes, func(v *Volume) string {
+			return leaf("deviceName", v.Device) + element("ebs", leaf("volumeId", v.ID), leaf("deleteOnTermination", v.DeleteOnTermination),
+				leaf("attachTime", timestamp(cmp.Or(v.attached, i.launched))))
+		}))
+	}
+	return strings.Join(fields, "")
+}
+
+func timestamp(t time.Time) string { return t.UTC().Format(time.RFC3339) }
+
+// renderSettings shows what the launch asked for, or EC2's default.
+func (i *Instance) renderSettings() []string {
+	setting := func(name, parameter, otherwise string) string {
+		if value := cmp.Or(i.Request.Get(parameter), otherwise); value != "" {
+			return leaf(name, value)
+		}
+		return ""
+	}
+	monitoring := "disabled"
+	if i.Request.Get("Monitoring.Enabled") == "true" {
+		monitoring = "enabled"
+	}
+	fields := []string{
+		setting("keyName", "KeyName", ""), setting("ebsOptimized", "EbsOptimized", "false"), element("monitoring", leaf("state", monitoring)),
+		setting("instanceLifecycle", "InstanceMarketOptions.MarketType", ""),
+		element("placement", leaf("availabilityZone", i.Zone()), setting("groupName", "Placement.GroupName", ""),
+			setting("tenancy", "Placement.Tenancy", "default"), setting("partitionNumber", "Placement.PartitionNumber", "")),
+		element("metadataOptions",
+			setting("httpEndpoint", "MetadataOptions.HttpEndpoint", "enabled"), setting("httpTokens", "MetadataOptions.HttpTokens", "optional"),
+			setting("httpProtocolIpv6", "MetadataOptions.HttpProtocolIpv6", "disabled"),
+			setting("instanceMetadataTags", "MetadataOptions.InstanceMetadataTags", "disabled"),
+			setting("httpPutResponseHopLimit", "MetadataOptions.HttpPutResponseHopLimit", "1")),
+	}
+	if name := i.Request.Get("IamInstanceProfile.Name"); name != "" || i.Request.Has("IamInstanceProfile.Arn") {
+		arn := cmp.Or(i.Request.Get("IamInstanceProfile.Arn"), "arn:aws:iam::"+i.owner+":instance-profile/some/path/"+name)
+		fields = append(fields, element("iamInstanceProfile", leaf("arn", arn)))
+	}
+	return fields
+}
+
+func (c *Cloud) renderNetwork(i *Instance, state string) []string {
+	shuffled := slices.Clone(i.Groups)
+	c.random.Shuffle(len(shuffled), func(a, b int) { shuffled[a], shuffled[b] = shuffled[b], shuffled[a] })
+	groups := items("groupSet", shuffled, func(id string) string { return leaf("groupId", id) })
+	address := fmt.Sprintf("%d.%d", i.number/250, i.number%250+4)
+	dashed := strings.ReplaceAll(address, ".", "-")
+	fields := []string{
+		leaf("subnetId", i.Subnet), leaf("privateIpAddress", "10.0."+address), leaf("privateDnsName", "ip-10-0-"+dashed+".ec2.internal"),
+		leaf("sourceDestCheck", !i.SourceDestCheckOff), groups,
+	}
+	if i.SecondInterface {
+		fields = append(fields, element("networkInterfaceSet",
+			element("item", leaf("networkInterfaceId", "eni-second"), element("attachment", leaf("deviceIndex", 1))),
+			element("item", leaf("networkInterfaceId", i.interfaceID()), element("attachment", leaf("deviceIndex", 0)), groups,
+				leaf("sourceDestCheck", !i.SourceDestCheckOff))))
+	}
+	// An automatic public address is lost at a stop, and each start brings another.
+	if network := 18 + len(i.pastStates)/4%2; state == "running" && i.publicIP {
+		fields = append(fields, leaf("ipAddress", fmt.Sprintf("198.%d.%s", network, address)), leaf("dnsName", fmt.Sprintf("ec2-198-%d-%s.example", network, dashed)))
+	}
+	return fields
+}
+
+func (v *Volume) render(asOf time.Time) string {
+	fields := leaf("volumeId", v.ID) + tagSet(v.Tags) + leaf("size", valueAt(asOf, v.pastSizes, v.SizeGiB))
+	for _, f := range [][3]string{
+		{"volumeType", "VolumeType", "gp3"}, {"iops", "Iops", "3000"}, {"throughput", "Throughput", "125"},
+		{"encrypted", "Encrypted", "false"}, {"snapshotId", "SnapshotId", ""},
+	} {
+		fields += leaf(f[0], cmp.Or(v.mapping.Get(f[1]), f[2]))
+	}
+	// Whatever named the key, EC2 shows its ARN.
+	if key := v.mapping.Get("KmsKeyId"); strings.HasPrefix(key, "arn:") {
+		fields += leaf("kmsKeyId", key)
+	} else if v.mapping.Get("Encrypted") == "true" {
+		fields += leaf("kmsKeyId", "arn:aws:kms:us-east-1:"+Account+":key/00000000-0000-4000-8000-000000000000")
+	}
+	return fields
+}
