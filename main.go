@@ -2,11 +2,10 @@
 package main
 
 import (
-	"context"
 	"flag"
 	"log"
 
-	"github.com/hashicorp/terraform-plugin-framework/providerserver"
+	"github.com/hashicorp/terraform-plugin-go/tfprotov6/tf6server"
 
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/provider"
 )
@@ -19,10 +18,11 @@ func main() {
 	flag.Parse()
 	provider.QuietFramework()
 
-	err := providerserver.Serve(context.Background(), provider.New(provider.Options{Version: version}), providerserver.ServeOpts{
-		Address: provider.Address,
-		Debug:   *debug,
-	})
+	var options []tf6server.ServeOpt
+	if *debug {
+		options = append(options, tf6server.WithManagedDebug())
+	}
+	err := tf6server.Serve(provider.Address, provider.New(provider.Options{Version: version}), options...)
 	if err != nil {
 		log.Fatal(err)
 	}

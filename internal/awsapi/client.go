@@ -15,9 +15,12 @@ import (
 	awsmiddleware "github.com/aws/aws-sdk-go-v2/aws/middleware"
 	"github.com/aws/aws-sdk-go-v2/config"
 	"github.com/aws/aws-sdk-go-v2/credentials"
+	"github.com/aws/aws-sdk-go-v2/credentials/stscreds"
+	"github.com/aws/aws-sdk-go-v2/feature/ec2/imds"
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	elb "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2"
 	"github.com/aws/aws-sdk-go-v2/service/sts"
+	"github.com/aws/smithy-go"
 	"github.com/aws/smithy-go/middleware"
 
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/fleet"
@@ -29,7 +32,8 @@ type Config struct {
 	Region, Profile               string
 	ConfigFiles, CredentialsFiles []string
 	AccessKey, SecretKey, Token   string
-	AssumeRole                    Role
+	WebIdentity                   WebIdentity
+	AssumeRoles                   []Role // each is assumed with the one before
 	Endpoints                     Endpoints
 
 	Policy             retry.Policy
@@ -48,7 +52,7 @@ type HTTPClient = aws.HTTPClient
 // Endpoints overrides the services' addresses.
 type Endpoints struct{ EC2, ELB, STS string }
 
-// ErrNoRegion means that neither the configuration nor the environment names a region.
+// ErrNoRegion means that neither the configuration, the environment nor the metadata service names a region.
 var ErrNoRegion = errors.New("no region is set")
 
 // Client is one account and region. All its sessions share its buckets.
@@ -61,46 +65,51 @@ type Client struct {
 	sts         *sts.Client
 }
 
-// New reads the environment and the shared files. It makes no network call.
+// New reads the environment and the shared files. Only if they name no region does it make a call, to the metadata service.
 func New(ctx context.Context, c Config) (*Client, error) {
+	client := &Client{config: c, gates: map[string]*retry.Gate{}}
+	for name, limit := range c.Limits {
+		client.gates[name] = retry.NewGate(limit)
+	}
 	options := []func(*config.LoadOptions) error{
 		config.WithRegion(c.Region),
+		config.WithEC2IMDSRegion(),
 		config.WithSharedConfigProfile(c.Profile),
-		config.WithSharedConfigFiles(c.ConfigFiles),
-		config.WithSharedCredentialsFiles(c.CredentialsFiles),
+		config.WithSharedConfigFiles(append([]string(nil), c.ConfigFiles...)), // only nil is the default
+		config.WithSharedCredentialsFiles(append([]string(nil), c.CredentialsFiles...)),
 		config.WithHTTPClient(c.HTTPClient),
 		config.WithAPIOptions([]func(*middleware.Stack) error{
 			awsmiddleware.AddUserAgentKeyValue("terraform-provider-throttlesafe", c.Version),
 		}),
-		config.WithCredentialsCacheOptions(renewEarly),
 		// This reaches the STS client that the SDK makes for a profile's role_arn, too.
 		config.WithServiceOptions(func(_ string, options any) {
 			if o, ok := options.(*sts.Options); ok {
 				override(&o.BaseEndpoint, c.Endpoints.STS)
 			}
 		}),
+		// The one that it would make for a web identity is made before it has read any endpoint.
+		config.WithWebIdentityRoleCredentialOptions(func(o *stscreds.WebIdentityRoleOptions) { o.Client = roleAssumer{client} }),
 	}
-	if c.AccessKey != "" {
+	switch {
+	case c.WebIdentity.ARN != "":
+		options = append(options, config.WithCredentialsProvider(client.assumeWithWebIdentity(c.WebIdentity)))
+	case c.AccessKey != "":
 		options = append(options, config.WithCredentialsProvider(credentials.NewStaticCredentialsProvider(c.AccessKey, c.SecretKey, c.Token)))
 	}
 	sdk, err := config.LoadDefaultConfig(ctx, options...)
+	if lookup, ok := errors.AsType[*smithy.OperationError](err); ok && lookup.Service() == imds.ServiceID || err == nil && sdk.Region == "" {
+		return nil, ErrNoRegion
+	}
 	if err != nil {
 		return nil, fmt.Errorf("loading the AWS configuration: %w", err)
-	}
-	if sdk.Region == "" {
-		return nil, ErrNoRegion
 	}
 	// One layer of retries: ours.
 	sdk.Retryer, sdk.RetryMaxAttempts = func() aws.Retryer { return aws.NopRetryer{} }, 0
 
-	client := &Client{config: c, gates: map[string]*retry.Gate{}}
-	for name, limit := range c.Limits {
-		client.gates[name] = retry.NewGate(limit)
-	}
 	client.connect(sdk)
-	if c.AssumeRole.ARN != "" {
+	for _, role := range c.AssumeRoles {
 		base := *client
-		sdk.Credentials = base.assume(c.AssumeRole)
+		sdk.Credentials = base.assume(role)
 		client.connect(sdk)
 	}
 	return client, nil

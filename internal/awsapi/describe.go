@@ -1,8 +1,8 @@
 package awsapi
 
 import (
-	"cmp"
 	"context"
+	"errors"
 	"slices"
 	"strings"
 
@@ -18,6 +18,7 @@ const (
 	instancesPerPage = 1000
 	volumesPerPage   = 500
 	valuesPerFilter  = 200
+	statusesPerCall  = 100
 )
 
 // List returns every instance with the tag, or an error: never a part.
@@ -39,26 +40,40 @@ func (s *Session) Find(ctx context.Context, ids []string) (found []*fleet.Instan
 }
 
 func (s *Session) describe(ctx context.Context, filter types.Filter) (instances []*fleet.Instance, err error) {
+	err = s.eachInstance(ctx, filter, func(in *types.Instance, account *string) { instances = append(instances, fromInstance(in, account)) })
+	if err != nil {
+		return nil, err
+	}
+	return instances, nil
+}
+
+func (s *Session) eachInstance(ctx context.Context, filter types.Filter, visit func(in *types.Instance, account *string)) error {
 	pages := ec2.NewDescribeInstancesPaginator(s.ec2, &ec2.DescribeInstancesInput{
 		Filters: []types.Filter{filter}, MaxResults: aws.Int32(instancesPerPage),
 	})
 	for pages.HasMorePages() {
 		page, err := nextPage(ctx, s, "DescribeInstances", pages.NextPage)
 		if err != nil {
-			return nil, err
+			return err
 		}
 		for _, reservation := range page.Reservations {
-			for _, instance := range reservation.Instances {
-				instances = append(instances, fromInstance(instance))
+			for n := range reservation.Instances {
+				visit(&reservation.Instances[n], reservation.OwnerId)
 			}
 		}
 	}
-	return instances, nil
+	return nil
 }
 
-// VolumeTags returns the tags of the volumes that EC2 knows.
-func (s *Session) VolumeTags(ctx context.Context, ids []string) (map[string]fleet.Tags, error) {
-	tags := map[string]fleet.Tags{}
+// Volumes returns the size and tags of the volumes that EC2 knows.
+func (s *Session) Volumes(ctx context.Context, ids []string) (map[string]fleet.Volume, error) {
+	volumes := map[string]fleet.Volume{}
+	return volumes, s.eachVolume(ctx, ids, func(id string, v *types.Volume) {
+		volumes[id] = fleet.Volume{ID: id, SizeGiB: aws.ToInt32(v.Size), Tags: fromTags(v.Tags)}
+	})
+}
+
+func (s *Session) eachVolume(ctx context.Context, ids []string, visit func(id string, v *types.Volume)) error {
 	for chunk := range slices.Chunk(ids, valuesPerFilter) {
 		pages := ec2.NewDescribeVolumesPaginator(s.ec2, &ec2.DescribeVolumesInput{
 			Filters: []types.Filter{{Name: aws.String("volume-id"), Values: chunk}}, MaxResults: aws.Int32(volumesPerPage),
@@ -66,73 +81,38 @@ func (s *Session) VolumeTags(ctx context.Context, ids []string) (map[string]flee
 		for pages.HasMorePages() {
 			page, err := nextPage(ctx, s, "DescribeVolumes", pages.NextPage)
 			if err != nil {
-				return nil, err
+				return err
 			}
 			for _, volume := range page.Volumes {
-				tags[aws.ToString(volume.VolumeId)] = fromTags(volume.Tags)
+				visit(aws.ToString(volume.VolumeId), &volume)
 			}
 		}
 	}
-	return tags, nil
+	return nil
+}
+
+// PassingChecks returns the instances whose status checks pass.
+func (s *Session) PassingChecks(ctx context.Context, ids []string) (map[string]bool, error) {
+	passing := map[string]bool{}
+	ok := func(check *types.InstanceStatusSummary) bool {
+		return check != nil && check.Status == types.SummaryStatusOk
+	}
+	for chunk := range slices.Chunk(ids, statusesPerCall) {
+		out, err := send(ctx, s, s.callTo("DescribeInstanceStatus"), s.ec2.DescribeInstanceStatus, &ec2.DescribeInstanceStatusInput{InstanceIds: chunk})
+		if errors.Is(err, fleet.ErrNotVisible) {
+			continue // too new to have passed
+		}
+		if err != nil {
+			return nil, err
+		}
+		for _, status := range out.InstanceStatuses {
+			passing[aws.ToString(status.InstanceId)] = ok(status.SystemStatus) && ok(status.InstanceStatus)
+		}
+	}
+	return passing, nil
 }
 
 // nextPage relies on a paginator staying where it is when a page fails.
 func nextPage[Page any](ctx context.Context, s *Session, api string, next func(context.Context, ...func(*ec2.Options)) (Page, error)) (Page, error) {
 	return do(ctx, s, s.callTo(api), func(ctx context.Context, _ retry.Attempt) (Page, error) { return next(ctx) })
-}
-
-func fromInstance(in types.Instance) *fleet.Instance {
-	tags := fromTags(in.Tags)
-	i := &fleet.Instance{
-		ID:          aws.ToString(in.InstanceId),
-		State:       fleet.Pending,
-		Launched:    aws.ToTime(in.LaunchTime),
-		LaunchIndex: int(aws.ToInt32(in.AmiLaunchIndex)),
-		Token:       aws.ToString(in.ClientToken),
-		AMI:         aws.ToString(in.ImageId),
-		Type:        string(in.InstanceType),
-		Subnet:      aws.ToString(in.SubnetId),
-		PrivateIP:   aws.ToString(in.PrivateIpAddress),
-		PublicIP:    aws.ToString(in.PublicIpAddress),
-		Tags:        tags,
-	}
-	if in.State != nil {
-		i.State = fleet.State(in.State.Name)
-	}
-	if in.StateReason != nil {
-		code, message := aws.ToString(in.StateReason.Code), aws.ToString(in.StateReason.Message)
-		i.StateReason = code + ": " + strings.TrimPrefix(message, code+": ")
-	}
-	groups := in.SecurityGroups
-	for _, nic := range in.NetworkInterfaces {
-		if len(in.NetworkInterfaces) > 1 && nic.Attachment != nil &&
-			cmp.Or(aws.ToInt32(nic.Attachment.DeviceIndex), aws.ToInt32(nic.Attachment.NetworkCardIndex)) == 0 {
-			i.Interface, groups = aws.ToString(nic.NetworkInterfaceId), nic.Groups
-		}
-	}
-	for _, group := range groups {
-		i.Groups = append(i.Groups, aws.ToString(group.GroupId))
-	}
-	slices.Sort(i.Groups)
-	for _, mapping := range in.BlockDeviceMappings {
-		if mapping.Ebs == nil {
-			continue
-		}
-		device := aws.ToString(mapping.DeviceName)
-		if device == aws.ToString(in.RootDeviceName) {
-			device = fleet.RootDevice
-		}
-		i.Volumes = append(i.Volumes, &fleet.Volume{
-			ID: aws.ToString(mapping.Ebs.VolumeId), Device: device, Keep: !aws.ToBool(mapping.Ebs.DeleteOnTermination),
-		})
-	}
-	return i
-}
-
-func fromTags(in []types.Tag) fleet.Tags {
-	tags := make(fleet.Tags, len(in))
-	for _, tag := range in {
-		tags[aws.ToString(tag.Key)] = aws.ToString(tag.Value)
-	}
-	return tags
 }

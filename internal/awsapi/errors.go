@@ -17,23 +17,39 @@ import (
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/retry"
 )
 
-// kindOf gives the codes that the engine leaves to its caller. The code counts for more
-// than the status: EC2 reports a lack of capacity as an HTTP 500.
-func kindOf(code string) error {
-	switch code {
-	case "InsufficientInstanceCapacity", "InsufficientHostCapacity", "InsufficientVolumeCapacity", "InsufficientCapacity",
-		"InsufficientReservedInstanceCapacity", "Unsupported", "SpotMaxPriceTooLow", "UnfulfillableCapacity":
+// kindOf gives the errors that the engine leaves to its caller. The code counts for more than the
+// status: EC2 reports a lack of capacity as an HTTP 500. Where a code has several meanings, the message decides.
+func kindOf(err smithy.APIError) error {
+	says := func(phrase string) bool { return strings.Contains(strings.ToLower(err.ErrorMessage()), phrase) }
+	switch code := err.ErrorCode(); {
+	case code == "Unsupported" && says("availability zone"):
 		return fleet.ErrNoCapacity
+	case code == "AuthFailure" && says("for images"), strings.HasPrefix(code, "InvalidAMIID."):
+		return fleet.ErrImage
+	case code == "OperationNotPermitted" && says("disableapitermination"):
+		return fleet.ErrProtected
+	case code == "OperationNotPermitted" && says("disableapistop"):
+		return fleet.ErrStopProtected
+	case code == "InvalidParameterValue" && says("launchplan instance type does not match"):
+		return fleet.ErrNotVisible
+	}
+	switch err.ErrorCode() {
+	case "InsufficientInstanceCapacity", "InsufficientHostCapacity", "InsufficientVolumeCapacity", "InsufficientCapacity",
+		"InsufficientReservedInstanceCapacity", "SpotMaxPriceTooLow", "UnfulfillableCapacity":
+		return fleet.ErrNoCapacity
+	case "Unsupported":
+		return fleet.ErrUnsupported
 	case "InsufficientFreeAddressesInSubnet":
 		return fleet.ErrSubnetFull
 	case "VcpuLimitExceeded", "InstanceLimitExceeded", "MaxSpotInstanceCountExceeded", "VolumeLimitExceeded", "NetworkInterfaceLimitExceeded":
 		return fleet.ErrQuota
 	case "ResourceCountExceeded":
 		return fleet.ErrCallTooLarge
-	case "InvalidInstanceID.NotFound", "InvalidVolume.NotFound", "InvalidNetworkInterfaceID.NotFound", "IncorrectInstanceState", "InvalidTarget":
+	case "InvalidInstanceID.NotFound", "InvalidVolume.NotFound", "InvalidNetworkInterfaceID.NotFound", "IncorrectInstanceState",
+		"IncorrectModificationState", "InvalidTarget":
 		return fleet.ErrNotVisible
-	case "OperationNotPermitted":
-		return fleet.ErrProtected
+	case "OperationNotPermitted", "UnsupportedOperation", "InvalidParameterValue", "InvalidParameterCombination", "InvalidInstanceAttributeValue":
+		return fleet.ErrRefused
 	case "IdempotentInstanceTerminated":
 		return fleet.ErrTokenSpent
 	case "TargetGroupNotFound":
@@ -78,7 +94,7 @@ func (c *Client) classify(err error) retry.Class {
 			return retry.Expired
 		case unseenArgument(api) != "":
 			return retry.NotVisible
-		case kindOf(code) != nil:
+		case kindOf(api) != nil:
 			return retry.Fatal
 		}
 	}
@@ -117,7 +133,7 @@ func condense(err error) error {
 	return &reworded{fmt.Sprintf("%s: %s (request ID %s)", api.ErrorCode(), api.ErrorMessage(), response.ServiceRequestID()), []error{err}}
 }
 
-// withKind makes the engine's error match the plan error of its kind.
+// withKind makes the engine's error match the fleet error of its kind.
 func withKind(err error) error {
 	failure, failed := errors.AsType[*retry.Error](err)
 	if failed && errors.Is(failure.Last, fleet.ErrCredentials) {
@@ -128,7 +144,7 @@ func withKind(err error) error {
 	if !failed || !isAPI {
 		return err
 	}
-	kind := kindOf(api.ErrorCode())
+	kind := kindOf(api)
 	switch {
 	case failure.Class == retry.NotVisible:
 		return fmt.Errorf("AWS does not know the value of %s: %w", unseenArgument(api), err)
@@ -138,6 +154,8 @@ func withKind(err error) error {
 		return fmt.Errorf("%w: they have expired, or this machine's clock is wrong: %w", fleet.ErrCredentials, err)
 	case kind == nil:
 		return err
+	case errors.Is(kind, fleet.ErrImage):
+		return &reworded{"EC2 cannot use the image in ami or launch_template: " + err.Error(), []error{err, kind}}
 	}
 	return &reworded{err.Error(), []error{err, kind}}
 }

@@ -20,22 +20,30 @@ func DefaultLimits() Limits {
 		return retry.Limit{Requests: retry.Bucket{Burst: burst, Refill: refill}}
 	}
 	return Limits{
-		"RunInstances":                    {Requests: retry.Bucket{Burst: 5, Refill: 2}, Instances: retry.Bucket{Burst: 1000, Refill: 2}},
-		"TerminateInstances":              {Requests: retry.Bucket{Burst: 100, Refill: 5}, Instances: retry.Bucket{Burst: 1000, Refill: 20}},
-		"CreateTags":                      requests(100, 10),
-		"DeleteTags":                      requests(100, 10),
-		"ModifyInstanceAttribute":         requests(50, 5),
-		"ModifyNetworkInterfaceAttribute": requests(50, 5),
-		"DescribeInstances":               requests(100, 20),
-		"DescribeVolumes":                 requests(100, 20),
-		"DescribeImages":                  requests(100, 20),
-		"DescribeLaunchTemplateVersions":  requests(100, 20),
-		"RegisterTargets":                 requests(20, 4),
-		"DescribeTargetHealth":            requests(40, 10),
-		allELB:                            requests(40, 10),
+		"RunInstances":                         {Requests: retry.Bucket{Burst: 5, Refill: 2}, Instances: retry.Bucket{Burst: 1000, Refill: 2}},
+		"TerminateInstances":                   {Requests: retry.Bucket{Burst: 100, Refill: 5}, Instances: retry.Bucket{Burst: 1000, Refill: 20}},
+		"StartInstances":                       {Requests: retry.Bucket{Burst: 5, Refill: 2}, Instances: retry.Bucket{Burst: 1000, Refill: 2}},
+		"StopInstances":                        {Requests: retry.Bucket{Burst: 50, Refill: 5}, Instances: retry.Bucket{Burst: 1000, Refill: 20}},
+		"ModifyVolume":                         requests(50, 5),
+		"DescribeInstanceStatus":               requests(100, 20),
+		"DescribeInstanceAttribute":            requests(100, 20),
+		"DescribeInstanceCreditSpecifications": requests(100, 20),
+		"DescribeTargetGroups":                 requests(40, 10),
+		"CreateTags":                           requests(100, 10),
+		"DeleteTags":                           requests(100, 10),
+		"ModifyInstanceAttribute":              requests(50, 5),
+		"ModifyNetworkInterfaceAttribute":      requests(50, 5),
+		"DescribeInstances":                    requests(100, 20),
+		"DescribeVolumes":                      requests(100, 20),
+		"DescribeImages":                       requests(100, 20),
+		"DescribeLaunchTemplateVersions":       requests(100, 20),
+		"RegisterTargets":                      requests(20, 4),
+		"DescribeTargetHealth":                 requests(40, 10),
+		allELB:                                 requests(40, 10),
 		// STS allows 600 a second for all its calls together; we make a handful an hour.
-		"AssumeRole":        requests(100, 20),
-		"GetCallerIdentity": requests(100, 20),
+		"AssumeRole":                requests(100, 20),
+		"AssumeRoleWithWebIdentity": requests(100, 20),
+		"GetCallerIdentity":         requests(100, 20),
 	}
 }
 
@@ -69,6 +77,10 @@ func (l Limits) Emptied() Limits {
 // LeastTime is how long the slowest bucket takes to admit the work, with none of it shared.
 func (l Limits) LeastTime(work fleet.Work) time.Duration {
 	return max(
+		work.Pauses,
+		l["StopInstances"].Instances.Time(work.Stops),
+		l["StartInstances"].Instances.Time(work.Starts),
+		l["ModifyVolume"].Requests.Time(work.VolumeCalls),
 		l["RunInstances"].Instances.Time(work.Launches),
 		l["RunInstances"].Requests.Time(work.LaunchCalls),
 		l["TerminateInstances"].Instances.Time(work.Terminations),

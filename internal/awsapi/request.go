@@ -1,9 +1,11 @@
 package awsapi
 
 import (
+	"cmp"
 	"encoding/base64"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
@@ -27,14 +29,22 @@ func (b launchBase) request(l fleet.Launch) *ec2.RunInstancesInput {
 	if len(l.VolumeTags) > 0 {
 		in.TagSpecifications = append(in.TagSpecifications, types.TagSpecification{ResourceType: types.ResourceTypeVolume, Tags: toTags(l.VolumeTags)})
 	}
-	if spec.InstanceProfile != "" {
+	if strings.HasPrefix(spec.InstanceProfile, "arn:") {
+		in.IamInstanceProfile = &types.IamInstanceProfileSpecification{Arn: &spec.InstanceProfile}
+	} else if spec.InstanceProfile != "" {
 		in.IamInstanceProfile = &types.IamInstanceProfileSpecification{Name: &spec.InstanceProfile}
+	}
+	if spec.CPUCredits != "" && (l.Type == "" || fleet.Burstable(l.Type)) {
+		in.CreditSpecification = &types.CreditSpecificationRequest{CpuCredits: &spec.CPUCredits}
 	}
 	if spec.Monitoring != nil {
 		in.Monitoring = &types.RunInstancesMonitoringEnabled{Enabled: spec.Monitoring}
 	}
-	if spec.Zone != "" || spec.PlacementGroup != "" {
-		in.Placement = &types.Placement{AvailabilityZone: optional(spec.Zone), GroupName: optional(spec.PlacementGroup)}
+	if spec.Zone != "" || spec.PlacementGroup != "" || spec.Tenancy != "" || spec.Partition != 0 {
+		in.Placement = &types.Placement{
+			AvailabilityZone: optional(spec.Zone), GroupName: optional(spec.PlacementGroup),
+			Tenancy: types.Tenancy(spec.Tenancy), PartitionNumber: optional(spec.Partition),
+		}
 	}
 	if t := spec.Template; t != (fleet.Template{}) {
 		in.LaunchTemplate = &types.LaunchTemplateSpecification{
@@ -42,6 +52,9 @@ func (b launchBase) request(l fleet.Launch) *ec2.RunInstancesInput {
 		}
 	}
 	if m := spec.Metadata; m != (fleet.Metadata{}) {
+		if m.Endpoint == "disabled" {
+			m = fleet.Metadata{Endpoint: m.Endpoint} // EC2 refuses options for a service that is off
+		}
 		in.MetadataOptions = &types.InstanceMetadataOptionsRequest{
 			HttpEndpoint:            types.InstanceMetadataEndpointState(m.Endpoint),
 			HttpProtocolIpv6:        types.InstanceMetadataProtocolState(m.IPv6),
@@ -60,7 +73,7 @@ func (b launchBase) request(l fleet.Launch) *ec2.RunInstancesInput {
 			},
 		}
 	}
-	if spec.Root != (fleet.Disk{}) {
+	if b.rootDevice != "" {
 		in.BlockDeviceMappings = append(in.BlockDeviceMappings, toMapping(b.rootDevice, spec.Root))
 	}
 	for _, disk := range spec.Disks {
@@ -80,13 +93,18 @@ func (b launchBase) setNetwork(in *ec2.RunInstancesInput, l fleet.Launch) {
 	case l.Spec.PublicIP == nil && l.Subnet == "" && len(l.SecurityGroups) == 0:
 		return
 	}
-	primary := types.InstanceNetworkInterfaceSpecification{DeviceIndex: aws.Int32(0), DeleteOnTermination: aws.Bool(true)}
-	for _, t := range b.interfaces {
-		if aws.ToInt32(t.DeviceIndex) == 0 && aws.ToInt32(t.NetworkCardIndex) == 0 {
-			primary.SubnetId, primary.Groups, primary.AssociatePublicIpAddress = t.SubnetId, t.Groups, t.AssociatePublicIpAddress
-			primary.InterfaceType, primary.Ipv6AddressCount = t.InterfaceType, t.Ipv6AddressCount
-		}
+	// A request's interfaces replace the template's, so it has to repeat them all.
+	in.NetworkInterfaces = slices.Clone(b.interfaces)
+	isPrimary := func(nic types.InstanceNetworkInterfaceSpecification) bool {
+		return aws.ToInt32(nic.DeviceIndex) == 0 && aws.ToInt32(nic.NetworkCardIndex) == 0
 	}
+	if n := slices.IndexFunc(in.NetworkInterfaces, isPrimary); n >= 0 {
+		in.NetworkInterfaces[0], in.NetworkInterfaces[n] = in.NetworkInterfaces[n], in.NetworkInterfaces[0]
+	} else {
+		in.NetworkInterfaces = slices.Insert(in.NetworkInterfaces, 0, types.InstanceNetworkInterfaceSpecification{Groups: b.groups})
+	}
+	primary := &in.NetworkInterfaces[0]
+	primary.DeviceIndex, primary.DeleteOnTermination = aws.Int32(0), cmp.Or(primary.DeleteOnTermination, aws.Bool(true))
 	if l.Subnet != "" {
 		primary.SubnetId = &l.Subnet
 	}
@@ -96,17 +114,20 @@ func (b launchBase) setNetwork(in *ec2.RunInstancesInput, l fleet.Launch) {
 	if l.Spec.PublicIP != nil {
 		primary.AssociatePublicIpAddress = l.Spec.PublicIP
 	}
-	in.NetworkInterfaces = []types.InstanceNetworkInterfaceSpecification{primary}
 }
 
 func toMapping(device string, d fleet.Disk) types.BlockDeviceMapping {
+	encrypted := optional(d.Encrypted)
+	if d.EncryptedSet {
+		encrypted = &d.Encrypted
+	}
 	return types.BlockDeviceMapping{DeviceName: &device, Ebs: &types.EbsBlockDevice{
 		DeleteOnTermination: aws.Bool(!d.Keep),
 		VolumeType:          types.VolumeType(d.Type),
 		VolumeSize:          optional(d.SizeGiB),
 		Iops:                optional(d.IOPS),
 		Throughput:          optional(d.Throughput),
-		Encrypted:           optional(d.Encrypted),
+		Encrypted:           encrypted,
 		KmsKeyId:            optional(d.KMSKey),
 		SnapshotId:          optional(d.Snapshot),
 	}}
@@ -118,4 +139,12 @@ func toTags(tags fleet.Tags) []types.Tag {
 		out = append(out, types.Tag{Key: aws.String(key), Value: aws.String(tags[key])})
 	}
 	return out
+}
+
+// VolumeTypes returns the types that the SDK knows.
+func VolumeTypes() (names []string) {
+	for _, name := range types.VolumeType("").Values() {
+		names = append(names, string(name))
+	}
+	return names
 }

@@ -45,6 +45,18 @@ func (s *Session) Targets(ctx context.Context, group string) (targets []fleet.Ta
 	return targets, nil
 }
 
+// GroupPort returns the port on which a group registers targets that name none.
+func (s *Session) GroupPort(ctx context.Context, group string) (int32, error) {
+	out, err := sendELB(ctx, s, "DescribeTargetGroups", group, s.elb.DescribeTargetGroups, &elb.DescribeTargetGroupsInput{TargetGroupArns: []string{group}})
+	if err != nil {
+		return 0, err
+	}
+	if len(out.TargetGroups) == 0 {
+		return 0, fmt.Errorf("%w: %s", fleet.ErrNoTargetGroup, group)
+	}
+	return aws.ToInt32(out.TargetGroups[0].Port), nil
+}
+
 // Register adds targets to a group.
 func (s *Session) Register(ctx context.Context, group string, targets []fleet.Target) error {
 	_, err := sendELB(ctx, s, "RegisterTargets", group, s.elb.RegisterTargets, &elb.RegisterTargetsInput{TargetGroupArn: &group, Targets: toTargets(targets)})

@@ -7,8 +7,7 @@ import (
 // assigner works out which instance is to have each key, so that nothing is launched that
 // an earlier, interrupted run has launched already.
 type assigner struct {
-	batch  *fleet.Batch
-	record *fleet.Record
+	*specs
 	permit Permit
 
 	byID    map[string]*fleet.Member // only if the batch adopts
@@ -24,7 +23,7 @@ type assigner struct {
 
 func assign(b *fleet.Batch, r *fleet.Record, permit Permit) *assigner {
 	a := &assigner{
-		batch: b, record: r, permit: permit, holders: r.Holders(), adopted: map[string]string{},
+		specs: newSpecs(b, r), permit: permit, holders: r.Holders(), adopted: map[string]string{},
 		members: make(map[string]*fleet.Member, len(b.Slots)), successors: map[string]*fleet.Member{}, given: map[*fleet.Member]bool{},
 	}
 	a.sortByRole(a.assignAdopted())
@@ -140,21 +139,6 @@ func (a *assigner) leave(m *fleet.Member) {
 	}
 }
 
-// misfit says why a launch for the slot could not have produced the instance.
-func misfit(slot *fleet.Slot, m *fleet.Member) Reason {
-	switch {
-	case slot.SpecUnknown:
-		return Unknown
-	case m.SpecHash != slot.SpecHash:
-		return SpecChanged
-	case !slot.AllowsType(m.Type):
-		return TypeDropped
-	case !slot.AllowsSubnet(m.Subnet):
-		return SubnetDropped
-	}
-	return none
-}
-
 // outdated says why a member should be replaced.
 func (a *assigner) outdated(slot *fleet.Slot, m *fleet.Member) Reason {
 	switch {
@@ -167,7 +151,7 @@ func (a *assigner) outdated(slot *fleet.Slot, m *fleet.Member) Reason {
 	case slot.Trigger != "" && slot.Trigger != m.Trigger && !a.given[m]:
 		return TriggerChanged
 	case a.batch.ReplaceOutdated:
-		return misfit(slot, m)
+		return a.beyondResize(slot, m)
 	}
 	return none
 }

@@ -37,12 +37,23 @@ type Changes struct {
 	Replace []Replacement // go in waves: see NextWave
 	Remove  []Termination // go at once
 	Keep    []Kept
+
+	// Of the members that stay:
+	Respec []Kept // have their slot's spec, under another hash
+	Grow   []Kept // get larger volumes
+	Resize []Kept // get a new type; those that run go in waves
+	Park   []Kept // are stopped for instance_state
+	Wake   []Kept // are started for it, or after a resize that was cut short
 	Repairs
 
 	// Await is the members whose state or ownership has yet to settle.
 	Await []*fleet.Member
 	// Idle is the live instances that no key needs, and that the permit does not let go.
 	Idle []*fleet.Member
+	// Unready is the members whose status checks, or whose health on a new port, the operation waits for.
+	Unready []*fleet.Member
+
+	specs *specs
 }
 
 // Assignment is a new role, key or trigger for a member.
@@ -76,8 +87,8 @@ type Kept struct {
 // the permit that the plan's changes give.
 func Compute(b *fleet.Batch, r *fleet.Record, permit Permit) Changes {
 	a := assign(b, r, permit)
-	c := Changes{Assign: a.assignments, Adopted: a.adopted}
-	repair := newRepairer(b, r, &c)
+	c := Changes{Assign: a.assignments, Adopted: a.adopted, specs: a.specs}
+	repair := newRepairer(b, r, permit, &c)
 
 	for _, t := range a.leaving {
 		switch m := t.Member; {
@@ -105,15 +116,16 @@ func Compute(b *fleet.Batch, r *fleet.Record, permit Permit) Changes {
 		}
 		if reason := a.toReplace(slot, member); reason != none {
 			c.Replace = append(c.Replace, Replacement{Termination{member, slot.Key, reason}, slot, successor})
+			repair.maintain(slot, member, false)
 		} else {
 			c.Keep = append(c.Keep, Kept{slot, member})
 			if member != a.holders[slot.Key] {
 				c.Recover = append(c.Recover, slot.Key)
 			}
+			repair.maintain(slot, member, true)
 		}
-		repair.maintain(slot, member)
 		if successor != nil {
-			repair.maintain(slot, successor)
+			repair.maintain(slot, successor, true)
 		}
 	}
 	return c
@@ -143,15 +155,33 @@ func (c *Changes) OpenKeys() map[string]bool {
 	return open
 }
 
+// PowerKeys returns the keys whose member may be stopped or started.
+func (c *Changes) PowerKeys() map[string]bool {
+	keys := map[string]bool{}
+	for _, k := range slices.Concat(c.Resize, c.Park, c.Wake) {
+		keys[k.Slot.Key] = true
+	}
+	return keys
+}
+
 // Empty reports whether there is nothing to do.
 func (c *Changes) Empty() bool {
-	return len(c.OpenKeys())+len(c.Terminations()) == 0 && c.Repairs.empty()
+	return len(c.OpenKeys())+len(c.PowerKeys())+len(c.Terminations())+len(c.Respec)+len(c.Grow) == 0 && c.empty()
 }
 
 // AssignIn carries out the assignments. It is the caller's edit of its own record.
 func (c *Changes) AssignIn(r *fleet.Record) {
 	for _, a := range c.Assign {
 		a.carryOut()
+	}
+	for _, k := range c.Respec {
+		k.Member.SpecHash = k.Slot.SpecHash
+	}
+	if r.Imported {
+		// What is left of the specs that were read is spelt as the slots are, so that it differs where it did.
+		for _, k := range c.Grow {
+			r.Specs[k.Member.SpecHash] = c.specs.settingsOf(k.Slot).Before(c.Differences(k.Slot, k.Member))
+		}
 	}
 	r.Adopted, r.Imported = c.Adopted, false
 }

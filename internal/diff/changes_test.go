@@ -16,7 +16,7 @@ const (
 )
 
 func batchOf(n int, edits ...func(*fleet.Batch)) *fleet.Batch {
-	b := &fleet.Batch{Name: "web", ID: batchID, ReplaceOutdated: true, Roll: fleet.Roll{Surge: 1}}
+	b := &fleet.Batch{Name: "web", ID: batchID, ReplaceOutdated: true, OwnsTags: true, Roll: fleet.Roll{Surge: 1}}
 	for key := range n {
 		b.Slots = append(b.Slots, &fleet.Slot{Key: strconv.Itoa(key), Types: []string{"m5.large"}, Spec: &b.Spec, SpecHash: "new"})
 	}

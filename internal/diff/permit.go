@@ -7,6 +7,7 @@ import "github.com/throttlesafe/terraform-provider-throttlesafe/internal/fleet"
 type Permit struct {
 	AnyKey bool
 	Keys   map[string]bool // may get another instance
+	Power  map[string]bool // their members may be stopped and started
 
 	AnyInstance bool
 	Instances   map[string]bool // may be terminated
@@ -19,7 +20,7 @@ func Everything() Permit { return Permit{AnyKey: true, AnyInstance: true} }
 
 // Permit allows exactly these changes.
 func (c *Changes) Permit() Permit {
-	p := Permit{Keys: c.OpenKeys(), Instances: map[string]bool{}}
+	p := Permit{Keys: c.OpenKeys(), Power: c.PowerKeys(), Instances: map[string]bool{}}
 	for _, t := range c.Terminations() {
 		p.Instances[t.Member.ID] = true
 	}
@@ -33,6 +34,9 @@ func (c *Changes) Permit() Permit {
 
 // MayFill reports whether the key may get another instance.
 func (p Permit) MayFill(key string) bool { return p.AnyKey || p.Keys[key] }
+
+// MaySwitch reports whether the key's member may be stopped or started.
+func (p Permit) MaySwitch(key string) bool { return p.MayFill(key) || p.Power[key] }
 
 // MayTerminate reports whether the member may be terminated.
 func (p Permit) MayTerminate(m *fleet.Member) bool {

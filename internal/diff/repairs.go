@@ -12,6 +12,11 @@ type Repairs struct {
 	Terminate  []*fleet.Member // the part of Changes.Remove that has drained
 	Untag, Tag []*TagEdit
 	Regroup    []*fleet.Member
+	Recheck    []*fleet.Member // need the batch's source/destination check
+	Enlarge    []Enlargement
+	Stop       []*fleet.Member
+	Retype     []Kept
+	Start      []*fleet.Member
 	Register   []Registration
 }
 
@@ -23,7 +28,7 @@ type Registration struct {
 }
 
 func (r *Repairs) empty() bool {
-	return len(r.Deregister)+len(r.Untag)+len(r.Tag)+len(r.Regroup)+len(r.Register) == 0
+	return len(r.Deregister)+len(r.Untag)+len(r.Tag)+len(r.Regroup)+len(r.Recheck)+len(r.Register) == 0
 }
 
 // repairer adds to the changes what each member needs.
@@ -31,11 +36,12 @@ type repairer struct {
 	*Changes
 	batch  *fleet.Batch
 	record *fleet.Record
+	permit Permit
 	tagger
 }
 
-func newRepairer(b *fleet.Batch, r *fleet.Record, c *Changes) *repairer {
-	return &repairer{c, b, r, newTagger(b, r, &c.Repairs)}
+func newRepairer(b *fleet.Batch, r *fleet.Record, permit Permit, c *Changes) *repairer {
+	return &repairer{c, b, r, permit, newTagger(b, r, &c.Repairs)}
 }
 
 // claim reports whether the member is surely ours, and otherwise sees that it becomes so.
@@ -56,7 +62,7 @@ func (r *repairer) claimAdopted(slot *fleet.Slot, m *fleet.Member) {
 	case m.Genuine():
 		r.claim(m)
 	default:
-		r.tagInstance(slot, m)
+		r.tagInstance(slot, m, false)
 	}
 }
 
@@ -65,42 +71,70 @@ func (r *repairer) retire(m *fleet.Member) {
 	if !m.Live() || !r.claim(m) {
 		return
 	}
-	r.deregister(m, nil)
-	if len(m.Targets) == 0 {
+	if r.drain(m) {
 		r.Terminate = append(r.Terminate, m)
 	}
 }
 
-func (r *repairer) maintain(slot *fleet.Slot, m *fleet.Member) {
+// maintain looks after a member. One that does not stay is about to be replaced, and is not resized.
+func (r *repairer) maintain(slot *fleet.Slot, m *fleet.Member, stays bool) {
 	if m.State == fleet.Pending {
 		r.Await = append(r.Await, m)
+	}
+	p := r.planPower(Kept{slot, m}, stays)
+	if stays {
+		r.respec(Kept{slot, m})
 	}
 	if !r.claim(m) {
 		return
 	}
-	r.tagInstance(slot, m)
-	r.tagVolumes(m)
+	r.tagInstance(slot, m, p.marked)
+	r.tagVolumes(slot, m)
 	if m.State == fleet.Pending {
 		return
 	}
 	if want := r.batch.SecurityGroups; len(want) > 0 && !slices.Equal(m.Groups, want) {
 		r.Regroup = append(r.Regroup, m)
 	}
-	r.deregister(m, r.batch.TargetGroups)
-	for _, group := range r.batch.TargetGroups {
-		registered := slices.ContainsFunc(m.Targets, func(t fleet.Target) bool { return t.Group == group && t.Health != fleet.Draining })
+	if want := r.batch.SourceDestCheck; want != nil && *want == m.SourceDestCheckOff {
+		r.Recheck = append(r.Recheck, m)
+	}
+	if r.switchPower(Kept{slot, m}, p); !p.off {
+		r.register(m)
+	}
+}
+
+// register puts the member in the wanted groups. It leaves a former port of ours once it serves on the new one.
+func (r *repairer) register(m *fleet.Member) {
+	b := r.batch
+	for _, t := range m.Targets {
+		switch {
+		case t.Health == fleet.Draining || b.Wants(t):
+		case !slices.Contains(b.TargetGroups, t.Group):
+			r.Deregister = append(r.Deregister, Registration{m, t.Group, t.Port})
+		case !slices.Contains(r.record.Ports[t.Group], t.Port): // someone else's
+		case m.Off() || b.Serves(&m.Instance, t.Group):
+			r.Deregister = append(r.Deregister, Registration{m, t.Group, t.Port})
+		default:
+			r.Unready = append(r.Unready, m)
+		}
+	}
+	for _, group := range b.TargetGroups {
+		registered := slices.ContainsFunc(m.Targets, func(t fleet.Target) bool { return t.Group == group && b.Wants(t) && t.Health != fleet.Draining })
 		if m.State == fleet.Running && !registered {
-			r.Register = append(r.Register, Registration{Member: m, Group: group})
+			r.Register = append(r.Register, Registration{m, group, b.TargetPorts[group]})
 		}
 	}
 }
 
-func (r *repairer) deregister(m *fleet.Member, except []string) {
+// drain takes the member out of its groups, and reports whether it is out.
+func (r *repairer) drain(m *fleet.Member) bool {
 	for _, t := range m.Targets {
-		if t.Health != fleet.Draining && !slices.Contains(except, t.Group) {
+		if t.Health != fleet.Draining {
 			r.Deregister = append(r.Deregister, Registration{m, t.Group, t.Port})
 		}
 	}
+	return len(m.Targets) == 0
 }
 
 // Retagged returns the members whose tags, or whose volumes' tags, are to change. It may repeat one.

@@ -10,22 +10,21 @@ import (
 // match says whether a slot would take a spare.
 type match func(*fleet.Slot, *fleet.Member) bool
 
-func fits(slot *fleet.Slot, m *fleet.Member) bool { return misfit(slot, m) == none }
-
 // assignSpares gives keys to spares, best match first. Each pass is linear in slots and spares.
 func (a *assigner) assignSpares() {
 	// A former member comes first: a stale listing may be showing any other after its end.
-	a.byOwnKey(func(slot *fleet.Slot, m *fleet.Member) bool { return m.Origin == fleet.Inherited && fits(slot, m) })
+	a.byOwnKey(func(slot *fleet.Slot, m *fleet.Member) bool { return m.Origin == fleet.Inherited && a.fits(slot, m) })
 	a.byOwnKey(func(slot *fleet.Slot, m *fleet.Member) bool {
-		return m.Origin == fleet.Launched || fits(slot, m) && (m.Tags.Includes(slot.Tags) || m.Tags[fleet.TagMember] == slot.Key)
+		tagged := m.Tags[fleet.TagMember] == slot.Key
+		return m.Origin == fleet.Launched || a.fits(slot, m) && (m.Tags.Includes(slot.Tags) || tagged) || a.record.Imported && tagged
 	})
 	if len(a.spares) == 0 {
 		return
 	}
 	fleet.SortByLaunch(a.spares)
 	slots := a.neediestFirst()
-	a.byGroup(slots, a.sameSpecAndTags(), a.needing(fits), a.give)
-	a.byGroup(slots, sameSpec(), a.needing(fits), a.give)
+	a.byGroup(slots, a.sameSpecAndTags(), a.needing(a.fits), a.give)
+	a.byGroup(slots, a.sameSpec(), a.needing(a.fits), a.give)
 
 	// An outdated spare may be carrying traffic. It holds an empty key until the roll reaches it.
 	if a.record.Imported || a.batch.ReplaceOutdated && !a.record.Unfinished {
@@ -39,9 +38,9 @@ func (a *assigner) assignSpares() {
 	// A Create may find orphans that its plan did not show. It may not terminate those, but
 	// it may terminate what it has launched in their place.
 	if a.record.Unfinished {
-		a.byGroup(slots, sameSpec(), func(slot *fleet.Slot, m *fleet.Member) bool {
+		a.byGroup(slots, a.sameSpec(), func(slot *fleet.Slot, m *fleet.Member) bool {
 			member := a.members[slot.Key]
-			return member != nil && member.Origin == fleet.Launched && fits(slot, m) && !m.Off() && !a.permit.MayTerminate(m) && a.batch.MayChange(m)
+			return member != nil && member.Origin == fleet.Launched && a.fits(slot, m) && a.mayServe(m) && !a.permit.MayTerminate(m) && a.batch.MayChange(m)
 		}, func(slot *fleet.Slot, m *fleet.Member) {
 			a.retire(a.members[slot.Key], "", Surplus)
 			delete(a.members, slot.Key)
@@ -57,9 +56,12 @@ func (a *assigner) needing(accepts match) match {
 			return false
 		}
 		member := a.members[slot.Key]
-		return (member == nil || a.successors[slot.Key] == nil && !m.Off() && a.toReplace(slot, member) != none) && accepts(slot, m)
+		return (member == nil || a.successors[slot.Key] == nil && a.mayServe(m) && a.toReplace(slot, member) != none) && accepts(slot, m)
 	}
 }
+
+// mayServe is false of a stopped instance that nothing is going to start.
+func (a *assigner) mayServe(m *fleet.Member) bool { return !m.Off() || a.batch.State != "" }
 
 // neediestFirst puts empty slots before replacements, and choosy slots before those that take anything.
 func (a *assigner) neediestFirst() []*fleet.Slot {
@@ -95,8 +97,8 @@ func oneGroup() grouping {
 	return grouping{func(*fleet.Slot) string { return "" }, func(*fleet.Member) string { return "" }}
 }
 
-func sameSpec() grouping {
-	return grouping{func(slot *fleet.Slot) string { return slot.SpecHash }, func(m *fleet.Member) string { return m.SpecHash }}
+func (a *assigner) sameSpec() grouping {
+	return grouping{func(slot *fleet.Slot) string { return slot.SpecHash }, a.hashOf}
 }
 
 // sameSpecAndTags also compares the tags in which slots differ.
@@ -118,7 +120,7 @@ func (a *assigner) sameSpecAndTags() grouping {
 	}
 	return grouping{
 		func(slot *fleet.Slot) string { return group(slot.SpecHash, a.batch.Tags.With(slot.Tags)) },
-		func(m *fleet.Member) string { return group(m.SpecHash, m.Tags) },
+		func(m *fleet.Member) string { return group(a.hashOf(m), m.Tags) },
 	}
 }
 

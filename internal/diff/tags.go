@@ -57,30 +57,34 @@ func newTagger(b *fleet.Batch, r *fleet.Record, into *Repairs) tagger {
 	return tagger{b, r, tagEdits{&into.Tag, map[string]*TagEdit{}}, tagEdits{&into.Untag, map[string]*TagEdit{}}, b.OwnershipTags(r, "")}
 }
 
-func (t tagger) tagInstance(slot *fleet.Slot, m *fleet.Member) {
+func (t tagger) tagInstance(slot *fleet.Slot, m *fleet.Member, resizing bool) {
 	own := t.bookkeeping
 	own[fleet.TagSpec] = m.SpecHash
 	delete(own, fleet.TagAdopted)
 	delete(own, fleet.TagMember)
+	delete(own, fleet.TagResizing)
+	if resizing {
+		own[fleet.TagResizing] = "true"
+	}
 	if !m.ShowsOurToken() {
 		own[fleet.TagAdopted] = m.ID
 	}
 	if _, has := m.Tags[fleet.TagMember]; has || slot.TagsKey || !m.ShowsOurToken() {
 		own[fleet.TagMember] = slot.Key
 	}
-	set, remove := compareTags(t.batch, m.Tags, true, t.record.TagKeys, own, slot.Tags, t.batch.Tags)
+	set, remove := compareTags(t.batch, m.Tags, t.batch.OwnsTags, t.record.TagKeys, own, slot.Tags, t.batch.Tags)
 	t.set.add(Resource{Member: m}, set)
 	t.remove.add(Resource{Member: m}, remove)
 }
 
-func (t tagger) tagVolumes(m *fleet.Member) {
+func (t tagger) tagVolumes(slot *fleet.Slot, m *fleet.Member) {
 	b := t.batch
 	if !b.ManagesVolumeTags(t.record) {
 		return
 	}
 	for _, v := range m.Volumes {
 		if b.OwnsVolume(v) {
-			set, remove := compareTags(b, v.Tags, b.OwnsVolumeTags, t.record.VolumeTagKeys, b.DeviceTags[v.Device], b.VolumeTags)
+			set, remove := compareTags(b, v.Tags, b.OwnsVolumeTags, t.record.VolumeTagKeys, b.DeviceTags[v.Device], slot.VolumeTags, b.VolumeTags)
 			t.set.add(Resource{m, v}, set)
 			t.remove.add(Resource{m, v}, remove)
 		}
@@ -115,12 +119,18 @@ func compareTags(b *fleet.Batch, have fleet.Tags, ownsAll bool, setByUs []string
 	ownsAll = ownsAll && b.Spec.Template == fleet.Template{}
 	for key := range have {
 		// Bookkeeping tags of a later release are not ours to judge.
-		removable := key == fleet.TagPending || !strings.HasPrefix(key, fleet.TagPrefix) && (ownsAll || slices.Contains(setByUs, key))
+		removable := key == fleet.TagPending || key == fleet.TagResizing || !strings.HasPrefix(key, fleet.TagPrefix) && (ownsAll || slices.Contains(setByUs, key))
 		if removable && !inAny(want, key) && !b.Ignore.Covers(key) {
 			remove = remove.With(fleet.Tags{key: ""})
 		}
 	}
 	return set, remove
+}
+
+// TagsLostInAdoption returns the keys that the instance loses by becoming the slot's member.
+func TagsLostInAdoption(b *fleet.Batch, slot *fleet.Slot, i *fleet.Instance) []string {
+	_, remove := compareTags(b, i.Tags, b.OwnsTags, nil, slot.Tags, b.Tags)
+	return remove.Keys()
 }
 
 // ObservedTags is the batch's shared tags as the members have them: any member's deviation shows.
@@ -131,7 +141,7 @@ func ObservedTags(b *fleet.Batch, r *fleet.Record) fleet.Tags {
 		if m == nil {
 			continue
 		}
-		wrong, extra := compareTags(b, m.Tags, true, r.TagKeys, slot.Tags, b.Tags)
+		wrong, extra := compareTags(b, m.Tags, b.OwnsTags, r.TagKeys, slot.Tags, b.Tags)
 		for key := range wrong.With(extra) {
 			if _, own := slot.Tags[key]; own || strings.HasPrefix(key, fleet.TagPrefix) {
 				continue

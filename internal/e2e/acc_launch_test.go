@@ -6,7 +6,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/hashicorp/terraform-plugin-framework/providerserver"
 	"github.com/hashicorp/terraform-plugin-go/tfprotov6"
 	"github.com/hashicorp/terraform-plugin-testing/helper/resource"
 	"github.com/hashicorp/terraform-plugin-testing/knownvalue"
@@ -21,7 +20,9 @@ import (
 
 func factories() map[string]func() (tfprotov6.ProviderServer, error) {
 	return map[string]func() (tfprotov6.ProviderServer, error){
-		"throttlesafe": providerserver.NewProtocol6WithError(provider.New(provider.Options{Version: "test"})()),
+		"throttlesafe": func() (tfprotov6.ProviderServer, error) {
+			return provider.New(provider.Options{Version: "test"})(), nil
+		},
 	}
 }
 

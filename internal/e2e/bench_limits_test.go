@@ -9,6 +9,8 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/aws/aws-sdk-go-v2/aws"
+
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/sim"
 )
 
@@ -49,6 +51,8 @@ type measurement struct {
 	started  time.Time
 	remark   string
 	launched int
+	// The medians over the runs, in the run that repeated returns as the median.
+	launchCalls, throttles int
 }
 
 func measure(t *testing.T, options sim.Options, limits sim.Limits, run func(*workspace) (remark string)) (m measurement) {
@@ -68,7 +72,17 @@ func repeated(t *testing.T, limits sim.Limits, run func(*workspace) string) (med
 		runs[n] = measure(t, sim.Options{Seed: uint64(n)}, limits, run)
 	}
 	slices.SortFunc(runs, func(a, b measurement) int { return int(a.took - b.took) })
-	return runs[repeats/2], runs[repeats-1]
+	middle := func(of func(sim.Log) int) int {
+		counts := make([]int, repeats)
+		for n, run := range runs {
+			counts[n] = of(run.calls.Of("RunInstances"))
+		}
+		slices.Sort(counts)
+		return counts[repeats/2]
+	}
+	median = runs[repeats/2]
+	median.launchCalls, median.throttles = middle(func(l sim.Log) int { return len(l) }), middle(sim.Log.Throttles)
+	return median, runs[repeats-1]
 }
 
 func TestBenchLargeBatches(t *testing.T) {
@@ -110,6 +124,11 @@ func TestBenchContention(t *testing.T) {
 		{"100 instances, buckets just emptied", 50, sim.Limits{}, one(100, emptied)},
 		{"1,000 instances, buckets just emptied", 500, sim.Limits{}, one(1000, emptied)},
 		{"1,000 instances, limits a quarter of ours", (1000 - 250) / 0.5, sim.Limits{Scale: 0.25}, one(1000, asItIs)},
+		{"Four applies of 120, buckets just emptied", 240, sim.Limits{}, func(w *workspace) string {
+			w.EmptyLaunchBuckets()
+			w.concurrently(4, "", count(120))
+			return ""
+		}},
 		// The bystander takes a twentieth of the refill.
 		{"Four applies of 400 and a bystander", (1600 - 1000) / 1.9, sim.Limits{}, func(w *workspace) string {
 			stop := w.bystander()
@@ -119,7 +138,37 @@ func TestBenchContention(t *testing.T) {
 		}},
 	} {
 		median, worst := repeated(t, c.limits, c.run)
-		floor, launches := seconds(c.floor), median.calls.Of("RunInstances")
-		row(c.name+median.remark, floor, median.took, ratio(median.took, floor), ratio(worst.took, floor), len(launches), launches.Throttles())
+		floor := seconds(c.floor)
+		row(c.name+median.remark, floor, median.took, ratio(median.took, floor), ratio(worst.took, floor), median.launchCalls, median.throttles)
 	}
+}
+
+// A rival takes half of the refill, and stops at a different moment in each run.
+func TestBenchRivalStops(t *testing.T) {
+	const window, fullRate = time.Minute, 2.0
+	header("A rival stops halfway (virtual time; 9 runs)", "Median time until a minute runs at 90% of the full rate", "Worst")
+	recoveries := make([]time.Duration, repeats)
+	for n := range recoveries {
+		rivalry := 500*time.Second + time.Duration(n)*11*time.Second
+		m := measure(t, sim.Options{Seed: uint64(n)}, sim.Limits{}, func(w *workspace) string {
+			w.EmptyLaunchBuckets()
+			go func() {
+				for began := time.Now(); time.Since(began) < rivalry; time.Sleep(time.Second) {
+					go func() { _ = w.launchOne(w.t.Context(), aws.NopRetryer{}) }() // it may be throttled too
+				}
+			}()
+			return w.apply(count(1400))
+		})
+		for launched := 0; float64(launched) < 0.9*fullRate*window.Seconds(); recoveries[n] += time.Second {
+			launched = 0
+			for _, call := range m.calls.Of("RunInstances") {
+				if ago := m.started.Add(rivalry + recoveries[n]).Sub(call.At); !call.Failed && call.AccessKey != "other" && ago >= 0 && ago < window {
+					launched += call.Int("MaxCount")
+				}
+			}
+			atMost(t, "time to recover", recoveries[n], time.Hour)
+		}
+	}
+	slices.Sort(recoveries)
+	row(recoveries[repeats/2], recoveries[repeats-1])
 }

@@ -101,7 +101,9 @@ func TestAssumedRoleIsRenewed(t *testing.T) {
 		plan := w.plan(count(1), `timeouts { create = "1h" }`)
 		w.onCall("AssumeRole", 1, refused("Throttling", "Rate exceeded"))
 		sessions := w.calls(func() { w.applySaved(plan) }).Of("AssumeRole")
-		equal(t, "sessions, and the throttled attempt", len(sessions), 4)
+		equal(t, "sessions, and the throttled attempt", len(sessions), 5)
+		// The SDK renews five minutes early.
+		atMost(t, "time to the first renewal", sessions[2].At.Sub(sessions[1].At), 16*time.Minute)
 		asked := sessions[1].Params
 		equal(t, "request", []string{asked.Get("RoleSessionName"), asked.Get("ExternalId"), asked.Get("DurationSeconds")}, []string{"ci", "42", "1200"})
 		equal(t, "a call used the base key or an expired one",

@@ -9,7 +9,7 @@ import (
 
 // available is true of an instance that serves, or that someone else stopped.
 func (s *simulation) available(i *sim.Instance, groups []string) bool {
-	return i.State() == "stopped" || i.State() == "running" &&
+	return i.State() == "stopped" && (i.Tags["throttlesafe:resizing"] == "" || slices.Contains(s.stoppedByHand, i.ID)) || i.State() == "running" &&
 		!slices.ContainsFunc(groups, func(group string) bool { return !slices.Contains(s.Targets(group)["healthy"], i.ID) })
 }
 
@@ -22,7 +22,7 @@ type rollBounds struct {
 }
 
 func (s *simulation) boundsOf(plan tfcore.Plan) *rollBounds {
-	if plan.Action == tfcore.Delete || plan.Errors != "" || s.eventful {
+	if plan.Action == tfcore.Delete || plan.Errors != "" || s.eventful || s.parked {
 		return nil
 	}
 	b := &rollBounds{simulation: s, ceiling: len(s.want.keys) + s.want.surge}
@@ -34,7 +34,14 @@ func (s *simulation) boundsOf(plan tfcore.Plan) *rollBounds {
 			b.floor++
 		}
 	}
-	b.floor = min(b.floor, len(s.want.keys)-s.want.unavailable)
+	unavailable := s.want.unavailable
+	if s.want.resize {
+		unavailable = max(unavailable, 1)
+	}
+	if s.want.state == "running" {
+		b.floor -= len(s.stoppedByHand) // each boots, and is registered anew
+	}
+	b.floor = min(b.floor, len(s.want.keys)-unavailable)
 	b.ceiling, b.lowest = max(b.ceiling, len(s.ours())), b.floor
 	return b
 }

@@ -39,7 +39,9 @@ func (s *simulation) newCommand(w *workspace, want config, faulty bool) *command
 func (c *command) witness(call sim.Call) {
 	switch call.Action {
 	case "RunInstances":
-		c.launches++
+		if !call.Params.Has("DryRun") {
+			c.launches++
+		}
 	case "TerminateInstances":
 		for _, id := range call.List("InstanceId.%d") {
 			if i := c.Instance(id); i.Live() && !slices.ContainsFunc(c.terminated, hasID(id)) {
@@ -63,7 +65,7 @@ func (s *simulation) attempt(destroy, faulty bool) tfcore.Outcome {
 	if ours := s.ours(); len(ours) > 0 && s.oneIn(2) {
 		s.foreign = append(s.foreign, s.copyOf(pick(s.dice, ours)))
 	}
-	s.backups = append(s.backups, s.StateFile)
+	s.backups, s.parked = append(s.backups, s.StateFile), s.parked || s.want.state == "stopped"
 	makePlan := s.PlanDestroy
 	if !destroy {
 		s.configure(s.want.lines())

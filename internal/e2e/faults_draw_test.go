@@ -42,6 +42,7 @@ func (d dice) cloud() sim.Options {
 		Shutdown: d.sometimes(10), ListLag: d.sometimes(30), IDLag: d.sometimes(30), Flicker: d.sometimes(30),
 		EmptyPages: d.oneIn(4), PageSize: d.IntN(2) * 10, ELBLag: d.sometimes(10), HealthDelay: d.sometimes(10), Drain: d.sometimes(10),
 		RefuseWhole: d.oneIn(2), FailureFreesToken: d.oneIn(2), ReplayReturnsDead: d.oneIn(2), PartialRegister: d.oneIn(2),
+		PartialStart: d.oneIn(2), DryRunSkipsImage: d.oneIn(2), StatusChecks: d.sometimes(10), VolumeGrowth: d.sometimes(10), Verbose: d.oneIn(10),
 		Seed: d.Uint64(),
 	}
 }
@@ -67,19 +68,23 @@ func (d dice) fault(call sim.Call) sim.Fault {
 
 // config is a drawn configuration.
 type config struct {
-	name               string
-	keys               []string
-	named              bool // members with their own tags, rather than instance_count
-	ami, env           string
-	subnets            []string
-	groups, targets    []string
-	triggers, adopt    map[string]string
-	surge, unavailable int
-	unknown            []string // arguments that are unknown at plan time
+	name                                   string
+	keys                                   []string
+	named                                  bool // members with their own tags, rather than instance_count
+	ami, env                               string
+	subnets                                []string
+	groups, targets                        []string
+	triggers, adopt                        map[string]string
+	surge, unavailable                     int
+	instanceType, state                    string
+	rootGiB, port                          int // 0 is unset
+	resize, checks, keyTag, keepsOtherTags bool
+	guard                                  string   // max_terminations, or "" for none
+	unknown                                []string // arguments that are unknown at plan time
 }
 
 func (d dice) config() config {
-	c := config{name: "web", ami: oldAMI, named: d.oneIn(2), subnets: []string{"subnet-a", "subnet-b"}, surge: 2}
+	c := config{name: "web", ami: oldAMI, instanceType: "m5.large", resize: d.oneIn(2), named: d.oneIn(2), subnets: []string{"subnet-a", "subnet-b"}, surge: 2}
 	if d.oneIn(2) {
 		c.targets = []string{group}
 	}
@@ -98,9 +103,9 @@ func (d dice) resize(c config) config {
 
 // change edits a few arguments.
 func (d dice) change(c config) config {
-	c.triggers, c.adopt, c.unknown = maps.Collect(maps.All(c.triggers)), nil, nil
+	c.triggers, c.adopt, c.unknown, c.guard = maps.Collect(maps.All(c.triggers)), nil, nil, ""
 	for range 1 + d.IntN(3) {
-		switch d.IntN(10) {
+		switch d.IntN(18) {
 		case 0:
 			c = d.resize(c)
 		case 1:
@@ -119,7 +124,19 @@ func (d dice) change(c config) config {
 			c.targets = d.some(group, group+"-2")
 		case 8:
 			c.triggers[strconv.Itoa(d.IntN(4))] = strconv.Itoa(d.Int())
-		case 9:
+		case 10, 11:
+			c.instanceType = pick(d, []string{"m5.large", "c5.large", "r5.large"})
+		case 12:
+			c.rootGiB = 10 * (1 + d.IntN(4))
+		case 13:
+			c.state = pick(d, []string{"", "running", "stopped", "stopped"})
+		case 14:
+			c.port = pick(d, []int{0, 8080, 9090})
+		case 15:
+			c.checks, c.keyTag, c.keepsOtherTags = d.oneIn(2), d.oneIn(2), d.oneIn(2)
+		case 16:
+			c.guard = strconv.Itoa(d.IntN(4))
+		case 9, 17:
 			c.unknown = append(c.unknown, pick(d, slices.Sorted(maps.Keys(c.arguments()))))
 		}
 	}
@@ -130,11 +147,25 @@ func (d dice) change(c config) config {
 // arguments gives the HCL of each argument, those of rolling_update included.
 func (c config) arguments() map[string]string {
 	arguments := map[string]string{
-		"name": strconv.Quote(c.name), "ami": strconv.Quote(c.ami), "instance_type": `"m5.large"`,
+		"name": strconv.Quote(c.name), "ami": strconv.Quote(c.ami), "instance_type": strconv.Quote(c.instanceType),
 		"subnet_ids": hclList(c.subnets), "vpc_security_group_ids": hclList(c.groups), "target_group_arns": hclList(c.targets),
 		"tags": fmt.Sprintf("{ env = %q }", c.env), "volume_tags": fmt.Sprintf("{ env = %q }", c.env),
 		"replace_triggers": hclMap(c.triggers), "adopt_instance_ids": hclMap(c.adopt),
 		"max_surge": strconv.Itoa(c.surge), "max_unavailable": strconv.Itoa(c.unavailable),
+	}
+	arguments["resize_in_place"], arguments["wait_for_status_checks"] = strconv.FormatBool(c.resize), strconv.FormatBool(c.checks)
+	arguments["remove_other_tags"] = strconv.FormatBool(!c.keepsOtherTags)
+	if c.state != "" {
+		arguments["instance_state"] = strconv.Quote(c.state)
+	}
+	if c.guard != "" {
+		arguments["max_terminations"] = c.guard
+	}
+	if c.keyTag {
+		arguments["member_tags"] = `{ seat = "seat-{key}" }`
+	}
+	if c.port != 0 && slices.Contains(c.targets, group) {
+		arguments["target_ports"] = fmt.Sprintf("{ %q = %d }", group, c.port)
 	}
 	if !c.named {
 		arguments["instance_count"] = strconv.Itoa(len(c.keys))
@@ -159,6 +190,9 @@ func (c config) lines() (lines []string) {
 		} else {
 			lines = append(lines, line)
 		}
+	}
+	if c.rootGiB > 0 {
+		lines = append(lines, fmt.Sprintf("root_block_device { volume_size = %d }", c.rootGiB))
 	}
 	return append(lines, "rolling_update {\n"+roll+"}")
 }

@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"context"
 	"fmt"
 	"regexp"
 	"slices"
@@ -31,6 +32,9 @@ func (s *simulation) drift() {
 			s.RemoveTarget(group, id)
 		case 4:
 			s.Edit(id, func(i *sim.Instance) { i.Stopped = true })
+			s.stoppedByHand = append(s.stoppedByHand, id)
+		case 5:
+			s.Edit(id, func(i *sim.Instance) { i.Tags["backup"] = "daily" })
 		}
 	}
 }
@@ -54,6 +58,8 @@ func (s *simulation) event() {
 		{"restore state", func() { s.StateFile = pick(s.dice, append(s.backups, s.StateFile)) }},
 		{"lose state and import", func() { s.StateFile = tfcore.StateFile{}; s.Import(s.t.Context(), s.want.name) }},
 		{"adopt", s.offer},
+		{"run in another region or account", s.stray},
+		{"roll to an image that is gone", s.rollToNothing},
 		{"edit the configuration", func() { s.want = s.change(s.want) }},
 		{"resize", func() { s.want = s.resize(s.want); s.want.triggers, s.want.adopt = nil, nil }},
 		{"leave the size unknown", func() { s.want.unknown = []string{"instance_count", "members"} }},
@@ -67,8 +73,44 @@ func (s *simulation) event() {
 // offer makes an instance for one key to adopt.
 func (s *simulation) offer() {
 	if len(s.want.keys) > 0 {
-		id := s.Put(sim.Instance{AMI: s.want.ami, Type: "m5.large", Subnet: s.want.subnets[0]})
+		id := s.Put(sim.Instance{AMI: s.want.ami, Type: s.want.instanceType, Subnet: s.want.subnets[0]})
 		s.offered, s.want.adopt = append(s.offered, id), map[string]string{pick(s.dice, s.want.keys): id}
+	}
+}
+
+// stray plans, or applies a saved plan, under another region or account than state records.
+func (s *simulation) stray() {
+	if s.State.String("account_id") == "" {
+		return
+	}
+	s.configure(s.want.lines())
+	plan, state := s.Plan(s.t.Context()), s.StateFile
+	s.Provider = pick(s.dice, []string{`region = "eu-west-1"`, `assume_role { role_arn = "` + deployRole + `" }`})
+	commands := []func(context.Context) tfcore.Plan{s.Plan, s.PlanDestroy}
+	if plan.Action == tfcore.Update && plan.Errors == "" && len(s.Objects()) == 1 {
+		commands = append(commands, func(context.Context) tfcore.Plan { return plan })
+	}
+	var outcome tfcore.Outcome
+	command := s.IntN(len(commands))
+	calls := s.calls(func() { outcome = s.run(commands[command]) })
+	if command < 2 {
+		says(s.t, outcome.Errors, "lives in")
+	}
+	s.Provider, s.StateFile = "", state
+	equal(s.t, "writes in the wrong place", len(writes(calls))-len(calls.Of("AssumeRole", "GetCallerIdentity")), 0)
+}
+
+// rollToNothing tries a roll that terminates first, to an image that has been deregistered.
+func (s *simulation) rollToNothing() {
+	want, state := s.want, s.StateFile
+	want.ami, want.surge, want.unavailable, want.adopt, want.guard = "ami-0000dead", 0, 3, nil, ""
+	s.Hide(want.ami, time.Hour)
+	s.configure(want.lines())
+	plan := s.Plan(s.t.Context())
+	if plan.Action == tfcore.Update && len(s.Objects()) == 1 && strings.Contains(plan.Warnings, "the launch spec changed") && !strings.Contains(plan.Warnings, "surplus") {
+		calls := s.calls(func() { s.run(func(context.Context) tfcore.Plan { return plan }) })
+		equal(s.t, "terminations for an image that is gone", len(calls.Of("TerminateInstances", "DeregisterTargets")), 0)
+		s.StateFile = state
 	}
 }
 
@@ -80,11 +122,15 @@ var (
 // followAdvice takes one of the ways out that the diagnostics give. It knows nothing else.
 func (s *simulation) followAdvice(said string) {
 	toImport := importAdvice.FindAllStringSubmatch(said, -1)
-	if len(toImport) > 0 || strings.Contains(said, "adopt_instance_ids[") {
+	adoption := strings.Contains(said, "adopt_instance_ids[") || strings.Contains(said, `adopt_instance_ids names "`)
+	if len(toImport) > 0 || adoption {
 		s.eventful = s.eventful || s.State != nil
 	}
 	switch {
-	case strings.Contains(said, "adopt_instance_ids["):
+	case strings.Contains(said, "raise max_terminations"):
+		s.tell("remove the guard")
+		s.want.guard = ""
+	case adoption:
 		s.tell("remove the adoption")
 		s.want.adopt = nil
 	case len(toImport) > 0 && len(s.Objects()) == 0:

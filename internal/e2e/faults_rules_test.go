@@ -30,12 +30,22 @@ func (s *simulation) checkRules(c *command) {
 	s.checkNothingUnreported(c)
 	s.checkNothingDoubled(c)
 	s.checkRivalIsSpared(c)
+	s.checkGuard(c)
+}
+
+func (s *simulation) checkGuard(c *command) {
+	if most, err := strconv.Atoi(c.want.guard); err == nil && c.plan.Action == tfcore.Update {
+		members := slices.DeleteFunc(slices.Clone(c.terminated), func(i *sim.Instance) bool { return i.LaunchedAt().After(c.started) || c.mayDestroy(i) })
+		atMost(s.t, "terminations, against max_terminations", len(members), most)
+	}
 }
 
 var shortfall = regexp.MustCompile(`is short: \d+ of \d+`)
 
 func (s *simulation) checkSuccessIsTrue(c *command) {
-	if c.Errors != "" || c.plan.Action == tfcore.Delete || c.plan.Action == tfcore.NoOp && len(c.terminated) == 0 || shortfall.MatchString(c.Warnings) {
+	// Terraform does not call the provider for an update whose unknown values turn out unchanged.
+	skipped := c.plan.Action == tfcore.NoOp || c.plan.Action == tfcore.Update && c.State == c.plan.Refreshed
+	if c.Errors != "" || c.plan.Action == tfcore.Delete || skipped && len(c.terminated) == 0 || shortfall.MatchString(c.Warnings) {
 		return
 	}
 	equal(s.t, "members in state after a success", len(c.ids()), len(c.want.keys))

@@ -1,11 +1,13 @@
 package e2e
 
 import (
+	"cmp"
 	"flag"
 	"fmt"
 	"maps"
 	"math/rand/v2"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -78,15 +80,18 @@ type simulation struct {
 	dice
 	lag, flicker time.Duration
 
-	was, want config
-	foreign   []string // copies, which nothing may touch
-	offered   []string // instances that were made to be adopted
-	backups   []tfcore.StateFile
+	was, want     config
+	foreign       []string // copies, which nothing may touch
+	offered       []string // instances that were made to be adopted
+	stoppedByHand []string
+	backups       []tfcore.StateFile
 	// blind is true while what a killed run did may be unlisted.
 	blind bool
 	// eventful is true once something has given cause to replace members that the configuration would keep.
 	eventful bool
-	story    []string
+	// parked is true once a configuration has asked for stopped members.
+	parked bool
+	story  []string
 }
 
 func (s *simulation) tell(format string, args ...any) {
@@ -108,7 +113,7 @@ func (s *simulation) reach(want config) {
 		s.event()
 	}
 	for tries := 0; ; tries++ {
-		atMost(s.t, "applies without faults", tries, 4)
+		atMost(s.t, "applies without faults", tries, 5)
 		outcome := s.attempt(false, false)
 		time.Sleep(caughtUp)
 		s.want.unknown = nil
@@ -137,6 +142,13 @@ func (s *simulation) checkReached() {
 		equal(s.t, "the member is named by its key", i.Tags["Name"] == key, want.named)
 		equal(s.t, "the member has its groups", len(want.groups) == 0 || slices.Equal(i.Groups, want.groups), true)
 		equal(s.t, "the member serves", s.available(i, want.targets), true)
+		equal(s.t, "type and resize mark of "+key, []string{i.Type, i.Tags["throttlesafe:resizing"]}, []string{want.instanceType, ""})
+		atLeast(s.t, "root volume of "+key, i.Volumes[0].SizeGiB, want.rootGiB)
+		equal(s.t, "the member has its seat's tag", !want.keyTag || i.Tags["seat"] == "seat-"+key, true)
+		equal(s.t, "someone else's tag is left", i.Tags["backup"] != "" && !want.keepsOtherTags, false)
+		if want.state != "" || !s.parked && !slices.Contains(s.stoppedByHand, id) {
+			equal(s.t, "state of "+key, i.State(), cmp.Or(want.state, "running"))
+		}
 	}
 }
 
@@ -145,13 +157,21 @@ func (s *simulation) entitled() map[string]string {
 	members := s.ids()
 	maps.DeleteFunc(members, func(key, id string) bool {
 		i, trigger := s.Instance(id), s.want.triggers[key]
-		return !i.Live() || !slices.Contains(s.want.keys, key) || !s.want.fits(i) || trigger != "" && trigger != s.was.triggers[key]
+		return !i.Live() || !slices.Contains(s.want.keys, key) || !s.want.keeps(i, s.was) || trigger != "" && trigger != s.was.triggers[key]
 	})
 	return members
 }
 
+// fits reports whether a launch with the configuration could have made the instance.
 func (c config) fits(i *sim.Instance) bool {
-	return i.AMI == c.ami && slices.Contains(c.subnets, i.Subnet)
+	return i.AMI == c.ami && slices.Contains(c.subnets, i.Subnet) && i.Type == c.instanceType &&
+		i.Request.Get("BlockDeviceMapping.1.Ebs.VolumeSize") == strings.TrimPrefix(strconv.Itoa(c.rootGiB), "0") && i.Volumes[0].SizeGiB == cmp.Or(c.rootGiB, 8)
+}
+
+// keeps reports whether a member of the earlier configuration stays, resized if need be.
+func (c config) keeps(i *sim.Instance, was config) bool {
+	return i.AMI == c.ami && slices.Contains(c.subnets, i.Subnet) &&
+		(c.instanceType == was.instanceType && c.rootGiB == was.rootGiB || c.resize && c.rootGiB >= was.rootGiB)
 }
 
 func (s *simulation) end() {

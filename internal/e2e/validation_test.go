@@ -17,6 +17,7 @@ func manyTags(prefix string, n int) string {
 }
 
 func TestBadInputIsRefusedAtPlanTime(t *testing.T) {
+	const inMetadata = `metadata_options { instance_metadata_tags = "enabled" }`
 	one := count(1) + "\n"
 	for _, c := range []struct{ provider, resource, argument, problem string }{
 		{"", count(-1), "instance_count", "between 0 and 10000"},
@@ -29,7 +30,7 @@ func TestBadInputIsRefusedAtPlanTime(t *testing.T) {
 		{"", one + "instance_type = null", "instance_type", "required"},
 		{"", one + "min_instance_count = 2", "min_instance_count", "only 1"},
 		{"", one + threeSubnets + "\nsubnet_id = \"subnet-a\"", "subnet_ids", "conflict"},
-		{"", one + "user_data = \"a\"\nuser_data_base64 = \"YQ==\"", "user_data_base64", "conflict"},
+		{"", one + "user_data = \"b\"\nuser_data_base64 = \"YQ==\"", "user_data_base64", "conflict"},
 		{"", one + `user_data_base64 = "#!/bin/sh"`, "user_data_base64", "not base64"},
 		{"", one + `user_data = "` + strings.Repeat("あ", 5462) + `"`, "user_data", "16386 bytes"},
 		{"", `members = { a = { user_data = "` + strings.Repeat("x", 16385) + `" } }`, `members["a"].user_data`, "16 KB"},
@@ -42,7 +43,28 @@ func TestBadInputIsRefusedAtPlanTime(t *testing.T) {
 		{"", one + `timeouts { delete = "0s" }`, "timeouts.delete", "longer than 0"},
 		{"", one + rolling(0, 0), "rolling_update", "no member could ever be replaced"},
 		{"", one + `rolling_update { health_timeout = "5" }`, "rolling_update.health_timeout", "not a duration"},
-		{"", one + `replace_triggers = { 1 = "x" }`, "replace_triggers", `no member with the key "1"`},
+		{"", one + `adopt_instance_ids = { 1 = "i-1" }`, "adopt_instance_ids", `no member with the key "1"`},
+		{"", "instance_count = 5 / 2", "instance_count", "a whole number between 0 and 10000, not 2.5"},
+		{"", one + "max_terminations = -1", "max_terminations", "at least 0"},
+		{"", one + "rolling_update { max_surge = 1 / 3 }", "max_surge", "not 0.333333"},
+		{"", one + `rolling_update { pause = "5" }`, "rolling_update.pause", "not a duration"},
+		{"", one + `target_ports = { "` + group + `" = 8080 }`, "target_ports", "not in target_group_arns"},
+		{"", one + inGroup + "\n" + `target_ports = { "` + group + `" = 70000 }`, "target_ports", "between 1 and 65535"},
+		{"", one + "instance_state = \"stopped\"\ninstance_market_options {}", "instance_state", "Spot instances cannot be stopped"},
+		{"", one + "tenancy = \"host\"\ninstance_market_options {}", "tenancy", "dedicated host"},
+		{"", one + `instance_state = "paused"`, "instance_state", "stopped"},
+		{"", one + "placement_partition_number = 2", "placement_partition_number", "needs a placement_group"},
+		{"", "placement_group = \"g\"\nmembers = { a = { placement_partition_number = 1 / 3 } }", `members["a"].placement_partition_number`, "whole number"},
+		{"", `members = { "" = {} }`, "members", "between 1 and 256"},
+		{"", "ami = null\nmembers = { a = { ami = \"ami-1\" }, b = {} }", "ami", "required"},
+		{"", one + "resize_in_place = true\n" + manyTags("t", 44), "tags", "The limit is 43"},
+		{"", one + manyTags("t", 44) + "\nmember_tags = { Name = \"{key}\" }", "member_tags", "45 tags"},
+		{"", count(11) + "\nmember_tags = { Name = \"{key}" + strings.Repeat("x", 255) + `" }`, "member_tags", "257 characters"},
+		{"", one + "tags = { \"a b\" = \"\" }\n" + inMetadata, "tags", "instance_metadata_tags"},
+		{"", "members = { a = { tags = { \"k8s.io/x\" = \"\" } } }\n" + inMetadata, `members["a"].tags`, "instance_metadata_tags"},
+		{`default_tags { tags = { "名前" = "" } }`, one + inMetadata, "default_tags", "instance_metadata_tags"},
+		{"", one + "ami = \"resolve:ssm:/base\"\nroot_block_device { volume_size = 20 }", "ami", "Resolve the parameter first"},
+		{`assume_role_with_web_identity { role_arn = "x" }`, one, "assume_role_with_web_identity", "exactly one"},
 		{"", count(2) + "\n" + `adopt_instance_ids = { 0 = "i-1", 1 = "i-1" }`, "adopt_instance_ids", "only one member"},
 		{"", one + "launch_template {}", "launch_template", "exactly one"},
 		{"", one + "instance_market_options {\nspot_options { spot_instance_type = \"persistent\" }\n}", "spot_instance_type", "one-time"},

@@ -9,8 +9,6 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/hashicorp/terraform-plugin-framework/providerserver"
-
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/e2e/tfcore"
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/provider"
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/sim"
@@ -58,7 +56,7 @@ func (a *account) workspace() *workspace {
 		}
 		a.Front.ServeHTTP(reply, r)
 	})}
-	w.Start = providerserver.NewProtocol6(provider.New(provider.Options{Version: "1.2.3", HTTPClient: network, Random: a.random})())
+	w.Start = provider.New(provider.Options{Version: "1.2.3", HTTPClient: network, Random: a.random})
 	return w
 }
 

@@ -18,48 +18,58 @@ type Batch struct {
 	Slots    []*Slot // in the order of CompareKeys; set by SetSlots
 	Min      int     // fewer members than this is an error
 
-	Spec           Spec
-	SecurityGroups []string // sorted; none means that they are not managed
-	TargetGroups   []string
+	Spec            Spec
+	SecurityGroups  []string // sorted; none means that they are not managed
+	SourceDestCheck *bool    // nil means that it is not managed
+	TargetGroups    []string
+	TargetPorts     map[string]int32 // by group; without an entry any port will do
+	State           State            // Running, Stopped, or "" to leave members as they are
 
 	Tags, VolumeTags Tags            // with the provider's default tags
 	DeviceTags       map[string]Tags // by device name, or RootDevice
-	OwnsVolumeTags   bool            // tags on volumes that we did not set are drift
-	Ignore           IgnoredTags
+	// OwnsTags and OwnsVolumeTags mean that tags which we did not set are drift.
+	OwnsTags, OwnsVolumeTags bool
+	Ignore                   IgnoredTags
 
 	Roll            Roll
 	ReplaceOutdated bool
+	ResizeInPlace   bool
+	WaitForChecks   bool
 	ForceDestroy    bool
+	MaxTerminations *int // in one update; nil is no limit
 
 	// KeysUnknown means that Slots is empty because the keys are unknown until apply.
 	KeysUnknown bool
 
-	byKey map[string]*Slot
+	byKey            map[string]*Slot
+	memberVolumeTags bool
 }
 
 // Roll bounds a rolling replacement, in members.
 type Roll struct {
 	Surge, Unavailable int
 	HealthTimeout      time.Duration
+	Pause              time.Duration // between waves
 }
 
 // Slot is what is wanted under one key.
 type Slot struct {
-	Key      string
-	Tags     Tags     // the member's own
-	Subnets  []string // none leaves the choice to EC2
-	Types    []string // in order of preference; "" is the launch template's
-	Spec     *Spec
-	SpecHash string
-	Trigger  string // "" if replace_triggers has no entry
-	Adopt    string // instance ID
+	Key        string
+	Tags       Tags     // the member's own
+	VolumeTags Tags     // the member's own
+	Subnets    []string // none leaves the choice to EC2
+	Types      []string // in order of preference; "" is the launch template's
+	Spec       *Spec
+	SpecHash   string
+	Trigger    string // "" if replace_triggers has no entry
+	Adopt      string // instance ID
 
 	// TagsKey is true if the member carries its key in a tag.
 	TagsKey bool
 	// SpecUnknown means that the spec, types or subnets are unknown until apply.
 	SpecUnknown bool
-	// TriggerUnknown means the same of Trigger or Adopt.
-	TriggerUnknown bool
+	// SubnetsUnknown means the same of the subnets alone, and TriggerUnknown of Trigger or Adopt.
+	SubnetsUnknown, TriggerUnknown bool
 }
 
 // SetSlots gives the batch its slots. A member whose tags are unique needs a tagging call
@@ -69,7 +79,8 @@ func (b *Batch) SetSlots(slots []*Slot) {
 	alike := map[string][]*Slot{}
 	for _, slot := range slots {
 		b.byKey[slot.Key] = slot
-		if len(slot.Tags) > 0 {
+		b.memberVolumeTags = b.memberVolumeTags || len(slot.VolumeTags) > 0
+		if len(slot.Tags) > 0 && !slot.TagsKey {
 			signature := slot.Tags.Signature()
 			alike[signature] = append(alike[signature], slot)
 		}
@@ -94,14 +105,46 @@ func (s *Slot) AllowsSubnet(id string) bool {
 	return len(s.Subnets) == 0 || slices.Contains(s.Subnets, id)
 }
 
-// CompareKeys orders keys by length first, so that "9" comes before "10".
+// Serves reports whether the instance runs, and is healthy in the target group on the wanted port.
+func (b *Batch) Serves(i *Instance, group string) bool {
+	return i.State == Running && slices.ContainsFunc(i.Targets, func(t Target) bool { return b.Wants(t) && t.Group == group && t.Health == Serving })
+}
+
+// Wants reports whether the registration is one that the batch asks for.
+func (b *Batch) Wants(t Target) bool {
+	return slices.Contains(b.TargetGroups, t.Group) && cmp.Or(b.TargetPorts[t.Group], t.Port) == t.Port
+}
+
+// CompareKeys is the natural order, in which "web-9" comes before "web-10".
 func CompareKeys(a, b string) int {
-	return cmp.Or(cmp.Compare(len(a), len(b)), strings.Compare(a, b))
+	for x, y := a, b; x != "" && y != ""; {
+		m, n := leadingDigits(x), leadingDigits(y)
+		if m == 0 || n == 0 {
+			m, n = 1, 1
+		}
+		left, right := strings.TrimLeft(x[:m-1], "0")+x[m-1:m], strings.TrimLeft(y[:n-1], "0")+y[n-1:n]
+		if order := cmp.Or(cmp.Compare(len(left), len(right)), strings.Compare(left, right)); order != 0 {
+			return order
+		}
+		if x, y = x[m:], y[n:]; (x == "") != (y == "") {
+			return cmp.Compare(len(x), len(y))
+		}
+	}
+	return strings.Compare(a, b)
+}
+
+func leadingDigits(s string) (n int) {
+	for n < len(s) && '0' <= s[n] && s[n] <= '9' {
+		n++
+	}
+	return n
 }
 
 // Work measures changes in the units that AWS rations.
 type Work struct {
 	Launches, LaunchCalls, Terminations int
-	TagCalls, ModifyCalls               int
+	Stops, Starts                       int
+	TagCalls, ModifyCalls, VolumeCalls  int
 	Waves                               int
+	Pauses                              time.Duration
 }

@@ -16,8 +16,10 @@ const (
 	TagPending = TagPrefix + "pending"
 	TagMember  = TagPrefix + "member"
 	TagAdopted = TagPrefix + "adopted"
+	// TagResizing is on a member from before a resize stops it until it runs again.
+	TagResizing = TagPrefix + "resizing"
 
-	// MaxUserTags leaves room for the six above within EC2's 50.
+	// MaxUserTags leaves room for the first six within EC2's 50. A batch that resizes has one less.
 	MaxUserTags = 44
 )
 

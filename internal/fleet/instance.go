@@ -32,11 +32,16 @@ type Instance struct {
 	LaunchIndex int
 	Token       string
 
-	AMI, Type           string
-	Subnet              string
-	PrivateIP, PublicIP string
-	Interface           string   // the primary network interface, if there are several
-	Groups              []string // sorted
+	Account               string
+	AMI, Type             string
+	Spot                  bool
+	Subnet, Zone          string
+	Partition             int32
+	PrivateIP, PublicIP   string
+	PrivateDNS, PublicDNS string
+	Interface             string   // the primary network interface, if there are several
+	Groups                []string // sorted
+	SourceDestCheckOff    bool
 
 	Tags    Tags
 	Volumes []*Volume
@@ -49,7 +54,9 @@ const RootDevice = "root"
 // Volume is an attached EBS volume.
 type Volume struct {
 	ID, Device string
-	Keep       bool // outlives the instance
+	Keep       bool  // outlives the instance
+	Later      bool  // was attached after the launch
+	SizeGiB    int32 // 0 if it has not been read
 	Tags       Tags
 }
 
@@ -76,16 +83,6 @@ func (i *Instance) Live() bool { return i.State != ShuttingDown && i.State != Te
 
 // Off reports whether the instance is stopped or stopping.
 func (i *Instance) Off() bool { return i.State == Stopping || i.State == Stopped }
-
-// Serves reports whether the instance runs, and is healthy in each of the target groups.
-func (i *Instance) Serves(groups ...string) bool {
-	for _, group := range groups {
-		if !slices.ContainsFunc(i.Targets, func(t Target) bool { return t.Group == group && t.Health == Serving }) {
-			return false
-		}
-	}
-	return i.State == Running
-}
 
 // SortByLaunch orders members as keys are dealt out at launch: oldest first, a subnet at a time in turn.
 func SortByLaunch(members []*Member) {

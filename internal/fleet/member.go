@@ -34,6 +34,7 @@ type Member struct {
 	Origin   Origin
 	// Unconfirmed is a write of the ownership tags that no listing has shown yet.
 	Unconfirmed *IdentityWrite
+	Power       Power
 
 	role Role
 	key  string
@@ -77,18 +78,18 @@ func (m *Member) NoteTags(tags Tags, now time.Time) {
 
 // Refresh takes in a listing of the member. What we write is taken only if settings is
 // true, since after our own write a listing may be older than what the member holds.
-func (m *Member) Refresh(listed *Instance, settings bool) {
+func (m *Member) Refresh(listed *Instance, settings bool, now time.Time) {
 	was := m.Instance
 	m.Instance = *listed
 	m.Launched, m.Targets = was.Launched, was.Targets
 	m.Subnet = cmp.Or(m.Subnet, was.Subnet) // a terminated instance is listed without it
 	m.SpecHash = cmp.Or(m.SpecHash, listed.Tags[TagSpec])
 	if !settings {
-		m.Tags, m.Groups = was.Tags, was.Groups
+		m.Tags, m.Groups, m.SourceDestCheckOff = was.Tags, was.Groups, was.SourceDestCheckOff
 	}
 	for _, volume := range m.Volumes {
 		if n := slices.IndexFunc(was.Volumes, func(v *Volume) bool { return v.ID == volume.ID }); n >= 0 {
-			volume.Tags = was.Volumes[n].Tags
+			volume.Tags, volume.SizeGiB = was.Volumes[n].Tags, was.Volumes[n].SizeGiB
 		}
 	}
 	switch {
@@ -96,6 +97,8 @@ func (m *Member) Refresh(listed *Instance, settings bool) {
 		m.State = was.State
 	case was.Live() && !listed.Live():
 		m.Assign(Retiring, "")
+	case listed.Live():
+		m.keepPowerWrites(&was, now)
 	}
 }
 

@@ -41,11 +41,14 @@ const (
 	Ours                       // tagged with our ID
 	Orphan                     // left by an older, unfinished batch with a launch spec of ours: taken over
 	OtherBatch                 // of any other batch of this name: reported, never touched
+	Unproven                   // a spot instance that is either a copy, or ours without our token: reported, never touched
 )
 
 // Relation judges an instance by its tags.
 func (o Owner) Relation(i *Instance) Relation {
 	switch shown := i.Identity(); {
+	case shown.Name == o.Name && !i.Genuine() && i.Spot && IsID(shown.ID) && i.Tags[TagAdopted] == "":
+		return Unproven
 	case !i.Genuine() || shown.Name != o.Name:
 		return Foreign
 	case shown.ID == o.ID:
@@ -144,7 +147,7 @@ func (b *Batch) CheckAdoption(slot *Slot, i *Instance) error {
 		problem = fmt.Sprintf("belongs to the batch %q (%s)", i.Tags[TagBatch], i.Tags[TagID])
 	case slot.SpecUnknown:
 		return nil
-	case slot.Spec.AMI != "" && i.AMI != slot.Spec.AMI:
+	case slot.Spec.AMI != "" && !slot.Spec.ImageIsAlias() && i.AMI != slot.Spec.AMI:
 		problem = fmt.Sprintf("runs %s, but ami is %s", i.AMI, slot.Spec.AMI)
 	case !slot.AllowsType(i.Type):
 		problem = fmt.Sprintf("has the type %s, which is not among %v", i.Type, slot.Types)
@@ -164,12 +167,15 @@ type Other struct {
 	OtherSpec       bool
 	// InState means that another resource of this Terraform state is known to hold it.
 	InState bool
+	// Unproven means that only tags, which can be copied, tie the instances to the batch.
+	Unproven bool
 }
 
 // Other describes the batch with the given ID and live instances.
 func (o Owner) Other(id string, instances []*Instance) Other {
-	other := Other{ID: id, Newer: o.precedes(id)}
+	other := Other{ID: id, Newer: o.precedes(id), Unproven: true}
 	for _, i := range instances {
+		other.Unproven = other.Unproven && !i.Genuine()
 		other.Instances = append(other.Instances, i.ID)
 		other.OtherSpec = other.OtherSpec || !o.wants(i.Tags[TagSpec])
 		other.Finished = other.Finished || !i.Identity().Pending
@@ -178,4 +184,4 @@ func (o Owner) Other(id string, instances []*Instance) Other {
 }
 
 // Blocks reports whether launching beside the other batch would double the fleet.
-func (o Other) Blocks(r *Record) bool { return o.Newer || o.Finished && r.Unfinished }
+func (o Other) Blocks(r *Record) bool { return !o.Unproven && (o.Newer || o.Finished && r.Unfinished) }

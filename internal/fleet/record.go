@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"maps"
 	"slices"
 	"strconv"
 	"time"
@@ -23,6 +24,67 @@ type Record struct {
 
 	// The keys that we have set, so that they can be removed where other tags are left alone.
 	TagKeys, VolumeTagKeys []string
+	// Ports holds, for a target group that target_ports has named, the ports that we have used. 0 is the group's own.
+	Ports map[string][]int32
+
+	// Specs says what the members' spec hashes stand for, where that is known.
+	Specs map[string]Settings
+	// Zones gives the zone of each subnet in which a member has been seen.
+	Zones    map[string]string
+	Location Location
+}
+
+// Location is where a batch lives. A part that is not known yet is empty.
+type Location struct{ Region, Account string }
+
+// ZoneOf returns the zone in which any launch for the slot lands, or "" if that is open.
+func (r *Record) ZoneOf(slot *Slot) string {
+	if len(slot.Subnets) != 1 || slot.SubnetsUnknown {
+		return ""
+	}
+	return r.Zones[slot.Subnets[0]]
+}
+
+// Note keeps the record's Specs and Zones in step with its members and the batch.
+func (r *Record) Note(b *Batch) {
+	wanted := map[string]*Spec{}
+	for _, slot := range b.Slots {
+		if !slot.SpecUnknown {
+			wanted[slot.SpecHash] = slot.Spec
+		}
+	}
+	specs, zones := map[string]Settings{}, maps.Collect(maps.All(r.Zones))
+	for _, m := range r.Members {
+		switch hash := m.SpecHash; {
+		case specs[hash] != nil:
+		case wanted[hash] != nil && !r.Imported:
+			specs[hash] = wanted[hash].Settings()
+		case r.Specs[hash] != nil:
+			specs[hash] = r.Specs[hash]
+		}
+		if m.Zone != "" && m.Subnet != "" {
+			zones[m.Subnet] = m.Zone
+		}
+	}
+	r.Specs, r.Zones = specs, zones
+}
+
+// NotePorts adds the batch's ports to those that we have used.
+func (r *Record) NotePorts(b *Batch) {
+	ports := map[string][]int32{}
+	for _, group := range b.TargetGroups {
+		used, port := r.Ports[group], b.TargetPorts[group]
+		if used == nil && len(r.Members) > 0 && !r.Unfinished {
+			used = []int32{0}
+		}
+		if !slices.Contains(used, port) {
+			used = append(used, port)
+		}
+		if slices.Max(used) > 0 {
+			ports[group] = used
+		}
+	}
+	r.Ports = ports
 }
 
 // Unanswered is a launch whose outcome is unknown.
@@ -82,4 +144,11 @@ func Import(instances []*Instance) *Record {
 		}
 	}
 	return r
+}
+
+// MovesPorts reports whether members may still be on a port of ours that the batch no longer wants.
+func (r *Record) MovesPorts(b *Batch) bool {
+	return slices.ContainsFunc(b.TargetGroups, func(group string) bool {
+		return slices.ContainsFunc(r.Ports[group], func(port int32) bool { return port != b.TargetPorts[group] })
+	})
 }

@@ -27,6 +27,9 @@ type Spec struct {
 	Metadata        Metadata `json:"metadata,omitzero"`
 	Spot            *Spot    `json:"spot,omitzero"`
 	Template        Template `json:"template,omitzero"`
+	Tenancy         string   `json:"tenancy,omitzero"`
+	CPUCredits      string   `json:"cpu_credits,omitzero"`
+	Partition       int32    `json:"partition,omitzero"`
 }
 
 // Disk is an EBS volume made at launch. Zero values leave the choice to the image.
@@ -40,6 +43,16 @@ type Disk struct {
 	KMSKey     string `json:"kms_key,omitzero"`
 	Snapshot   string `json:"snapshot,omitzero"`
 	Keep       bool   `json:"keep,omitzero"` // outlives the instance
+
+	// A false Encrypted or Keep is sent if it was spelt out. Hashes have never told that from silence.
+	EncryptedSet bool `json:"-"`
+	KeepSet      bool `json:"-"`
+}
+
+// Silent returns the disk without what only spells out a default.
+func (d Disk) Silent() Disk {
+	d.EncryptedSet, d.KeepSet = false, false
+	return d
 }
 
 // Metadata configures the instance metadata service.
@@ -65,19 +78,38 @@ type Template struct {
 
 // Hash identifies the spec across releases. Spellings that launch the same hash the same.
 func (s Spec) Hash() string {
-	s.Disks = slices.SortedFunc(slices.Values(s.Disks), func(a, b Disk) int { return strings.Compare(a.Device, b.Device) })
-	if s.Template == (Template{}) {
-		// With no template to override, false is what EC2 does anyway.
-		s.Monitoring, s.EBSOptimized = nilIfFalse(s.Monitoring), nilIfFalse(s.EBSOptimized)
-	}
-	encoded, _ := json.Marshal(s) // plain data always encodes
+	encoded, _ := json.Marshal(s.normal()) // plain data always encodes
 	sum := sha256.Sum256(encoded)
 	return fmt.Sprintf("v1-%x", sum[:16])
 }
+
+func (s Spec) normal() Spec {
+	s.Root = s.Root.Silent()
+	s.Disks = slices.SortedFunc(slices.Values(s.Disks), func(a, b Disk) int { return strings.Compare(a.Device, b.Device) })
+	for n, d := range s.Disks {
+		s.Disks[n] = d.Silent()
+	}
+	if s.Template == (Template{}) {
+		// With no template to override, these are what EC2 does anyway.
+		s.Monitoring, s.EBSOptimized = nilIfFalse(s.Monitoring), nilIfFalse(s.EBSOptimized)
+		if s.Tenancy == "default" {
+			s.Tenancy = ""
+		}
+	}
+	return s
+}
+
+// ImageIsAlias reports whether AMI names an SSM parameter, which only RunInstances resolves.
+func (s *Spec) ImageIsAlias() bool { return strings.HasPrefix(s.AMI, "resolve:ssm:") }
 
 func nilIfFalse(b *bool) *bool {
 	if b != nil && *b {
 		return b
 	}
 	return nil
+}
+
+// Burstable reports whether instances of the type have CPU credits.
+func Burstable(instanceType string) bool {
+	return strings.HasPrefix(instanceType, "t") && leadingDigits(instanceType[1:]) > 0
 }

@@ -29,6 +29,11 @@ func (t Tags) Without(others Tags) Tags {
 	return rest
 }
 
+// KeepShared removes the tags that the others do not have with the same value.
+func (t Tags) KeepShared(others Tags) {
+	maps.DeleteFunc(t, func(key, value string) bool { have, ok := others[key]; return !ok || have != value })
+}
+
 // Includes reports whether the tags have each of the others, with the same value.
 func (t Tags) Includes(others Tags) bool {
 	for key, value := range others {
@@ -77,12 +82,12 @@ func (b *Batch) OwnershipTags(r *Record, specHash string) Tags {
 
 // ManagesVolumeTags reports whether volumes need to be read at all.
 func (b *Batch) ManagesVolumeTags(r *Record) bool {
-	return len(b.VolumeTags) > 0 || len(b.DeviceTags) > 0 || len(r.VolumeTagKeys) > 0
+	return len(b.VolumeTags) > 0 || b.memberVolumeTags || len(b.DeviceTags) > 0 || len(r.VolumeTagKeys) > 0
 }
 
 // OwnsVolume is false for a volume that someone else attached after launch.
 func (b *Batch) OwnsVolume(v *Volume) bool {
-	return !v.Keep || v.Device == RootDevice || slices.ContainsFunc(b.Spec.Disks, func(d Disk) bool { return d.Device == v.Device })
+	return v.Device == RootDevice || !v.Later && (!v.Keep || slices.ContainsFunc(b.Spec.Disks, func(d Disk) bool { return d.Device == v.Device }))
 }
 
 // NoteTagKeys adds the batch's tag keys to those that the record says we have set.
@@ -90,6 +95,7 @@ func (r *Record) NoteTagKeys(b *Batch) {
 	r.TagKeys = slices.AppendSeq(r.TagKeys, maps.Keys(b.Tags))
 	for _, slot := range b.Slots {
 		r.TagKeys = slices.AppendSeq(r.TagKeys, maps.Keys(slot.Tags))
+		r.VolumeTagKeys = slices.AppendSeq(r.VolumeTagKeys, maps.Keys(slot.VolumeTags))
 	}
 	r.VolumeTagKeys = slices.AppendSeq(r.VolumeTagKeys, maps.Keys(b.VolumeTags))
 	for _, tags := range b.DeviceTags {

@@ -21,6 +21,10 @@ const (
 	MaxParallel = 5
 
 	deathsPerKey = 4
+
+	// A terminated instance may count against a quota for up to quotaLag. Meanwhile a launch is tried every quotaRetry.
+	quotaLag   = 3 * time.Minute
+	quotaRetry = 10 * time.Second
 )
 
 // Placer plans the launches of one operation.
@@ -30,14 +34,21 @@ type Placer struct {
 	// Until a launch has worked, one runs at a time: a bad argument should cost one call.
 	proven bool
 	// largest is what EC2 accepts in a call, and quota what the account's quotas may have room for.
-	largest  int
-	quota    ramp
-	deaths   map[string]int // by key
-	shortage error
+	largest          int
+	quota            ramp
+	deaths           map[string]int // by key
+	shortage         error
+	freed, notBefore time.Time
+	unsupported      map[pairing]bool
 }
 
+// pairing is an instance type on an image.
+type pairing struct{ instanceType, ami string }
+
 // NewPlacer returns a placer that expects room everywhere.
-func NewPlacer() *Placer { return &Placer{pools: pools{}, largest: maxCall, deaths: map[string]int{}} }
+func NewPlacer() *Placer {
+	return &Placer{pools: pools{}, largest: maxCall, deaths: map[string]int{}, unsupported: map[pairing]bool{}}
+}
 
 // ramp limits the size of calls after a shortage: one at first, doubling as they succeed.
 // Small calls matter because EC2 may charge the instance bucket for all that was asked,
@@ -62,21 +73,26 @@ func (p *Placer) Place(now time.Time, slots []*fleet.Slot, load map[string]int) 
 	if !p.proven || p.quota > 0 {
 		parallel = 1
 	}
-	if p.shortage != nil || p.underWay >= parallel {
+	if p.shortage != nil || p.underWay >= parallel || now.Before(p.notBefore) {
 		return fleet.Pool{}, nil
 	}
 	groups := groupAlike(slots)
 	for _, alike := range groups {
-		if pool, chosen := p.spread(alike, p.pools.usable(now, alike[0]), load); len(chosen) > 0 {
+		if pool, chosen := p.spread(alike, p.pools.usable(now, alike[0], p.types(alike[0])), load); len(chosen) > 0 {
 			p.underWay++
 			p.pools.state(pool).underWay++
 			return pool, chosen
 		}
 	}
 	if p.underWay == 0 {
-		p.shortage = p.pools.exhausted(groups)
+		p.shortage = p.pools.exhausted(groups, p.types)
 	}
 	return fleet.Pool{}, nil
+}
+
+// types returns the slot's instance types, less those that EC2 has ruled out.
+func (p *Placer) types(slot *fleet.Slot) []string {
+	return slices.DeleteFunc(slices.Clone(slot.Types), func(name string) bool { return p.unsupported[pairing{name, slot.Spec.AMI}] })
 }
 
 // spread deals the slots to the emptiest pool in turn, and returns the share of the first
@@ -104,9 +120,9 @@ func (p *Placer) spread(slots []*fleet.Slot, candidates []fleet.Pool, load map[s
 	return target, chosen
 }
 
-// Answered takes in how many a launch asked for in the end, and how many came. It returns the
-// error if that is not one which another launch can get around.
-func (p *Placer) Answered(now time.Time, pool fleet.Pool, asked, got int, err error) error {
+// Answered takes in how many a launch for the slot and its like asked for in the end, and how many came.
+// It returns the error if that is not one which another launch can get around.
+func (p *Placer) Answered(now time.Time, slot *fleet.Slot, pool fleet.Pool, asked, got int, err error) error {
 	s := p.pools.state(pool)
 	p.underWay--
 	s.underWay--
@@ -129,8 +145,14 @@ func (p *Placer) Answered(now time.Time, pool fleet.Pool, asked, got int, err er
 	case errors.Is(err, fleet.ErrCallTooLarge) && asked > 1:
 		p.largest = min(p.largest, asked/2)
 	case errors.Is(err, fleet.ErrQuota):
-		if p.quota = 1; asked == 1 {
+		if p.quota = 1; asked == 1 && now.Sub(p.freed) < quotaLag {
+			p.notBefore = now.Add(quotaRetry)
+		} else if asked == 1 {
 			p.shortage = err
+		}
+	case errors.Is(err, fleet.ErrUnsupported):
+		if p.unsupported[pairing{pool.Type, slot.Spec.AMI}] = true; len(p.types(slot)) == 0 {
+			return fmt.Errorf("launching %s: %w", strings.Join(slot.Types, " or "), err)
 		}
 	default:
 		return err
@@ -138,8 +160,9 @@ func (p *Placer) Answered(now time.Time, pool fleet.Pool, asked, got int, err er
 	return nil
 }
 
-// Freed takes in that an instance of the batch is gone, and no longer counts against a quota.
-func (p *Placer) Freed() {
+// Freed takes in that an instance of the batch is gone, and will soon no longer count against a quota.
+func (p *Placer) Freed(at time.Time) {
+	p.freed = at
 	if errors.Is(p.shortage, fleet.ErrQuota) {
 		p.shortage = nil
 	}

@@ -45,7 +45,8 @@ func (p pools) state(pool fleet.Pool) *poolState {
 	return p[pool]
 }
 
-func poolsOf(slot *fleet.Slot, instanceType string) []fleet.Pool {
+// PoolsOf returns where the slot may be launched with the instance type.
+func PoolsOf(slot *fleet.Slot, instanceType string) []fleet.Pool {
 	if len(slot.Subnets) == 0 {
 		return []fleet.Pool{{Type: instanceType}}
 	}
@@ -57,9 +58,9 @@ func poolsOf(slot *fleet.Slot, instanceType string) []fleet.Pool {
 }
 
 // usable returns the pools of the most preferred type that may have capacity anywhere.
-func (p pools) usable(now time.Time, slot *fleet.Slot) []fleet.Pool {
-	for _, instanceType := range slot.Types {
-		usable := slices.DeleteFunc(poolsOf(slot, instanceType), func(pool fleet.Pool) bool {
+func (p pools) usable(now time.Time, slot *fleet.Slot, types []string) []fleet.Pool {
+	for _, instanceType := range types {
+		usable := slices.DeleteFunc(PoolsOf(slot, instanceType), func(pool fleet.Pool) bool {
 			s := p.state(pool)
 			return s.strikes > 0 && (now.Before(s.restUntil) || s.underWay > 0)
 		})
@@ -71,12 +72,12 @@ func (p pools) usable(now time.Time, slot *fleet.Slot) []fleet.Pool {
 }
 
 // exhausted returns every pool's error if no pool is left for any of the groups of slots.
-func (p pools) exhausted(groups [][]*fleet.Slot) error {
+func (p pools) exhausted(groups [][]*fleet.Slot, types func(*fleet.Slot) []string) error {
 	var errs []error
 	listed := map[fleet.Pool]bool{}
 	for _, alike := range groups {
-		for _, instanceType := range alike[0].Types {
-			for _, pool := range poolsOf(alike[0], instanceType) {
+		for _, instanceType := range types(alike[0]) {
+			for _, pool := range PoolsOf(alike[0], instanceType) {
 				s := p.state(pool)
 				if s.strikes < maxStrikes {
 					return nil

@@ -1,13 +1,17 @@
 package provider
 
 import (
+	"context"
 	"fmt"
+	"math"
+	"regexp"
 	"strings"
 	"time"
 	"unicode/utf8"
 
 	"github.com/hashicorp/terraform-plugin-framework/diag"
 	"github.com/hashicorp/terraform-plugin-framework/path"
+	"github.com/hashicorp/terraform-plugin-framework/schema/validator"
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/fleet"
@@ -39,8 +43,18 @@ func checkDuration(diags *diag.Diagnostics, at path.Path, value types.String, le
 	}
 }
 
-// checkTags also counts the inherited tags that the same resource will get.
-func checkTags(diags *diag.Diagnostics, at path.Path, tags map[string]types.String, inherited fleet.Tags) {
+// tagRules are what the tags of one kind of resource must keep to.
+type tagRules struct {
+	most int
+	// inMetadata means that the metadata service shows them, which narrows the keys.
+	inMetadata bool
+}
+
+var metadataKey = regexp.MustCompile(`^[0-9a-zA-Z+\-=.,_:@]+$`)
+
+// check also counts the inherited tags that the same resource will get.
+func (r tagRules) check(diags *diag.Diagnostics, at path.Path, tags map[string]types.String, inherited fleet.Tags) {
+	count := len(inherited)
 	for key, value := range tags {
 		lower := strings.ToLower(key)
 		switch keyLength, valueLength := utf8.RuneCountInString(key), utf8.RuneCountInString(value.ValueString()); {
@@ -50,16 +64,53 @@ func checkTags(diags *diag.Diagnostics, at path.Path, tags map[string]types.Stri
 			refuse(diags, at, "The key %q has %d characters; EC2 allows 1 to %d.", key, keyLength, maxTagKey)
 		case valueLength > maxTagValue:
 			refuse(diags, at, "The value of %q has %d characters; EC2 allows %d.", key, valueLength, maxTagValue)
+		case r.inMetadata && (!metadataKey.MatchString(key) || key == "." || key == ".." || key == "_index"):
+			refuse(diags, at, "With metadata_options.instance_metadata_tags, EC2 allows only ASCII letters, digits and + - = . , _ : @ in a tag key, "+
+				"so not %q. Rename the tag, or disable that option.", key)
+		}
+		if _, overrides := inherited[key]; !overrides && !value.IsNull() {
+			count++
 		}
 	}
-	if count := len(inherited.With(toTags(tags))); count > fleet.MaxUserTags && len(inherited) <= fleet.MaxUserTags {
-		refuse(diags, at, "That makes %d tags, with shared and default tags. The limit is %d: EC2 allows 50, and the provider keeps the rest for its own.",
-			count, fleet.MaxUserTags)
+	if count > r.most && len(inherited) <= r.most {
+		refuse(diags, at, "That makes %d tags, with shared and default tags. The limit is %d: EC2 allows 50, and the provider keeps the rest for its own.", count, r.most)
 	}
 }
 
-func checkUserData(diags *diag.Diagnostics, at path.Path, size int) {
+func checkUserDataSize(diags *diag.Diagnostics, at path.Path, size int) {
 	if size > maxUserData {
 		refuse(diags, at, "It is %d bytes, and EC2 allows %d (16 KB). Shorten it, or pass it through base64gzip() to user_data_base64.", size, maxUserData)
+	}
+}
+
+// wholeNumber stands in for the framework's integer types, whose error for 2.5 cannot be read.
+func wholeNumber(least, most int) validator.Number { return wholeNumberValidator{least, most} }
+
+type wholeNumberValidator struct{ least, most int }
+
+func (v wholeNumberValidator) Description(context.Context) string {
+	if v.most == math.MaxInt32 {
+		return fmt.Sprintf("a whole number of at least %d", v.least)
+	}
+	return fmt.Sprintf("a whole number between %d and %d", v.least, v.most)
+}
+
+func (v wholeNumberValidator) MarkdownDescription(ctx context.Context) string {
+	return v.Description(ctx)
+}
+
+func (v wholeNumberValidator) ValidateNumber(ctx context.Context, req validator.NumberRequest, resp *validator.NumberResponse) {
+	if number := req.ConfigValue.ValueBigFloat(); number != nil {
+		n, _ := number.Float64()
+		v.check(ctx, &resp.Diagnostics, req.Path, n)
+	}
+}
+
+func (v wholeNumberValidator) check(ctx context.Context, diags *diag.Diagnostics, at path.Path, n float64) {
+	switch {
+	case n != math.Trunc(n):
+		refuse(diags, at, "It must be %s, not %.6g. Round it with floor() or ceil().", v.Description(ctx), n)
+	case n < float64(v.least) || n > float64(v.most):
+		refuse(diags, at, "It must be %s, not %.0f.", v.Description(ctx), n)
 	}
 }

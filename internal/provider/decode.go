@@ -48,8 +48,25 @@ func (u unknowns) add(steps []tftypes.AttributePathStep) {
 	u[unknownAt{argument: string(name)}] = true
 	if len(steps) == 1 {
 		u[unknownAt{argument: string(name), extent: wholeArgument}] = true
-	} else if key, ok := steps[1].(tftypes.ElementKeyString); ok && (len(steps) == 2 || steps[2] != tftypes.AttributeName("tags")) {
+	} else if key, ok := steps[1].(tftypes.ElementKeyString); ok {
 		u[unknownAt{string(name), string(key), atKey}] = true
+	}
+}
+
+func (u unknowns) addMembers(members value[map[string]value[memberModel]]) {
+	note := func(unknown bool, at unknownAt) {
+		if unknown {
+			u[at], u[unknownAt{argument: "members"}] = true, true
+		}
+	}
+	anyUnknown := func(tags textByKey) bool {
+		return tags.unknown || slices.ContainsFunc(slices.Collect(maps.Values(tags.is)), func(tag value[string]) bool { return tag.unknown })
+	}
+	note(members.unknown, unknownAt{argument: "members", extent: wholeArgument})
+	for key, member := range members.is {
+		m := member.is
+		note(member.unknown || m.Subnet.unknown || m.Type.unknown || m.UserData.unknown || m.AMI.unknown || m.Partition.unknown, unknownAt{"members", key, atKey})
+		note(anyUnknown(m.Tags) || anyUnknown(m.VolumeTags), unknownAt{argument: "members"})
 	}
 }
 
@@ -111,8 +128,39 @@ func toTags(values map[string]types.String) fleet.Tags {
 	return tags
 }
 
+// fromTags is nil, and so null, if there are none.
+func fromTags(tags fleet.Tags) (values map[string]types.String) {
+	for key, value := range tags {
+		if values == nil {
+			values = map[string]types.String{}
+		}
+		values[key] = types.StringValue(value)
+	}
+	return values
+}
+
 // toDuration is zero for a value that is unset, or that validation refuses.
 func toDuration(value types.String) time.Duration {
 	d, _ := time.ParseDuration(value.ValueString())
 	return d
+}
+
+// toInt is 0 for a value that is unset.
+func toInt(value types.Number) int {
+	if value.IsNull() {
+		return 0
+	}
+	n, _ := value.ValueBigFloat().Int64()
+	return int(n)
+}
+
+// toFramework gives a member's tags the type of the batch's.
+func toFramework(tags textByKey) map[string]types.String {
+	converted := make(map[string]types.String, len(tags.is))
+	for key, tag := range tags.is {
+		if converted[key] = types.StringNull(); tag.set {
+			converted[key] = types.StringValue(tag.is)
+		}
+	}
+	return converted
 }

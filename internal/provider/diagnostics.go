@@ -2,21 +2,24 @@ package provider
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 
 	"github.com/hashicorp/terraform-plugin-framework/diag"
 
+	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/diff"
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/fleet"
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/reconcile"
 )
 
 // Every error here has three parts: what happened, what exists now, and what to do next.
 
-const resumeNote = "Terraform shows an unfinished batch as tainted and to be replaced, but the replacement keeps the running members " +
-	"and adds only the rest, provided that name is known at plan time and that it and the launch spec are unchanged. " +
-	"Members that the configuration no longer has room for are terminated. terraform destroy removes them all."
+// resumeNote is also true under Pulumi, which saves no state after an error.
+const resumeNote = "The next apply keeps the running members and adds only the rest, provided that name is known at plan time " +
+	"and that it and the launch spec are unchanged. It terminates those that the configuration no longer has room for. " +
+	"Terraform calls this replacing a tainted resource, and terraform destroy removes them all."
+
+const noStateNote = "A tool that saves no state after an error, such as Pulumi, resumes too, but has to import the batch by name before it can destroy it."
 
 // situation is what a diagnostic can say of a batch.
 type situation struct {
@@ -32,7 +35,7 @@ func (p *account) situation(b *fleet.Batch, record *fleet.Record) *situation {
 }
 
 func (s *situation) createFailed(err error) diag.Diagnostic {
-	next := cmp.Or(advice(err), "Correct the cause, then apply again.")
+	next := s.advice(err, "apply")
 	if errors.Is(err, reconcile.ErrNameInUse) {
 		next = s.nameInUseAdvice()
 	}
@@ -41,60 +44,44 @@ func (s *situation) createFailed(err error) diag.Diagnostic {
 			paragraphs(describe(err), "This apply left no instance running, and saved no state.", next))
 	}
 	return diag.NewErrorDiagnostic(fmt.Sprintf("Batch %q is unfinished: %s", s.batch.Name, s.tally()),
-		paragraphs(describe(err), s.standing()+" "+resumeNote, next))
+		paragraphs(describe(err), s.standing("It has")+" "+resumeNote, noStateNote, next))
 }
 
 func (s *situation) updateFailed(err error) diag.Diagnostic {
-	return diag.NewErrorDiagnostic(fmt.Sprintf("Batch %q was not fully updated: %s", s.batch.Name, s.tally()),
-		paragraphs(describe(err), s.standing()+" The next plan shows what is left to do.", cmp.Or(advice(err), "Correct the cause, then apply again.")))
+	tally, c := s.tally(), diff.Compute(s.batch, s.record, diff.Everything())
+	if len(c.Replace)+len(c.Resize)+len(c.Grow) > 0 {
+		tally = fmt.Sprintf("%d of %d members are still outdated", len(c.Replace)+max(len(c.Resize), len(c.Grow)), len(s.batch.Slots))
+	} else if waiting := len(c.Park) + len(c.Wake); waiting > 0 {
+		tally = fmt.Sprintf("%d of %d members are not %s", waiting, len(s.batch.Slots), cmp.Or(s.batch.State, fleet.Running))
+	} else if len(c.Launch) == 0 {
+		tally = "changes are left"
+	}
+	return diag.NewErrorDiagnostic(fmt.Sprintf("Batch %q was not fully updated: %s", s.batch.Name, tally),
+		paragraphs(describe(err), s.standing("State lists")+" The next plan shows what is left to do.", s.advice(err, "apply")))
 }
 
 func (s *situation) deleteFailed(err error) diag.Diagnostic {
 	return diag.NewErrorDiagnostic(fmt.Sprintf("Batch %q was not fully destroyed: %s left", s.batch.Name, plural(len(s.record.Live()), "instance")),
-		paragraphs(describe(err), s.standing(), cmp.Or(advice(err), "Correct the cause, then destroy again.")))
+		paragraphs(describe(err), s.standing("State lists"), s.advice(err, "destroy")))
 }
 
 func (s *situation) readFailed(err error) diag.Diagnostic {
 	return diag.NewErrorDiagnostic(fmt.Sprintf("Batch %q could not be read", s.batch.Name),
-		paragraphs(describe(err), "Neither the instances nor the state were changed.", cmp.Or(advice(err), "Correct the cause, then try again.")))
+		paragraphs(describe(err), "Neither the instances nor the state were changed.", s.advice(err, "try")))
 }
 
-func importFailed(name string, err error) diag.Diagnostic {
-	return diag.NewErrorDiagnostic(fmt.Sprintf("Batch %q could not be imported", name),
-		paragraphs(describe(err), "Nothing was changed.", cmp.Or(advice(err), "Correct the cause, then try again.")))
+func lookupFailed(summary string, err error) diag.Diagnostic {
+	return diag.NewErrorDiagnostic(summary, paragraphs(describe(err), "Nothing was changed.", cmp.Or(generalAdvice(err), "Correct the cause, then try again.")))
 }
 
-// advice is what to do about an error of a known kind, or "".
-func advice(err error) string {
-	for _, known := range []struct {
-		kind error
-		text string
-	}{
-		{fleet.ErrCredentials, "Log in, or set or renew the credentials (provider block, AWS_* variables or profile), then run the command again."},
-		{errTimeout, "Run the command again to go on from here, with a longer limit in the timeouts block if need be."},
-		{context.Canceled, "Run the command again to go on from here."},
-		{fleet.ErrDenied, "Grant the action named above, then run the command again. The provider's IAM guide lists all that it needs."},
-		{fleet.ErrThrottled, "Raise or remove retry.max_attempts in the provider block, then run the command again."},
-		{fleet.ErrQuota, "Raise that quota in Service Quotas or free some of it, then apply again. " +
-			"min_instance_count accepts a smaller batch, and rolling_update with max_surge = 0 rolls without extra instances."},
-		{fleet.ErrNoCapacity, "Add subnet_ids in other zones or fallback_instance_types, lower min_instance_count, or apply again later."},
-		{fleet.ErrProtected, "Lift their protection, or apply force_destroy = true, then run the command again."},
-		{fleet.ErrTargetsFull, "Raise the target group's quota, or roll with a lower max_surge, then apply again."},
-		{fleet.ErrNoTargetGroup, "Correct target_group_arns, then apply again."},
-		{reconcile.ErrUnhealthy, "The wave's extra instances were terminated, and later waves were not started. " +
-			"Fix or revert the launch spec, or raise rolling_update.health_timeout, then apply again."},
-		{reconcile.ErrAdoption, "None was adopted. Correct or remove those entries, then apply again."},
-		{reconcile.ErrNameClaimed, "Give each batch its own name, for example with count.index or each.key in it."},
-		{reconcile.ErrRival, "Give each configuration and workspace its own name, then apply again."},
-		{reconcile.ErrNameInUse, "Nothing is launched beside it. The warning about that batch gives the ways out."},
-		{reconcile.ErrNotFound, "The import ID is the batch's name, or its ID. Check it and the region. Instances that the provider did not launch come in through adopt_instance_ids."},
-		{reconcile.ErrAmbiguous, "Import the one that you want by its ID."},
-	} {
-		if errors.Is(err, known.kind) {
-			return known.text
+func warnOfSkipped(diags *diag.Diagnostics, name string, skipped []error) {
+	for _, err := range skipped {
+		var next string
+		if errors.Is(err, fleet.ErrDenied) {
+			next = "Grant the action named above to have it done. The provider's IAM guide lists all that it can use."
 		}
+		diags.AddWarning(fmt.Sprintf("Batch %q: a lookup was skipped", name), paragraphs(describe(err), next))
 	}
-	return ""
 }
 
 // warnOf turns an operation's report into warnings.
@@ -117,6 +104,7 @@ func (s *situation) warnOf(diags *diag.Diagnostics, report reconcile.Report) {
 			fmt.Sprintf("The tags of %s now name another batch, which has adopted them. This one no longer touches them. "+
 				"Remove them from the adopt_instance_ids of one of the two.", sample(report.Lost)))
 	}
+	warnOfSkipped(diags, name, report.Skipped)
 	s.warnOfOthers(diags)
 }
 
@@ -134,11 +122,11 @@ func (s *situation) tally() string {
 	return text
 }
 
-func (s *situation) standing() string {
+func (s *situation) standing(subject string) string {
 	holders := len(s.record.Holders())
-	text := fmt.Sprintf("State lists %s.", plural(holders, "live member"))
+	text := fmt.Sprintf("%s %s.", subject, plural(holders, "live member"))
 	if extra := len(s.record.Live()) - holders; extra > 0 {
-		text += fmt.Sprintf(" It also tracks %s without a key; the next apply uses or terminates them.", plural(extra, "instance"))
+		text += fmt.Sprintf(" It also has %s without a key; the next apply uses or terminates them.", plural(extra, "instance"))
 	}
 	if len(s.record.Unanswered) > 0 {
 		text += " A launch went unanswered; the next run finds whatever it started."

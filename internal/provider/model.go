@@ -8,6 +8,7 @@ import (
 	"maps"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/hashicorp/terraform-plugin-framework-timeouts/resource/timeouts"
@@ -21,64 +22,89 @@ import (
 
 const defaultHealthTimeout = 10 * time.Minute
 
+// keyPlaceholder stands for the member's key in the values of member_tags.
+const keyPlaceholder = "{key}"
+
 // arguments is what the user wrote, in a configuration, plan or state.
 type arguments struct {
 	batchModel
-	id      string // "" before Create
+	members map[string]value[memberModel] // nil if it is null or unknown
+	id      string                        // "" before Create
 	unknown unknowns
 }
 
 type batchModel struct {
 	specModel
+	placeholders
 	Name            types.String            `tfsdk:"name"`
-	Count           types.Int32             `tfsdk:"instance_count"`
-	Members         map[string]*memberModel `tfsdk:"members"`
-	Min             types.Int32             `tfsdk:"min_instance_count"`
+	Count           types.Number            `tfsdk:"instance_count"`
+	Min             types.Number            `tfsdk:"min_instance_count"`
 	Subnet          types.String            `tfsdk:"subnet_id"`
 	Subnets         []types.String          `tfsdk:"subnet_ids"`
 	FallbackTypes   []types.String          `tfsdk:"fallback_instance_types"`
 	SecurityGroups  []types.String          `tfsdk:"vpc_security_group_ids"`
+	SourceDestCheck types.Bool              `tfsdk:"source_dest_check"`
+	State           types.String            `tfsdk:"instance_state"`
 	Tags            map[string]types.String `tfsdk:"tags"`
+	MemberTags      map[string]types.String `tfsdk:"member_tags"`
 	VolumeTags      map[string]types.String `tfsdk:"volume_tags"`
+	RemoveOtherTags types.Bool              `tfsdk:"remove_other_tags"`
 	TargetGroups    []types.String          `tfsdk:"target_group_arns"`
+	TargetPorts     map[string]types.Number `tfsdk:"target_ports"`
 	Roll            []rollModel             `tfsdk:"rolling_update"`
 	ReplaceOutdated types.Bool              `tfsdk:"replace_outdated_members"`
+	ResizeInPlace   types.Bool              `tfsdk:"resize_in_place"`
+	WaitForChecks   types.Bool              `tfsdk:"wait_for_status_checks"`
+	MaxTerminations types.Number            `tfsdk:"max_terminations"`
 	Triggers        map[string]types.String `tfsdk:"replace_triggers"`
 	Adopt           map[string]types.String `tfsdk:"adopt_instance_ids"`
 	ForceDestroy    types.Bool              `tfsdk:"force_destroy"`
 	Timeouts        timeouts.Value          `tfsdk:"timeouts"`
+}
 
-	// The framework wants a field for every attribute. These stay null: see outputs.
+// placeholders are there because the framework wants a field for every attribute. See object and perMember.
+type placeholders struct {
 	ID           types.String `tfsdk:"id"`
-	InstanceIDs  types.Map    `tfsdk:"instance_ids"`
-	PrivateIPs   types.Map    `tfsdk:"private_ips"`
-	PublicIPs    types.Map    `tfsdk:"public_ips"`
+	Region       types.String `tfsdk:"region"`
+	AccountID    types.String `tfsdk:"account_id"`
 	RunningCount types.Int64  `tfsdk:"running_count"`
 	SurplusCount types.Int64  `tfsdk:"surplus_count"`
 	TagsAll      types.Map    `tfsdk:"tags_all"`
+	Members      types.Map    `tfsdk:"members"`
+	Keys         types.List   `tfsdk:"member_keys"`
+	InstanceIDs  types.Map    `tfsdk:"instance_ids"`
+	PrivateIPs   types.Map    `tfsdk:"private_ips"`
+	PublicIPs    types.Map    `tfsdk:"public_ips"`
+	Zones        types.Map    `tfsdk:"availability_zones"`
+	PrivateDNS   types.Map    `tfsdk:"private_dns_names"`
 }
 
 type memberModel struct {
-	Tags     map[string]types.String `tfsdk:"tags"`
-	Subnet   types.String            `tfsdk:"subnet_id"`
-	Type     types.String            `tfsdk:"instance_type"`
-	UserData types.String            `tfsdk:"user_data"`
+	Tags       textByKey         `json:"tags" msgpack:"tags"`
+	VolumeTags textByKey         `json:"volume_tags" msgpack:"volume_tags"`
+	Subnet     value[string]     `json:"subnet_id" msgpack:"subnet_id"`
+	Type       value[string]     `json:"instance_type" msgpack:"instance_type"`
+	AMI        value[string]     `json:"ami" msgpack:"ami"`
+	UserData   value[string]     `json:"user_data" msgpack:"user_data"`
+	Partition  value[wireNumber] `json:"placement_partition_number" msgpack:"placement_partition_number"`
 }
 
 type rollModel struct {
-	Surge         types.Int32  `tfsdk:"max_surge"`
-	Unavailable   types.Int32  `tfsdk:"max_unavailable"`
+	Surge         types.Number `tfsdk:"max_surge"`
+	Unavailable   types.Number `tfsdk:"max_unavailable"`
 	HealthTimeout types.String `tfsdk:"health_timeout"`
+	Pause         types.String `tfsdk:"pause"`
 }
 
-func readArguments(ctx context.Context, source tfsdk.Config, diags *diag.Diagnostics) *arguments {
+func readArguments(ctx context.Context, source tfsdk.Config, per perMember, diags *diag.Diagnostics) *arguments {
 	values := entries(source.Raw)
-	args := &arguments{id: stringOf(values["id"])}
-	for _, name := range outputNames() {
+	args := &arguments{id: stringOf(values["id"]), members: per.Members.is}
+	for _, name := range slices.AppendSeq(batchOutputs(), maps.Keys(per.attributes())) {
 		values[name] = tftypes.NewValue(values[name].Type(), nil)
 	}
 	source.Raw = tftypes.NewValue(source.Raw.Type(), values)
 	args.unknown = decode(ctx, source, &args.batchModel, diags)
+	args.unknown.addMembers(per.Members)
 	return args
 }
 
@@ -87,10 +113,14 @@ func (a *arguments) keysKnown() bool {
 }
 
 func (a *arguments) keys() []string {
-	if len(a.Members) > 0 {
-		return slices.SortedFunc(maps.Keys(a.Members), fleet.CompareKeys)
+	if len(a.members) > 0 {
+		return slices.SortedFunc(maps.Keys(a.members), fleet.CompareKeys)
 	}
-	keys := make([]string, min(max(a.Count.ValueInt32(), 0), fleet.MaxMembers))
+	return countedKeys(min(max(toInt(a.Count), 0), fleet.MaxMembers))
+}
+
+func countedKeys(count int) []string {
+	keys := make([]string, count)
 	for n := range keys {
 		keys[n] = strconv.Itoa(n)
 	}
@@ -99,19 +129,34 @@ func (a *arguments) keys() []string {
 
 // batch turns arguments into what the diff works from.
 func (a *arguments) batch(provider *account) *fleet.Batch {
+	ownsTags := !a.RemoveOtherTags.Equal(types.BoolValue(false))
 	b := &fleet.Batch{
 		Name:            a.Name.ValueString(),
 		ID:              a.id,
 		Spec:            a.spec(),
 		SecurityGroups:  toSorted(a.SecurityGroups),
+		SourceDestCheck: a.SourceDestCheck.ValueBoolPointer(),
 		TargetGroups:    toSorted(a.TargetGroups),
+		TargetPorts:     map[string]int32{},
+		State:           fleet.State(a.State.ValueString()),
 		Tags:            provider.defaultTags.With(toTags(a.Tags)),
 		VolumeTags:      provider.defaultTags.With(toTags(a.VolumeTags)),
 		DeviceTags:      a.deviceTags(),
-		OwnsVolumeTags:  len(toTags(a.VolumeTags)) > 0,
+		OwnsTags:        ownsTags,
+		OwnsVolumeTags:  ownsTags && len(toTags(a.VolumeTags)) > 0,
 		Ignore:          provider.ignoredTags,
 		ReplaceOutdated: !a.ReplaceOutdated.Equal(types.BoolValue(false)),
+		ResizeInPlace:   a.ResizeInPlace.ValueBool(),
+		WaitForChecks:   a.WaitForChecks.ValueBool(),
 		ForceDestroy:    a.ForceDestroy.ValueBool(),
+	}
+	for group, port := range a.TargetPorts {
+		if !port.IsNull() {
+			b.TargetPorts[group] = int32(toInt(port))
+		}
+	}
+	if !a.MaxTerminations.IsNull() {
+		b.MaxTerminations = new(toInt(a.MaxTerminations))
 	}
 	if b.KeysUnknown = !a.keysKnown(); !b.KeysUnknown {
 		b.SetSlots(a.slots(b))
@@ -121,23 +166,26 @@ func (a *arguments) batch(provider *account) *fleet.Batch {
 	b.Min = orDefault(a.Min, len(b.Slots))
 	b.Roll = fleet.Roll{
 		Surge:         orDefault(roll.Surge, max(len(b.Slots)/10, 1)),
-		Unavailable:   orDefault(roll.Unavailable, 0),
+		Unavailable:   toInt(roll.Unavailable),
 		HealthTimeout: cmp.Or(toDuration(roll.HealthTimeout), defaultHealthTimeout),
+		Pause:         toDuration(roll.Pause),
 	}
 	return b
 }
 
 func (a *arguments) slots(b *fleet.Batch) (slots []*fleet.Slot) {
-	fallbacks := toStrings(a.FallbackTypes)
+	fallbacks, memberTags := toStrings(a.FallbackTypes), toTags(a.MemberTags)
 	shared := fleet.Slot{
-		Subnets:  toSorted(append([]types.String{a.Subnet}, a.Subnets...)),
-		Types:    append([]string{a.InstanceType.ValueString()}, fallbacks...),
-		Spec:     &b.Spec,
-		SpecHash: b.Spec.Hash(),
+		Subnets:        toSorted(append([]types.String{a.Subnet}, a.Subnets...)),
+		SubnetsUnknown: a.unknown.within("subnet_id", "subnet_ids"),
+		Types:          append([]string{a.InstanceType.ValueString()}, fallbacks...),
+		Spec:           &b.Spec,
+		SpecHash:       b.Spec.Hash(),
+		TagsKey:        len(memberTags) > 0,
 	}
 	specUnknown := a.unknown.within(launchArguments()...)
 	for _, key := range a.keys() {
-		slot := shared
+		slot, member := shared, a.members[key].is
 		slot.Key, slot.Adopt = key, a.Adopt[key].ValueString()
 		slot.TriggerUnknown = a.unknown.entry("replace_triggers", key) || a.unknown.entry("adopt_instance_ids", key)
 		slot.SpecUnknown = specUnknown || a.unknown.entry("members", key)
@@ -145,28 +193,43 @@ func (a *arguments) slots(b *fleet.Batch) (slots []*fleet.Slot) {
 			// A digest keeps long or secret triggers out of private state.
 			slot.Trigger = fmt.Sprintf("%.8x", sha256.Sum256([]byte(trigger.ValueString())))
 		}
-		if member := a.Members[key]; member != nil {
-			slot.Tags = toTags(member.Tags)
-			if subnet := member.Subnet.ValueString(); subnet != "" {
-				slot.Subnets = []string{subnet}
+		if len(memberTags)+len(member.Tags.is) > 0 {
+			slot.Tags = withKey(memberTags, key).With(toTags(toFramework(member.Tags)))
+		}
+		if member.VolumeTags.set {
+			slot.VolumeTags = toTags(toFramework(member.VolumeTags))
+		}
+		if unknown := member.Subnet.unknown || a.members[key].unknown; member.Subnet.is != "" || unknown {
+			slot.Subnets, slot.SubnetsUnknown = []string{member.Subnet.is}, unknown
+		}
+		if member.Type.is != "" {
+			slot.Types = append([]string{member.Type.is}, fallbacks...)
+		}
+		if member.UserData.set || member.AMI.is != "" || member.Partition.set {
+			spec := b.Spec
+			spec.AMI, spec.Partition = cmp.Or(member.AMI.is, spec.AMI), cmp.Or(int32(member.Partition.is), spec.Partition)
+			if member.UserData.set {
+				spec.UserData = []byte(member.UserData.is)
 			}
-			if instanceType := member.Type.ValueString(); instanceType != "" {
-				slot.Types = append([]string{instanceType}, fallbacks...)
-			}
-			if !member.UserData.IsNull() {
-				spec := b.Spec
-				spec.UserData = []byte(member.UserData.ValueString())
-				slot.Spec, slot.SpecHash = &spec, spec.Hash()
-			}
+			slot.Spec, slot.SpecHash = &spec, spec.Hash()
 		}
 		slots = append(slots, &slot)
 	}
 	return slots
 }
 
-func orDefault(value types.Int32, fallback int) int {
+// withKey returns member_tags as one member has them.
+func withKey(memberTags fleet.Tags, key string) fleet.Tags {
+	tags := make(fleet.Tags, len(memberTags))
+	for name, text := range memberTags {
+		tags[name] = strings.ReplaceAll(text, keyPlaceholder, key)
+	}
+	return tags
+}
+
+func orDefault(value types.Number, fallback int) int {
 	if value.IsNull() {
 		return fallback
 	}
-	return int(value.ValueInt32())
+	return toInt(value)
 }

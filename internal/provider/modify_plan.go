@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"reflect"
 	"slices"
 	"time"
 
@@ -26,45 +28,59 @@ type planning struct {
 	account *account
 	args    *arguments
 	diags   *diag.Diagnostics
-	// The attributes as planned, and as they were. prior is empty if the batch is to be created.
-	values, prior map[string]tftypes.Value
+
+	planned, prior object
 }
+
+func (p *planning) creating() bool { return len(p.prior.values) == 0 }
 
 // ModifyPlan says which outputs stay known and warns of what the apply will do. An update
 // works from the record that Read has just refreshed.
 func (r *instanceBatch) ModifyPlan(ctx context.Context, req resource.ModifyPlanRequest, resp *resource.ModifyPlanResponse) {
-	diags := &resp.Diagnostics
+	diags, record := &resp.Diagnostics, &fleet.Record{}
 	store[fleet.Owner](ctx, resp.Private, successorKey, nil, diags)
-	record := &fleet.Record{}
 	if !req.State.Raw.IsNull() {
-		record = loadRecord(ctx, req.Private, req.State.Raw, diags)
+		record = r.loadRecord(ctx, req.State, req.Private, diags)
 	}
-	prior := entries(req.State.Raw)
-	if req.Plan.Raw.IsNull() {
-		r.planDestroy(&fleet.Batch{Name: stringOf(prior["name"]), ID: stringOf(prior["id"])}, record, diags)
+	planned, prior := object{entries(req.Plan.Raw), asideOf(ctx).config}, object{entries(req.State.Raw), asideOf(ctx).prior}
+	was := &fleet.Batch{Name: stringOf(prior.values["name"]), ID: stringOf(prior.values["id"])}
+	if err := reconcile.CheckRegion(record, r.account.region); err != nil && r.account.client != nil {
+		diags.Append(r.account.situation(was, record).readFailed(err))
 		return
 	}
-	req.Plan.Raw = with(req.Plan.Raw, "members", entries(req.Config.Raw)["members"]) // see setAside
-	args := readArguments(ctx, tfsdk.Config(req.Plan), diags)
-	args.checkAllTags(diags, r.account.defaultTags)
-	if diags.HasError() {
+	if req.Plan.Raw.IsNull() {
+		r.planDestroy(was, record, diags)
+		return
+	}
+	args := readArguments(ctx, tfsdk.Config(req.Plan), planned.perMember, diags)
+	if args.check(ctx, diags, r.account.defaultTags); diags.HasError() {
 		return
 	}
 
 	b := args.batch(r.account)
-	p := &planning{r.account.situation(b, record), r.account, args, diags, entries(req.Plan.Raw), prior}
+	p := &planning{r.account.situation(b, record), r.account, args, diags, planned, prior}
 	switch {
-	case req.State.Raw.IsNull():
+	case p.creating():
 		// If this replaces a batch, the note reaches that batch's Delete.
 		store(ctx, resp.Private, successorKey, new(b.Owner()), diags)
 		p.planCreate(ctx)
-	case !p.values["name"].Equal(prior["name"]):
+	case p.changed("name"):
 		// Terraform asks again, as for a create.
-		diags.Append(renameWarning(stringOf(prior["name"]), record, p.values["name"].IsKnown()))
+		diags.Append(renameWarning(was.Name, record, planned.values["name"].IsKnown()))
 	default:
 		p.planUpdate(ctx)
 	}
-	resp.Plan.Raw = tftypes.NewValue(req.Plan.Raw.Type(), p.values)
+	resp.Plan.Raw, asideOf(ctx).result = tftypes.NewValue(req.Plan.Raw.Type(), p.planned.values), p.planned.perMember
+}
+
+// changed reports whether any of the attributes is planned otherwise than it was.
+func (p *planning) changed(names ...string) bool {
+	return slices.ContainsFunc(names, func(name string) bool {
+		if name == "members" {
+			return !reflect.DeepEqual(p.planned.Members, p.prior.Members)
+		}
+		return p.creating() || !p.planned.values[name].Equal(p.prior.values[name])
+	})
 }
 
 func (r *instanceBatch) planDestroy(b *fleet.Batch, record *fleet.Record, diags *diag.Diagnostics) {
@@ -89,9 +105,9 @@ func (p *planning) planCreate(ctx context.Context) {
 		})
 	}
 	changes := diff.Compute(p.batch, p.record, diff.Everything())
-	p.values[surplusCount] = tftypes.NewValue(tftypes.Number, nil)
+	p.planned.values[surplusCount] = tftypes.NewValue(tftypes.Number, nil)
 	if slices.ContainsFunc(p.atRisk(&changes), func(m *fleet.Member) bool { return m.Origin != fleet.Inherited }) {
-		p.values[surplusCount] = unknownValue(tftypes.Number)
+		p.planned.values[surplusCount] = unknownValue(tftypes.Number)
 	}
 	p.warnOfOthers(p.diags)
 	p.warnOfTakeover(&changes)
@@ -99,34 +115,61 @@ func (p *planning) planCreate(ctx context.Context) {
 }
 
 func (p *planning) planUpdate(ctx context.Context) {
-	p.batch.ID = stringOf(p.prior["id"])
-	for _, name := range []string{"id", surplusCount} {
-		p.values[name] = p.prior[name]
-	}
-	if sameElements(p.values["subnet_ids"], p.prior["subnet_ids"]) {
-		p.values["subnet_ids"] = p.prior["subnet_ids"]
+	values, prior := p.planned.values, p.prior.values
+	p.batch.ID = stringOf(prior["id"])
+	for _, name := range []string{"id", "region", "account_id", "running_count", surplusCount} {
+		values[name] = prior[name]
 	}
 	changes := diff.Compute(p.batch, p.record, diff.Everything())
+	p.checkGuard(&changes)
+	p.checkParking(&changes)
 	p.warnOfTerminations(&changes)
+	p.warnOfResizes(&changes)
 	p.warnOfRepairs(&changes)
+	p.warnOfRemovedTags(&changes)
 	p.plan(ctx, "update", &changes)
+
+	// Subnets in another order are no change. Only a plan that ends in no apply may say so, since the
+	// apply plans again, without a refresh, and cannot tell in which order this plan had them.
+	others := slices.DeleteFunc(slices.Collect(maps.Keys(prior)), func(name string) bool {
+		_, refreshed := p.account.refreshed.Load(p.batch.ID)
+		return name == "subnet_ids" && refreshed && sameElements(values[name], prior[name]) || name != "members" && p.prior.attributes()[name] != nil
+	})
+	// An unknown running_count is also what makes Terraform apply a repair that changes no argument.
+	if !changes.Empty() || p.record.Imported || p.record.Unfinished || p.record.MovesPorts(p.batch) || p.account.tagsUnknown || p.changed(others...) {
+		values["running_count"] = unknownValue(tftypes.Number)
+	} else {
+		values["subnet_ids"] = prior["subnet_ids"]
+	}
 }
 
 // plan is what a create and an update have in common.
 func (p *planning) plan(ctx context.Context, operation string, changes *diff.Changes) {
-	b, values := p.batch, p.values
 	p.planAdoptions(ctx, changes.Adopt)
-	p.warnOfTime(p.account.limits.LeastTime(reconcile.Estimate(b, changes)), operation)
-	planOutputs(values, p.prior, b, changes.OpenKeys())
-
-	values["tags_all"] = tagsValue(b.SharedTags())
+	p.warnOfTime(p.account.limits.LeastTime(reconcile.Estimate(p.batch, changes)), operation)
+	p.planOutputs(changes)
+	tags := tagsValue(p.batch.SharedTags())
 	if p.args.unknown.within("tags") || p.account.tagsUnknown {
-		values["tags_all"] = unknownValue(values["tags_all"].Type())
+		tags = unknownValue(tags.Type())
 	}
-	// An unknown running_count is also what makes Terraform apply a repair that changes no argument.
-	values["running_count"] = p.prior["running_count"]
-	if !changes.Empty() || p.record.Imported || p.record.Unfinished || len(p.args.unknown) > 0 || p.account.tagsUnknown || !sameAttributes(values, p.prior) {
-		values["running_count"] = unknownValue(tftypes.Number)
+	p.planned.values["tags_all"] = tags
+}
+
+// checkGuard counts what is certain. The apply plans again once all is known, before it changes anything.
+func (p *planning) checkGuard(c *diff.Changes) {
+	certain := slices.DeleteFunc(c.Terminations(), func(t diff.Termination) bool {
+		return p.batch.KeysUnknown || p.unsure() && t.Reason != diff.KeyRemoved
+	})
+	if err := reconcile.CheckGuard(p.batch.MaxTerminations, len(certain)); err != nil {
+		p.diags.AddAttributeError(path.Root("max_terminations"), fmt.Sprintf("Batch %q would lose too many members", p.batch.Name),
+			paragraphs(describe(err), "Nothing was changed.", generalAdvice(err)))
+	}
+}
+
+// checkParking finds the spot members that validation cannot: those of a launch template.
+func (p *planning) checkParking(c *diff.Changes) {
+	if n := slices.IndexFunc(c.Park, func(k diff.Kept) bool { return k.Member.Spot }); n >= 0 {
+		refuse(p.diags, path.Root("instance_state"), "Member %q is a spot instance, which cannot be stopped. Remove instance_state.", c.Park[n].Slot.Key)
 	}
 }
 
@@ -141,6 +184,9 @@ func (p *planning) planAdoptions(ctx context.Context, slots []*fleet.Slot) {
 				p.diags.AddAttributeError(path.Root("adopt_instance_ids"), fmt.Sprintf("Batch %q cannot adopt an instance", p.batch.Name),
 					paragraphs(describe(err), "Nothing was changed.", "Correct or remove those entries. One that has been carried out is no longer needed."))
 				return nil
+			}
+			if err == nil {
+				p.warnOfPorts(runner.OtherPorts(ctx, p.batch, instances))
 			}
 			return err
 		})
@@ -175,15 +221,4 @@ func sameElements(a, b tftypes.Value) bool {
 		return strings
 	}
 	return a.IsFullyKnown() && !a.IsNull() && !b.IsNull() && slices.Equal(sorted(a), sorted(b))
-}
-
-// sameAttributes skips the member maps, whose changes the diff has reported already.
-func sameAttributes(planned, prior map[string]tftypes.Value) bool {
-	perMember := memberOutputs()
-	for name, value := range prior {
-		if perMember[name] == nil && !value.Equal(planned[name]) {
-			return false
-		}
-	}
-	return len(prior) > 0
 }

@@ -21,6 +21,12 @@ func (s *situation) warnOfOthers(diags *diag.Diagnostics) {
 			continue
 		}
 		count := plural(len(other.Instances), "instance")
+		if other.Unproven {
+			diags.AddWarning(fmt.Sprintf("Batch %q: its tags (%s) are on %s that it does not hold", s.batch.Name, other.ID, plural(len(other.Instances), "spot instance")), paragraphs(
+				"They lack the provider's client token. Either they are copies, or an apply was killed just after launching them. The batch does not touch them.",
+				"If they are not copies, take them in with adopt_instance_ids, or remove them:", s.terminateByID(other.Instances)))
+			continue
+		}
 		summary := fmt.Sprintf("another batch of this name (%s) has %s", other.ID, count)
 		if !other.Finished && !other.Newer && other.OtherSpec {
 			summary = fmt.Sprintf("an earlier attempt (%s) left %s with another launch spec", other.ID, count)
@@ -54,13 +60,16 @@ func (s *situation) importCommands(other fleet.Other) string {
 
 // terminateCommand spares copies, which have the batch's tags but not our client token.
 func (s *situation) terminateCommand(batchID string, instances []string) string {
-	terminate := "aws ec2 terminate-instances --region " + s.region + " --instance-ids"
 	if len(instances) <= idsInACommand {
-		return "  " + terminate + " " + strings.Join(instances, " ")
+		return s.terminateByID(instances)
 	}
 	return fmt.Sprintf("  aws ec2 describe-instances --region %s --filters Name=tag:%s,Values=%s 'Name=client-token,Values=%s*'"+
 		" --query 'Reservations[].Instances[].InstanceId' --output text | xargs -n 1000 %s",
-		s.region, fleet.TagID, shellQuote(batchID), fleet.TokenPrefix, terminate)
+		s.region, fleet.TagID, shellQuote(batchID), fleet.TokenPrefix, strings.TrimSpace(s.terminateByID(nil)))
+}
+
+func (s *situation) terminateByID(instances []string) string {
+	return "  aws ec2 terminate-instances --region " + s.region + " --instance-ids " + strings.Join(instances, " ")
 }
 
 func (s *situation) nameInUseAdvice() string {
@@ -72,10 +81,15 @@ func (s *situation) nameInUseAdvice() string {
 		"If this apply destroys it under another address, apply again. Otherwise choose another name.")
 }
 
-// warnOfHandover follows a Delete that has left members running.
-func (s *situation) warnOfHandover(diags *diag.Diagnostics) {
+// warnOfSurvivors follows a Delete that has left members running.
+func (s *situation) warnOfSurvivors(diags *diag.Diagnostics, replaced bool) {
 	left := fleet.IDs(s.record.Live())
 	if len(left) == 0 {
+		return
+	}
+	if !replaced {
+		diags.AddWarning(fmt.Sprintf("Batch %q (%s): %s left running", s.batch.Name, s.batch.ID, plural(len(left), "instance")), paragraphs(
+			"An interrupted apply adopted them, and the plan did not show them as members. Unless another batch is to adopt them, remove them:", s.terminateByID(left)))
 		return
 	}
 	diags.AddWarning(fmt.Sprintf("Batch %q (%s): %s left running for its replacement", s.batch.Name, s.batch.ID, plural(len(left), "instance")), paragraphs(

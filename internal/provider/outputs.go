@@ -1,123 +1,164 @@
 package provider
 
 import (
+	"cmp"
+	"maps"
+	"slices"
+
 	"github.com/hashicorp/terraform-plugin-go/tftypes"
 
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/diff"
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/fleet"
 )
 
-// Outputs are read and written as protocol values. They hold up to 30,000 strings, and
-// the framework's reflection would multiply the time that a plan takes.
-
 // surplusCount is how a create's plan permits it to terminate: only an unknown value does.
 // Terraform gives a Create nothing else of the plan that the user saw.
 const surplusCount = "surplus_count"
 
-func outputNames() []string {
-	return []string{"id", "instance_ids", "private_ips", "public_ips", "running_count", "tags_all", surplusCount}
+// batchOutputs are the computed attributes that do not grow with the batch.
+func batchOutputs() []string {
+	return []string{"id", "region", "account_id", "running_count", "tags_all", surplusCount}
 }
 
-// memberOutputs gives each map by member key, with what it holds.
-func memberOutputs() map[string]func(*fleet.Member) string {
-	return map[string]func(*fleet.Member) string{
-		"instance_ids": func(i *fleet.Member) string { return i.ID },
-		"private_ips":  func(i *fleet.Member) string { return i.PrivateIP },
-		"public_ips":   func(i *fleet.Member) string { return i.PublicIP },
+// memberOutput is a map by member key.
+type memberOutput struct {
+	in func(*perMember) *textByKey
+	of func(*fleet.Member) string
+}
+
+func memberOutputs() []memberOutput {
+	return []memberOutput{
+		{func(p *perMember) *textByKey { return &p.InstanceIDs }, func(m *fleet.Member) string { return m.ID }},
+		{func(p *perMember) *textByKey { return &p.PrivateIPs }, func(m *fleet.Member) string { return m.PrivateIP }},
+		{func(p *perMember) *textByKey { return &p.PublicIPs }, func(m *fleet.Member) string { return m.PublicIP }},
+		{func(p *perMember) *textByKey { return &p.Zones }, func(m *fleet.Member) string { return m.Zone }},
+		{func(p *perMember) *textByKey { return &p.PrivateDNS }, func(m *fleet.Member) string { return m.PrivateDNS }},
 	}
 }
 
-// withOutputs returns the object with its outputs set to what the record says. A key that
-// is no longer wanted stays for as long as an instance holds it.
-func withOutputs(object tftypes.Value, b *fleet.Batch, record *fleet.Record) tftypes.Value {
-	values, holders := entries(object), record.Holders()
-	for name, field := range memberOutputs() {
-		elements := make(map[string]tftypes.Value, len(b.Slots))
+// object is a batch in a configuration, plan or state. values is empty if the object is null.
+type object struct {
+	values map[string]tftypes.Value
+	perMember
+}
+
+// observed returns the object with its outputs set to what the record says. A key that
+// is no longer wanted stays in the maps for as long as an instance holds it.
+func (o object) observed(b *fleet.Batch, record *fleet.Record) object {
+	holders := record.Holders()
+	for _, output := range memberOutputs() {
+		elements := make(map[string]value[string], len(b.Slots))
 		for _, slot := range b.Slots {
-			elements[slot.Key] = stringOrNull("")
+			elements[slot.Key] = value[string]{}
 		}
-		for key, i := range holders {
-			elements[key] = stringOrNull(field(i))
+		for key, m := range holders {
+			elements[key] = textOrNull(output.of(m))
 		}
-		values[name] = stringMap(elements)
+		*output.in(&o.perMember) = known(elements)
+	}
+	// What depends on an empty key's zone must not be replaced for it.
+	for _, slot := range b.Slots {
+		o.Zones.is[slot.Key] = cmp.Or(o.Zones.is[slot.Key], textOrNull(record.ZoneOf(slot)))
 	}
 	running := 0
-	for _, i := range holders {
-		if i.State == fleet.Running {
+	for _, m := range holders {
+		if m.State == fleet.Running {
 			running++
 		}
 	}
-	values["id"] = stringOrNull(b.ID)
-	values["running_count"] = tftypes.NewValue(tftypes.Number, running)
-	values["tags_all"] = tagsValue(diff.ObservedTags(b, record))
-	return tftypes.NewValue(object.Type(), values)
+	o.Keys, o.values = known(keysOf(b.Slots)), maps.Clone(o.values)
+	o.values["id"] = stringOrNull(b.ID)
+	o.values["region"], o.values["account_id"] = stringOrNull(record.Location.Region), stringOrNull(record.Location.Account)
+	o.values["running_count"] = tftypes.NewValue(tftypes.Number, running)
+	o.values["tags_all"] = tagsValue(diff.ObservedTags(b, record))
+	return o
 }
 
-// result is the state after an apply that ended with the given error.
-func result(planned tftypes.Value, b *fleet.Batch, record *fleet.Record, err error) tftypes.Value {
-	actual := withOutputs(planned, b, record)
+// applied returns the state after the plan's apply. Unless that failed, it has every value that
+// the plan had as known. What changed meanwhile, such as a member that died, is left for the next refresh.
+func (o object) applied(b *fleet.Batch, record *fleet.Record, err error) object {
+	result := o.observed(b, record)
 	if err != nil {
-		return actual
+		return result
 	}
-	return keepingPromises(planned, actual)
-}
-
-// with returns the object with one attribute replaced.
-func with(object tftypes.Value, name string, value tftypes.Value) tftypes.Value {
-	values := entries(object)
-	values[name] = value
-	return tftypes.NewValue(object.Type(), values)
-}
-
-// keepingPromises returns the result of an apply with every value that its plan had as
-// known. What changed meanwhile, such as a member that died, is left for the next refresh.
-func keepingPromises(planned, result tftypes.Value) tftypes.Value {
-	values, actual := entries(planned), entries(result)
-	for _, name := range outputNames() {
-		switch {
-		case !values[name].IsKnown():
-			values[name] = actual[name]
-		case !values[name].IsFullyKnown():
-			elements, actualElements := entries(values[name]), entries(actual[name])
-			for key, element := range elements {
-				if !element.IsKnown() {
-					elements[key] = actualElements[key]
-				}
-			}
-			values[name] = stringMap(elements)
+	for _, name := range batchOutputs() {
+		if o.values[name].IsKnown() {
+			result.values[name] = o.values[name]
 		}
 	}
-	return tftypes.NewValue(planned.Type(), values)
-}
-
-// planOutputs sets the member maps of a plan: every key, and the prior value of each that is not open.
-func planOutputs(values, prior map[string]tftypes.Value, b *fleet.Batch, open map[string]bool) {
-	for name := range memberOutputs() {
-		if b.KeysUnknown {
-			values[name] = unknownValue(values[name].Type())
+	for _, output := range memberOutputs() {
+		promised, actual := output.in(&o.perMember), output.in(&result.perMember)
+		if promised.unknown {
 			continue
 		}
-		elements, before := make(map[string]tftypes.Value, len(b.Slots)), entries(prior[name])
+		for key, element := range promised.is {
+			if element.unknown {
+				promised.is[key] = actual.is[key]
+			}
+		}
+		*actual = *promised
+	}
+	return result
+}
+
+// planOutputs gives the member maps every key, and the prior value of each that the changes leave alone.
+func (p *planning) planOutputs(c *diff.Changes) {
+	b, planned, open := p.batch, &p.planned.perMember, c.OpenKeys()
+	planned.Keys = value[[]string]{is: keysOf(b.Slots), set: true, unknown: b.KeysUnknown}
+	for _, output := range memberOutputs() {
+		elements, before := make(map[string]value[string], len(b.Slots)), output.in(&p.prior.perMember).is
 		for _, slot := range b.Slots {
 			element, had := before[slot.Key]
 			if !had || open[slot.Key] {
-				element = unknownValue(tftypes.String)
+				element = value[string]{unknown: true}
 			}
 			elements[slot.Key] = element
 		}
-		values[name] = stringMap(elements)
+		*output.in(planned) = textByKey{is: elements, set: true, unknown: b.KeysUnknown}
+	}
+	for key := range c.PowerKeys() {
+		planned.PublicIPs.is[key] = value[string]{unknown: true}
+	}
+	for _, slot := range slices.Concat(c.Launch, convert(c.Replace, func(r diff.Replacement) *fleet.Slot { return r.Slot })) {
+		if zone, before := p.record.ZoneOf(slot), p.prior.Zones.is[slot.Key].is; zone != "" && cmp.Or(before, zone) == zone {
+			planned.Zones.is[slot.Key] = known(zone)
+		}
+	}
+	for _, k := range c.Keep {
+		if open[k.Slot.Key] && k.Member.Zone == p.record.ZoneOf(k.Slot) && k.Member.Zone != "" {
+			planned.Zones.is[k.Slot.Key] = known(k.Member.Zone)
+		}
+	}
+	if p.creating() {
+		planned.Zones.unknown, planned.PrivateDNS.unknown = true, true
 	}
 }
+
+// addLaterOutputs gives state from before an output existed its keys, so that the plan shows no change.
+func (p *perMember) addLaterOutputs() {
+	if !p.InstanceIDs.set {
+		return
+	}
+	if !p.Keys.set {
+		p.Keys = known(append([]string{}, slices.SortedFunc(maps.Keys(p.InstanceIDs.is), fleet.CompareKeys)...))
+	}
+	for _, output := range memberOutputs() {
+		if elements := output.in(p); !elements.set {
+			*elements = known(map[string]value[string]{})
+			for key := range p.InstanceIDs.is {
+				elements.is[key] = value[string]{}
+			}
+		}
+	}
+}
+
+func textOrNull(s string) value[string] { return value[string]{is: s, set: s != ""} }
 
 func tagsValue(tags fleet.Tags) tftypes.Value {
 	elements := make(map[string]tftypes.Value, len(tags))
 	for key, value := range tags {
 		elements[key] = tftypes.NewValue(tftypes.String, value)
 	}
-	return stringMap(elements)
-}
-
-func stringMap(elements map[string]tftypes.Value) tftypes.Value {
 	return tftypes.NewValue(tftypes.Map{ElementType: tftypes.String}, elements)
 }
 

@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/hashicorp/terraform-plugin-framework/diag"
-	"github.com/hashicorp/terraform-plugin-go/tftypes"
+	"github.com/hashicorp/terraform-plugin-framework/tfsdk"
 
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/fleet"
 )
@@ -86,22 +86,30 @@ func unpack[T any](encoded []byte, value *T) error {
 
 // loadRecord returns the stored record, or else one made from the state's instance IDs:
 // Terraform withholds private state from the Delete of a tainted resource.
-func loadRecord(ctx context.Context, private privateState, state tftypes.Value, diags *diag.Diagnostics) *fleet.Record {
+func (r *instanceBatch) loadRecord(ctx context.Context, state tfsdk.State, private privateState, diags *diag.Diagnostics) *fleet.Record {
+	record, prior := &fleet.Record{Imported: true, Unfinished: true}, asideOf(ctx).prior
 	if stored := load[storedRecord](ctx, private, recordKey, diags); stored != nil {
-		return stored.record()
-	}
-	record := &fleet.Record{Imported: true, Unfinished: true}
-	ids := entries(entries(state)["instance_ids"])
-	for _, key := range slices.SortedFunc(maps.Keys(ids), fleet.CompareKeys) {
-		if !ids[key].IsNull() {
-			m := fleet.NewMember(&fleet.Instance{ID: stringOf(ids[key]), State: fleet.Running, Launched: time.Now()})
-			m.Assign(fleet.Current, key)
-			record.Members = append(record.Members, m)
+		record = stored.record()
+	} else {
+		for _, key := range slices.SortedFunc(maps.Keys(prior.InstanceIDs.is), fleet.CompareKeys) {
+			if id := prior.InstanceIDs.is[key]; id.set {
+				m := fleet.NewMember(&fleet.Instance{ID: id.is, State: fleet.Running, Launched: time.Now()})
+				m.Assign(fleet.Current, key)
+				record.Members = append(record.Members, m)
+			}
 		}
 	}
+	// What the outputs hold is not stored twice.
+	for _, m := range record.Members {
+		if m.Zone = record.Zones[m.Subnet]; prior.InstanceIDs.is[m.Key()].is == m.ID {
+			m.PrivateDNS = prior.PrivateDNS.is[m.Key()].is
+		}
+	}
+	values := entries(state.Raw)
+	record.Location = fleet.Location{Region: stringOf(values["region"]), Account: stringOf(values["account_id"])}
+	// State from before the record had specs holds them as its arguments.
+	if record.Specs == nil {
+		record.Note(readArguments(ctx, tfsdk.Config(state), prior, diags).batch(r.account))
+	}
 	return record
-}
-
-func storeRecord(ctx context.Context, private privateState, record *fleet.Record, diags *diag.Diagnostics) {
-	store(ctx, private, recordKey, toStored(record), diags)
 }

@@ -8,13 +8,16 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"slices"
+	"sync"
 	"sync/atomic"
 
 	"github.com/hashicorp/terraform-plugin-framework/datasource"
 	"github.com/hashicorp/terraform-plugin-framework/diag"
 	"github.com/hashicorp/terraform-plugin-framework/path"
 	"github.com/hashicorp/terraform-plugin-framework/provider"
+	"github.com/hashicorp/terraform-plugin-framework/providerserver"
 	"github.com/hashicorp/terraform-plugin-framework/resource"
+	"github.com/hashicorp/terraform-plugin-go/tfprotov6"
 
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/awsapi"
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/fleet"
@@ -35,12 +38,14 @@ type Options struct {
 
 type throttlesafe struct{ Options }
 
-// New returns the provider's factory.
-func New(options Options) func() provider.Provider {
+// New returns the factory of the provider's server.
+func New(options Options) func() tfprotov6.ProviderServer {
 	if options.Random == nil {
 		options.Random = rand.Uint64
 	}
-	return func() provider.Provider { return &throttlesafe{options} }
+	return func() tfprotov6.ProviderServer {
+		return perMemberServer{providerserver.NewProtocol6(&throttlesafe{options})()}
+	}
 }
 
 // account is a configured provider: what all of its batches share.
@@ -52,6 +57,8 @@ type account struct {
 	region string
 	// lookupFailed spares the other batches of a plan the wait for the same failure.
 	lookupFailed atomic.Bool
+	// refreshed holds the IDs of the batches that this process has read. The process of an apply reads none.
+	refreshed sync.Map
 	// booked is the time, in nanoseconds, that operations so far may spend on the buckets.
 	booked atomic.Int64
 
@@ -62,6 +69,18 @@ type account struct {
 
 func (p *account) runner(session *awsapi.Session) reconcile.Runner {
 	return reconcile.Runner{Cloud: session, Ledger: p.ledger, Log: logger(), Random: p.random}
+}
+
+// ready reports whether an operation can go ahead.
+func (p *account) ready(diags *diag.Diagnostics) (reconcile.Runner, bool) {
+	if p.client == nil {
+		diags.AddError("The provider's region or credentials are not known yet",
+			"They depend on values that are unknown until apply. Nothing was changed. Apply the resources behind them first, with -target.")
+	}
+	if diags.HasError() {
+		return reconcile.Runner{}, false
+	}
+	return p.runner(p.client.Session()), true
 }
 
 func (p *throttlesafe) Metadata(_ context.Context, _ provider.MetadataRequest, resp *provider.MetadataResponse) {
@@ -76,7 +95,9 @@ func (p *throttlesafe) Resources(context.Context) []func() resource.Resource {
 	return []func() resource.Resource{func() resource.Resource { return &instanceBatch{} }}
 }
 
-func (p *throttlesafe) DataSources(context.Context) []func() datasource.DataSource { return nil }
+func (p *throttlesafe) DataSources(context.Context) []func() datasource.DataSource {
+	return []func() datasource.DataSource{func() datasource.DataSource { return &batchLookup{} }}
+}
 
 func (p *throttlesafe) ValidateConfig(ctx context.Context, req provider.ValidateConfigRequest, resp *provider.ValidateConfigResponse) {
 	var m providerModel
@@ -108,7 +129,7 @@ func (p *throttlesafe) Configure(ctx context.Context, req provider.ConfigureRequ
 
 	// Guessing at these could reach another account. Terraform configures us again at apply.
 	if unknown.within("region", "profile", "shared_config_files", "shared_credentials_files",
-		"access_key", "secret_key", "token", "assume_role", "endpoints") {
+		"access_key", "secret_key", "token", "assume_role", "assume_role_with_web_identity", "endpoints") {
 		return
 	}
 	client, err := awsapi.New(ctx, config)
@@ -135,7 +156,7 @@ func checkAccount(ctx context.Context, client *awsapi.Client, allowed []string, 
 	switch {
 	case err != nil:
 		diags.AddAttributeError(path.Root("allowed_account_ids"), "Cannot tell which AWS account this is",
-			paragraphs(err.Error(), "Nothing was changed. "+cmp.Or(advice(err), "Check that STS can be reached.")))
+			paragraphs(err.Error(), "Nothing was changed. "+cmp.Or(generalAdvice(err), "Check that STS can be reached.")))
 	case !slices.Contains(allowed, id):
 		diags.AddAttributeError(path.Root("allowed_account_ids"), "AWS account not allowed", fmt.Sprintf(
 			"The credentials are for account %s, which is not in allowed_account_ids. Nothing was changed. Use other credentials, or add the account.", id))

@@ -13,6 +13,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/awsapi"
+	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/fleet"
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/retry"
 )
 
@@ -28,6 +29,7 @@ type providerModel struct {
 	RateShare         types.Float64              `tfsdk:"rate_share"`
 	RateLimits        map[string]*rateLimitModel `tfsdk:"rate_limits"`
 	AssumeRole        []assumeRoleModel          `tfsdk:"assume_role"`
+	WebIdentity       []webIdentityModel         `tfsdk:"assume_role_with_web_identity"`
 	Endpoints         []endpointsModel           `tfsdk:"endpoints"`
 	DefaultTags       []defaultTagsModel         `tfsdk:"default_tags"`
 	IgnoreTags        []ignoreTagsModel          `tfsdk:"ignore_tags"`
@@ -35,9 +37,9 @@ type providerModel struct {
 }
 
 type rateLimitModel struct {
-	Burst          types.Int32   `tfsdk:"burst"`
+	Burst          types.Number  `tfsdk:"burst"`
 	Refill         types.Float64 `tfsdk:"refill"`
-	InstanceBurst  types.Int32   `tfsdk:"instance_burst"`
+	InstanceBurst  types.Number  `tfsdk:"instance_burst"`
 	InstanceRefill types.Float64 `tfsdk:"instance_refill"`
 }
 
@@ -46,6 +48,14 @@ type assumeRoleModel struct {
 	SessionName types.String `tfsdk:"session_name"`
 	ExternalID  types.String `tfsdk:"external_id"`
 	Duration    types.String `tfsdk:"duration"`
+}
+
+type webIdentityModel struct {
+	RoleARN     types.String `tfsdk:"role_arn"`
+	SessionName types.String `tfsdk:"session_name"`
+	Duration    types.String `tfsdk:"duration"`
+	Token       types.String `tfsdk:"web_identity_token"`
+	TokenFile   types.String `tfsdk:"web_identity_token_file"`
 }
 
 type endpointsModel struct {
@@ -64,7 +74,7 @@ type ignoreTagsModel struct {
 }
 
 type retryModel struct {
-	MaxAttempts        types.Int32    `tfsdk:"max_attempts"`
+	MaxAttempts        types.Number   `tfsdk:"max_attempts"`
 	Backoff            types.String   `tfsdk:"backoff"`
 	Interval           types.String   `tfsdk:"interval"`
 	MaxInterval        types.String   `tfsdk:"max_interval"`
@@ -83,10 +93,22 @@ func (m *providerModel) validate(unknown unknowns, diags *diag.Diagnostics) {
 	checkDuration(diags, inBlock("retry", "max_interval"), r.MaxInterval, max(toDuration(r.Interval), time.Millisecond))
 	checkDuration(diags, inBlock("retry", "initial_jitter"), r.InitialJitter, 0)
 
-	duration := first(m.AssumeRole).Duration
-	checkDuration(diags, inBlock("assume_role", "duration"), duration, 15*time.Minute)
-	if toDuration(duration) > 12*time.Hour {
-		refuse(diags, inBlock("assume_role", "duration"), "STS grants at most 12h, not %s.", duration)
+	checkSession := func(at path.Path, duration types.String) {
+		if checkDuration(diags, at, duration, 15*time.Minute); toDuration(duration) > 12*time.Hour {
+			refuse(diags, at, "STS grants at most 12h, not %s.", duration)
+		}
+	}
+	for n, role := range m.AssumeRole {
+		checkSession(path.Root("assume_role").AtListIndex(n).AtName("duration"), role.Duration)
+	}
+	const web = "assume_role_with_web_identity"
+	checkSession(inBlock(web, "duration"), first(m.WebIdentity).Duration)
+	switch identity := m.webIdentity(); {
+	case len(m.WebIdentity) == 0 || unknown.within(web):
+	case identity.ARN == "":
+		refuse(diags, inBlock(web, "role_arn"), "Give role_arn, or set AWS_ROLE_ARN.")
+	case (identity.Token == "") == (identity.TokenFile == ""):
+		refuse(diags, path.Root(web), "Give exactly one of web_identity_token and web_identity_token_file, or set AWS_WEB_IDENTITY_TOKEN_FILE.")
 	}
 
 	defaults := awsapi.DefaultLimits()
@@ -95,28 +117,30 @@ func (m *providerModel) validate(unknown unknowns, diags *diag.Diagnostics) {
 			refuse(diags, path.Root("rate_limits").AtMapKey(api), "%s has no instance bucket. Remove instance_burst and instance_refill.", api)
 		}
 	}
-	checkTags(diags, inBlock("default_tags", "tags"), first(m.DefaultTags).Tags, nil)
+	tagRules{most: fleet.MaxUserTags}.check(diags, inBlock("default_tags", "tags"), first(m.DefaultTags).Tags, nil)
 }
 
 func (m *providerModel) awsConfig() awsapi.Config {
-	role, endpoints, r := first(m.AssumeRole), first(m.Endpoints), first(m.Retry)
+	endpoints, r := first(m.Endpoints), first(m.Retry)
+	roles := convert(m.AssumeRole, func(role assumeRoleModel) awsapi.Role {
+		return awsapi.Role{
+			ARN: role.RoleARN.ValueString(), SessionName: role.SessionName.ValueString(),
+			ExternalID: role.ExternalID.ValueString(), Duration: toDuration(role.Duration),
+		}
+	})
 	return awsapi.Config{
 		Region:           m.Region.ValueString(),
 		Profile:          m.Profile.ValueString(),
-		ConfigFiles:      toFilePaths(m.ConfigFiles),
-		CredentialsFiles: toFilePaths(m.CredentialsFiles),
+		ConfigFiles:      convert(toStrings(m.ConfigFiles), expandPath),
+		CredentialsFiles: convert(toStrings(m.CredentialsFiles), expandPath),
 		AccessKey:        m.AccessKey.ValueString(),
 		SecretKey:        m.SecretKey.ValueString(),
 		Token:            m.Token.ValueString(),
-		AssumeRole: awsapi.Role{
-			ARN:         role.RoleARN.ValueString(),
-			SessionName: role.SessionName.ValueString(),
-			ExternalID:  role.ExternalID.ValueString(),
-			Duration:    toDuration(role.Duration),
-		},
-		Endpoints: awsapi.Endpoints{EC2: endpoints.EC2.ValueString(), ELB: endpoints.ELB.ValueString(), STS: endpoints.STS.ValueString()},
+		WebIdentity:      m.webIdentity(),
+		AssumeRoles:      slices.DeleteFunc(roles, func(role awsapi.Role) bool { return role.ARN == "" }),
+		Endpoints:        awsapi.Endpoints{EC2: endpoints.EC2.ValueString(), ELB: endpoints.ELB.ValueString(), STS: endpoints.STS.ValueString()},
 		Policy: retry.Policy{
-			MaxAttempts:   int(r.MaxAttempts.ValueInt32()),
+			MaxAttempts:   toInt(r.MaxAttempts),
 			Backoff:       retry.Backoff(r.Backoff.ValueString()),
 			Interval:      toDuration(r.Interval),
 			MaxInterval:   toDuration(r.MaxInterval),
@@ -129,8 +153,8 @@ func (m *providerModel) awsConfig() awsapi.Config {
 
 func (m *providerModel) limits() awsapi.Limits {
 	limits := awsapi.DefaultLimits()
-	override := func(bucket *retry.Bucket, burst types.Int32, refill types.Float64) {
-		bucket.Burst = cmp.Or(int(burst.ValueInt32()), bucket.Burst)
+	override := func(bucket *retry.Bucket, burst types.Number, refill types.Float64) {
+		bucket.Burst = cmp.Or(toInt(burst), bucket.Burst)
 		bucket.Refill = cmp.Or(refill.ValueFloat64(), bucket.Refill)
 	}
 	for _, api := range slices.Sorted(maps.Keys(m.RateLimits)) {
@@ -144,13 +168,23 @@ func (m *providerModel) limits() awsapi.Limits {
 	return limits.Share(cmp.Or(m.RateShare.ValueFloat64(), 1))
 }
 
-// toFilePaths expands a leading "~/", which hashicorp/aws accepts and the SDK does not.
-func toFilePaths(values []types.String) []string {
-	paths := toStrings(values)
-	for n, p := range paths {
-		if home, err := os.UserHomeDir(); err == nil && strings.HasPrefix(p, "~/") {
-			paths[n] = home + p[1:]
+// webIdentity falls back on the SDK's variables, as hashicorp/aws does.
+func (m *providerModel) webIdentity() (w awsapi.WebIdentity) {
+	for _, block := range m.WebIdentity {
+		w.ARN = cmp.Or(block.RoleARN.ValueString(), os.Getenv("AWS_ROLE_ARN"))
+		w.SessionName = cmp.Or(block.SessionName.ValueString(), os.Getenv("AWS_ROLE_SESSION_NAME"))
+		w.Duration, w.Token, w.TokenFile = toDuration(block.Duration), block.Token.ValueString(), expandPath(block.TokenFile.ValueString())
+		if w.Token == "" {
+			w.TokenFile = cmp.Or(w.TokenFile, os.Getenv("AWS_WEB_IDENTITY_TOKEN_FILE"))
 		}
 	}
-	return paths
+	return w
+}
+
+// expandPath replaces variables and a leading "~/", which hashicorp/aws accepts and the SDK does not.
+func expandPath(p string) string {
+	if home, err := os.UserHomeDir(); err == nil && strings.HasPrefix(p, "~/") {
+		return home + os.ExpandEnv(p[1:])
+	}
+	return os.ExpandEnv(p)
 }

@@ -2,12 +2,12 @@ package provider
 
 import (
 	"maps"
+	"math"
 	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/hashicorp/terraform-plugin-framework-validators/float64validator"
-	"github.com/hashicorp/terraform-plugin-framework-validators/int32validator"
 	"github.com/hashicorp/terraform-plugin-framework-validators/listvalidator"
 	"github.com/hashicorp/terraform-plugin-framework-validators/mapvalidator"
 	"github.com/hashicorp/terraform-plugin-framework-validators/stringvalidator"
@@ -30,8 +30,8 @@ func providerSchema() schema.Schema {
 	list := func(description string) schema.ListAttribute {
 		return schema.ListAttribute{Optional: true, ElementType: types.StringType, MarkdownDescription: description}
 	}
-	count := func(description string) schema.Int32Attribute {
-		return schema.Int32Attribute{Optional: true, MarkdownDescription: description, Validators: []validator.Int32{int32validator.AtLeast(1)}}
+	count := func(description string) schema.NumberAttribute {
+		return schema.NumberAttribute{Optional: true, MarkdownDescription: description, Validators: []validator.Number{wholeNumber(1, math.MaxInt32)}}
 	}
 	refill := func(description string) schema.Float64Attribute {
 		return schema.Float64Attribute{Optional: true, MarkdownDescription: description, Validators: []validator.Float64{float64validator.AtLeast(0.01)}}
@@ -50,12 +50,13 @@ func providerSchema() schema.Schema {
 	return schema.Schema{
 		MarkdownDescription: "Launches EC2 instances in bulk, as fast as AWS's rate limits allow. " +
 			"Every argument is optional. Those for region and credentials have the names and precedence of hashicorp/aws: " +
-			"the provider block, then the environment, then the shared files, then the container's or instance's role.",
+			"the provider block, then the environment, then the shared files, then the container's or instance's role. " +
+			"Proxies, CA bundles and FIPS endpoints are set with `HTTPS_PROXY` and `NO_PROXY`, `AWS_CA_BUNDLE` and `AWS_USE_FIPS_ENDPOINT`.",
 		Attributes: attributes{
-			"region":                   text("AWS region. Default: `AWS_REGION`, `AWS_DEFAULT_REGION`, or the profile's."),
+			"region":                   text("AWS region. Default: `AWS_REGION`, `AWS_DEFAULT_REGION`, the profile's, or that of the EC2 instance on which Terraform runs."),
 			"profile":                  text("Profile in the shared files, which may use SSO, `credential_process` or a role. Default: `AWS_PROFILE`."),
-			"shared_config_files":      list("Default: `AWS_CONFIG_FILE`, or `~/.aws/config`."),
-			"shared_credentials_files": list("Default: `AWS_SHARED_CREDENTIALS_FILE`, or `~/.aws/credentials`."),
+			"shared_config_files":      list("Paths may hold `~/` and `$VARIABLES`. Default: `AWS_CONFIG_FILE`, or `~/.aws/config`."),
+			"shared_credentials_files": list("Paths may hold `~/` and `$VARIABLES`. Default: `AWS_SHARED_CREDENTIALS_FILE`, or `~/.aws/credentials`."),
 			"access_key":               secret("Static access key. Needs `secret_key`."),
 			"secret_key":               secret("Static secret key. Needs `access_key`."),
 			"token":                    secret("Session token that goes with the static keys."),
@@ -73,17 +74,27 @@ func providerSchema() schema.Schema {
 				NestedObject: schema.NestedAttributeObject{Attributes: attributes{
 					"burst":           count("Calls at once."),
 					"refill":          refill("Calls a second after that."),
-					"instance_burst":  count("Instances at once. Only for `RunInstances` and `TerminateInstances`."),
+					"instance_burst":  count("Instances at once. Only for launching, terminating, stopping and starting."),
 					"instance_refill": refill("Instances a second after that."),
 				}},
 			},
 		},
 		Blocks: map[string]schema.Block{
-			"assume_role": block("A role to assume. Its credentials are renewed as they expire.", attributes{
-				"role_arn":     text("The role. If unset or empty, none is assumed."),
-				"session_name": text("Default: a generated name."),
-				"external_id":  text("The external ID that the role's trust policy asks for."),
-				"duration":     text("Life of each session, from `15m` to `12h`. Default: `15m`."),
+			"assume_role": schema.ListNestedBlock{
+				MarkdownDescription: "A role to assume. Several are assumed in order, each with the one before. Credentials are renewed as they expire.",
+				NestedObject: schema.NestedBlockObject{Attributes: attributes{
+					"role_arn":     text("The role. If unset or empty, none is assumed."),
+					"session_name": text("Default: a generated name."),
+					"external_id":  text("The external ID that the role's trust policy asks for."),
+					"duration":     text("Life of each session, from `15m` to `12h`. Default: `15m`."),
+				}},
+			},
+			"assume_role_with_web_identity": block("A role to assume with an OpenID Connect token, instead of any other credentials and before `assume_role`.", attributes{
+				"role_arn":                text("The role. Default: `AWS_ROLE_ARN`."),
+				"session_name":            text("Default: `AWS_ROLE_SESSION_NAME`, or a generated name."),
+				"duration":                text("Life of each session, from `15m` to `12h`. Default: `1h`."),
+				"web_identity_token":      secret("The token itself."),
+				"web_identity_token_file": text("A file with the token, read at each renewal. Default: `AWS_WEB_IDENTITY_TOKEN_FILE`."),
 			}),
 			"endpoints": block("Other addresses for AWS's services. These beat the `AWS_ENDPOINT_URL*` variables.", attributes{
 				"ec2":   text("URL of EC2.", url),

@@ -2,10 +2,9 @@ package provider
 
 import (
 	"context"
-	"fmt"
+	"errors"
 
 	"github.com/hashicorp/terraform-plugin-framework/diag"
-	"github.com/hashicorp/terraform-plugin-framework/path"
 	"github.com/hashicorp/terraform-plugin-framework/resource"
 	"github.com/hashicorp/terraform-plugin-framework/tfsdk"
 	"github.com/hashicorp/terraform-plugin-go/tftypes"
@@ -36,22 +35,10 @@ func (r *instanceBatch) Configure(_ context.Context, req resource.ConfigureReque
 	r.account, _ = req.ProviderData.(*account)
 }
 
-// runner reports whether the operation can go ahead.
-func (r *instanceBatch) runner(diags *diag.Diagnostics) (reconcile.Runner, bool) {
-	if r.account.client == nil {
-		diags.AddError("The provider's region or credentials are not known yet",
-			"They depend on values that are unknown until apply. Nothing was changed. Apply the resources behind them first, with -target.")
-	}
-	if diags.HasError() {
-		return reconcile.Runner{}, false
-	}
-	return r.account.runner(r.account.client.Session()), true
-}
-
 func (r *instanceBatch) Create(ctx context.Context, req resource.CreateRequest, resp *resource.CreateResponse) {
-	diags := &resp.Diagnostics
-	args := readArguments(ctx, tfsdk.Config(req.Plan), diags)
-	runner, ok := r.runner(diags)
+	diags, planned := &resp.Diagnostics, object{entries(req.Plan.Raw), asideOf(ctx).planned}
+	args := readArguments(ctx, tfsdk.Config(req.Plan), planned.perMember, diags)
+	runner, ok := r.account.ready(diags)
 	if !ok {
 		return
 	}
@@ -59,7 +46,7 @@ func (r *instanceBatch) Create(ctx context.Context, req resource.CreateRequest, 
 	limited, cancel := r.account.withTimeout(ctx, args, "create", b, estimate(b, record))
 	defer cancel()
 
-	surplusShown := !entries(req.Plan.Raw)[surplusCount].IsKnown()
+	surplusShown := !planned.values[surplusCount].IsKnown()
 	report, err := runner.Create(limited, b, record, surplusShown)
 	s := r.account.situation(b, record)
 	s.warnOf(diags, report)
@@ -69,23 +56,22 @@ func (r *instanceBatch) Create(ctx context.Context, req resource.CreateRequest, 
 			return
 		}
 	}
-	planned := req.Plan.Raw
 	if surplusShown {
-		planned = with(planned, surplusCount, tftypes.NewValue(tftypes.Number, report.Surplus))
+		planned.values[surplusCount] = tftypes.NewValue(tftypes.Number, report.Surplus)
 	}
-	resp.State.Raw = result(planned, b, record, err)
-	storeRecord(ctx, resp.Private, record, diags)
+	record.Note(b)
+	save(ctx, &resp.State, resp.Private, planned.applied(b, record, err), record, diags)
 }
 
 func (r *instanceBatch) Read(ctx context.Context, req resource.ReadRequest, resp *resource.ReadResponse) {
-	diags := &resp.Diagnostics
+	diags, prior := &resp.Diagnostics, object{entries(req.State.Raw), asideOf(ctx).prior}
 	if r.account.client == nil {
 		diags.AddWarning("Batch not refreshed", "The provider's region or credentials are unknown until apply, so the plan uses the saved state.")
 		return
 	}
-	args := readArguments(ctx, tfsdk.Config(req.State), diags)
-	record := loadRecord(ctx, req.Private, req.State.Raw, diags)
-	runner, ok := r.runner(diags)
+	args := readArguments(ctx, tfsdk.Config(req.State), prior.perMember, diags)
+	record := r.loadRecord(ctx, req.State, req.Private, diags)
+	runner, ok := r.account.ready(diags)
 	if !ok {
 		return
 	}
@@ -99,17 +85,18 @@ func (r *instanceBatch) Read(ctx context.Context, req resource.ReadRequest, resp
 		diags.Append(s.readFailed(err))
 		return
 	}
+	r.account.refreshed.Store(b.ID, true)
 	s.warnOf(diags, report)
 	s.warnIfUnfinished(diags)
-	resp.State.Raw = withOutputs(req.State.Raw, b, record)
-	storeRecord(ctx, resp.Private, record, diags)
+	record.Note(b)
+	save(ctx, &resp.State, resp.Private, prior.observed(b, record), record, diags)
 }
 
 func (r *instanceBatch) Update(ctx context.Context, req resource.UpdateRequest, resp *resource.UpdateResponse) {
-	diags := &resp.Diagnostics
-	args := readArguments(ctx, tfsdk.Config(req.Plan), diags)
-	record := loadRecord(ctx, req.Private, req.State.Raw, diags)
-	runner, ok := r.runner(diags)
+	diags, planned := &resp.Diagnostics, object{entries(req.Plan.Raw), asideOf(ctx).planned}
+	args := readArguments(ctx, tfsdk.Config(req.Plan), planned.perMember, diags)
+	record := r.loadRecord(ctx, req.State, req.Private, diags)
+	runner, ok := r.account.ready(diags)
 	if !ok {
 		return
 	}
@@ -119,20 +106,24 @@ func (r *instanceBatch) Update(ctx context.Context, req resource.UpdateRequest, 
 
 	report, err := runner.Update(limited, b, record)
 	s := r.account.situation(b, record)
+	if _, elsewhere := errors.AsType[*reconcile.ElsewhereError](err); elsewhere {
+		diags.Append(s.readFailed(err))
+		return
+	}
 	s.warnOf(diags, report)
 	if err != nil {
 		diags.Append(s.updateFailed(err))
 	}
-	resp.State.Raw = result(req.Plan.Raw, b, record, err)
-	storeRecord(ctx, resp.Private, record, diags)
+	record.Note(b)
+	save(ctx, &resp.State, resp.Private, planned.applied(b, record, err), record, diags)
 }
 
 func (r *instanceBatch) Delete(ctx context.Context, req resource.DeleteRequest, resp *resource.DeleteResponse) {
-	diags := &resp.Diagnostics
-	args := readArguments(ctx, tfsdk.Config(req.State), diags)
-	record := loadRecord(ctx, req.Private, req.State.Raw, diags)
+	diags, prior := &resp.Diagnostics, object{entries(req.State.Raw), asideOf(ctx).prior}
+	args := readArguments(ctx, tfsdk.Config(req.State), prior.perMember, diags)
+	record := r.loadRecord(ctx, req.State, req.Private, diags)
 	successor := load[fleet.Owner](ctx, req.Private, successorKey, diags)
-	runner, ok := r.runner(diags)
+	runner, ok := r.account.ready(diags)
 	if !ok {
 		return
 	}
@@ -145,33 +136,19 @@ func (r *instanceBatch) Delete(ctx context.Context, req resource.DeleteRequest, 
 	s.leaving = err == nil
 	s.warnOf(diags, report)
 	if err == nil {
-		s.warnOfHandover(diags)
+		s.warnOfSurvivors(diags, successor != nil)
 		return
 	}
 	diags.Append(s.deleteFailed(err))
-	resp.State.Raw = withOutputs(req.State.Raw, b, record)
-	storeRecord(ctx, resp.Private, record, diags)
+	save(ctx, &resp.State, resp.Private, prior.observed(b, record), record, diags)
 	// A later destroy must not think that it has a successor.
 	store[fleet.Owner](ctx, resp.Private, successorKey, nil, diags)
 }
 
-func (r *instanceBatch) ImportState(ctx context.Context, req resource.ImportStateRequest, resp *resource.ImportStateResponse) {
-	diags := &resp.Diagnostics
-	runner, ok := r.runner(diags)
-	if !ok {
-		return
-	}
-	limited, cancel := context.WithTimeoutCause(ctx, baseTimeout, fmt.Errorf("%w after %s", errTimeout, baseTimeout))
-	defer cancel()
-
-	identity, instances, err := runner.Find(limited, req.ID)
-	if err != nil {
-		diags.Append(importFailed(req.ID, err))
-		return
-	}
-	diags.Append(resp.State.SetAttribute(ctx, path.Root("name"), identity.Name)...)
-	diags.Append(resp.State.SetAttribute(ctx, path.Root("id"), identity.ID)...)
-	storeRecord(ctx, resp.Private, fleet.Import(instances), diags)
+// save sets the state that an operation returns.
+func save(ctx context.Context, state *tfsdk.State, private privateState, o object, record *fleet.Record, diags *diag.Diagnostics) {
+	state.Raw, asideOf(ctx).result = tftypes.NewValue(state.Raw.Type(), o.values), o.perMember
+	store(ctx, private, recordKey, toStored(record), diags)
 }
 
 func estimate(b *fleet.Batch, record *fleet.Record) fleet.Work {

@@ -4,9 +4,9 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"math"
 
 	"github.com/hashicorp/terraform-plugin-framework-timeouts/resource/timeouts"
-	"github.com/hashicorp/terraform-plugin-framework-validators/int32validator"
 	"github.com/hashicorp/terraform-plugin-framework-validators/listvalidator"
 	"github.com/hashicorp/terraform-plugin-framework-validators/mapvalidator"
 	"github.com/hashicorp/terraform-plugin-framework-validators/stringvalidator"
@@ -40,54 +40,79 @@ func batchSchema(ctx context.Context) schema.Schema {
 				PlanModifiers: []planmodifier.String{stringplanmodifier.RequiresReplace()},
 			},
 			"instance_count": number("How many members, from 0 to 10,000, with the keys `\"0\"` to `\"n-1\"`. Lowering it removes the highest keys.",
-				int32validator.Between(0, fleet.MaxMembers)),
+				wholeNumber(0, fleet.MaxMembers)),
 			"members": schema.MapNestedAttribute{
-				Optional:            true,
-				MarkdownDescription: "Instead of `instance_count`: members under your own keys. Those that differ only in `tags` share a launch call.",
-				Validators:          []validator.Map{mapvalidator.KeysAre(stringvalidator.UTF8LengthBetween(1, maxTagValue))},
-				PlanModifiers:       []planmodifier.Map{setAside{}},
+				Optional: true,
+				MarkdownDescription: "Instead of `instance_count`: members under your own keys. Those that differ only in tags share a launch call. " +
+					"Terraform silently drops an attribute that is not listed below.",
 				NestedObject: schema.NestedAttributeObject{Attributes: attributes{
-					"tags":          textMap("Laid over the batch's `tags`."),
-					"subnet_id":     text("Instead of the batch's subnets."),
-					"instance_type": text("Instead of the batch's `instance_type`. `fallback_instance_types` still apply."),
-					"user_data":     text("Instead of the batch's user data."),
+					"tags":                       textMap("Laid over the batch's `tags` and `member_tags`."),
+					"volume_tags":                textMap("Laid over the batch's `volume_tags`."),
+					"ami":                        text("Instead of the batch's `ami`."),
+					"placement_partition_number": number("Instead of the batch's partition."),
+					"subnet_id":                  text("Instead of the batch's subnets."),
+					"instance_type":              text("Instead of the batch's `instance_type`. `fallback_instance_types` still apply."),
+					"user_data":                  text("Instead of the batch's user data."),
 				}},
 			},
 			"min_instance_count": number("When capacity or a quota runs out, ending with at least this many members is a warning, not an error. Default: all.",
-				int32validator.Between(0, fleet.MaxMembers)),
+				wholeNumber(0, fleet.MaxMembers)),
 			"subnet_id":               text("The one subnet. Conflicts with `subnet_ids`."),
 			"subnet_ids":              textList("Members are spread evenly over these. Order is ignored. Members in a dropped subnet are replaced."),
 			"fallback_instance_types": textList("Tried in order once the preferred type has no capacity in any subnet. Members on a dropped type are replaced."),
 			"vpc_security_group_ids":  textSet("Changed in place. If unset or empty, members keep the groups that they have."),
 			"tags": textMap(fmt.Sprintf("Tags of every instance, changed in place; at most %d with default and member tags. "+
-				"Other tags are removed, unless `ignore_tags` covers them or a `launch_template` is used.", fleet.MaxUserTags)),
+				"The values are literal.", fleet.MaxUserTags)),
+			"member_tags": textMap("Tags in whose values `{key}` stands for the member's key. They are written just after launch, " +
+				"together with `throttlesafe:member`, which holds the key itself."),
+			"remove_other_tags": flag("If false, tags that this batch did not set are left alone. " +
+				"They also are where `ignore_tags` covers them, or a `launch_template` is used. Default: true."),
+			"source_dest_check": flag("Changed in place. If unset, members keep the setting that they have."),
+			"instance_state":    choice("Members are drained and stopped, or started, in bulk. If unset, they are left as they are. Not for spot instances.", "running", "stopped"),
+			"resize_in_place": flag("A new `instance_type` stops, changes and starts the members, in waves of `max_unavailable` (at least 1), " +
+				"and a larger `volume_size` grows the volume. Spot members and smaller volumes are still replaced. It takes one of the tags. Default: false."),
+			"wait_for_status_checks": flag("A member that was launched or started is ready only once EC2's status checks pass, " +
+				"which `rolling_update.health_timeout` bounds. Default: false."),
+			"max_terminations": number("The most live instances that one update may terminate; a plan with more fails. "+
+				"0 is `prevent_destroy` for members. It does not stop a destroy or replacement of the whole batch. Default: no limit.", wholeNumber(0, math.MaxInt32)),
+			"target_ports": schema.MapAttribute{
+				Optional: true, ElementType: types.NumberType, Validators: []validator.Map{mapvalidator.ValueNumbersAre(wholeNumber(1, math.MaxUint16))},
+				MarkdownDescription: "Target group ARN to the port on which members are registered. Default: the group's.",
+			},
 			"volume_tags":              textMap("Tags of the volumes made at launch, changed in place."),
 			"target_group_arns":        textSet("Members are registered once they run, and drained before they are terminated. Other targets are left alone."),
 			"replace_outdated_members": flagWithDefault("If false, a new launch spec, type or subnet applies to new members only. Default: true.", true),
 			"replace_triggers":         textMap("Member key to any text. Adding or changing an entry rebuilds that member; removing one does nothing."),
-			"adopt_instance_ids": textMap("Member key to a running instance, which is taken in once, by tagging it. " +
+			"adopt_instance_ids": textMap("Member key to a running or stopped instance, which is taken in once, by tagging it. " +
 				"It must have the batch's AMI, type and subnet, and belong to no other batch."),
-			"force_destroy": flagWithDefault("Lift termination protection where it stands in the way. It must be applied before a destroy. Default: false.", false),
+			"force_destroy": flagWithDefault("Lift termination and stop protection where it stands in the way. It must be applied before a destroy. Default: false.", false),
 
-			"id":            schema.StringAttribute{Computed: true, MarkdownDescription: "The batch's ID, also in each member's `throttlesafe:id` tag."},
-			"instance_ids":  outputMap("Instance ID by member key; null for an empty slot. The keys are known at plan time."),
-			"private_ips":   outputMap("Private IPv4 address by member key."),
-			"public_ips":    outputMap("Public IPv4 address by member key; null where there is none."),
-			"running_count": schema.Int64Attribute{Computed: true, MarkdownDescription: "How many members are running. Stopped ones do not count."},
+			"id":         schema.StringAttribute{Computed: true, MarkdownDescription: "The batch's ID, also in each member's `throttlesafe:id` tag."},
+			"region":     schema.StringAttribute{Computed: true, MarkdownDescription: "Where the batch lives. Under another region, every operation stops."},
+			"account_id": schema.StringAttribute{Computed: true, MarkdownDescription: "The account that it lives in. Under another, every operation stops."},
+			"member_keys": schema.ListAttribute{Computed: true, ElementType: types.StringType,
+				MarkdownDescription: "The keys in natural order, 2 before 10. Known at plan time."},
+			"availability_zones": outputMap("Zone by member key. That of a member with one possible subnet stays known while the member is replaced."),
+			"private_dns_names":  outputMap("Private DNS name by member key."),
+			"instance_ids":       outputMap("Instance ID by member key; null for an empty slot. The keys are known at plan time."),
+			"private_ips":        outputMap("Private IPv4 address by member key."),
+			"public_ips":         outputMap("Public IPv4 address by member key; null where there is none."),
+			"running_count":      schema.Int64Attribute{Computed: true, MarkdownDescription: "How many members are running. Stopped ones do not count."},
 			surplusCount: schema.Int64Attribute{Computed: true, MarkdownDescription: "How many instances of an earlier attempt the create terminated " +
 				"for lack of room. Null if its plan showed none."},
 			"tags_all": outputMap("`tags` together with the provider's `default_tags`."),
 		},
 		Blocks: map[string]schema.Block{
-			"rolling_update": singleBlock("How outdated members are replaced. With target groups, each wave must be healthy before the next starts.", attributes{
-				"max_surge":       number("Members that may run beyond the batch's size. Default: a tenth, at least 1.", int32validator.AtLeast(0)),
-				"max_unavailable": number("Members that may be terminated before their replacements run. Default: 0.", int32validator.AtLeast(0)),
+			"rolling_update": singleBlock("How outdated members are replaced or resized. With target groups, each wave must be healthy before the next starts.", attributes{
+				"max_surge":       number("Members that may run beyond the batch's size. Default: a tenth, at least 1.", wholeNumber(0, math.MaxInt32)),
+				"max_unavailable": number("Members that may be terminated before their replacements run. Default: 0.", wholeNumber(0, math.MaxInt32)),
 				"health_timeout":  text("How long a wave has to be running and healthy before the roll stops. Default: `10m`."),
+				"pause":           text("A wait between waves. Default: none."),
 			}),
 			"timeouts": timeouts.Block(ctx, timeouts.Opts{
 				Create: true, Read: true, Update: true, Delete: true,
 				CreateDescription: "Default: 20 minutes, plus five times what the rate limits force on this provider's batches.",
-				ReadDescription:   "Default: 20 minutes.",
+				ReadDescription:   "Default: 20 minutes. Less than 5 minutes counts as 5.",
 				UpdateDescription: "Default: as for `create`, plus time for each wave to become healthy and drain.",
 				DeleteDescription: "Default: as for `create`, plus an hour to drain if there are target groups.",
 			}),
@@ -102,8 +127,8 @@ func text(description string, validators ...validator.String) schema.StringAttri
 	return schema.StringAttribute{Optional: true, MarkdownDescription: description, Validators: validators}
 }
 
-func number(description string, validators ...validator.Int32) schema.Int32Attribute {
-	return schema.Int32Attribute{Optional: true, MarkdownDescription: description, Validators: validators}
+func number(description string, validators ...validator.Number) schema.NumberAttribute {
+	return schema.NumberAttribute{Optional: true, MarkdownDescription: description, Validators: validators}
 }
 
 func flag(description string) schema.BoolAttribute {

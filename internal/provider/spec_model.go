@@ -22,6 +22,9 @@ type specModel struct {
 	PlacementGroup  types.String    `tfsdk:"placement_group"`
 	Monitoring      types.Bool      `tfsdk:"monitoring"`
 	EBSOptimized    types.Bool      `tfsdk:"ebs_optimized"`
+	Tenancy         types.String    `tfsdk:"tenancy"`
+	Partition       types.Number    `tfsdk:"placement_partition_number"`
+	Credits         []creditModel   `tfsdk:"credit_specification"`
 	Root            []diskModel     `tfsdk:"root_block_device"`
 	Disks           []ebsModel      `tfsdk:"ebs_block_device"`
 	Metadata        []metadataModel `tfsdk:"metadata_options"`
@@ -33,9 +36,9 @@ type diskModel struct {
 	DeleteOnTermination types.Bool              `tfsdk:"delete_on_termination"`
 	Encrypted           types.Bool              `tfsdk:"encrypted"`
 	KMSKey              types.String            `tfsdk:"kms_key_id"`
-	IOPS                types.Int32             `tfsdk:"iops"`
-	Throughput          types.Int32             `tfsdk:"throughput"`
-	Size                types.Int32             `tfsdk:"volume_size"`
+	IOPS                types.Number            `tfsdk:"iops"`
+	Throughput          types.Number            `tfsdk:"throughput"`
+	Size                types.Number            `tfsdk:"volume_size"`
 	Type                types.String            `tfsdk:"volume_type"`
 	Tags                map[string]types.String `tfsdk:"tags"`
 }
@@ -51,7 +54,11 @@ type metadataModel struct {
 	IPv6     types.String `tfsdk:"http_protocol_ipv6"`
 	Tokens   types.String `tfsdk:"http_tokens"`
 	Tags     types.String `tfsdk:"instance_metadata_tags"`
-	HopLimit types.Int32  `tfsdk:"http_put_response_hop_limit"`
+	HopLimit types.Number `tfsdk:"http_put_response_hop_limit"`
+}
+
+type creditModel struct {
+	CPUCredits types.String `tfsdk:"cpu_credits"`
 }
 
 type marketModel struct {
@@ -92,13 +99,16 @@ func (m *specModel) spec() fleet.Spec {
 		PublicIP:        m.PublicIP.ValueBoolPointer(),
 		Monitoring:      m.Monitoring.ValueBoolPointer(),
 		EBSOptimized:    m.EBSOptimized.ValueBoolPointer(),
+		Tenancy:         m.Tenancy.ValueString(),
+		Partition:       int32(toInt(m.Partition)),
+		CPUCredits:      first(m.Credits).CPUCredits.ValueString(),
 		Root:            first(m.Root).disk(),
 		Metadata: fleet.Metadata{
 			Endpoint: metadata.Endpoint.ValueString(),
 			IPv6:     metadata.IPv6.ValueString(),
 			Tokens:   metadata.Tokens.ValueString(),
 			Tags:     metadata.Tags.ValueString(),
-			HopLimit: metadata.HopLimit.ValueInt32(),
+			HopLimit: int32(toInt(metadata.HopLimit)),
 		},
 		Template: fleet.Template{ID: template.ID.ValueString(), Name: template.Name.ValueString()},
 	}
@@ -135,11 +145,14 @@ func (m *specModel) deviceTags() map[string]fleet.Tags {
 func (m diskModel) disk() fleet.Disk {
 	return fleet.Disk{
 		Type:       m.Type.ValueString(),
-		SizeGiB:    m.Size.ValueInt32(),
-		IOPS:       m.IOPS.ValueInt32(),
-		Throughput: m.Throughput.ValueInt32(),
+		SizeGiB:    int32(toInt(m.Size)),
+		IOPS:       int32(toInt(m.IOPS)),
+		Throughput: int32(toInt(m.Throughput)),
 		Encrypted:  m.Encrypted.ValueBool(),
 		KMSKey:     m.KMSKey.ValueString(),
 		Keep:       m.DeleteOnTermination.Equal(types.BoolValue(false)),
+
+		EncryptedSet: !m.Encrypted.IsNull(),
+		KeepSet:      !m.DeleteOnTermination.IsNull(),
 	}
 }

@@ -1,27 +1,35 @@
 package provider
 
 import (
+	"math"
 	"strings"
 
-	"github.com/hashicorp/terraform-plugin-framework-validators/int32validator"
 	"github.com/hashicorp/terraform-plugin-framework-validators/stringvalidator"
 	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
+
+	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/awsapi"
 )
 
-const rolls = " A change replaces the members."
+const (
+	rolls          = " A change replaces the members."
+	rollsOrResizes = " A change replaces the members, unless `resize_in_place` applies."
+	maxPartition   = 7
+)
 
 // specAttributes and specBlocks are the launch spec, with the names and shapes of aws_instance.
 func specAttributes() attributes {
 	return attributes{
-		"ami":                         text("Image ID. Required without a `launch_template`." + rolls),
-		"instance_type":               text("Required without a `launch_template`, unless every member has its own." + rolls),
+		"ami":                         text("Image ID, or `resolve:ssm:` and a parameter. Required without a `launch_template`, unless every member has its own." + rolls),
+		"instance_type":               text("Required without a `launch_template`, unless every member has its own." + rollsOrResizes),
 		"key_name":                    text("Key pair." + rolls),
-		"iam_instance_profile":        text("Name of the instance profile." + rolls),
+		"iam_instance_profile":        text("Name or ARN of the instance profile." + rolls),
 		"user_data":                   text("User data as text, at most 16 KB." + rolls),
 		"user_data_base64":            text("Instead of `user_data`: any bytes, such as gzip, in base64." + rolls),
 		"associate_public_ip_address": flag("Default: the subnet's setting." + rolls),
 		"availability_zone":           text("Zone to launch in." + rolls),
 		"placement_group":             text("Name of a placement group." + rolls),
+		"placement_partition_number":  number("Partition of the `placement_group`, from 1 to 7."+rolls, wholeNumber(1, maxPartition)),
+		"tenancy":                     choice("Whose hardware the members run on."+rolls, "default", "dedicated", "host"),
 		"monitoring":                  flag("Detailed CloudWatch monitoring." + rolls),
 		"ebs_optimized":               flag("EBS optimisation." + rolls),
 	}
@@ -41,17 +49,20 @@ func specBlocks() map[string]schema.Block {
 		}),
 	}
 	return map[string]schema.Block{
-		"root_block_device": singleBlock("The root volume. A change, other than of `tags`, replaces the members.", diskAttributes()),
+		"root_block_device": singleBlock("The root volume. A change, other than of `tags`, replaces the members, unless `resize_in_place` applies.", diskAttributes()),
 		"ebs_block_device": schema.SetNestedBlock{
-			MarkdownDescription: "Further volumes. A change, other than of `tags`, replaces the members.",
+			MarkdownDescription: "Further volumes. A change, other than of `tags`, replaces the members, unless `resize_in_place` applies.",
 			NestedObject:        schema.NestedBlockObject{Attributes: ebs},
 		},
 		"metadata_options": singleBlock("The instance metadata service."+rolls, attributes{
-			"http_endpoint":               choice("Whether it answers.", "enabled", "disabled"),
+			"http_endpoint":               choice("Whether it answers. If not, the other options are not sent.", "enabled", "disabled"),
 			"http_protocol_ipv6":          choice("Whether it answers over IPv6.", "enabled", "disabled"),
 			"http_tokens":                 choice("Whether it demands IMDSv2.", "optional", "required"),
 			"instance_metadata_tags":      choice("Whether it serves the instance's tags.", "enabled", "disabled"),
-			"http_put_response_hop_limit": number("From 1 to 64.", int32validator.Between(1, 64)),
+			"http_put_response_hop_limit": number("From 1 to 64.", wholeNumber(1, 64)),
+		}),
+		"credit_specification": singleBlock("CPU credits of burstable types; others ignore it."+rolls, attributes{
+			"cpu_credits": choice("Default: the account's.", "standard", "unlimited"),
 		}),
 		"instance_market_options": market,
 		"launch_template": singleBlock("A launch template, for whatever has no argument here. Arguments override it."+rolls, attributes{
@@ -65,13 +76,13 @@ func specBlocks() map[string]schema.Block {
 
 func diskAttributes() attributes {
 	return attributes{
-		"delete_on_termination": flag("Default: true."),
+		"delete_on_termination": flag("Default: true. If `root_block_device` sets nothing but `tags`, the image decides."),
 		"encrypted":             flag("Encrypt the volume."),
 		"kms_key_id":            text("Key to encrypt it with."),
-		"iops":                  number("Provisioned IOPS.", int32validator.AtLeast(0)),
-		"throughput":            number("In MiB/s, for `gp3`.", int32validator.AtLeast(0)),
-		"volume_size":           number("In GiB.", int32validator.AtLeast(0)),
-		"volume_type":           choice("", "standard", "gp2", "gp3", "io1", "io2", "sc1", "st1"),
+		"iops":                  number("Provisioned IOPS.", wholeNumber(0, math.MaxInt32)),
+		"throughput":            number("In MiB/s, for `gp3`.", wholeNumber(0, math.MaxInt32)),
+		"volume_size":           number("In GiB.", wholeNumber(0, math.MaxInt32)),
+		"volume_type":           choice("", awsapi.VolumeTypes()...),
 		"tags":                  textMap("Laid over `volume_tags` once the instance runs."),
 	}
 }

@@ -18,6 +18,10 @@ type storedRecord struct {
 	Unanswered    []storedUnanswered `json:"unanswered,omitempty"`
 	TagKeys       []string           `json:"tag_keys,omitempty"`
 	VolumeTagKeys []string           `json:"volume_tag_keys,omitempty"`
+
+	Ports map[string][]int32        `json:"ports,omitempty"`
+	Specs map[string]fleet.Settings `json:"specs,omitempty"`
+	Zones map[string]string         `json:"zones,omitempty"`
 }
 
 type storedMember struct {
@@ -34,6 +38,8 @@ type storedMember struct {
 	Subnet    string         `json:"subnet,omitzero"`
 	PrivateIP string         `json:"private_ip,omitzero"`
 	PublicIP  string         `json:"public_ip,omitzero"`
+	Spot      bool           `json:"spot,omitzero"`
+	Unchecked bool           `json:"source_dest_check_off,omitzero"`
 	Groups    []string       `json:"groups,omitempty"`
 	Tags      fleet.Tags     `json:"tags,omitempty"`
 	Volumes   []storedVolume `json:"volumes,omitempty"`
@@ -43,10 +49,12 @@ type storedMember struct {
 }
 
 type storedVolume struct {
-	ID     string     `json:"id"`
-	Device string     `json:"device"`
-	Keep   bool       `json:"keep,omitzero"`
-	Tags   fleet.Tags `json:"tags,omitempty"`
+	ID      string     `json:"id"`
+	Device  string     `json:"device"`
+	Keep    bool       `json:"keep,omitzero"`
+	Later   bool       `json:"later,omitzero"`
+	SizeGiB int32      `json:"-"` // read anew whenever it matters
+	Tags    fleet.Tags `json:"tags,omitempty"`
 }
 
 type storedTarget struct {
@@ -69,6 +77,7 @@ type storedOther struct {
 	Newer     bool     `json:"newer,omitzero"`
 	OtherSpec bool     `json:"other_spec,omitzero"`
 	InState   bool     `json:"in_state,omitzero"`
+	Unproven  bool     `json:"unproven,omitzero"`
 }
 
 type storedUnanswered struct {
@@ -87,6 +96,7 @@ func toStored(r *fleet.Record) *storedRecord {
 		Others:     convert(r.Others, func(o fleet.Other) storedOther { return storedOther(o) }),
 		Unanswered: convert(r.Unanswered, func(u fleet.Unanswered) storedUnanswered { return storedUnanswered(u) }),
 		Unfinished: r.Unfinished, Imported: r.Imported, Adopted: r.Adopted, TagKeys: r.TagKeys, VolumeTagKeys: r.VolumeTagKeys,
+		Ports: r.Ports, Specs: r.Specs, Zones: r.Zones,
 	}
 }
 
@@ -96,6 +106,7 @@ func (s *storedRecord) record() *fleet.Record {
 		Others:     convert(s.Others, func(o storedOther) fleet.Other { return fleet.Other(o) }),
 		Unanswered: convert(s.Unanswered, func(u storedUnanswered) fleet.Unanswered { return fleet.Unanswered(u) }),
 		Unfinished: s.Unfinished, Imported: s.Imported, Adopted: s.Adopted, TagKeys: s.TagKeys, VolumeTagKeys: s.VolumeTagKeys,
+		Ports: s.Ports, Specs: s.Specs, Zones: s.Zones,
 	}
 }
 
@@ -104,6 +115,7 @@ func toStoredMember(m *fleet.Member) storedMember {
 		ID: m.ID, Key: m.Key(), Role: storedRoles()[m.Role()], Spec: m.SpecHash, Trigger: m.Trigger,
 		State: m.State, Launched: m.Launched, Token: m.Token, Type: m.Type, Subnet: m.Subnet,
 		PrivateIP: m.PrivateIP, PublicIP: m.PublicIP, Groups: m.Groups, Tags: m.Tags,
+		Spot: m.Spot, Unchecked: m.SourceDestCheckOff,
 		Volumes: convert(m.Volumes, func(v *fleet.Volume) storedVolume { return storedVolume(*v) }),
 		Targets: convert(m.Targets, func(t fleet.Target) storedTarget { return storedTarget{t.Group, t.Port, t.Health} }),
 	}
@@ -117,6 +129,7 @@ func (s storedMember) member() *fleet.Member {
 	m := &fleet.Member{SpecHash: s.Spec, Trigger: s.Trigger, Instance: fleet.Instance{
 		ID: s.ID, State: s.State, Launched: s.Launched, Token: s.Token, Type: s.Type, Subnet: s.Subnet,
 		PrivateIP: s.PrivateIP, PublicIP: s.PublicIP, Groups: s.Groups, Tags: s.Tags,
+		Spot: s.Spot, SourceDestCheckOff: s.Unchecked,
 		Volumes: convert(s.Volumes, func(v storedVolume) *fleet.Volume { return new(fleet.Volume(v)) }),
 		Targets: convert(s.Targets, func(t storedTarget) fleet.Target {
 			return fleet.Target{Group: t.Group, InstanceID: s.ID, Port: t.Port, Health: t.Health}

@@ -15,7 +15,9 @@ const (
 	baseTimeout = 20 * time.Minute
 	// bucketAllowance leaves room for an account whose limits are shared, or lower than we assume.
 	bucketAllowance = 5
-	longestDrain    = time.Hour // the most that a target group's deregistration delay can be
+	// A refresh uses the timeout in state, so one that always fails could never be corrected.
+	shortestRead = 5 * time.Minute
+	longestDrain = time.Hour // the most that a target group's deregistration delay can be
 )
 
 var errTimeout = errors.New("timed out")
@@ -31,11 +33,17 @@ func (a *arguments) configuredTimeout(operation string) time.Duration {
 func (p *account) withTimeout(ctx context.Context, a *arguments, operation string, b *fleet.Batch, work fleet.Work) (context.Context, func()) {
 	p.booked.Add(int64(bucketAllowance * p.limits.Emptied().LeastTime(work)))
 	if limit := a.configuredTimeout(operation); limit > 0 {
+		if operation == "read" {
+			limit = max(limit, shortestRead)
+		}
 		return context.WithTimeoutCause(ctx, limit, fmt.Errorf("%w after %s (timeouts.%s)", errTimeout, limit, operation))
 	}
 
 	own := baseTimeout + time.Duration(work.Waves)*(b.Roll.HealthTimeout+baseTimeout)
-	if len(b.TargetGroups) > 0 && work.Terminations > 0 {
+	if b.WaitForChecks || len(b.TargetPorts) > 0 {
+		own += b.Roll.HealthTimeout
+	}
+	if len(b.TargetGroups) > 0 && work.Terminations+work.Stops > 0 {
 		own += time.Duration(work.Waves+1) * longestDrain
 	}
 	ctx, cancel := context.WithCancelCause(ctx)

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 	"time"
+	"unicode/utf8"
 
 	"github.com/hashicorp/terraform-plugin-framework/diag"
 	"github.com/hashicorp/terraform-plugin-framework/path"
@@ -21,48 +22,59 @@ const mostErrors = 10
 // validators, it takes an empty value for an absent one, as modules often pass them.
 func (r *instanceBatch) ValidateConfig(ctx context.Context, req resource.ValidateConfigRequest, resp *resource.ValidateConfigResponse) {
 	diags := &resp.Diagnostics
-	if n := len(entries(entries(req.Config.Raw)["members"])); n > fleet.MaxMembers {
+	if a := readArguments(ctx, req.Config, asideOf(ctx).config, diags); !diags.HasError() {
+		a.check(ctx, diags, nil)
+		a.warnOfLikelyMistakes(diags)
+	}
+}
+
+// check runs again on the planned values, which ignore_changes and the provider's default tags have a part in.
+// Arguments that conflict may both be given if they agree, since an import fills in both.
+func (a *arguments) check(ctx context.Context, diags *diag.Diagnostics, defaultTags fleet.Tags) {
+	if n := len(a.members); n > fleet.MaxMembers {
 		refuse(diags, path.Root("members"), "It has %d members, and a batch holds at most %d. Split it into several batches.", n, fleet.MaxMembers)
 		return
 	}
-	a := readArguments(ctx, req.Config, diags)
-	if diags.HasError() {
-		return
-	}
-	a.checkSize(diags)
+	keys := a.keys()
+	a.checkSize(diags, keys)
+	a.checkUserData(diags)
 	a.checkSpec(diags)
-	a.checkMembers(diags)
-	a.checkAllTags(diags, nil)
+	a.checkRequired(diags)
+	a.checkMembers(ctx, diags, keys)
+	a.checkAdoptions(diags, keys)
+	a.checkTags(diags, defaultTags, keys)
 	a.checkTiming(diags)
 }
 
-func (a *arguments) checkSize(diags *diag.Diagnostics) {
+func (a *arguments) checkSize(diags *diag.Diagnostics, keys []string) {
 	switch {
-	case !a.Count.IsNull() && len(a.Members) > 0:
+	case !a.Count.IsNull() && len(a.members) > 0 && (toInt(a.Count) != len(keys) || !slices.Equal(keys, countedKeys(len(keys)))):
 		refuse(diags, path.Root("members"), "members and instance_count conflict. Give one of them.")
 	case !a.keysKnown():
-	case a.Count.IsNull() && a.Members == nil:
-		refuse(diags, path.Root("instance_count"), "Give instance_count or members.")
-	case int(a.Min.ValueInt32()) > len(a.keys()):
-		refuse(diags, path.Root("min_instance_count"), "It is %s, but the batch has only %d members. Lower it.", a.Min, len(a.keys()))
+	case a.Count.IsNull() && a.members == nil:
+		refuse(diags, path.Root("instance_count"), "Give instance_count or members, and do not leave it null through ignore_changes.")
+	case toInt(a.Min) > len(keys):
+		refuse(diags, path.Root("min_instance_count"), "It is %d, but the batch has only %d members. Lower it.", toInt(a.Min), len(keys))
+	}
+}
+
+func (a *arguments) checkUserData(diags *diag.Diagnostics) {
+	switch data, err := a.userData(); {
+	case a.UserDataBase64.ValueString() == "":
+		checkUserDataSize(diags, path.Root("user_data"), len(data))
+	case err != nil:
+		refuse(diags, path.Root("user_data_base64"), "It is not base64 (%s). Encode it with base64encode(), or use user_data for text.", err)
+	case a.UserData.ValueString() != "" && a.UserData.ValueString() != string(data):
+		refuse(diags, path.Root("user_data_base64"), "user_data_base64 and user_data conflict. Give one of them.")
+	default:
+		checkUserDataSize(diags, path.Root("user_data_base64"), len(data))
 	}
 }
 
 func (a *arguments) checkSpec(diags *diag.Diagnostics) {
-	if a.Subnet.ValueString() != "" && len(toStrings(a.Subnets)) > 0 {
+	if subnet, subnets := a.Subnet.ValueString(), toStrings(a.Subnets); subnet != "" && len(subnets) > 0 && !slices.Equal(subnets, []string{subnet}) {
 		refuse(diags, path.Root("subnet_ids"), "subnet_ids and subnet_id conflict. Give one of them.")
 	}
-	switch data, err := a.userData(); {
-	case a.UserDataBase64.ValueString() == "":
-		checkUserData(diags, path.Root("user_data"), len(data))
-	case a.UserData.ValueString() != "":
-		refuse(diags, path.Root("user_data_base64"), "user_data_base64 and user_data conflict. Give one of them.")
-	case err != nil:
-		refuse(diags, path.Root("user_data_base64"), "It is not base64 (%s). Encode it with base64encode(), or use user_data for text.", err)
-	default:
-		checkUserData(diags, path.Root("user_data_base64"), len(data))
-	}
-
 	devices := map[string]bool{}
 	for _, disk := range a.Disks {
 		device := disk.Device.ValueString()
@@ -71,53 +83,82 @@ func (a *arguments) checkSpec(diags *diag.Diagnostics) {
 		}
 		devices[device] = true
 	}
+	a.checkImage(diags, path.Root("ami"), a.AMI.ValueString())
+	a.checkPartition(diags, path.Root("placement_partition_number"), !a.Partition.IsNull())
+	if len(a.Market) > 0 && a.State.ValueString() != "" {
+		refuse(diags, path.Root("instance_state"), "Spot instances cannot be stopped or started. Remove instance_state or instance_market_options.")
+	}
+	if len(a.Market) > 0 && a.Tenancy.ValueString() == "host" {
+		refuse(diags, path.Root("tenancy"), "Spot instances cannot run on a dedicated host. Remove tenancy or instance_market_options.")
+	}
+	for _, group := range slices.Sorted(maps.Keys(a.TargetPorts)) {
+		if !a.TargetPorts[group].IsNull() && !slices.Contains(toStrings(a.TargetGroups), group) && !a.unknown.within("target_group_arns") {
+			refuse(diags, path.Root("target_ports"), "%q is not in target_group_arns. Add it there, or remove the entry.", group)
+		}
+	}
+}
 
+func (a *arguments) checkImage(diags *diag.Diagnostics, at path.Path, ami string) {
+	if (&fleet.Spec{AMI: ami}).ImageIsAlias() && first(a.Root).disk().Silent() != (fleet.Disk{}) {
+		refuse(diags, at, "root_block_device needs the image's root device, which EC2 does not give for %q. %s", ami, resolveFirst)
+	}
+}
+
+const resolveFirst = "Resolve the parameter first, with the aws_ssm_parameter data source."
+
+func (a *arguments) checkPartition(diags *diag.Diagnostics, at path.Path, given bool) {
+	if given && a.PlacementGroup.ValueString() == "" && len(a.Template) == 0 && !a.unknown.within("placement_group", "launch_template") {
+		refuse(diags, at, "A partition needs a placement_group. Give one, or remove this.")
+	}
+}
+
+func (a *arguments) checkRequired(diags *diag.Diagnostics) {
+	require := func(argument string, shared types.String, own func(memberModel) value[string]) {
+		lacking := a.members == nil || len(a.members) == 0 && !a.Count.IsNull()
+		for _, member := range a.members {
+			lacking = lacking || own(member.is).is == "" && !own(member.is).unknown && !member.unknown
+		}
+		if lacking && shared.ValueString() == "" && !a.unknown.whole(argument) && !a.unknown.whole("members") {
+			refuse(diags, path.Root(argument), "%s is required, unless a launch_template or every member supplies it. "+
+				"If ignore_changes leaves it null, remove it from there.", argument)
+		}
+	}
 	switch template := first(a.Template); {
 	case a.unknown.within("launch_template"):
-	case len(a.Template) > 0:
-		if (template.ID.ValueString() == "") == (template.Name.ValueString() == "") {
-			refuse(diags, path.Root("launch_template"), "Give exactly one of id and name.")
+	case len(a.Template) == 0:
+		require("ami", a.AMI, func(m memberModel) value[string] { return m.AMI })
+		require("instance_type", a.InstanceType, func(m memberModel) value[string] { return m.Type })
+	case (template.ID.ValueString() == "") == (template.Name.ValueString() == ""):
+		refuse(diags, path.Root("launch_template"), "Give exactly one of id and name.")
+	}
+}
+
+func (a *arguments) checkMembers(ctx context.Context, diags *diag.Diagnostics, keys []string) {
+	for _, key := range keys[:len(a.members)] {
+		m, at := a.members[key].is, path.Root("members").AtMapKey(key)
+		if n := utf8.RuneCountInString(key); n == 0 || n > maxTagValue {
+			refuse(diags, at, "A key's length must be between 1 and %d, not %d.", maxTagValue, n)
 		}
-	default:
-		if a.AMI.ValueString() == "" && !a.unknown.whole("ami") {
-			refuse(diags, path.Root("ami"), "ami is required, unless a launch_template supplies it.")
+		if m.UserData.set || m.AMI.set {
+			checkUserDataSize(diags, at.AtName("user_data"), len(m.UserData.is))
+			a.checkImage(diags, at.AtName("ami"), m.AMI.is)
 		}
-		if a.InstanceType.ValueString() == "" && !a.unknown.within("instance_type", "members") && !a.everyMemberHasType() {
-			refuse(diags, path.Root("instance_type"), "instance_type is required, unless a launch_template or every member supplies it.")
+		if m.Partition.set {
+			wholeNumberValidator{1, maxPartition}.check(ctx, diags, at.AtName("placement_partition_number"), float64(m.Partition.is))
+			a.checkPartition(diags, at.AtName("placement_partition_number"), true)
+		}
+		if diags.ErrorsCount() >= mostErrors {
+			return
 		}
 	}
 }
 
-func (a *arguments) everyMemberHasType() bool {
-	for _, member := range a.Members {
-		if member == nil || member.Type.ValueString() == "" {
-			return false
+func (a *arguments) checkAdoptions(diags *diag.Diagnostics, keys []string) {
+	for _, key := range a.strayKeys(a.Adopt, keys) {
+		if diags.ErrorsCount() < mostErrors {
+			refuse(diags, path.Root("adopt_instance_ids"), "The batch has no member with the key %q. Correct or remove the entry.", key)
 		}
 	}
-	return a.Members != nil && a.Count.IsNull()
-}
-
-func (a *arguments) checkMembers(diags *diag.Diagnostics) {
-	if !a.keysKnown() {
-		return
-	}
-	isKey := map[string]bool{}
-	for _, key := range a.keys() {
-		isKey[key] = true
-		if member := a.Members[key]; member != nil && diags.ErrorsCount() < mostErrors {
-			checkUserData(diags, path.Root("members").AtMapKey(key).AtName("user_data"), len(member.UserData.ValueString()))
-		}
-	}
-	checkKeys := func(argument string, values map[string]types.String) {
-		for _, key := range slices.Sorted(maps.Keys(values)) {
-			if !isKey[key] && !values[key].IsNull() && diags.ErrorsCount() < mostErrors {
-				refuse(diags, path.Root(argument), "The batch has no member with the key %q. Correct or remove the entry.", key)
-			}
-		}
-	}
-	checkKeys("replace_triggers", a.Triggers)
-	checkKeys("adopt_instance_ids", a.Adopt)
-
 	keyOf := map[string]string{}
 	for _, key := range slices.Sorted(maps.Keys(a.Adopt)) {
 		id := a.Adopt[key].ValueString()
@@ -128,29 +169,48 @@ func (a *arguments) checkMembers(diags *diag.Diagnostics) {
 	}
 }
 
-// checkAllTags runs again at plan time, when the provider's default tags are known.
-func (a *arguments) checkAllTags(diags *diag.Diagnostics, defaults fleet.Tags) {
-	checkTags(diags, path.Root("tags"), a.Tags, defaults)
-	checkTags(diags, path.Root("volume_tags"), a.VolumeTags, defaults)
-	volumeTags := defaults.With(toTags(a.VolumeTags))
-	checkTags(diags, inBlock("root_block_device", "tags"), first(a.Root).Tags, volumeTags)
-	for _, disk := range a.Disks {
-		checkTags(diags, path.Root("ebs_block_device"), disk.Tags, volumeTags)
+// strayKeys returns those of the entries that no member has. keys must be in order.
+func (a *arguments) strayKeys(entries map[string]types.String, keys []string) []string {
+	return slices.DeleteFunc(slices.SortedFunc(maps.Keys(entries), fleet.CompareKeys), func(key string) bool {
+		_, found := slices.BinarySearchFunc(keys, key, fleet.CompareKeys)
+		return found || entries[key].IsNull() || !a.keysKnown()
+	})
+}
+
+func (a *arguments) checkTags(diags *diag.Diagnostics, defaults fleet.Tags, keys []string) {
+	metadata := first(a.Metadata)
+	onVolumes := tagRules{most: fleet.MaxUserTags}
+	onInstances := tagRules{fleet.MaxUserTags, metadata.Tags.ValueString() == "enabled" && metadata.Endpoint.ValueString() != "disabled"}
+	if a.ResizeInPlace.ValueBool() {
+		onInstances.most--
 	}
-	shared := defaults.With(toTags(a.Tags))
-	for key, member := range a.Members {
-		if member != nil && diags.ErrorsCount() < mostErrors {
-			checkTags(diags, path.Root("members").AtMapKey(key).AtName("tags"), member.Tags, shared)
+	shared, volumeTags := defaults.With(toTags(a.Tags)), defaults.With(toTags(a.VolumeTags))
+	onInstances.check(diags, path.Root("default_tags"), fromTags(defaults), nil)
+	onInstances.check(diags, path.Root("tags"), a.Tags, defaults)
+	onVolumes.check(diags, path.Root("volume_tags"), a.VolumeTags, defaults)
+	onVolumes.check(diags, inBlock("root_block_device", "tags"), first(a.Root).Tags, volumeTags)
+	for _, disk := range a.Disks {
+		onVolumes.check(diags, path.Root("ebs_block_device"), disk.Tags, volumeTags)
+	}
+	longest := slices.MaxFunc(append([]string{""}, keys...), func(x, y string) int { return utf8.RuneCountInString(x) - utf8.RuneCountInString(y) })
+	memberTags := withKey(toTags(a.MemberTags), longest)
+	onInstances.check(diags, path.Root("member_tags"), fromTags(memberTags), shared)
+	shared = shared.With(memberTags)
+	for _, key := range keys[:len(a.members)] {
+		if m, at := a.members[key].is, path.Root("members").AtMapKey(key); diags.ErrorsCount() < mostErrors {
+			onInstances.check(diags, at.AtName("tags"), toFramework(m.Tags), shared)
+			onVolumes.check(diags, at.AtName("volume_tags"), toFramework(m.VolumeTags), volumeTags)
 		}
 	}
 }
 
 func (a *arguments) checkTiming(diags *diag.Diagnostics) {
 	roll := first(a.Roll)
-	if roll.Surge.Equal(types.Int32Value(0)) && roll.Unavailable.ValueInt32() == 0 && !a.unknown.within("rolling_update") {
+	if orDefault(roll.Surge, 1) == 0 && toInt(roll.Unavailable) == 0 && !a.unknown.within("rolling_update") {
 		refuse(diags, path.Root("rolling_update"), "With max_surge and max_unavailable both 0, no member could ever be replaced. Raise one of them.")
 	}
 	checkDuration(diags, inBlock("rolling_update", "health_timeout"), roll.HealthTimeout, time.Second)
+	checkDuration(diags, inBlock("rolling_update", "pause"), roll.Pause, 0)
 	for operation, value := range a.Timeouts.Attributes() {
 		// The timeouts block refuses what is no duration at all.
 		if limit, ok := value.(types.String); ok {

@@ -25,8 +25,10 @@ func paragraphs(parts ...string) string {
 
 func shellQuote(s string) string { return "'" + strings.ReplaceAll(s, "'", `'\''`) + "'" }
 
-func sample(keys []string) string {
-	quoted := make([]string, min(len(keys), keysShown))
+func sample(keys []string) string { return quoted(keys, keysShown) }
+
+func quoted(keys []string, most int) string {
+	quoted := make([]string, min(len(keys), most))
 	for n := range quoted {
 		quoted[n] = strconv.Quote(keys[n])
 	}

@@ -8,12 +8,14 @@ import (
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/fleet"
 )
 
-// attachments reads what a listing of instances lacks: volumes' tags and targets' health.
+// attachments reads what a listing of instances lacks: volumes' sizes and tags, status checks and targets' health.
 type attachments struct {
 	cloud    Cloud
 	batch    *fleet.Batch
 	record   *fleet.Record
 	deleting bool
+	// writing is true for a create or an update, which alone need sizes and status checks.
+	writing bool
 
 	seenVolumes  map[string]bool
 	missingGroup error
@@ -27,34 +29,50 @@ func (a *attachments) read(ctx context.Context) error {
 	if err := a.readVolumes(ctx); err != nil {
 		return err
 	}
+	if err := a.readChecks(ctx); err != nil {
+		return err
+	}
 	return a.readTargets(ctx)
 }
 
-// readVolumes reads each volume once. After that our own writes are newer than any listing.
+// readVolumes reads each volume's tags once. After that our own writes are newer than any listing.
+// It reads a size for as long as that is to grow.
 func (a *attachments) readVolumes(ctx context.Context) error {
-	if a.deleting || !a.batch.ManagesVolumeTags(a.record) {
-		return nil
-	}
+	b := a.batch
+	tagged, growing := !a.deleting && b.ManagesVolumeTags(a.record), a.writing && b.ResizeInPlace
 	var volumes []*fleet.Volume
 	var ids []string
 	for _, m := range a.record.Live() {
+		slot := b.Slot(m.Key())
 		for _, v := range m.Volumes {
-			if a.batch.OwnsVolume(v) && !a.seenVolumes[v.ID] {
+			if tagged && b.OwnsVolume(v) && !a.seenVolumes[v.ID] || growing && slot != nil && slot.SpecHash != m.SpecHash && slot.Spec.SizeOf(v) > v.SizeGiB {
 				volumes, ids = append(volumes, v), append(ids, v.ID)
 			}
 		}
 	}
-	tags, err := a.cloud.VolumeTags(ctx, ids)
+	listed, err := a.cloud.Volumes(ctx, ids)
 	if err != nil {
 		return err
 	}
 	for _, v := range volumes {
-		a.seenVolumes[v.ID] = true
-		if current, listed := tags[v.ID]; listed {
-			v.Tags = current
+		if current, ok := listed[v.ID]; ok && !a.seenVolumes[v.ID] {
+			v.Tags = current.Tags
 		}
+		a.seenVolumes[v.ID], v.SizeGiB = true, max(v.SizeGiB, listed[v.ID].SizeGiB)
 	}
 	return nil
+}
+
+func (a *attachments) readChecks(ctx context.Context) error {
+	if !a.writing || !a.batch.WaitForChecks {
+		return nil
+	}
+	unproven := slices.DeleteFunc(a.record.Live(), func(m *fleet.Member) bool { return m.State != fleet.Running || m.Power.ChecksPassed })
+	passing, err := a.cloud.PassingChecks(ctx, fleet.IDs(unproven))
+	for _, m := range unproven {
+		m.Power.ChecksPassed = passing[m.ID]
+	}
+	return err
 }
 
 // readTargets reads the wanted target groups, and any others that we registered members in.

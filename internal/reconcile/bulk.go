@@ -13,10 +13,12 @@ const refusalsShown = 10
 
 var instanceID = regexp.MustCompile(`\bi-[0-9a-f]+\b`)
 
+// bulkCall acts on as many of the first IDs as the buckets allow, and returns that number.
+type bulkCall func(ctx context.Context, ids []string) (asked int, err error)
+
 // bulk is a call that acts on many instances, and that a single one can fail for all.
 type bulk struct {
-	// call acts on as many of the first IDs as the buckets allow, and returns that number.
-	call    func(ctx context.Context, ids []string) (asked int, err error)
+	call    bulkCall
 	refused func(error) bool // true of an error that lies with some of the instances
 	done    func([]*fleet.Member)
 }

@@ -16,15 +16,31 @@ type Cloud interface {
 	List(ctx context.Context, tagKey, value string) ([]*fleet.Instance, error)
 	// Find leaves out the IDs that EC2 does not know.
 	Find(ctx context.Context, ids []string) ([]*fleet.Instance, error)
-	VolumeTags(ctx context.Context, ids []string) (map[string]fleet.Tags, error)
+	// Volumes returns the size and tags of those that EC2 knows, by ID.
+	Volumes(ctx context.Context, ids []string) (map[string]fleet.Volume, error)
+	// PassingChecks returns the instances whose status checks pass.
+	PassingChecks(ctx context.Context, ids []string) (map[string]bool, error)
 	Targets(ctx context.Context, group string) ([]fleet.Target, error)
+	GroupPort(ctx context.Context, group string) (int32, error)
+	// Specs reads what the instances were launched with. It skips, and reports, what it is denied.
+	Specs(ctx context.Context, ids []string) (specs map[string]fleet.Spec, skipped []error, err error)
+	Region() string
+	AccountID(ctx context.Context) (string, error)
 
 	// Prepare must be called for a spec before Launch is.
 	Prepare(ctx context.Context, spec *fleet.Spec) error
-	// Launch and Terminate make one call, for as many as the buckets allow, and return that number.
+	CheckImage(ctx context.Context, spec *fleet.Spec) error
+	DryRun(ctx context.Context, launch fleet.Launch) error
+	// Launch, Terminate, Stop and Start make one call, for as many as the buckets allow, and return that number.
 	Launch(ctx context.Context, launch fleet.Launch) (launched []*fleet.Instance, asked int, err error)
 	Terminate(ctx context.Context, ids []string) (asked int, err error)
-	Unprotect(ctx context.Context, id string) error
+	Stop(ctx context.Context, ids []string) (asked int, err error)
+	Start(ctx context.Context, ids []string) (asked int, err error)
+	// Unprotect lifts the protection that refusal, an error of Terminate, speaks of.
+	Unprotect(ctx context.Context, id string, refusal error) error
+	SetType(ctx context.Context, id, instanceType string) error
+	GrowVolume(ctx context.Context, id string, sizeGiB int32) error
+	SetSourceDestCheck(ctx context.Context, instance *fleet.Instance, on bool) error
 
 	Tag(ctx context.Context, ids []string, tags fleet.Tags) error
 	Untag(ctx context.Context, ids, keys []string) error
@@ -43,6 +59,10 @@ var (
 	ErrRival       = errors.New("another apply of the same name is at work")
 	ErrAdoption    = errors.New("an instance cannot be adopted")
 	ErrUnhealthy   = errors.New("a wave did not become healthy")
+	ErrUnready     = errors.New("members did not become ready")
+	ErrGuard       = errors.New("max_terminations forbids this update")
+	ErrNoLaunch    = errors.New("the replacements could not be launched, so the roll was not begun")
+	ErrPower       = errors.New("some members could not be stopped, resized or started")
 	ErrRollStopped = errors.New("the roll stopped")
 	ErrNotFound    = errors.New("no live instance carries this name")
 	ErrAmbiguous   = errors.New("several batches carry this name")

@@ -2,6 +2,7 @@ package reconcile
 
 import (
 	"slices"
+	"time"
 
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/diff"
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/fleet"
@@ -17,10 +18,20 @@ func Estimate(b *fleet.Batch, c *diff.Changes) fleet.Work {
 		}
 	}
 	launchCalls, taggings := launch.Calls(slots)
-	perWave := max(b.Roll.Surge+b.Roll.Unavailable, 1)
-	waves := (len(c.Replace) + perWave - 1) / perWave
-	return fleet.Work{
+	waves := wavesOf(len(c.Replace), b.Roll.Surge+b.Roll.Unavailable) + wavesOf(len(c.Resize), b.Roll.Unavailable)
+	work := fleet.Work{
 		Launches: len(slots), LaunchCalls: max(launchCalls, waves), Terminations: len(c.Terminations()),
-		TagCalls: taggings + len(c.Tag) + len(c.Adopt), ModifyCalls: len(c.Regroup), Waves: waves,
+		Stops: len(c.Park) + len(c.Resize), Starts: len(c.Wake) + len(c.Resize), VolumeCalls: len(c.Grow),
+		TagCalls: taggings + len(c.Tag) + len(c.Adopt), ModifyCalls: len(c.Regroup) + len(c.Recheck) + len(c.Resize),
+		Waves: waves, Pauses: time.Duration(max(waves-1, 0)) * b.Roll.Pause,
 	}
+	if b.State == fleet.Stopped {
+		work.Stops, work.Starts = work.Stops+len(slots), 0
+	}
+	if on := b.SourceDestCheck; on != nil && !*on {
+		work.ModifyCalls += len(slots)
+	}
+	return work
 }
+
+func wavesOf(members, size int) int { return (members + max(size, 1) - 1) / max(size, 1) }

@@ -2,6 +2,7 @@ package reconcile
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -9,6 +10,61 @@ import (
 
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/fleet"
 )
+
+// Imported is a batch as EC2 shows it.
+type Imported struct {
+	fleet.Identity
+	Record *fleet.Record
+	Specs  map[string]fleet.Spec // by the hash that members carry
+	// Skipped is the reads that the credentials do not permit.
+	Skipped []error
+}
+
+// Import finds a batch, and reads each of its launch specs from one member.
+func (r Runner) Import(ctx context.Context, nameOrID string) (*Imported, error) {
+	identity, instances, err := r.Find(ctx, nameOrID)
+	if err != nil {
+		return nil, err
+	}
+	record, samples := fleet.Import(instances), map[string]*fleet.Member{}
+	record.Location = fleet.Location{Region: r.Cloud.Region(), Account: instances[0].Account}
+	// An adopted member has its spec only on trust, and only a running one shows all.
+	tells := func(m *fleet.Member) bool { return m.ShowsOurToken() && m.State == fleet.Running }
+	for _, m := range record.Members {
+		if sample := samples[m.SpecHash]; sample == nil || !tells(sample) && (tells(m) || m.ShowsOurToken() && !sample.ShowsOurToken()) {
+			samples[m.SpecHash] = m
+		}
+	}
+	byID, skipped, err := r.Cloud.Specs(ctx, slices.Sorted(slices.Values(fleet.IDs(slices.Collect(maps.Values(samples))))))
+	if err != nil {
+		return nil, err
+	}
+	if err := r.readVolumeTags(ctx, record); err != nil && !errors.Is(err, fleet.ErrDenied) { // Specs has reported that
+		return nil, err
+	}
+	imported := &Imported{identity, record, map[string]fleet.Spec{}, skipped}
+	record.Specs = map[string]fleet.Settings{}
+	for hash, m := range samples {
+		if spec, listed := byID[m.ID]; listed {
+			imported.Specs[hash], record.Specs[hash] = spec, spec.Settings()
+		}
+	}
+	return imported, nil
+}
+
+func (r Runner) readVolumeTags(ctx context.Context, record *fleet.Record) error {
+	volumes := map[string]*fleet.Volume{}
+	for _, m := range record.Members {
+		for _, v := range m.Volumes {
+			volumes[v.ID] = v
+		}
+	}
+	listed, err := r.Cloud.Volumes(ctx, slices.Sorted(maps.Keys(volumes)))
+	for id, v := range listed {
+		volumes[id].Tags = v.Tags
+	}
+	return err
+}
 
 // Find returns the identity and the live instances of the batch with a name or, failing that, an ID.
 // A finished batch is preferred to unfinished attempts, which count as one.

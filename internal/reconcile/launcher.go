@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -38,8 +37,10 @@ type launchCall struct {
 }
 
 func newLauncher(r Runner, o *observer) *launcher {
+	placer := launch.NewPlacer()
+	placer.Freed(r.Ledger.lastFreed())
 	return &launcher{
-		cloud: r.Cloud, observer: o, placer: launch.NewPlacer(),
+		cloud: r.Cloud, observer: o, placer: placer,
 		tokenPrefix: fmt.Sprintf("%s%016x", fleet.TokenPrefix, r.Random()),
 		underWay:    map[string]*launchCall{}, answers: make(chan *launchCall, launch.MaxParallel),
 	}
@@ -64,7 +65,8 @@ func (l *launcher) noteEnd(m *fleet.Member, key string, died bool) {
 	case died && launched:
 		l.placer.Died(time.Now(), key, &m.Instance)
 	case !died && !launched:
-		l.placer.Freed()
+		l.placer.Freed(time.Now())
+		l.observer.ledger.noteFreed()
 	}
 }
 
@@ -121,16 +123,17 @@ func (l *launcher) send(ctx context.Context, pool fleet.Pool, slots []*fleet.Slo
 
 // request is the launch for slots that are alike, with the tags that they all share.
 func request(b *fleet.Batch, record *fleet.Record, pool fleet.Pool, slots []*fleet.Slot) fleet.Launch {
-	common := slots[0].Tags.With()
+	common, onVolumes := slots[0].Tags.With(), slots[0].VolumeTags.With()
 	for _, slot := range slots[1:] {
-		maps.DeleteFunc(common, func(key, value string) bool { have, ok := slot.Tags[key]; return !ok || have != value })
+		common.KeepShared(slot.Tags)
+		onVolumes.KeepShared(slot.VolumeTags)
 	}
 	if len(slots) == 1 && slots[0].TagsKey {
 		common[fleet.TagMember] = slots[0].Key
 	}
 	return fleet.Launch{
 		Pool: pool, Count: len(slots), Spec: slots[0].Spec, SecurityGroups: b.SecurityGroups,
-		Tags: b.Tags.With(common, b.OwnershipTags(record, slots[0].SpecHash)), VolumeTags: b.VolumeTags,
+		Tags: b.Tags.With(common, b.OwnershipTags(record, slots[0].SpecHash)), VolumeTags: b.VolumeTags.With(onVolumes),
 	}
 }
 
@@ -150,7 +153,7 @@ func (l *launcher) receive(call *launchCall) error {
 	if unanswered, ok := errors.AsType[*fleet.UnansweredError](call.err); ok {
 		o.record.Unanswered = append(o.record.Unanswered, unanswered.Unanswered)
 	}
-	return l.placer.Answered(time.Now(), call.request.Pool, call.asked, len(call.launched), call.err)
+	return l.placer.Answered(time.Now(), call.slots[0], call.request.Pool, call.asked, len(call.launched), call.err)
 }
 
 // collect waits for the launches under way, so that the record misses none.

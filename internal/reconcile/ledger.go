@@ -3,6 +3,7 @@ package reconcile
 import (
 	"context"
 	"sync"
+	"time"
 
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/fleet"
 )
@@ -11,6 +12,9 @@ import (
 // the same, but a listing can lag by longer than Terraform takes between two operations.
 type Ledger struct {
 	mu sync.Mutex
+
+	// freed is when an instance that we terminated was last seen gone.
+	freed time.Time
 
 	// By batch name.
 	turns      map[string]chan struct{}
@@ -109,6 +113,18 @@ func (l *Ledger) noteTerminated(ids []string) {
 	for _, id := range ids {
 		l.terminated[id] = true
 	}
+}
+
+func (l *Ledger) noteFreed() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.freed = time.Now()
+}
+
+func (l *Ledger) lastFreed() time.Time {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.freed
 }
 
 func (l *Ledger) isTerminated(id string) bool {

@@ -27,6 +27,8 @@ type loop struct {
 	writer     *writer
 	terminator *terminator
 	progress   *progress
+
+	skipped []error
 }
 
 func (r Runner) newLoop(b *fleet.Batch, record *fleet.Record, permit diff.Permit) *loop {
@@ -34,7 +36,7 @@ func (r Runner) newLoop(b *fleet.Batch, record *fleet.Record, permit diff.Permit
 	l := &loop{runner: r, batch: b, record: record, observer: o, roller: &roller{batch: b}, progress: newProgress(r, b)}
 	l.launcher, l.terminator = newLauncher(r, o), newTerminator(r, b, permit)
 	l.writer = newWriter(r.Cloud, b, record, l.terminator)
-	o.ownLaunch, o.ended = l.launcher.ownLaunch, l.launcher.noteEnd
+	o.ownLaunch, o.ended, o.writing = l.launcher.ownLaunch, l.launcher.noteEnd, true
 	return l
 }
 
@@ -42,7 +44,7 @@ func (r Runner) newLoop(b *fleet.Batch, record *fleet.Record, permit diff.Permit
 func (l *loop) wantNothing() {
 	empty := *l.batch
 	empty.SetSlots(nil)
-	l.batch, l.observer.deleting = &empty, true
+	l.batch, l.observer.deleting, l.observer.writing = &empty, true, false
 }
 
 func (l *loop) diff() diff.Changes { return diff.Compute(l.batch, l.record, l.terminator.permit) }
@@ -50,6 +52,10 @@ func (l *loop) diff() diff.Changes { return diff.Compute(l.batch, l.record, l.te
 // apply brings the batch to what is wanted and, if that ends its Create, marks it finished.
 func (l *loop) apply(ctx context.Context) (Report, error) {
 	defer l.progress.log(ctx, "summary")
+	ports := map[string][]int32{}
+	for group, port := range l.batch.TargetPorts {
+		ports[group] = []int32{port}
+	}
 	if err := l.prepare(ctx); err != nil {
 		return l.report(), err
 	}
@@ -59,6 +65,7 @@ func (l *loop) apply(ctx context.Context) (Report, error) {
 	}
 	l.record.TagKeys, l.record.VolumeTagKeys = nil, nil
 	l.record.NoteTagKeys(l.batch)
+	l.record.Ports = ports
 	if err := l.shortfall(); err != nil {
 		return l.report(), err
 	}
@@ -83,7 +90,14 @@ func (l *loop) apply(ctx context.Context) (Report, error) {
 
 // prepare does all that can fail before anything is changed.
 func (l *loop) prepare(ctx context.Context) error {
-	if err := l.adopt(ctx, l.diff().Adopt); err != nil {
+	c := l.diff()
+	if err := l.preflight(ctx, &c); err != nil {
+		return err
+	}
+	if err := l.resolvePorts(ctx); err != nil {
+		return err
+	}
+	if err := l.adopt(ctx, c.Adopt); err != nil {
 		return err
 	}
 	if err := l.observer.read(ctx); err != nil {
@@ -97,9 +111,9 @@ func (l *loop) shortfall() error {
 	switch c, shortage := l.diff(), l.launcher.placer.Shortage(); {
 	case len(c.Adopt) > 0:
 		return fmt.Errorf("%w: adopt_instance_ids[%q]: %s has been terminated", ErrAdoption, c.Adopt[0].Key, c.Adopt[0].Adopt)
-	case len(c.Replace) > 0:
+	case len(c.Replace)+len(c.Resize) > 0:
 		cause := cmp.Or(shortage, errors.New("max_surge and max_unavailable leave no room while members are missing"))
-		return fmt.Errorf("%w with %d members to go: %w", ErrRollStopped, len(c.Replace), cause)
+		return fmt.Errorf("%w with %d members to go: %w", ErrRollStopped, len(c.Replace)+len(c.Resize), cause)
 	case len(l.batch.Slots)-len(c.Launch) < l.batch.Min:
 		return shortage
 	}
@@ -108,7 +122,7 @@ func (l *loop) shortfall() error {
 
 func (l *loop) report() Report {
 	c := l.diff()
-	return Report{Idle: fleet.IDs(c.Idle), Lost: l.observer.lostToOtherNames, Surplus: l.terminator.notLaunched}
+	return Report{Idle: fleet.IDs(c.Idle), Lost: l.observer.lostToOtherNames, Surplus: l.terminator.notLaunched, Skipped: l.skipped}
 }
 
 // converge repeats observe, diff and act until nothing is left that can be done.
@@ -146,14 +160,19 @@ func (l *loop) converge(ctx context.Context) (err error) {
 		acted, err := l.writer.act(ctx, &c.Repairs, l.observer)
 		switch awaited := slices.Concat(c.Await, unready, l.writer.stalledOn()); {
 		case err != nil:
-		case acted:
+		case acted || len(c.Respec) > 0:
+		case l.roller.pausing() && len(awaited) == 0 && !l.launcher.busy():
+			// The members may have changed meanwhile.
+			if err = sleep(ctx, time.Until(l.roller.due)); err == nil {
+				err = l.observer.observe(ctx)
+			}
 		case len(awaited) > 0 || len(l.record.Unanswered) > 0 || l.launcher.willLaunch(wanted):
 			err = l.wait(ctx, awaited)
 		case l.observer.behind:
 			// Earlier runs may have launched instances that only now show.
 			err = l.observer.observe(ctx)
 		default:
-			return errors.Join(l.roller.err, l.terminator.refusal())
+			return errors.Join(l.roller.err, l.terminator.refusal(), l.writer.switcher.refusal())
 		}
 		if err != nil {
 			return err

@@ -31,7 +31,8 @@ type observer struct {
 	// others holds the live instances of other batches of the name.
 	others map[string]*fleet.Instance
 	// behind is true if something has happened since the last whole listing.
-	behind bool
+	behind  bool
+	located bool
 	rivalry
 }
 
@@ -46,6 +47,9 @@ func (r Runner) newObserver(b *fleet.Batch, record *fleet.Record) *observer {
 
 // survey observes until everything that the record mentions has been seen or is surely gone.
 func (o *observer) survey(ctx context.Context) error {
+	if err := CheckRegion(o.record, o.cloud.Region()); err != nil {
+		return err
+	}
 	for {
 		if err := o.observe(ctx); err != nil {
 			return err
@@ -74,7 +78,11 @@ func (o *observer) observe(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	o.merge(slices.Concat(listed, found), missing)
+	all := slices.Concat(listed, found)
+	if err := o.locate(ctx, all); err != nil {
+		return err
+	}
+	o.merge(all, missing)
 	o.settleUnanswered(listed)
 	o.behind = false
 	return o.read(ctx)
@@ -136,7 +144,7 @@ func (o *observer) refresh(m *fleet.Member, listed *fleet.Instance) {
 		m.Unconfirmed = nil
 	}
 	wasLive, key := m.Live(), m.Key()
-	m.Refresh(listed, settings)
+	m.Refresh(listed, settings, time.Now())
 	o.seen[m.ID], o.gone[m.ID] = true, m.State == fleet.Terminated
 	if died := wasLive && !m.Live(); died || o.gone[m.ID] {
 		o.ended(m, key, died)
@@ -156,7 +164,7 @@ func (o *observer) discover(i *fleet.Instance) *fleet.Member {
 	taken := o.gone[i.ID] || o.deleting && o.ledger.heldByAnother(i.ID, o.owner.ID)
 	switch relation := o.owner.Relation(i); {
 	case relation == fleet.Foreign:
-	case relation == fleet.OtherBatch, relation == fleet.Orphan && (taken || o.rivalLaunched):
+	case relation == fleet.OtherBatch, relation == fleet.Unproven, relation == fleet.Orphan && (taken || o.rivalLaunched):
 		if i.Live() {
 			o.others[i.ID] = i
 		}

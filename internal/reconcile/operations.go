@@ -35,6 +35,8 @@ type Report struct {
 	Lost []string
 	// Surplus counts the terminated instances that the operation did not launch.
 	Surplus int
+	// Skipped is the checks and reads that the credentials do not permit.
+	Skipped []error
 }
 
 // Create launches a batch into an empty record, keeping what earlier attempts left. It sets b.ID.
@@ -59,6 +61,7 @@ func (r Runner) Create(ctx context.Context, b *fleet.Batch, record *fleet.Record
 	defer r.Ledger.hold(b.ID, record)
 
 	l := r.newLoop(b, record, permit)
+	defer r.noteBirthplace(ctx, record)
 	l.observer.merge(listed, nil)
 	if err := l.observer.watchOrphans(ctx); err != nil {
 		return l.report(), err
@@ -114,6 +117,9 @@ func (r Runner) Read(ctx context.Context, b *fleet.Batch, record *fleet.Record) 
 func (r Runner) Update(ctx context.Context, b *fleet.Batch, record *fleet.Record) (Report, error) {
 	shown := diff.Compute(b, record, diff.Everything())
 	permit := shown.Permit()
+	if err := CheckGuard(b.MaxTerminations, len(shown.Terminations())); err != nil {
+		return Report{}, err
+	}
 	if record.Imported {
 		shown.AssignIn(record)
 	}
@@ -125,6 +131,7 @@ func (r Runner) Update(ctx context.Context, b *fleet.Batch, record *fleet.Record
 	defer r.Ledger.hold(b.ID, record)
 
 	l := r.newLoop(b, record, permit)
+	l.terminator.most = b.MaxTerminations
 	if err := l.observer.surveyToWrite(ctx); err != nil {
 		return l.report(), err
 	}
@@ -142,12 +149,13 @@ func (r Runner) Delete(ctx context.Context, b *fleet.Batch, record *fleet.Record
 	// A Create that came first may have taken members over, and listings may not show that yet.
 	record.Members = slices.DeleteFunc(record.Members, func(m *fleet.Member) bool { return r.Ledger.heldByAnother(m.ID, b.ID) })
 
-	permit := diff.Permit{AnyInstance: true}
-	if successor != nil {
-		permit.Except = func(m *fleet.Member) bool { return m.Live() && successor.Inherits(m, record.Unfinished) }
-	}
+	planned, imported, adopted := record.ByID(), record.Imported, record.Adopted
+	permit := diff.Permit{AnyInstance: true, Except: func(m *fleet.Member) bool {
+		// An adoption that was killed shows late, and another block of this plan may have promised to adopt that instance.
+		latecomer := planned[m.ID] == nil && !m.ShowsOurToken() && !m.Spot && !imported
+		return m.Live() && (successor != nil && successor.Inherits(m, record.Unfinished) || latecomer)
+	}}
 	l := r.newLoop(b, record, permit)
-	imported, adopted := record.Imported, record.Adopted
 	l.wantNothing()
 	defer l.progress.log(ctx, "summary")
 	if err = l.observer.surveyToWrite(ctx); err == nil {

@@ -12,7 +12,7 @@ import (
 
 const unreadyShown = 3
 
-// roller takes the replacements through their waves.
+// roller takes the replacements and resizes through their waves.
 type roller struct {
 	batch *fleet.Batch
 
@@ -21,7 +21,10 @@ type roller struct {
 	// halted stops all launches.
 	halted       bool
 	unreadySince time.Time
-	err          error
+	// waves counts those begun, and due is when the one that is pausing may.
+	waves int
+	due   time.Time
+	err   error
 }
 
 // advance returns the slots to launch for, and the members whose health the roll waits for.
@@ -36,12 +39,16 @@ func (r *roller) advance(c *diff.Changes, launching bool) (launch []*fleet.Slot,
 		vacating[t.Key] = true
 		r.rolling = r.rolling || t.Reason == diff.HalfReplaced
 	}
-	if r.rolling = r.rolling || len(c.Replace) > 0; r.rolling {
-		wave := c.NextWave(r.batch, r.surging)
-		if r.begin(wave) || r.giveUp(c, wave.Unready, launching) {
-			return nil, nil, true
-		}
-		unready = wave.Unready
+	var wave diff.Wave
+	if r.rolling = r.rolling || len(c.Replace)+len(c.Resize) > 0; r.rolling {
+		wave = c.NextWave(r.batch, r.surging)
+	}
+	unready = wave.Unready
+	if len(unready) == 0 {
+		unready = c.Unready
+	}
+	if r.begin(wave) || r.giveUp(c, unready, launching) {
+		return nil, nil, true
 	}
 	launch = slices.DeleteFunc(slices.Clone(c.Launch), func(slot *fleet.Slot) bool { return vacating[slot.Key] })
 	for _, replacement := range c.Replace {
@@ -52,11 +59,24 @@ func (r *roller) advance(c *diff.Changes, launching bool) (launch []*fleet.Slot,
 	return launch, unready, false
 }
 
+// pausing reports whether a wave is only waiting for rolling_update.pause to pass.
+func (r *roller) pausing() bool { return !r.due.IsZero() && !r.halted }
+
 func (r *roller) begin(wave diff.Wave) bool {
-	if len(wave.Down)+len(wave.Surge) == 0 {
+	if wave.Empty() {
+		r.due = time.Time{}
 		return false
 	}
-	r.surging = map[string]bool{}
+	if r.waves > 0 && r.due.IsZero() {
+		r.due = time.Now().Add(r.batch.Roll.Pause)
+	}
+	if time.Now().Before(r.due) {
+		return false
+	}
+	r.waves, r.due, r.surging = r.waves+1, time.Time{}, map[string]bool{}
+	for _, k := range wave.Resize {
+		k.Member.Power.Resizing = true
+	}
 	for _, replacement := range wave.Surge {
 		r.surging[replacement.Key] = true
 	}
@@ -79,7 +99,14 @@ func (r *roller) giveUp(c *diff.Changes, unready []*fleet.Member, launching bool
 		return false
 	}
 	r.halted = true
-	r.err = fmt.Errorf("%w within %s: %d instances are not serving; %s", ErrUnhealthy, r.batch.Roll.HealthTimeout, len(unready), conditions(unready))
+	kind := ErrUnready
+	if r.rolling {
+		kind = ErrUnhealthy
+	}
+	r.err = fmt.Errorf("%w within %s: %d instances are not serving; %s", kind, r.batch.Roll.HealthTimeout, len(unready), r.conditions(unready))
+	if slices.ContainsFunc(c.Replace, func(replacement diff.Replacement) bool { return replacement.Successor != nil }) {
+		r.err = fmt.Errorf("%w. The wave's extra instances were terminated", r.err)
+	}
 	for _, replacement := range c.Replace {
 		if replacement.Successor != nil {
 			replacement.Successor.Assign(fleet.Retiring, "")
@@ -89,10 +116,13 @@ func (r *roller) giveUp(c *diff.Changes, unready []*fleet.Member, launching bool
 }
 
 // conditions says of a few members why they are not ready.
-func conditions(members []*fleet.Member) string {
+func (r *roller) conditions(members []*fleet.Member) string {
 	var examples []string
 	for _, m := range members[:min(len(members), unreadyShown)] {
 		condition := string(m.State)
+		if r.batch.WaitForChecks && m.State == fleet.Running && !m.Power.ChecksPassed {
+			condition = "not passing its status checks"
+		}
 		for _, t := range m.Targets {
 			if t.Health != fleet.Serving {
 				condition = t.Detail

@@ -13,6 +13,22 @@ import (
 
 const targetsPerCall = 100 // ELB states no limit, but larger calls are known to fail
 
+// resolvePorts notes the ports in use. Where members are to move from or to a group's own port, it looks that up.
+func (l *loop) resolvePorts(ctx context.Context) error {
+	l.record.NotePorts(l.batch)
+	for _, group := range l.batch.TargetGroups {
+		used := l.record.Ports[group]
+		if n := slices.Index(used, 0); n >= 0 {
+			port, err := l.runner.Cloud.GroupPort(ctx, group)
+			if err != nil {
+				return err
+			}
+			used[n], l.batch.TargetPorts[group] = port, cmp.Or(l.batch.TargetPorts[group], port)
+		}
+	}
+	return nil
+}
+
 // register sends members that began to run at different times in different calls. One that
 // ELB does not see running yet fails its whole call, and should not delay older ones.
 func (w *writer) register(due []diff.Registration) step {

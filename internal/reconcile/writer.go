@@ -16,13 +16,14 @@ type writer struct {
 	batch      *fleet.Batch
 	record     *fleet.Record
 	terminator *terminator
+	switcher   *switcher
 
 	stalls  map[string]stall // by step
 	cohorts map[string]int   // when each member was first due for registration
 }
 
 func newWriter(cloud Cloud, b *fleet.Batch, record *fleet.Record, t *terminator) *writer {
-	return &writer{cloud, b, record, t, map[string]stall{}, map[string]int{}}
+	return &writer{cloud, b, record, t, &switcher{cloud: cloud}, map[string]stall{}, map[string]int{}}
 }
 
 // step is one kind of write.
@@ -40,6 +41,11 @@ func (w *writer) steps(r *diff.Repairs) []step {
 		w.terminator.step(r.Terminate),
 		w.retag(r),
 		w.regroup(r.Regroup),
+		w.recheck(r.Recheck),
+		w.switcher.enlarge(r.Enlarge),
+		w.switcher.stop(r.Stop),
+		w.switcher.retype(r.Retype),
+		w.switcher.start(r.Start),
 		w.register(r.Register),
 	}
 }
@@ -107,5 +113,14 @@ func (w *writer) regroup(members []*fleet.Member) step {
 		return each(ctx, members,
 			func(m *fleet.Member) error { return w.cloud.SetSecurityGroups(ctx, &m.Instance, groups) },
 			func(m *fleet.Member) { m.Groups = groups })
+	}}
+}
+
+func (w *writer) recheck(members []*fleet.Member) step {
+	on := w.batch.SourceDestCheck
+	return step{name: "recheck", on: members, do: func(ctx context.Context) (bool, error) {
+		return each(ctx, members,
+			func(m *fleet.Member) error { return w.cloud.SetSourceDestCheck(ctx, &m.Instance, *on) },
+			func(m *fleet.Member) { m.SourceDestCheckOff = !*on })
 	}}
 }

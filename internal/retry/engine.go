@@ -70,7 +70,7 @@ func Do[T any](ctx context.Context, e *Engine, call Call, send func(context.Cont
 	var none T
 	h := history{call: call, policy: e.Policy, started: time.Now(), failures: map[Class]int{}}
 	for {
-		admitted, err := call.admit(ctx, h.demand())
+		admitted, err := call.Gate.admit(ctx, h.demand(), call.Shared)
 		if err != nil {
 			return none, h.giveUp(err)
 		}
@@ -86,7 +86,7 @@ func Do[T any](ctx context.Context, e *Engine, call Call, send func(context.Cont
 		if class == Throttle {
 			e.throttles.Add(1)
 		}
-		call.Gate.settle(admitted, class)
+		admitted.settle(class)
 		if err == nil {
 			return result, nil
 		}
@@ -101,14 +101,6 @@ func Do[T any](ctx context.Context, e *Engine, call Call, send func(context.Cont
 			return none, h.giveUp(err)
 		}
 	}
-}
-
-func (c Call) admit(ctx context.Context, d demand) (pass, error) {
-	admitted, err := c.Gate.admit(ctx, d)
-	if err == nil && c.Shared != nil {
-		_, err = c.Shared.admit(ctx, demand{})
-	}
-	return admitted, err
 }
 
 func (c Call) attemptContext(ctx context.Context) (context.Context, func()) {

@@ -103,7 +103,7 @@ func TestThrottlesAreRetriedUntilTheContextEnds(t *testing.T) {
 		defer cancel()
 		began := time.Now()
 		starts, err := failing(ctx, Policy{}, slices.Repeat([]Class{Throttle}, 10_000)...)
-		if !errors.Is(err, context.DeadlineExceeded) || !errors.Is(err, failure(Throttle)) || time.Since(began) != time.Hour || len(starts) < 400 {
+		if !errors.Is(err, context.DeadlineExceeded) || !errors.Is(err, failure(Throttle)) || time.Since(began) != time.Hour || len(starts) < int(time.Hour/defaultMaxInterval) {
 			t.Fatalf("%d attempts over %s: %v", len(starts), time.Since(began), err)
 		}
 	})
@@ -148,7 +148,7 @@ func TestARequestInDoubtIsNeverChanged(t *testing.T) {
 			}
 			return true, nil
 		})
-		want := []Attempt{{100, false}, {50, false}, {50, true}, {50, true}, {50, true}}
+		want := []Attempt{{100, false}, {45, false}, {45, true}, {45, true}, {45, true}}
 		if err != nil || !slices.Equal(attempts, want) {
 			t.Fatalf("attempts %v, error %v; want %v", attempts, err, want)
 		}

@@ -1,6 +1,7 @@
 package retry
 
 import (
+	"cmp"
 	"context"
 	"sync"
 	"time"
@@ -14,12 +15,6 @@ const (
 
 	// pacedCall is how much refill one call collects once the instance bucket is spent.
 	pacedCall = 10 * time.Second
-
-	// A throttle multiplies the request rate by slowdown, down to slowest of the limit.
-	// Each success gives back recovery of the limit.
-	slowdown = 0.7
-	slowest  = 0.2
-	recovery = 0.05
 )
 
 // Bucket is a token bucket: Burst at once, then Refill a second.
@@ -46,153 +41,125 @@ type Limit struct {
 	Requests, Instances Bucket
 }
 
-// Gate mirrors the server's buckets for one API and admits callers in order of arrival.
-//
-// A throttle shows that the mirror is wrong but not by how much, so the gate assumes the
-// worst: it empties its buckets and moves the instance tokens to doubt. Later calls may
-// borrow from doubt, which finds out cheaply whether those tokens were there after all.
+// Gate admits the callers of one API in order of arrival. It mirrors the configured buckets,
+// which are the most that the server gives, and keeps to a pace, which is what it has been giving.
+// Tokens are taken only as a call leaves, so a wait that is cancelled costs none.
 type Gate struct {
-	limit               Limit
-	turn                chan struct{}
-	requests, instances *rate.Limiter
+	limit   Limit
+	turn    chan struct{}
+	settled chan struct{} // wakes the caller whose turn it is
 
-	mu       sync.Mutex
-	slowedAt time.Time
-	window   int // most instances in the next call
-	doubt    int
-	// disproved is the doubt that refused loans have cost since the last one that worked.
-	disproved int
+	mu                  sync.Mutex
+	requests, instances *rate.Limiter
+	// underWay is the instances that calls have asked for. Only those that succeed are charged.
+	underWay    int
+	nextRequest time.Time
+	throttles   int
+	pace        pace
 }
 
 // NewGate returns a gate whose buckets are full.
 func NewGate(limit Limit) *Gate {
 	return &Gate{
-		limit:     limit,
-		turn:      make(chan struct{}, 1),
+		limit: limit, turn: make(chan struct{}, 1), settled: make(chan struct{}, 1),
 		requests:  rate.NewLimiter(rate.Limit(limit.Requests.Refill), limit.Requests.Burst),
 		instances: rate.NewLimiter(rate.Limit(limit.Instances.Refill), limit.Instances.Burst),
-		window:    limit.Instances.Burst,
+		pace:      pace{configured: cmp.Or(limit.Instances.Refill, limit.Requests.Refill)},
 	}
 }
 
 type demand struct {
 	instances int
 	exact     bool // fewer will not do
-	mayBorrow bool
 }
 
+// pass is a gate's leave for one attempt. It must be settled.
 type pass struct {
-	instances, borrowed int
-	issued              time.Time
+	gate      *Gate
+	instances int
+	throttles int   // the gate's count at the time
+	shared    *pass // from the second gate, if there is one
 }
 
-func (g *Gate) admit(ctx context.Context, d demand) (pass, error) {
+func (p pass) units() int { return max(p.instances, 1) }
+
+// admit waits until this gate, and then shared if there is one, lets the call go.
+func (g *Gate) admit(ctx context.Context, d demand, shared *Gate) (p pass, err error) {
 	select {
 	case g.turn <- struct{}{}:
 		defer func() { <-g.turn }()
 	case <-ctx.Done():
-		return pass{}, context.Cause(ctx)
+		return p, context.Cause(ctx)
 	}
-	p := g.size(d)
-	if err := take(ctx, g.instances, p.instances-p.borrowed); err != nil {
+	p.gate = g
+	for wait := time.Duration(1); wait > 0 && ctx.Err() == nil; {
+		if p.instances, wait = g.offer(d); wait > 0 {
+			select {
+			case <-time.After(wait):
+			case <-g.settled:
+			case <-ctx.Done():
+			}
+		}
+	}
+	if err = context.Cause(ctx); err == nil && shared != nil {
+		p.shared = new(pass)
+		*p.shared, err = shared.admit(ctx, demand{}, nil)
+	}
+	if err != nil {
 		return pass{}, err
 	}
-	err := take(ctx, g.requests, 1)
-	p.issued = time.Now()
-	return p, err
-}
 
-func (g *Gate) size(d demand) pass {
-	if d.instances == 0 {
-		return pass{}
-	}
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	have := max(int(g.instances.Tokens()), 0)
-	g.doubt = min(g.doubt, g.limit.Instances.Burst-have)
-
-	n := d.instances
-	if !d.exact {
-		n = min(n, g.window)
+	if g.pace.since.IsZero() {
+		g.pace.since = time.Now()
 	}
-	if short := n - have; short > 0 && short <= g.doubt && d.mayBorrow {
-		g.doubt -= short
-		return pass{instances: n, borrowed: short}
-	}
-	if !d.exact {
-		n = min(n, max(have, g.paced()))
-	}
-	return pass{instances: n}
+	g.requests.Reserve()
+	g.underWay, g.pace.admitted, p.throttles = g.underWay+p.instances, g.pace.admitted+p.units(), g.throttles
+	return p, nil
 }
 
-func (g *Gate) paced() int { return max(int(g.limit.Instances.Refill*pacedCall.Seconds()), 1) }
-
-// settle corrects the mirror by what became of an admitted call.
-func (g *Gate) settle(p pass, class Class) {
+// offer sizes a call, and says how long it has yet to wait.
+func (g *Gate) offer(d demand) (n int, wait time.Duration) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	full := rate.Limit(g.limit.Requests.Refill)
-	switch class {
-	case success:
-		g.requests.SetLimit(min(g.requests.Limit()+full*recovery, full))
-		g.grow(p)
-	case Throttle:
-		// Calls that were under way together report the same congestion once.
-		if p.issued.After(g.slowedAt) {
-			g.slowedAt = time.Now()
-			g.requests.SetLimit(max(g.requests.Limit()*slowdown, full*slowest))
-			drain(g.requests)
-		}
-		g.shrink(p)
+	now, bucket := time.Now(), g.limit.Instances
+	have := g.instances.TokensAt(now) - float64(g.underWay)
+	if n = d.instances; !d.exact {
+		paced := max(int(bucket.Refill*pacedCall.Seconds()), 1)
+		n = min(n, bucket.Burst, max(int(have), paced), g.pace.largest(now))
+	}
+	if float64(n) > have {
+		wait = max(seconds((float64(n)-have)/bucket.Refill), time.Millisecond)
+	}
+	if requests := g.requests.TokensAt(now); requests < 1 {
+		g.nextRequest = now.Add(seconds((1-requests)/g.limit.Requests.Refill) + jitterMargin)
+	}
+	return n, max(wait, g.nextRequest.Sub(now), g.pace.wait(now, max(n, 1)))
+}
+
+// settle tells the gates what became of the call.
+func (p pass) settle(class Class) {
+	if p.shared != nil {
+		p.shared.settle(class)
+	}
+	g, now := p.gate, time.Now()
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.underWay -= p.instances
+	switch {
+	case class == success:
+		g.instances.ReserveN(now, p.instances)
+	// Calls that were under way together report the same throttling once.
+	case class == Throttle && p.throttles == g.throttles:
+		g.throttles++
+		g.pace.throttled(now, p.units())
+		g.requests.ReserveN(now, max(int(g.requests.TokensAt(now)), 0))
+	}
+	select {
+	case g.settled <- struct{}{}:
 	default:
-		// AWS does not say whether a failed call costs instance tokens.
-		g.doubt += p.instances
 	}
-}
-
-func (g *Gate) grow(p pass) {
-	growth := 2
-	if p.borrowed > 0 {
-		growth = 8
-	}
-	// A small loan can be met by our own margins. A large one shows that the throttles had another cause.
-	if p.borrowed > g.paced() {
-		g.doubt, g.disproved = g.doubt+g.disproved, 0
-	}
-	g.window = min(max(g.window, growth*p.instances), g.limit.Instances.Burst)
-}
-
-func (g *Gate) shrink(p pass) {
-	if p.instances == 0 {
-		return
-	}
-	g.window = min(g.window, max(p.instances/2, 1))
-	if p.borrowed == 0 {
-		g.doubt += p.instances + drain(g.instances)
-		return
-	}
-	// Only the loan is disproved. A negative reservation hands our own tokens back.
-	g.doubt = (g.doubt + p.borrowed) / 2
-	g.disproved += g.doubt
-	g.instances.ReserveN(time.Now(), p.borrowed-p.instances)
-}
-
-func take(ctx context.Context, bucket *rate.Limiter, n int) error {
-	now := time.Now()
-	before := bucket.TokensAt(now)
-	bucket.ReserveN(now, n)
-	var wait time.Duration
-	if n > 0 && before < float64(bucket.Burst()) {
-		wait = seconds((float64(n)-before)/float64(bucket.Limit())) + jitterMargin
-	}
-	return sleep(ctx, wait)
-}
-
-func drain(bucket *rate.Limiter) int {
-	now := time.Now()
-	n := max(int(bucket.TokensAt(now)), 0)
-	bucket.ReserveN(now, n)
-	return n
 }
 
 func seconds(s float64) time.Duration { return time.Duration(s * float64(time.Second)) }

@@ -1,6 +1,7 @@
 package retry
 
 import (
+	"context"
 	"slices"
 	"sync"
 	"testing"
@@ -11,7 +12,7 @@ import (
 var launchLimit = Limit{Requests: Bucket{5, 2}, Instances: Bucket{1000, 2}}
 
 func admit(t *testing.T, g *Gate, instances int) pass {
-	p, err := g.admit(t.Context(), demand{instances: instances, mayBorrow: true})
+	p, err := g.admit(t.Context(), demand{instances: instances}, nil)
 	if err != nil {
 		t.Error(err)
 	}
@@ -24,7 +25,10 @@ func TestConcurrentCallersKeepToTheBucket(t *testing.T) {
 		issued := make([]time.Duration, 100)
 		var all sync.WaitGroup
 		for n := range issued {
-			all.Go(func() { issued[n] = admit(t, g, 1).issued.Sub(began) })
+			all.Go(func() {
+				admit(t, g, 1)
+				issued[n] = time.Since(began)
+			})
 		}
 		all.Wait()
 		slices.Sort(issued)
@@ -42,7 +46,7 @@ func TestCallsShrinkToTheRefillOnceTheBurstIsSpent(t *testing.T) {
 		var sizes []int
 		for range 3 {
 			p := admit(t, g, 600)
-			g.settle(p, success)
+			p.settle(success)
 			sizes = append(sizes, p.instances)
 		}
 		if want := []int{600, 400, 20}; !slices.Equal(sizes, want) || time.Since(began) < launchLimit.Instances.Time(1020) {
@@ -51,22 +55,43 @@ func TestCallsShrinkToTheRefillOnceTheBurstIsSpent(t *testing.T) {
 	})
 }
 
-func TestAThrottleSlowsEveryCallerUntilCallsSucceed(t *testing.T) {
+// serve admits calls against an empty bucket that refills at the rate, and counts what it gave and refused.
+func serve(t *testing.T, g *Gate, rate float64, lasts time.Duration) (given, throttles int) {
+	for began := time.Now(); time.Since(began) < lasts; {
+		if p := admit(t, g, 200); float64(given+p.instances) <= rate*time.Since(began).Seconds() {
+			given += p.instances
+			p.settle(success)
+		} else {
+			throttles++
+			p.settle(Throttle)
+			time.Sleep(5 * time.Second)
+		}
+	}
+	return given, throttles
+}
+
+func TestTheGateLearnsALowerRateAndThenAHigherOne(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		g := NewGate(launchLimit)
-		together := []pass{admit(t, g, 0), admit(t, g, 0), admit(t, g, 0)}
-		time.Sleep(time.Millisecond)
+		if given, throttles := serve(t, g, 0.5, 1000*time.Second); given < 480 || throttles > 25 {
+			t.Fatalf("got %d of 500 with %d throttles", given, throttles)
+		}
+		if given, _ := serve(t, g, 1, 300*time.Second); given < 270 {
+			t.Fatalf("at twice the rate it got %d of 300", given)
+		}
+	})
+}
+
+func TestThrottlesUnderWayTogetherCountOnce(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		g := NewGate(launchLimit)
+		together := []pass{admit(t, g, 1), admit(t, g, 1), admit(t, g, 1)}
+		time.Sleep(time.Minute)
 		for _, p := range together {
-			g.settle(p, Throttle)
+			p.settle(Throttle)
 		}
-		if rate := g.requests.Limit(); rate != 2*slowdown {
-			t.Fatalf("after one congestion the rate is %v, want %v", rate, 2*slowdown)
-		}
-		for range 20 {
-			g.settle(admit(t, g, 0), success)
-		}
-		if rate := g.requests.Limit(); rate != 2 {
-			t.Fatalf("after successes the rate is %v, want the limit", rate)
+		if g.pace.rate != 1 {
+			t.Fatalf("after one congestion the rate is %v, want half of the configured", g.pace.rate)
 		}
 	})
 }
@@ -74,10 +99,10 @@ func TestAThrottleSlowsEveryCallerUntilCallsSucceed(t *testing.T) {
 func TestAStrayThrottleDoesNotCostTheBurst(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		g, began := NewGate(launchLimit), time.Now()
-		g.settle(admit(t, g, 200), Throttle)
+		admit(t, g, 200).settle(Throttle)
 		for launched := 0; launched < 1000; {
 			p := admit(t, g, min(200, 1000-launched))
-			g.settle(p, success)
+			p.settle(success)
 			launched += p.instances
 		}
 		if took := time.Since(began); took > 10*time.Second {
@@ -86,17 +111,26 @@ func TestAStrayThrottleDoesNotCostTheBurst(t *testing.T) {
 	})
 }
 
-// This also pins x/time/rate's treatment of a negative reservation, which it does not document.
-func TestARefusedLoanCostsNoneOfOurOwnTokens(t *testing.T) {
+func TestACancelledWaitCostsNoTokens(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		g := NewGate(launchLimit)
-		g.settle(admit(t, g, 200), Throttle)
-		time.Sleep(15 * time.Second)
-		loan := admit(t, g, 100)
-		g.settle(loan, Throttle)
-		// 30 tokens came in the sleep, and one more in the margin.
-		if tokens := g.instances.Tokens(); loan.borrowed != 70 || tokens != 31 {
-			t.Fatalf("borrowed %d and kept %v tokens, want 70 and 31", loan.borrowed, tokens)
+		g, shared := NewGate(launchLimit), NewGate(Limit{Requests: Bucket{1, 0.01}})
+		admit(t, shared, 0)
+		ctx, cancel := context.WithTimeout(t.Context(), time.Millisecond)
+		defer cancel()
+		_, err := g.admit(ctx, demand{instances: 1000}, shared)
+		if requests := g.requests.Tokens(); err == nil || requests != 5 || admit(t, g, 1000).instances != 1000 {
+			t.Fatalf("error %v; %v request tokens are left", err, requests)
+		}
+	})
+}
+
+func TestASharedGateHearsOfAThrottle(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		call := roomy()
+		call.Shared = NewGate(Limit{Requests: Bucket{40, 10}})
+		_, _ = Do(t.Context(), newEngine(Policy{MaxAttempts: 1}), call, func(context.Context, Attempt) (bool, error) { return false, failure(Throttle) })
+		if call.Shared.pace.rate == 0 {
+			t.Fatal("it has no pace")
 		}
 	})
 }

@@ -27,14 +27,16 @@ type history struct {
 func (h *history) unsure() bool { return h.failures[Transient] > 0 }
 
 func (h *history) demand() demand {
-	// A loan is a gamble, and the last attempt is no place for one.
-	d := demand{instances: h.call.Instances, mayBorrow: h.attempts+1 != h.policy.MaxAttempts}
+	d := demand{instances: h.call.Instances}
 	switch {
 	case h.unsure():
 		d.instances, d.exact = h.last.instances, true
 	case h.failures[NotVisible] > 0:
 		// Asking for one instance tells us as much, without draining the bucket.
 		d.instances = min(d.instances, 1)
+	case h.lastClass == Throttle:
+		// The server's bucket may be smaller than the call.
+		d.instances = min(d.instances, max(h.last.instances/2, 1))
 	}
 	return d
 }
@@ -77,11 +79,12 @@ func (h *history) delay(random float64) time.Duration {
 	switch {
 	case h.lastClass == Expired:
 		return 0
-	case h.lastClass == Throttle && h.last.borrowed > 0 && h.policy.Interval == 0:
-		// A refused loan is no news of congestion, and the gate paces what follows.
-		return 0
 	case h.lastClass == Throttle:
 		interval = seconds(throttleSpreadCalls / h.call.Gate.limit.Requests.Refill)
+		// The first wait has spread the callers out. Short ones after that would only be throttled again.
+		if h.failures[Throttle] > 1 && h.policy.Backoff == "" && h.policy.Interval == 0 {
+			random = 1 - laterJitter*random
+		}
 	}
 	h.backoffs++
 	return h.policy.delay(h.backoffs, interval, random)

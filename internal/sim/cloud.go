@@ -23,7 +23,9 @@ type Options struct {
 	IDLag      time.Duration // calls by ID do not know a younger instance
 	Flicker    time.Duration // each listing omits a random third of younger instances
 	EmptyPages bool          // every listing starts with an empty page
-	PageSize   int           // a cap below the 1,000 that may be asked for
+	// Verbose lists the launch settings that are at their defaults too, as EC2 does. Reading them takes the SDK twice as long.
+	Verbose  bool
+	PageSize int // a cap below the 1,000 that may be asked for
 
 	VCPUQuota int           // every instance has two; 0 is no quota
 	QuotaLag  time.Duration // a terminated instance counts against the quota this much longer

@@ -25,7 +25,7 @@ func (c *Cloud) render(i *Instance, state string, asOf time.Time) string {
 	if state == "shutting-down" || state == "terminated" {
 		return strings.Join(append(fields, element("stateReason", leaf("code", i.reason), leaf("message", i.reason+": the instance was terminated"))), "")
 	}
-	fields = slices.Concat(fields, i.renderSettings(), c.renderNetwork(i, state))
+	fields = slices.Concat(fields, i.renderSettings(c.options.Verbose), c.renderNetwork(i, state))
 	if state != "pending" {
 		fields = append(fields, items("blockDeviceMapping", i.Volumes, func(v *Volume) string {
 			return leaf("deviceName", v.Device) + element("ebs", leaf("volumeId", v.ID), leaf("deleteOnTermination", v.DeleteOnTermination),
@@ -37,28 +37,29 @@ func (c *Cloud) render(i *Instance, state string, asOf time.Time) string {
 
 func timestamp(t time.Time) string { return t.UTC().Format(time.RFC3339) }
 
-// renderSettings shows what the launch asked for, or EC2's default.
-func (i *Instance) renderSettings() []string {
+// renderSettings shows what the launch asked for and, if verbose, EC2's defaults for the rest.
+func (i *Instance) renderSettings(verbose bool) []string {
 	setting := func(name, parameter, otherwise string) string {
-		if value := cmp.Or(i.Request.Get(parameter), otherwise); value != "" {
-			return leaf(name, value)
+		if value := i.Request.Get(parameter); value != "" || verbose && otherwise != "" {
+			return leaf(name, cmp.Or(value, otherwise))
 		}
 		return ""
 	}
-	monitoring := "disabled"
-	if i.Request.Get("Monitoring.Enabled") == "true" {
-		monitoring = "enabled"
-	}
 	fields := []string{
-		setting("keyName", "KeyName", ""), setting("ebsOptimized", "EbsOptimized", "false"), element("monitoring", leaf("state", monitoring)),
+		setting("keyName", "KeyName", ""), setting("ebsOptimized", "EbsOptimized", "false"),
 		setting("instanceLifecycle", "InstanceMarketOptions.MarketType", ""),
 		element("placement", leaf("availabilityZone", i.Zone()), setting("groupName", "Placement.GroupName", ""),
 			setting("tenancy", "Placement.Tenancy", "default"), setting("partitionNumber", "Placement.PartitionNumber", "")),
-		element("metadataOptions",
-			setting("httpEndpoint", "MetadataOptions.HttpEndpoint", "enabled"), setting("httpTokens", "MetadataOptions.HttpTokens", "optional"),
-			setting("httpProtocolIpv6", "MetadataOptions.HttpProtocolIpv6", "disabled"),
-			setting("instanceMetadataTags", "MetadataOptions.InstanceMetadataTags", "disabled"),
-			setting("httpPutResponseHopLimit", "MetadataOptions.HttpPutResponseHopLimit", "1")),
+	}
+	if monitored := i.Request.Get("Monitoring.Enabled") == "true"; monitored || verbose {
+		fields = append(fields, element("monitoring", leaf("state", map[bool]string{true: "enabled", false: "disabled"}[monitored])))
+	}
+	metadata := setting("httpEndpoint", "MetadataOptions.HttpEndpoint", "enabled") + setting("httpTokens", "MetadataOptions.HttpTokens", "optional") +
+		setting("httpProtocolIpv6", "MetadataOptions.HttpProtocolIpv6", "disabled") +
+		setting("instanceMetadataTags", "MetadataOptions.InstanceMetadataTags", "disabled") +
+		setting("httpPutResponseHopLimit", "MetadataOptions.HttpPutResponseHopLimit", "1")
+	if metadata != "" {
+		fields = append(fields, element("metadataOptions", metadata))
 	}
 	if name := i.Request.Get("IamInstanceProfile.Name"); name != "" || i.Request.Has("IamInstanceProfile.Arn") {
 		arn := cmp.Or(i.Request.Get("IamInstanceProfile.Arn"), "arn:aws:iam::"+i.owner+":instance-profile/some/path/"+name)

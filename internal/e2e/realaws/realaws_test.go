@@ -14,7 +14,6 @@ import (
 	"github.com/aws/aws-sdk-go-v2/config"
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
-	"github.com/hashicorp/terraform-plugin-framework/providerserver"
 	"github.com/hashicorp/terraform-plugin-go/tfprotov6"
 	"github.com/hashicorp/terraform-plugin-testing/helper/resource"
 	"github.com/hashicorp/terraform-plugin-testing/terraform"
@@ -47,7 +46,9 @@ func TestLifeCycle(t *testing.T) {
 
 	resource.UnitTest(t, resource.TestCase{
 		ProtoV6ProviderFactories: map[string]func() (tfprotov6.ProviderServer, error){
-			"throttlesafe": providerserver.NewProtocol6WithError(provider.New(provider.Options{Version: "test"})()),
+			"throttlesafe": func() (tfprotov6.ProviderServer, error) {
+				return provider.New(provider.Options{Version: "test"})(), nil
+			},
 		},
 		Steps: []resource.TestStep{
 			b.step(2, "launched", "#!/bin/sh"),

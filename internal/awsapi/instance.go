@@ -1,0 +1,94 @@
+package awsapi
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
+
+	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/fleet"
+)
+
+// attachedTogether is how long after the root volume the other volumes of a launch may be attached.
+const attachedTogether = 5 * time.Second
+
+func fromInstance(in *types.Instance, account *string) *fleet.Instance {
+	i := &fleet.Instance{
+		ID:          aws.ToString(in.InstanceId),
+		State:       fleet.Pending,
+		Launched:    aws.ToTime(in.LaunchTime),
+		LaunchIndex: int(aws.ToInt32(in.AmiLaunchIndex)),
+		Token:       aws.ToString(in.ClientToken),
+		Account:     aws.ToString(account),
+		AMI:         aws.ToString(in.ImageId),
+		Type:        string(in.InstanceType),
+		Spot:        in.InstanceLifecycle == types.InstanceLifecycleTypeSpot,
+		Subnet:      aws.ToString(in.SubnetId),
+		PrivateIP:   aws.ToString(in.PrivateIpAddress),
+		PublicIP:    aws.ToString(in.PublicIpAddress),
+		PrivateDNS:  aws.ToString(in.PrivateDnsName),
+		PublicDNS:   aws.ToString(in.PublicDnsName),
+		Tags:        fromTags(in.Tags),
+		Volumes:     fromMappings(in),
+	}
+	if in.State != nil {
+		i.State = fleet.State(in.State.Name)
+	}
+	if in.StateReason != nil {
+		code, message := aws.ToString(in.StateReason.Code), aws.ToString(in.StateReason.Message)
+		i.StateReason = code + ": " + strings.TrimPrefix(message, code+": ")
+	}
+	if in.Placement != nil {
+		i.Zone, i.Partition = aws.ToString(in.Placement.AvailabilityZone), aws.ToInt32(in.Placement.PartitionNumber)
+	}
+	groups, checked := in.SecurityGroups, in.SourceDestCheck
+	for _, nic := range in.NetworkInterfaces {
+		if len(in.NetworkInterfaces) > 1 && nic.Attachment != nil &&
+			cmp.Or(aws.ToInt32(nic.Attachment.DeviceIndex), aws.ToInt32(nic.Attachment.NetworkCardIndex)) == 0 {
+			i.Interface, groups, checked = aws.ToString(nic.NetworkInterfaceId), nic.Groups, nic.SourceDestCheck
+		}
+	}
+	i.SourceDestCheckOff = checked != nil && !*checked
+	for _, group := range groups {
+		i.Groups = append(i.Groups, aws.ToString(group.GroupId))
+	}
+	slices.Sort(i.Groups)
+	return i
+}
+
+func fromMappings(in *types.Instance) (volumes []*fleet.Volume) {
+	var devices []string
+	var attached []time.Time
+	for _, mapping := range in.BlockDeviceMappings {
+		if ebs, device := mapping.Ebs, aws.ToString(mapping.DeviceName); ebs != nil {
+			devices, attached = append(devices, device), append(attached, aws.ToTime(ebs.AttachTime))
+			volumes = append(volumes, &fleet.Volume{ID: aws.ToString(ebs.VolumeId), Device: device, Keep: !aws.ToBool(ebs.DeleteOnTermination)})
+		}
+	}
+	if len(volumes) > 0 && in.RootDeviceType != types.DeviceTypeInstanceStore {
+		root := rootAmong(devices, aws.ToString(in.RootDeviceName))
+		volumes[root].Device = fleet.RootDevice
+		// The launch time would not do: each start resets it.
+		for n, v := range volumes {
+			v.Later = attached[n].Sub(attached[root]) > attachedTogether
+		}
+	}
+	return volumes
+}
+
+// rootAmong finds the root volume's mapping. Some images name a partition as their root
+// device, such as /dev/sda1 for /dev/sda, or spell it otherwise; then it is the first.
+func rootAmong(devices []string, rootDevice string) int {
+	return max(slices.Index(devices, rootDevice), 0)
+}
+
+func fromTags(in []types.Tag) fleet.Tags {
+	tags := make(fleet.Tags, len(in))
+	for _, tag := range in {
+		tags[aws.ToString(tag.Key)] = aws.ToString(tag.Value)
+	}
+	return tags
+}

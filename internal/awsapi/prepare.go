@@ -1,0 +1,123 @@
+package awsapi
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
+
+	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/fleet"
+)
+
+// launchBase is what a launch request must know of its image and launch template.
+type launchBase struct {
+	ami        string // "" if only RunInstances can resolve it
+	rootDevice string // "" if the request has no root mapping
+	// The template's.
+	interfaces []types.InstanceNetworkInterfaceSpecification
+	groups     []string
+}
+
+// baseKey is the part of a spec that its launchBase depends on.
+type baseKey struct {
+	ami      string
+	template fleet.Template
+	root     bool
+}
+
+func keyOf(spec *fleet.Spec) baseKey {
+	return baseKey{spec.AMI, spec.Template, spec.Root != fleet.Disk{}}
+}
+
+func (s *Session) base(spec *fleet.Spec) launchBase {
+	base, _ := s.bases.Load(keyOf(spec))
+	return base.(launchBase)
+}
+
+// Prepare looks up what the spec refers to, once. Before the session's first launch it waits out initial_jitter.
+func (s *Session) Prepare(ctx context.Context, spec *fleet.Spec) error {
+	if _, known := s.bases.Load(keyOf(spec)); known {
+		return nil
+	}
+	base, err := s.readTemplate(ctx, spec.Template)
+	if err != nil {
+		return fmt.Errorf("reading launch_template: %w", err)
+	}
+	switch base.ami = cmp.Or(spec.AMI, base.ami); {
+	case spec.ImageIsAlias():
+		base.ami = "" // the plan has refused a root volume that needs the image
+	case spec.Root == fleet.Disk{}:
+	case base.ami == "":
+		return errors.New("root_block_device needs an image, and neither ami nor launch_template names one")
+	default:
+		if base.rootDevice, err = s.rootDevice(ctx, base.ami); err != nil {
+			return fmt.Errorf("finding the root device of ami: %w", err)
+		}
+	}
+	s.bases.Store(keyOf(spec), base)
+	if s.staggered.Swap(true) {
+		return nil
+	}
+	return s.Stagger(ctx)
+}
+
+// CheckImage returns an error if the spec's image is gone or not available. It follows Prepare.
+func (s *Session) CheckImage(ctx context.Context, spec *fleet.Spec) (err error) {
+	if base := s.base(spec); base.ami != "" && base.rootDevice == "" {
+		_, err = s.rootDevice(ctx, base.ami)
+	}
+	return err
+}
+
+// rootDevice returns the name of the root volume's mapping in an image that can be launched.
+func (s *Session) rootDevice(ctx context.Context, ami string) (string, error) {
+	out, err := send(ctx, s, s.callTo("DescribeImages"), s.ec2.DescribeImages, &ec2.DescribeImagesInput{ImageIds: []string{ami}})
+	switch {
+	case err != nil:
+		return "", err
+	case len(out.Images) == 0:
+		return "", fmt.Errorf("the %w: EC2 has no image %s that is shared with this account", fleet.ErrImage, ami)
+	case out.Images[0].State != types.ImageStateAvailable:
+		return "", fmt.Errorf("the %w: %s is %s", fleet.ErrImage, ami, out.Images[0].State)
+	}
+	var devices []string
+	for _, mapping := range out.Images[0].BlockDeviceMappings {
+		if mapping.Ebs != nil {
+			devices = append(devices, aws.ToString(mapping.DeviceName))
+		}
+	}
+	named := aws.ToString(out.Images[0].RootDeviceName)
+	if len(devices) == 0 {
+		return named, nil
+	}
+	return devices[rootAmong(devices, named)], nil
+}
+
+func (s *Session) readTemplate(ctx context.Context, t fleet.Template) (base launchBase, err error) {
+	if t == (fleet.Template{}) {
+		return base, nil
+	}
+	version := cmp.Or(t.Version, "$Default")
+	out, err := send(ctx, s, s.callTo("DescribeLaunchTemplateVersions"), s.ec2.DescribeLaunchTemplateVersions, &ec2.DescribeLaunchTemplateVersionsInput{
+		LaunchTemplateId: optional(t.ID), LaunchTemplateName: optional(t.Name), Versions: []string{version}, ResolveAlias: aws.Bool(true),
+	})
+	if err != nil {
+		return base, err
+	}
+	if len(out.LaunchTemplateVersions) == 0 || out.LaunchTemplateVersions[0].LaunchTemplateData == nil {
+		return base, fmt.Errorf("it has no version %s", version)
+	}
+	data := out.LaunchTemplateVersions[0].LaunchTemplateData
+	if market := data.InstanceMarketOptions; market != nil && market.SpotOptions != nil && market.SpotOptions.SpotInstanceType == types.SpotInstanceTypePersistent {
+		return base, errors.New("it asks for persistent spot requests, which relaunch what we terminate; make them one-time")
+	}
+	base.ami, base.groups = aws.ToString(data.ImageId), data.SecurityGroupIds
+	// The SDK's two types for an interface have the same fields, so this copies all, new ones too.
+	encoded, err := json.Marshal(data.NetworkInterfaces)
+	return base, errors.Join(err, json.Unmarshal(encoded, &base.interfaces))
+}

@@ -1,0 +1,101 @@
+package provider
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/diff"
+	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/fleet"
+	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/reconcile"
+)
+
+// advice is what to do about an error in this batch's situation, before running the command again.
+func (s *situation) advice(err error, command string) string {
+	is := func(kind error) bool { return errors.Is(err, kind) }
+	elsewhere, misplaced := errors.AsType[*reconcile.ElsewhereError](err)
+	switch {
+	case misplaced:
+		return fmt.Sprintf("Use the region %s and credentials for the account %s. To move the batch, destroy it there first, or give it a new block.",
+			elsewhere.Batch.Region, cmp.Or(elsewhere.Batch.Account, "that it was created in"))
+	case is(reconcile.ErrPower) && is(fleet.ErrStopProtected):
+		return "Lift their stop protection, then apply again."
+	case is(reconcile.ErrPower):
+		return "Correct the cause or choose another instance_type, then apply again. A lack of capacity often passes."
+	case is(fleet.ErrProtected), is(fleet.ErrStopProtected):
+		return s.protectionAdvice(is(fleet.ErrProtected))
+	case is(fleet.ErrQuota):
+		return "Raise that quota in Service Quotas or free some of it, then apply again." + s.withLess()
+	case is(fleet.ErrNoCapacity):
+		return "Add subnet_ids in other zones or fallback_instance_types, or apply again later." + s.withLess()
+	case is(fleet.ErrTargetsFull) && s.surges():
+		return "Raise the target group's quota, or roll with a lower max_surge, then apply again."
+	}
+	return cmp.Or(generalAdvice(err), "Correct the cause, then "+command+" again.")
+}
+
+func (s *situation) surges() bool {
+	return s.batch.Roll.Surge > 0 && len(diff.Compute(s.batch, s.record, diff.Everything()).Replace) > 0
+}
+
+// withLess says how to get by with the room that there is.
+func (s *situation) withLess() string {
+	switch holders := len(s.record.Holders()); {
+	case holders == len(s.batch.Slots) && s.surges():
+		return " rolling_update with max_surge = 0 rolls without extra instances."
+	case holders == 0 || holders >= s.batch.Min:
+		return ""
+	case s.batch.Min < len(s.batch.Slots):
+		return fmt.Sprintf(" min_instance_count is %d, which is more than there is room for.", s.batch.Min)
+	}
+	return " min_instance_count accepts a smaller batch."
+}
+
+func (s *situation) protectionAdvice(fromTermination bool) string {
+	option := "--no-disable-api-stop"
+	if fromTermination {
+		option = "--no-disable-api-termination"
+	}
+	text := fmt.Sprintf("Lift the protection of each, then run the command again:\n\n  aws ec2 modify-instance-attribute --region %s %s --instance-id ID", s.region, option)
+	switch {
+	case s.batch.ForceDestroy:
+		return text
+	case s.record.Unfinished:
+		// Terraform never updates a tainted resource, so a new force_destroy would not reach its state.
+		return paragraphs(text, "Or run terraform untaint, and apply force_destroy = true. That is saved even if the apply falls short.")
+	}
+	return paragraphs(text, "Or apply force_destroy = true first. A tainted batch has to be untainted for that.")
+}
+
+// generalAdvice is what to do about an error of a kind that needs no more to be known, or "".
+func generalAdvice(err error) string {
+	for _, known := range []struct {
+		kind error
+		text string
+	}{
+		{fleet.ErrCredentials, "Log in, or set or renew the credentials (provider block, AWS_* variables or profile), then run the command again."},
+		{errTimeout, "Run the command again to go on from here, with a longer limit in the timeouts block if need be."},
+		{context.Canceled, "Run the command again to go on from here."},
+		{fleet.ErrDenied, "Grant the action named above, then run the command again. The provider's IAM guide lists all that it needs."},
+		{fleet.ErrThrottled, "Raise or remove retry.max_attempts in the provider block, then run the command again."},
+		{fleet.ErrImage, "Correct ami, or have the image shared with this account, then apply again."},
+		{fleet.ErrUnsupported, "Choose an instance_type that this region offers and that suits the image's architecture, then apply again."},
+		{fleet.ErrTargetsFull, "Raise the target group's quota, then apply again."},
+		{fleet.ErrNoTargetGroup, "Correct target_group_arns, then apply again."},
+		{reconcile.ErrGuard, "The plan's warning says which members would go, and why. If that is meant, raise max_terminations for this apply."},
+		{reconcile.ErrUnhealthy, "Later waves were not started. Fix or revert the change, or raise rolling_update.health_timeout, then apply again."},
+		{reconcile.ErrUnready, "Fix those members or rebuild them with replace_triggers, or raise rolling_update.health_timeout, then apply again."},
+		{reconcile.ErrAdoption, "Correct or remove those entries, then apply again."},
+		{reconcile.ErrNameClaimed, "Give each batch its own name, for example with count.index or each.key in it."},
+		{reconcile.ErrRival, "Give each configuration and workspace its own name, then apply again."},
+		{reconcile.ErrNameInUse, "Nothing is launched beside it. The warning about that batch gives the ways out."},
+		{reconcile.ErrNotFound, "Check the name and the region. The import ID is the batch's name, or its ID. Instances that the provider did not launch come in through adopt_instance_ids."},
+		{reconcile.ErrAmbiguous, "Name the one that you want by its ID."},
+	} {
+		if errors.Is(err, known.kind) {
+			return known.text
+		}
+	}
+	return ""
+}

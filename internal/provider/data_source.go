@@ -1,0 +1,98 @@
+package provider
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/hashicorp/terraform-plugin-framework/attr"
+	"github.com/hashicorp/terraform-plugin-framework/datasource"
+	"github.com/hashicorp/terraform-plugin-framework/datasource/schema"
+	"github.com/hashicorp/terraform-plugin-framework/path"
+	"github.com/hashicorp/terraform-plugin-framework/types"
+
+	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/fleet"
+)
+
+var _ datasource.DataSourceWithConfigure = (*batchLookup)(nil)
+
+// batchLookup is the data source.
+type batchLookup struct{ account *account }
+
+type lookupModel struct {
+	Name      string                   `tfsdk:"name"`
+	ID        string                   `tfsdk:"id"`
+	Finished  bool                     `tfsdk:"finished"`
+	Instances map[string]instanceModel `tfsdk:"instances"`
+}
+
+type instanceModel struct {
+	ID         string       `tfsdk:"id"`
+	State      string       `tfsdk:"state"`
+	Type       string       `tfsdk:"instance_type"`
+	AMI        string       `tfsdk:"ami"`
+	Subnet     types.String `tfsdk:"subnet_id"`
+	Zone       types.String `tfsdk:"availability_zone"`
+	PrivateIP  types.String `tfsdk:"private_ip"`
+	PublicIP   types.String `tfsdk:"public_ip"`
+	PrivateDNS types.String `tfsdk:"private_dns"`
+	PublicDNS  types.String `tfsdk:"public_dns"`
+	Spot       bool         `tfsdk:"spot"`
+}
+
+func (d *batchLookup) Metadata(_ context.Context, req datasource.MetadataRequest, resp *datasource.MetadataResponse) {
+	resp.TypeName = req.ProviderTypeName + "_instance_batch"
+}
+
+func (d *batchLookup) Schema(_ context.Context, _ datasource.SchemaRequest, resp *datasource.SchemaResponse) {
+	fields := map[string]attr.Type{"spot": types.BoolType}
+	for _, name := range []string{"id", "state", "instance_type", "ami", "subnet_id", "availability_zone", "private_ip", "public_ip", "private_dns", "public_dns"} {
+		fields[name] = types.StringType
+	}
+	resp.Schema = schema.Schema{
+		MarkdownDescription: "The live members of a batch, found by its name. It is an error if there are none. " +
+			"Beside the batch itself, prefer the resource's outputs: whenever the batch changes, all that is read here is unknown until apply.",
+		Attributes: map[string]schema.Attribute{
+			"name":     schema.StringAttribute{Required: true, MarkdownDescription: "The batch's name."},
+			"id":       schema.StringAttribute{Computed: true, MarkdownDescription: "The batch's ID."},
+			"finished": schema.BoolAttribute{Computed: true, MarkdownDescription: "False while the batch's create has not completed."},
+			"instances": schema.MapAttribute{
+				Computed: true, ElementType: types.ObjectType{AttrTypes: fields},
+				MarkdownDescription: "By member key. A member whose key is not in its tags appears under its instance ID; " +
+					"`member_tags` puts the key there. An address or name that a member lacks is null.",
+			},
+		},
+	}
+}
+
+func (d *batchLookup) Configure(_ context.Context, req datasource.ConfigureRequest, _ *datasource.ConfigureResponse) {
+	d.account, _ = req.ProviderData.(*account)
+}
+
+func (d *batchLookup) Read(ctx context.Context, req datasource.ReadRequest, resp *datasource.ReadResponse) {
+	diags, m := &resp.Diagnostics, lookupModel{Instances: map[string]instanceModel{}}
+	diags.Append(req.Config.GetAttribute(ctx, path.Root("name"), &m.Name)...)
+	runner, ok := d.account.ready(diags)
+	if !ok {
+		return
+	}
+	limited, cancel := context.WithTimeoutCause(ctx, baseTimeout, fmt.Errorf("%w after %s", errTimeout, baseTimeout))
+	defer cancel()
+	identity, instances, err := runner.Find(limited, m.Name)
+	if err != nil {
+		diags.Append(lookupFailed(fmt.Sprintf("Batch %q could not be looked up", m.Name), err))
+		return
+	}
+	m.ID, m.Finished = identity.ID, !identity.Pending
+	for _, i := range fleet.Import(instances).Members {
+		key := i.ID
+		// During a roll two instances may carry a key, and the older holds it.
+		if i.Role() == fleet.Current && i.Key() == i.Tags[fleet.TagMember] {
+			key = i.Key()
+		}
+		m.Instances[key] = instanceModel{
+			i.ID, string(i.State), i.Type, i.AMI, textOrNil(i.Subnet), textOrNil(i.Zone),
+			textOrNil(i.PrivateIP), textOrNil(i.PublicIP), textOrNil(i.PrivateDNS), textOrNil(i.PublicDNS), i.Spot,
+		}
+	}
+	diags.Append(resp.State.Set(ctx, &m)...)
+}

@@ -1,0 +1,252 @@
+package provider
+
+import (
+	"context"
+	"encoding/base64"
+	"fmt"
+	"maps"
+	"math/big"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/hashicorp/terraform-plugin-framework/path"
+	"github.com/hashicorp/terraform-plugin-framework/resource"
+	"github.com/hashicorp/terraform-plugin-framework/tfsdk"
+	"github.com/hashicorp/terraform-plugin-framework/types"
+	"golang.org/x/text/unicode/norm"
+
+	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/fleet"
+	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/reconcile"
+)
+
+// ImportState fills in every argument that EC2 shows, because ignore_changes plans with what state
+// holds. Where a value has two spellings it fills in both, since either may be the one that is ignored.
+func (r *instanceBatch) ImportState(ctx context.Context, req resource.ImportStateRequest, resp *resource.ImportStateResponse) {
+	diags := &resp.Diagnostics
+	runner, ok := r.account.ready(diags)
+	if !ok {
+		return
+	}
+	limited, cancel := context.WithTimeoutCause(ctx, baseTimeout, fmt.Errorf("%w after %s", errTimeout, baseTimeout))
+	defer cancel()
+	found, err := runner.Import(limited, req.ID)
+	if err != nil {
+		diags.Append(lookupFailed(fmt.Sprintf("Batch %q could not be imported", req.ID), err))
+		return
+	}
+	warnOfSkipped(diags, found.Name, found.Skipped)
+
+	diags.Append(resp.State.SetAttribute(ctx, path.Root("name"), found.Name)...)
+	i := importing{readArguments(ctx, tfsdk.Config(resp.State), perMember{}, diags), r.account, found, found.Record.Holders()}
+	i.ID, i.Region, i.AccountID = types.StringValue(found.ID), textOrNil(found.Record.Location.Region), textOrNil(found.Record.Location.Account)
+	i.ReplaceOutdated, i.ForceDestroy = types.BoolValue(true), types.BoolValue(false)
+	i.fillSpec()
+	i.fillNetwork()
+	i.fillVolumeTags()
+	i.fillMembers(i.fillTags())
+	diags.Append(resp.State.Set(ctx, &i.batchModel)...)
+	asideOf(ctx).result.Members = value[map[string]value[memberModel]]{is: i.members, set: i.members != nil}
+	store(ctx, resp.Private, recordKey, toStored(found.Record), diags)
+}
+
+// importing turns what EC2 shows of a batch into arguments.
+type importing struct {
+	*arguments
+	account *account
+	found   *reconcile.Imported
+	holders map[string]*fleet.Member
+}
+
+// distinct returns the values that the members have, the commonest first.
+func distinct[T comparable](i importing, of func(*fleet.Member) T) (values []T) {
+	counts := map[T]int{}
+	for _, m := range i.found.Record.Members {
+		if counts[of(m)]++; counts[of(m)] == 1 {
+			values = append(values, of(m))
+		}
+	}
+	slices.SortStableFunc(values, func(a, b T) int { return counts[b] - counts[a] })
+	return values
+}
+
+// shared returns the value that all members have, or else the zero value.
+func shared[T comparable](i importing, of func(*fleet.Member) T) (value T) {
+	if values := distinct(i, of); len(values) == 1 {
+		return values[0]
+	}
+	return value
+}
+
+func (i importing) specOf(m *fleet.Member) fleet.Spec { return i.found.Specs[m.SpecHash] }
+
+func (i importing) fillSpec() {
+	spec := i.found.Specs[distinct(i, func(m *fleet.Member) string { return m.SpecHash })[0]]
+	spec.Zone = shared(i, func(m *fleet.Member) string { return m.Zone })
+	spec.Partition = shared(i, func(m *fleet.Member) int32 { return m.Partition })
+	i.specModel = fromSpec(spec)
+	instanceTypes := convert(distinct(i, func(m *fleet.Member) string { return m.Type }), types.StringValue)
+	if i.InstanceType = instanceTypes[0]; len(instanceTypes) > 1 {
+		i.FallbackTypes = instanceTypes[1:]
+	}
+}
+
+func (i importing) fillNetwork() {
+	subnet := func(m *fleet.Member) string { return m.Subnet }
+	i.Subnet, i.Subnets = textOrNil(shared(i, subnet)), convert(slices.Sorted(slices.Values(distinct(i, subnet))), types.StringValue)
+	if groups := shared(i, func(m *fleet.Member) string { return strings.Join(m.Groups, " ") }); groups != "" {
+		i.SecurityGroups = convert(strings.Fields(groups), types.StringValue)
+	}
+	if shared(i, func(m *fleet.Member) bool { return m.SourceDestCheckOff }) {
+		i.SourceDestCheck = types.BoolValue(false)
+	}
+}
+
+// configurable returns the tags less those that are not a batch's to set.
+func (i importing) configurable(tags fleet.Tags) fleet.Tags {
+	tags = tags.With()
+	maps.DeleteFunc(tags, func(key, value string) bool {
+		return strings.HasPrefix(key, fleet.TagPrefix) || i.account.ignoredTags.Covers(key) || i.account.defaultTags.Includes(fleet.Tags{key: value})
+	})
+	return tags
+}
+
+// fillTags returns the tags that are left to each member.
+func (i importing) fillTags() map[string]fleet.Tags {
+	keys := slices.SortedFunc(maps.Keys(i.holders), fleet.CompareKeys)
+	last := keys[len(keys)-1]
+	common, patterns := i.configurable(i.holders[last].Tags), fleet.Tags{}
+	for name, text := range common {
+		patterns[name] = strings.ReplaceAll(text, last, keyPlaceholder)
+	}
+	for key, m := range i.holders {
+		common.KeepShared(m.Tags)
+		maps.DeleteFunc(patterns, func(name, text string) bool {
+			return m.Tags[fleet.TagMember] != key || !m.Tags.Includes(withKey(fleet.Tags{name: text}, key))
+		})
+	}
+	// Keys of the user's own need a members map anyway, and most likely had these tags there.
+	if patterns = patterns.Without(common); !slices.Equal(keys, countedKeys(len(keys))) {
+		clear(patterns)
+	}
+	i.Tags, i.MemberTags = fromTags(common), fromTags(patterns)
+	own := map[string]fleet.Tags{}
+	for key, m := range i.holders {
+		own[key] = i.configurable(m.Tags).Without(common).Without(patterns)
+	}
+	return own
+}
+
+func (i importing) fillVolumeTags() {
+	byDevice := map[string]fleet.Tags{}
+	for _, m := range i.holders {
+		for _, v := range m.Volumes {
+			if byDevice[v.Device] == nil && !v.Later {
+				byDevice[v.Device] = i.configurable(v.Tags)
+			}
+			byDevice[v.Device].KeepShared(v.Tags)
+		}
+	}
+	common := byDevice[fleet.RootDevice].With()
+	for _, disk := range i.Disks {
+		common.KeepShared(byDevice[disk.Device.ValueString()])
+	}
+	i.VolumeTags = fromTags(common)
+	for n := range i.Root {
+		i.Root[n].Tags = fromTags(byDevice[fleet.RootDevice].Without(common))
+	}
+	for n, disk := range i.Disks {
+		i.Disks[n].Tags = fromTags(byDevice[disk.Device.ValueString()].Without(common))
+	}
+}
+
+// fillMembers gives a count if the keys are one, and members if they are not or differ in what only members can.
+func (i importing) fillMembers(ownTags map[string]fleet.Tags) {
+	// varying returns a member's value, if the members do not all have the same.
+	needed := false
+	varying := func(of func(*fleet.Member) string) func(*fleet.Member) value[string] {
+		varies := len(distinct(i, of)) > 1
+		return func(m *fleet.Member) value[string] { return value[string]{is: of(m), set: varies && isText(of(m))} }
+	}
+	subnet, instanceType := varying(func(m *fleet.Member) string { return m.Subnet }), varying(func(m *fleet.Member) string { return m.Type })
+	ami, userData := varying(func(m *fleet.Member) string { return i.specOf(m).AMI }), varying(func(m *fleet.Member) string { return string(i.specOf(m).UserData) })
+	pinned := len(distinct(i, func(m *fleet.Member) int32 { return i.specOf(m).Partition })) > 1
+
+	members := map[string]value[memberModel]{}
+	for key, m := range i.holders {
+		member := memberModel{Subnet: subnet(m), Type: instanceType(m), AMI: ami(m), UserData: userData(m)}
+		member.Partition = value[wireNumber]{is: wireNumber(m.Partition), set: pinned && m.Partition > 0}
+		member.Tags = textByKey{is: map[string]value[string]{}, set: len(ownTags[key]) > 0}
+		for name, text := range ownTags[key] {
+			member.Tags.is[name] = known(text)
+		}
+		members[key], needed = known(member), needed || member.Tags.set || member.AMI.set || member.UserData.set || member.Partition.set
+	}
+	keys := slices.SortedFunc(maps.Keys(members), fleet.CompareKeys)
+	if slices.Equal(keys, countedKeys(len(keys))) {
+		i.Count = numberOrNil(int32(len(keys)))
+	}
+	if needed || i.Count.IsNull() {
+		i.members = members
+	}
+}
+
+// fromSpec is the inverse of specModel.spec.
+func fromSpec(s fleet.Spec) specModel {
+	m := specModel{
+		AMI: textOrNil(s.AMI), KeyName: textOrNil(s.KeyName), InstanceProfile: textOrNil(s.InstanceProfile),
+		UserDataBase64: textOrNil(base64.StdEncoding.EncodeToString(s.UserData)), PublicIP: types.BoolPointerValue(s.PublicIP),
+		Zone: textOrNil(s.Zone), PlacementGroup: textOrNil(s.PlacementGroup), Tenancy: textOrNil(s.Tenancy), Partition: numberOrNil(s.Partition),
+		Monitoring: types.BoolPointerValue(s.Monitoring), EBSOptimized: types.BoolPointerValue(s.EBSOptimized),
+	}
+	if isText(string(s.UserData)) {
+		m.UserData = textOrNil(string(s.UserData))
+	}
+	if s.Root != (fleet.Disk{}) {
+		m.Root = []diskModel{fromDisk(s.Root)}
+	}
+	for _, d := range s.Disks {
+		m.Disks = append(m.Disks, ebsModel{fromDisk(d), textOrNil(d.Device), textOrNil(d.Snapshot)})
+	}
+	if o := s.Metadata; o != (fleet.Metadata{}) {
+		m.Metadata = []metadataModel{{textOrNil(o.Endpoint), textOrNil(o.IPv6), textOrNil(o.Tokens), textOrNil(o.Tags), numberOrNil(o.HopLimit)}}
+	}
+	if s.CPUCredits != "" {
+		m.Credits = []creditModel{{textOrNil(s.CPUCredits)}}
+	}
+	if s.Spot != nil {
+		m.Market = []marketModel{{Type: textOrNil("spot")}}
+	}
+	if s.Template.ID != "" {
+		m.Template = []templateModel{{ID: textOrNil(s.Template.ID), Version: textOrNil(s.Template.Version)}}
+	}
+	return m
+}
+
+func fromDisk(d fleet.Disk) diskModel {
+	m := diskModel{
+		DeleteOnTermination: types.BoolValue(!d.Keep), KMSKey: textOrNil(d.KMSKey),
+		IOPS: numberOrNil(d.IOPS), Throughput: numberOrNil(d.Throughput), Size: numberOrNil(d.SizeGiB), Type: textOrNil(d.Type),
+	}
+	if d.Encrypted {
+		m.Encrypted = types.BoolValue(true)
+	}
+	return m
+}
+
+// isText reports whether Terraform, which normalises its strings, can hold these bytes in one.
+func isText(s string) bool { return utf8.ValidString(s) && norm.NFC.IsNormalString(s) }
+
+func textOrNil(s string) types.String {
+	if s == "" {
+		return types.StringNull()
+	}
+	return types.StringValue(s)
+}
+
+func numberOrNil(n int32) types.Number {
+	if n == 0 {
+		return types.NumberNull()
+	}
+	return types.NumberValue(big.NewFloat(float64(n)))
+}

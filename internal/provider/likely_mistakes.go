@@ -1,0 +1,51 @@
+package provider
+
+import (
+	"bytes"
+	"encoding/base64"
+	"fmt"
+	"slices"
+	"unicode/utf8"
+
+	"github.com/hashicorp/terraform-plugin-framework/diag"
+	"github.com/hashicorp/terraform-plugin-framework/path"
+
+	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/fleet"
+)
+
+// warnOfLikelyMistakes is for input that is valid, and does not do what it seems to.
+func (a *arguments) warnOfLikelyMistakes(diags *diag.Diagnostics) {
+	if stray := a.strayKeys(a.Triggers, a.keys()); len(stray) > 0 {
+		diags.AddAttributeWarning(path.Root("replace_triggers"), "replace_triggers names no member",
+			fmt.Sprintf("The batch has no member with the key %s, so that entry does nothing. Correct or remove it.", sample(stray)))
+	}
+	const encodedTwice = "The provider encodes user data itself, so the guest gets this base64 text and will not run it. "
+	if looksEncoded(a.UserData.ValueString()) {
+		diags.AddAttributeWarning(path.Root("user_data"), "user_data is base64 already", encodedTwice+"Give it as user_data_base64, or do not encode it.")
+	}
+	var encoded []string
+	types := append(toStrings(a.FallbackTypes), a.InstanceType.ValueString())
+	for key, member := range a.members {
+		if types = append(types, member.is.Type.is); looksEncoded(member.is.UserData.is) {
+			encoded = append(encoded, key)
+		}
+	}
+	if slices.SortFunc(encoded, fleet.CompareKeys); len(encoded) > 0 {
+		diags.AddAttributeWarning(path.Root("members"), "A member's user_data is base64 already",
+			encodedTwice+"Do not encode it for "+sample(encoded)+". Only the batch has user_data_base64.")
+	}
+	spec := a.spec()
+	if spec.CPUCredits != "" && len(a.Template) == 0 && !slices.ContainsFunc(types, fleet.Burstable) && !a.unknown.within("instance_type", "fallback_instance_types", "members") {
+		diags.AddAttributeWarning(path.Root("credit_specification"), "credit_specification does nothing", "None of the instance types is burstable.")
+	}
+	if spec.ImageIsAlias() && spec.Root != (fleet.Disk{}) && spec.Root.Silent() == (fleet.Disk{}) {
+		diags.AddAttributeWarning(path.Root("root_block_device"), "root_block_device is not sent",
+			"It needs the image's root device, which EC2 does not give for an SSM parameter, so the image's own settings apply. "+resolveFirst)
+	}
+}
+
+// looksEncoded is true of base64 that holds text or gzip. A word that is base64 by chance holds neither.
+func looksEncoded(userData string) bool {
+	decoded, err := base64.StdEncoding.DecodeString(userData)
+	return err == nil && (len(decoded) > 3 && utf8.Valid(decoded) || bytes.HasPrefix(decoded, []byte("\x1f\x8b")))
+}

@@ -1,0 +1,221 @@
+package provider
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strconv"
+
+	"github.com/hashicorp/terraform-plugin-go/tfprotov6"
+	"github.com/vmihailenco/msgpack/v5"
+	"github.com/vmihailenco/msgpack/v5/msgpcode"
+)
+
+// This file is the one way around the framework. The framework converts and walks every value
+// of a resource several times in each request, which for 10,000 members is most of a plan's time.
+// So the attributes that grow with the batch are taken out of each request before the framework
+// sees it, reach the resource through the context, and are put back into the reply.
+
+// perMember is those attributes of one object.
+type perMember struct {
+	Members value[map[string]value[memberModel]] `json:"members"`
+	Keys    value[[]string]                      `json:"member_keys"`
+
+	InstanceIDs textByKey `json:"instance_ids"`
+	PrivateIPs  textByKey `json:"private_ips"`
+	PublicIPs   textByKey `json:"public_ips"`
+	Zones       textByKey `json:"availability_zones"`
+	PrivateDNS  textByKey `json:"private_dns_names"`
+}
+
+func (p *perMember) attributes() map[string]wireValue {
+	return map[string]wireValue{
+		"members": &p.Members, "member_keys": &p.Keys, "instance_ids": &p.InstanceIDs, "private_ips": &p.PrivateIPs,
+		"public_ips": &p.PublicIPs, "availability_zones": &p.Zones, "private_dns_names": &p.PrivateDNS,
+	}
+}
+
+// aside is what was taken out of a request. The resource sets result, which starts as prior.
+type aside struct {
+	config, prior, planned, result perMember
+
+	err error
+}
+
+type asideKey struct{}
+
+func asideOf(ctx context.Context) *aside { return ctx.Value(asideKey{}).(*aside) }
+
+func withAside(ctx context.Context) (context.Context, *aside) {
+	a := &aside{}
+	return context.WithValue(ctx, asideKey{}, a), a
+}
+
+// takeOut leaves null in place of the per-member attributes. into may be nil.
+func (a *aside) takeOut(object *tfprotov6.DynamicValue, into *perMember) {
+	a.edit(object, func(attributes map[string]msgpack.RawMessage) (err error) {
+		for name, raw := range attributes {
+			if into != nil && len(raw) > 0 && into.attributes()[name] != nil {
+				err = errors.Join(err, msgpack.Unmarshal(raw, into.attributes()[name]))
+			}
+		}
+		return errors.Join(err, new(perMember).encodeInto(attributes))
+	})
+	a.result = a.prior
+}
+
+func (a *aside) putBack(object *tfprotov6.DynamicValue) { a.edit(object, a.result.encodeInto) }
+
+func (p *perMember) encodeInto(attributes map[string]msgpack.RawMessage) (err error) {
+	for name, v := range p.attributes() {
+		if attributes[name], err = msgpack.Marshal(v); err != nil {
+			break
+		}
+	}
+	return err
+}
+
+// edit changes the attributes of an object that is not null.
+func (a *aside) edit(object *tfprotov6.DynamicValue, change func(map[string]msgpack.RawMessage) error) {
+	if object == nil || a.err != nil {
+		return
+	}
+	var attributes map[string]msgpack.RawMessage
+	if a.err = msgpack.Unmarshal(object.MsgPack, &attributes); a.err != nil || attributes == nil {
+		return
+	}
+	for name, raw := range attributes {
+		if len(raw) == 0 {
+			attributes[name] = msgpack.RawMessage{msgpcode.Nil} // the library reads null as nothing
+		}
+	}
+	if a.err = change(attributes); a.err == nil {
+		object.MsgPack, a.err = msgpack.Marshal(attributes)
+	}
+}
+
+// perMemberServer stands between Terraform and the framework's server.
+type perMemberServer struct{ tfprotov6.ProviderServer }
+
+// forward calls the framework, and completes the objects of its reply.
+func forward[Request, Reply any](ctx context.Context, call func(context.Context, *Request) (*Reply, error), req *Request, objects func(*Reply) []*tfprotov6.DynamicValue) (*Reply, error) {
+	a := asideOf(ctx)
+	if a.err != nil {
+		return nil, fmt.Errorf("reading the batch's members and outputs: %w", a.err)
+	}
+	reply, err := call(ctx, req)
+	if err != nil || objects == nil {
+		return reply, err
+	}
+	for _, object := range objects(reply) {
+		a.putBack(object)
+	}
+	return reply, a.err
+}
+
+func (s perMemberServer) ValidateResourceConfig(ctx context.Context, req *tfprotov6.ValidateResourceConfigRequest) (*tfprotov6.ValidateResourceConfigResponse, error) {
+	ctx, a := withAside(ctx)
+	a.takeOut(req.Config, &a.config)
+	return forward(ctx, s.ProviderServer.ValidateResourceConfig, req, nil)
+}
+
+func (s perMemberServer) UpgradeResourceState(ctx context.Context, req *tfprotov6.UpgradeResourceStateRequest) (*tfprotov6.UpgradeResourceStateResponse, error) {
+	ctx, a := withAside(ctx)
+	var attributes map[string]json.RawMessage
+	if a.err = errors.Join(json.Unmarshal(req.RawState.JSON, &attributes), json.Unmarshal(req.RawState.JSON, &a.result)); a.err == nil {
+		for name := range a.result.attributes() {
+			delete(attributes, name)
+		}
+		req.RawState.JSON, a.err = json.Marshal(attributes)
+		a.result.addLaterOutputs()
+	}
+	return forward(ctx, s.ProviderServer.UpgradeResourceState, req, func(r *tfprotov6.UpgradeResourceStateResponse) []*tfprotov6.DynamicValue {
+		return []*tfprotov6.DynamicValue{r.UpgradedState}
+	})
+}
+
+func (s perMemberServer) ReadResource(ctx context.Context, req *tfprotov6.ReadResourceRequest) (*tfprotov6.ReadResourceResponse, error) {
+	ctx, a := withAside(ctx)
+	a.takeOut(req.CurrentState, &a.prior)
+	return forward(ctx, s.ProviderServer.ReadResource, req, func(r *tfprotov6.ReadResourceResponse) []*tfprotov6.DynamicValue {
+		return []*tfprotov6.DynamicValue{r.NewState}
+	})
+}
+
+func (s perMemberServer) PlanResourceChange(ctx context.Context, req *tfprotov6.PlanResourceChangeRequest) (*tfprotov6.PlanResourceChangeResponse, error) {
+	ctx, a := withAside(ctx)
+	a.takeOut(req.Config, &a.config)
+	a.takeOut(req.PriorState, &a.prior)
+	a.takeOut(req.ProposedNewState, nil)
+	return forward(ctx, s.ProviderServer.PlanResourceChange, req, func(r *tfprotov6.PlanResourceChangeResponse) []*tfprotov6.DynamicValue {
+		return []*tfprotov6.DynamicValue{r.PlannedState}
+	})
+}
+
+func (s perMemberServer) ApplyResourceChange(ctx context.Context, req *tfprotov6.ApplyResourceChangeRequest) (*tfprotov6.ApplyResourceChangeResponse, error) {
+	ctx, a := withAside(ctx)
+	a.takeOut(req.Config, nil)
+	a.takeOut(req.PriorState, &a.prior)
+	a.takeOut(req.PlannedState, &a.planned)
+	return forward(ctx, s.ProviderServer.ApplyResourceChange, req, func(r *tfprotov6.ApplyResourceChangeResponse) []*tfprotov6.DynamicValue {
+		return []*tfprotov6.DynamicValue{r.NewState}
+	})
+}
+
+func (s perMemberServer) ImportResourceState(ctx context.Context, req *tfprotov6.ImportResourceStateRequest) (*tfprotov6.ImportResourceStateResponse, error) {
+	ctx, _ = withAside(ctx)
+	return forward(ctx, s.ProviderServer.ImportResourceState, req, func(r *tfprotov6.ImportResourceStateResponse) []*tfprotov6.DynamicValue {
+		return convert(r.ImportedResources, func(i *tfprotov6.ImportedResource) *tfprotov6.DynamicValue { return i.State })
+	})
+}
+
+// value is a Terraform value in plain Go. The zero value is null.
+type value[T any] struct {
+	is           T
+	set, unknown bool
+}
+
+type textByKey = value[map[string]value[string]]
+
+type wireValue interface {
+	msgpack.CustomEncoder
+	msgpack.CustomDecoder
+}
+
+func known[T any](is T) value[T] { return value[T]{is: is, set: true} }
+
+// DecodeMsgpack reads Terraform's wire format, in which an extension type is an unknown value.
+func (v *value[T]) DecodeMsgpack(d *msgpack.Decoder) error {
+	code, err := d.PeekCode()
+	if v.unknown = msgpcode.IsExt(code); err != nil || v.unknown || code == msgpcode.Nil {
+		return d.Skip()
+	}
+	v.set = true
+	return d.Decode(&v.is)
+}
+
+func (v value[T]) EncodeMsgpack(e *msgpack.Encoder) error {
+	switch {
+	case v.unknown:
+		return e.Encode(msgpack.RawMessage{msgpcode.FixExt1, 0, 0})
+	case v.set:
+		return e.Encode(v.is)
+	}
+	return e.EncodeNil()
+}
+
+func (v *value[T]) UnmarshalJSON(data []byte) error {
+	v.set = string(data) != "null"
+	return json.Unmarshal(data, &v.is)
+}
+
+// wireNumber is a number, which Terraform sends as an integer, a float or text.
+type wireNumber float64
+
+func (n *wireNumber) DecodeMsgpack(d *msgpack.Decoder) error {
+	raw, err := d.DecodeInterface()
+	parsed, _ := strconv.ParseFloat(fmt.Sprint(raw), 64) // too large is infinite, which validation refuses
+	*n = wireNumber(parsed)
+	return err
+}

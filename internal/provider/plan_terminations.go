@@ -1,0 +1,172 @@
+package provider
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/hashicorp/terraform-plugin-framework/diag"
+
+	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/diff"
+	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/fleet"
+)
+
+const (
+	causesShown       = 10
+	longestValueShown = 80
+)
+
+// because completes "N instances are".
+func because(reason diff.Reason) string {
+	return map[diff.Reason]string{
+		diff.SpecChanged:    "replaced because the launch spec changed",
+		diff.TypeDropped:    "replaced because the instance type is no longer listed",
+		diff.SubnetDropped:  "replaced because the subnet is no longer listed",
+		diff.TriggerChanged: "replaced because replace_triggers changed",
+		diff.Displaced:      "replaced because adopt_instance_ids names another instance",
+		diff.HalfReplaced:   "replaced because an earlier apply began to replace them",
+		diff.Unknown:        "replaced because a value is unknown until apply; if it turns out unchanged they are kept",
+		diff.KeyRemoved:     "terminated because the key is gone from the configuration",
+		diff.Surplus:        "terminated as surplus from an interrupted apply",
+	}[reason]
+}
+
+// atRisk returns the instances that the apply will or may terminate.
+func (p *planning) atRisk(c *diff.Changes) []*fleet.Member {
+	members := convert(c.Terminations(), func(t diff.Termination) *fleet.Member { return t.Member })
+	if !p.unsure() {
+		return members
+	}
+	// Which spare fits where depends on every slot.
+	for _, k := range c.Keep {
+		if k.Member.Role() == fleet.Spare {
+			members = append(members, k.Member)
+		}
+	}
+	for _, r := range c.Replace {
+		if r.Successor != nil {
+			members = append(members, r.Successor)
+		}
+	}
+	return members
+}
+
+// unsure is true if unknown values leave open what is terminated.
+func (p *planning) unsure() bool {
+	return p.batch.KeysUnknown || p.args.unknown.within("replace_outdated_members", "resize_in_place") ||
+		slices.ContainsFunc(p.batch.Slots, func(s *fleet.Slot) bool { return s.SpecUnknown || s.TriggerUnknown })
+}
+
+func (p *planning) warnOfTerminations(c *diff.Changes) {
+	total := len(p.atRisk(c))
+	if total == 0 {
+		return
+	}
+	if p.batch.KeysUnknown {
+		p.diags.AddWarning(fmt.Sprintf("Batch %q: this apply may terminate up to %s", p.batch.Name, plural(total, "instance")),
+			"instance_count or members is unknown until apply, so the plan cannot tell which members stay. To see that first, apply what it depends on with -target.")
+		return
+	}
+	byReason := map[diff.Reason][]string{}
+	for _, t := range c.Terminations() {
+		byReason[t.Reason] = append(byReason[t.Reason], cmp.Or(t.Key, t.Member.ID))
+	}
+	var lines []string
+	for _, reason := range slices.Sorted(maps.Keys(byReason)) {
+		lines = append(append(lines, line(byReason[reason], because(reason))), p.causes(c, reason)...)
+	}
+	if spares := total - len(c.Terminations()); spares > 0 {
+		lines = append(lines, fmt.Sprintf("- %d left by an interrupted apply, if the values that are unknown until apply leave no use for them", spares))
+	}
+	verb, pace := "will", ""
+	if p.unsure() {
+		verb = "may"
+	}
+	if len(c.Replace) > 0 {
+		pace = fmt.Sprintf("Replacements go in waves, with at most %d extra and %d unavailable. One that does not become healthy is terminated.",
+			p.batch.Roll.Surge, p.batch.Roll.Unavailable)
+	}
+	p.diags.AddWarning(fmt.Sprintf("Batch %q: this apply %s terminate %s", p.batch.Name, verb, plural(total, "instance")),
+		paragraphs(strings.Join(lines, "\n"), pace, p.waysToKeep(c)))
+}
+
+// causes names the arguments behind a reason, with their old and new values.
+func (p *planning) causes(c *diff.Changes, reason diff.Reason) (lines []string) {
+	add := func(d fleet.Difference) {
+		line := fmt.Sprintf("    %s: %s -> %s", d.Argument, cmp.Or(d.Old, "(unset)"), cmp.Or(d.New, "(unset)"))
+		if d.Argument == fleet.UserDataSetting || max(len(d.Old), len(d.New)) > longestValueShown {
+			line = fmt.Sprintf("    %s: changed", d.Argument)
+		}
+		if len(lines) < causesShown && !slices.Contains(lines, line) {
+			lines = append(lines, line)
+		}
+	}
+	for _, t := range c.Terminations() {
+		switch slot := p.batch.Slot(t.Key); {
+		case t.Reason != reason:
+		case reason == diff.SpecChanged:
+			for _, d := range c.Differences(slot, t.Member) {
+				add(d)
+			}
+		case reason == diff.TypeDropped:
+			add(fleet.Difference{Argument: "instance_type", Old: t.Member.Type, New: strings.Join(slot.Types, " or ")})
+		case reason == diff.SubnetDropped:
+			add(fleet.Difference{Argument: "subnet", Old: t.Member.Subnet, New: strings.Join(slot.Subnets, " or ")})
+		}
+	}
+	if reason == diff.Unknown {
+		candidates := append(launchArguments(), "members", "replace_triggers", "adopt_instance_ids")
+		for _, name := range slices.Sorted(slices.Values(candidates)) {
+			if p.args.unknown.within(name) {
+				lines = append(lines, fmt.Sprintf("    %s: (known after apply)", name))
+			}
+		}
+	}
+	return lines
+}
+
+// waysToKeep is for replacements that the user may not have expected.
+func (p *planning) waysToKeep(c *diff.Changes) string {
+	because := func(reasons ...diff.Reason) bool {
+		return slices.ContainsFunc(c.Replace, func(r diff.Replacement) bool { return slices.Contains(reasons, r.Reason) })
+	}
+	switch {
+	case p.batch.ResizeInPlace && because(diff.SpecChanged, diff.TypeDropped):
+		return "resize_in_place does not apply: it covers only a new type and larger volumes, and no spot member."
+	case because(diff.TypeDropped):
+		return "resize_in_place changes the type and keeps the machine. To keep a member that was resized by hand, " +
+			"set replace_outdated_members = false; ignore_changes does not reach members. max_terminations makes a plan like this fail."
+	}
+	return ""
+}
+
+// warnOfTakeover says what a create will do with the instances of earlier attempts.
+func (p *planning) warnOfTakeover(c *diff.Changes) {
+	found := slices.DeleteFunc(p.record.Live(), func(m *fleet.Member) bool { return m.Origin == fleet.Inherited })
+	if len(found) == 0 {
+		return
+	}
+	ids := slices.Compact(slices.Sorted(slices.Values(convert(found, func(m *fleet.Member) string { return m.Identity().ID }))))
+	summary := "this apply takes over " + plural(len(found), "instance")
+	detail := fmt.Sprintf("An unfinished create of this name (%s) left %s. This one takes over those that still run then and that it has room for.",
+		strings.Join(ids, ", "), plural(len(found), "instance"))
+	if surplus := len(p.atRisk(c)); !p.planned.values[surplusCount].IsKnown() {
+		summary = "this apply will terminate " + plural(surplus, "instance")
+		if p.unsure() {
+			summary = "this apply may terminate up to " + plural(surplus, "instance")
+		}
+		detail += " It terminates the rest, with any more that it left and that EC2 does not list yet. " +
+			"A plan that was made before these were listed does not permit that: Terraform then stops with an \"inconsistent final plan\", and you plan again."
+	}
+	p.diags.AddWarning(fmt.Sprintf("Batch %q: %s", p.batch.Name, summary), detail)
+}
+
+func renameWarning(oldName string, record *fleet.Record, nameKnown bool) diag.Diagnostic {
+	detail := "A new name replaces the whole batch at once, without a roll."
+	if !nameKnown {
+		detail = "name is unknown until apply, so Terraform replaces the whole batch at once, even if the name turns out the same."
+	}
+	return diag.NewWarningDiagnostic(fmt.Sprintf("Batch %q: this apply will terminate %s", oldName, plural(len(record.Live()), "instance")), detail)
+}

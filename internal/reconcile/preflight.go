@@ -1,0 +1,65 @@
+package reconcile
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/diff"
+	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/fleet"
+	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/launch"
+)
+
+// preflight makes sure, as far as EC2 can tell, that members which are terminated before
+// their replacements run can be replaced. It tries each kind of launch once.
+func (l *loop) preflight(ctx context.Context, c *diff.Changes) error {
+	var slots []*fleet.Slot
+	for _, r := range c.Replace {
+		if l.batch.Roll.Unavailable > 0 && r.Successor == nil && r.Reason != diff.Displaced {
+			slots = append(slots, r.Slot)
+		}
+	}
+	holders := l.record.Holders()
+	slots = append(slots, slices.DeleteFunc(slices.Clone(c.Launch), func(slot *fleet.Slot) bool { return holders[slot.Key] == nil })...)
+
+	tried := map[string]bool{}
+	for _, slot := range slots {
+		spec := *slot.Spec
+		spec.UserData = nil // validation has checked it
+		if kind := fmt.Sprint(spec.Hash(), slot.Types, slot.Subnets); !tried[kind] {
+			tried[kind] = true
+			if err := l.tryLaunch(ctx, slot); err != nil {
+				return fmt.Errorf("%w: %w", ErrNoLaunch, err)
+			}
+		}
+	}
+	return nil
+}
+
+// tryLaunch wants every subnet to be valid, and some type to be offered in one of them.
+func (l *loop) tryLaunch(ctx context.Context, slot *fleet.Slot) (err error) {
+	cloud := l.runner.Cloud
+	if err := cloud.Prepare(ctx, slot.Spec); err != nil {
+		return err
+	}
+	if err := cloud.CheckImage(ctx, slot.Spec); errors.Is(err, fleet.ErrDenied) {
+		l.skipped = append(l.skipped, fmt.Errorf("the image was not checked before the roll: %w", err))
+	} else if err != nil {
+		return err
+	}
+	for _, instanceType := range slot.Types {
+		offered := false
+		for _, pool := range launch.PoolsOf(slot, instanceType) {
+			err = cloud.DryRun(ctx, request(l.batch, l.record, pool, []*fleet.Slot{slot}))
+			if err != nil && !errors.Is(err, fleet.ErrNoCapacity) && !errors.Is(err, fleet.ErrUnsupported) {
+				return err
+			}
+			offered = offered || err == nil
+		}
+		if offered {
+			return nil
+		}
+	}
+	return err
+}
