@@ -29,16 +29,17 @@ func (r *repairer) planPower(k Kept, stays bool) (p power) {
 		return power{marked: m.MidResize()}
 	}
 	parked := b.State == fleet.Stopped
-	p.retype = stays && r.specs.resizable(m) && !k.Slot.SpecUnknown && !k.Slot.AllowsType(m.Type) && !m.Power.Stuck
+	wrongType := stays && r.specs.resizable(m) && !k.Slot.SpecUnknown && !k.Slot.AllowsType(m.Type)
+	p.retype = wrongType && !m.Power.Stuck
 	p.off = parked && !proving && !m.Power.Stuck || p.retype && (m.MidResize() || m.Off())
 	// A listing may not show yet that an earlier run stopped the member, so only a start of our own ends a resize.
 	p.on = !parked && !p.off && (m.MidResize() && m.Power.Starts == 0 || m.Off() && (m.MidResize() || b.State == fleet.Running && stays))
 	p.marked = !parked && (p.retype && m.Power.Resizing || m.MidResize() && (p.off || p.on || m.State != fleet.Running))
 
 	switch {
-	case p.retype:
+	case wrongType:
 		r.Resize = append(r.Resize, k)
-	case p.off && !m.Off():
+	case parked && !m.Off():
 		r.Park = append(r.Park, k)
 	case p.on:
 		r.Wake = append(r.Wake, k)

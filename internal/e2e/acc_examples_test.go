@@ -4,6 +4,8 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
+	"path/filepath"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -83,7 +85,7 @@ func TestAccMovingInExample(t *testing.T) {
 	c.ok("plan", "-detailed-exitcode")
 
 	c.variables(newAMI, settings...)
-	c.signalled(os.Interrupt, "RunInstances", 4)
+	c.signalled(os.Interrupt, 4)
 	seen := c.watch()
 	says(t, c.apply(), "will terminate 8 instances")
 	equal(t, "images", c.liveBy(byAMI), map[string]int{newAMI: 12})
@@ -96,4 +98,88 @@ func TestAccMovingInExample(t *testing.T) {
 	noError(t, c.Write("terraform.tfvars", ""))
 	equal(t, "writes on the way out", len(writes(c.calls(func() { c.apply() }))), 0)
 	c.holdsExactly(12, members)
+}
+
+// exampleAlone is an example without its hashicorp/aws resources, which the conformance tests add.
+func (c cli) exampleAlone(name string) {
+	c.t.Helper()
+	content, err := os.ReadFile(filepath.Join("..", "..", "examples", name, "main.tf"))
+	noError(c.t, err)
+	c.write(string(content))
+}
+
+func TestAccClusterExample(t *testing.T) {
+	c := newCLI(t, sim.Options{})
+	c.exampleAlone("cluster")
+	c.variables(oldAMI, "nodes = 3")
+	c.apply()
+	before := c.ids()
+	grown := []string{"nodes = 4", `instance_type = "r6i.large"`, "root_size = 40"}
+	c.variables(oldAMI, grown...)
+	c.apply()
+	equal(t, "members replaced", changedKeys(before, c.ids()), nil)
+	equal(t, "machines", c.liveBy(func(i *sim.Instance) string { return fmt.Sprint(i.Type, i.Volumes[0].SizeGiB, i.State()) }), map[string]int{"r6i.large40running": 4})
+
+	c.variables(newAMI, grown...)
+	says(t, c.exits(1, "plan"), "max_terminations")
+	c.variables(oldAMI, append(grown, `node_amis = { node-1 = "`+newAMI+`" }`)...)
+	c.apply()
+	equal(t, "members replaced", changedKeys(before, c.ids()), []string{"node-1"})
+	c.finish(4)
+}
+
+func TestAccSleepingLabExample(t *testing.T) {
+	c := newCLI(t, sim.Options{})
+	c.exampleAlone("sleeping-lab")
+	c.variables(oldAMI)
+	c.apply()
+	equal(t, "launch calls", len(c.Log().Of("RunInstances")), 3)
+	equal(t, "seat 77", c.Instance(c.ids()["77"]).Tags["Name"], "seat-77")
+	c.apply("-var=parked=true")
+	equal(t, "states", c.liveBy(byState), map[string]int{"stopped": 120})
+	c.apply()
+	c.finish(120)
+}
+
+func TestAccInventoryExample(t *testing.T) {
+	c := newCLI(t, sim.Options{})
+	c.example("inventory")
+	c.variables(oldAMI)
+	c.apply()
+	var inOrder []string
+	noError(t, json.Unmarshal([]byte(c.ok("output", "-json", "private_ips")), &inOrder))
+	provisioned, err := os.ReadFile(filepath.Join(c.Dir, "provisioned.txt"))
+	noError(t, err)
+
+	other := c.cli(terraformPath)
+	other.example("data-sources/throttlesafe_instance_batch")
+	other.apply()
+	var byKey map[string]string
+	noError(t, json.Unmarshal([]byte(other.ok("output", "-json", "private_ips")), &byKey))
+	equal(t, "members", []int{len(inOrder), len(byKey)}, []int{12, 12})
+	for n, ip := range inOrder {
+		equal(t, "address from the other workspace", byKey[strconv.Itoa(n)], ip)
+		says(t, string(provisioned), fmt.Sprintf("worker-%d %s", n, ip))
+	}
+	c.finish(12)
+	says(t, other.exits(1, "plan"), "No live instance carries this name")
+}
+
+// The day-to-day guide's policy check rests on this.
+func TestAccTerminationsCanBeCountedInAPlan(t *testing.T) {
+	c := newCLI(t, sim.Options{})
+	c.configure(count(5))
+	c.apply()
+	c.configure(count(3), `replace_triggers = { 0 = "x" }`)
+	c.ok("plan", "-out=plan")
+	type attributes struct {
+		IDs map[string]string `json:"instance_ids"`
+	}
+	var plan struct {
+		Changes []struct {
+			Change struct{ Before, After attributes }
+		} `json:"resource_changes"`
+	}
+	noError(t, json.Unmarshal([]byte(c.ok("show", "-json", "plan")), &plan))
+	equal(t, "keys", changedKeys(plan.Changes[0].Change.Before.IDs, plan.Changes[0].Change.After.IDs), []string{"0", "3", "4"})
 }

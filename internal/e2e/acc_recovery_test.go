@@ -15,7 +15,7 @@ const createFirst = "lifecycle { create_before_destroy = true }"
 func TestAccCtrlC(t *testing.T) {
 	c := newCLI(t, sim.Options{})
 	c.configure(count(500))
-	cmd, output := c.signalled(os.Interrupt, "RunInstances", 1)
+	cmd, output := c.signalled(os.Interrupt, 1)
 	equal(t, "exit code", cmd.ProcessState.ExitCode(), 1)
 	says(t, output, "is unfinished", "Interrupted", "A launch went unanswered")
 	equal(t, "launch calls", len(c.Log().Of("RunInstances")), 1)
@@ -28,7 +28,7 @@ func TestAccCtrlC(t *testing.T) {
 func TestAccKill9(t *testing.T) {
 	c := newCLI(t, sim.Options{})
 	c.configure(count(400))
-	c.signalled(os.Kill, "RunInstances", 2)
+	c.signalled(os.Kill, 2)
 	equal(t, "orphans", len(c.Live()), 400)
 
 	c.configure(count(600))
@@ -153,7 +153,7 @@ func TestAccSurplusOfAKilledCreate(t *testing.T) {
 	c.ok("plan", "-out=early")
 	other := c.cli(terraformPath)
 	other.configure(count(10))
-	other.signalled(os.Kill, "RunInstances", 1)
+	other.signalled(os.Kill, 1)
 
 	says(t, c.exits(1, "apply", "early"), "inconsistent final plan", "surplus_count")
 	equal(t, "live instances", len(c.Live()), 10)

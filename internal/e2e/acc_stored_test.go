@@ -30,6 +30,8 @@ func TestAccWhatEarlierReleasesStoredStillOpens(t *testing.T) {
 			members := c.liveIDs()
 			c.ok("plan", "-detailed-exitcode", "-refresh=false")
 			c.ok("plan", "-detailed-exitcode")
+			c.apply("-refresh-only")
+			says(t, string(c.stateFile()), `"region": "us-east-1"`, `"account_id": "`+sim.Account, `"member_keys": [`, `"sim-1a"`, ".ec2.internal")
 
 			// The tags alone must be enough, too.
 			before := c.ids()

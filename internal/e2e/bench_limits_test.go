@@ -172,3 +172,37 @@ func TestBenchRivalStops(t *testing.T) {
 	slices.Sort(recoveries)
 	row(recoveries[repeats/2], recoveries[repeats-1])
 }
+
+func TestBenchParkingAndNames(t *testing.T) {
+	const boot = 20 * time.Second
+	header("Parking and names (virtual time; 20 s to boot and to stop)", "Job", "Time", "Floor", "Ratio", "Calls", "Throttles")
+	job := func(w *workspace, name string, floor time.Duration, lines ...string) (calls sim.Log) {
+		took := timed(func() { calls = w.calls(func() { w.apply(lines...) }) })
+		row(name, took, floor, ratio(took, floor), len(calls), calls.Throttles())
+		return calls
+	}
+	slow := sim.Options{Boot: boot, Shutdown: boot}
+	measure(t, slow, sim.Limits{}, func(w *workspace) string {
+		w.apply(count(2000))
+		job(w, "Stop 2,000", 50*time.Second+boot, count(2000), parked)
+		job(w, "Start 2,000", 500*time.Second+boot, count(2000), awake)
+		equal(w.t, "states", w.liveBy(byState), map[string]int{"running": 2000})
+		return ""
+	})
+	var plain, named int
+	plain = len(measure(t, slow, sim.Limits{}, func(w *workspace) string { return w.apply(count(1000), threeSubnets) }).calls.Of("RunInstances"))
+	measure(t, slow, sim.Limits{}, func(w *workspace) string {
+		named = len(job(w, "Launch and name 1,000", 90*time.Second, count(1000), threeSubnets, `member_tags = { Name = "web-{key}" }`).Of("RunInstances"))
+		equal(w.t, "names", len(w.liveBy(byTag("Name"))), 1000)
+		return ""
+	})
+	fmt.Printf("\nLaunch calls for 1,000: %d with member_tags, and %d without.\n", named, plain)
+	for _, options := range []sim.Options{{}, slow} {
+		measure(t, options, sim.Limits{}, func(w *workspace) string {
+			w.apply(count(200))
+			calls := w.calls(func() { w.apply(count(200), parked); w.apply(count(200), awake) })
+			fmt.Printf("Calls to stop and start 200, plans included, with %s for each: %d.\n", options.Boot, len(calls))
+			return ""
+		})
+	}
+}

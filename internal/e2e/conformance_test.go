@@ -144,6 +144,63 @@ func TestConformanceTrainingLabExample(t *testing.T) {
 	})
 }
 
+// resources returns the IDs in state of the resources of one type.
+func (c conformance) resources(resourceType string) map[string]string {
+	var state struct {
+		Resources []struct {
+			Type      string
+			Instances []struct {
+				Key        string `json:"index_key"`
+				Attributes struct{ ID string }
+			}
+		}
+	}
+	noError(c.t, json.Unmarshal(c.stateFile(), &state))
+	ids := map[string]string{}
+	for _, r := range state.Resources {
+		for _, i := range r.Instances {
+			if r.Type == resourceType {
+				ids[i.Key] = i.Attributes.ID
+			}
+		}
+	}
+	return ids
+}
+
+func TestConformanceClusterExample(t *testing.T) {
+	underEachProgram(t, func(t *testing.T, c conformance) {
+		c.example("cluster")
+		c.set(c.image, c.moto.subnets(), "nodes = 3")
+		members, volumes := c.converges(3, c.image), c.resources("aws_ebs_volume")
+		equal(t, "volumes", len(volumes), 3)
+
+		const changed = "nodes = 4\nowner = \"本番\"\ninstance_type = \"r5.large\"\nroot_size = 40\n"
+		c.set(c.image, c.moto.subnets(), changed)
+		equal(t, "members replaced", changedKeys(members, c.converges(4, c.image)), nil)
+		c.set(c.upgrade, c.moto.subnets(), changed+"max_terminations = 4")
+		c.converges(4, c.upgrade)
+		equal(t, "volumes replaced", changedKeys(volumes, c.resources("aws_ebs_volume")), nil)
+		c.destroys()
+	})
+}
+
+func TestConformanceSleepingLabExample(t *testing.T) {
+	underEachProgram(t, func(t *testing.T, c conformance) {
+		c.example("sleeping-lab")
+		c.set(c.image, c.moto.subnets(), "seats = 3")
+		members := c.converges(3, c.image)
+		_, err := c.moto.ec2().StopInstances(t.Context(), &ec2.StopInstancesInput{InstanceIds: []string{members["1"]}})
+		noError(t, err)
+		says(t, c.ok("plan"), `1 to start: "1"`)
+		equal(t, "records", len(c.resources("aws_route53_record")), 3)
+
+		c.set(c.image, c.moto.subnets(), "seats = 3\nparked = true")
+		equal(t, "members", c.converges(3, c.image), members)
+		equal(t, "records at night", len(c.resources("aws_route53_record")), 0)
+		c.destroys()
+	})
+}
+
 func TestConformanceBesideHashicorpAWS(t *testing.T) {
 	underEachProgram(t, func(t *testing.T, c conformance) {
 		configure := func(image, tag string, groups int) {

@@ -2,14 +2,19 @@ package e2e
 
 import (
 	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
 
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/e2e/tfcore"
+	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/provider"
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/sim"
 )
 
@@ -62,6 +67,9 @@ aws_secret_access_key = x`), 0o600))
 		"default profile":          {files, env{"AWS_ACCESS_KEY_ID": "", "AWS_REGION": ""}, "default", "sa-east-1"},
 		"credential_process":       {files + `profile = "helper"`, env{"AWS_REGION": ""}, "process", "eu-west-2"},
 		"role in a profile":        {files + `profile = "deploy"`, env{"AWS_REGION": ""}, "ASIA2222222222220001", "eu-west-3"},
+		"paths with variables":     {strings.ReplaceAll(files, "~", "$HOME") + `profile = "dev"`, nil, "dev", "us-east-1"},
+		"two roles":                {`assume_role { role_arn = "` + deployRole + "\" }\nassume_role { role_arn = \"arn:aws:iam::333333333333:role/x\" }", nil, "ASIA3333333333330003", "us-east-1"},
+		"web identity over keys":   {webIdentity(`web_identity_token_file = "$HOME/config"`), nil, "ASIA2222222222220001", "us-east-1"},
 		"empty strings":            {"profile = \"\"\nregion = \"\"\nassume_role { role_arn = \"\" }", nil, "fake", "us-east-1"},
 		"files and profile from the environment": {"", env{
 			"AWS_ACCESS_KEY_ID": "", "AWS_REGION": "", "AWS_PROFILE": "dev", "AWS_CONFIG_FILE": config, "AWS_SHARED_CREDENTIALS_FILE": credentials,
@@ -149,4 +157,59 @@ func TestProviderValuesUnknownAtPlanTime(t *testing.T) {
 		w.applySaved(plan)
 		equal(t, "live instances", len(w.Live()), 3)
 	})
+}
+
+func webIdentity(token string) string {
+	return fmt.Sprintf("assume_role_with_web_identity {\nrole_arn = %q\n%s\n}", deployRole, token)
+}
+
+func TestRolesAreAssumedInOrder(t *testing.T) {
+	virtually(t, sim.Options{}, func(t *testing.T, w *workspace) {
+		w.Provider = webIdentity(`web_identity_token = "token"`) + "\nassume_role { role_arn = \"arn:aws:iam::333333333333:role/x\" }"
+		var signers []string
+		for _, call := range w.calls(func() { w.plan(count(1)) }) {
+			signers = append(signers, call.Action+" "+call.AccessKey)
+		}
+		equal(t, "calls", signers, []string{"AssumeRoleWithWebIdentity ", "AssumeRole ASIA2222222222220000", "DescribeInstances ASIA3333333333330001"})
+	})
+}
+
+// hosts notes where requests are addressed, and delivers them in memory, so a wrong address reaches nothing.
+type hosts struct {
+	sim.Network
+	seen *[]string
+}
+
+func (h hosts) Do(r *http.Request) (*http.Response, error) {
+	*h.seen = append(*h.seen, r.URL.Host)
+	return h.Network.Do(r)
+}
+
+func TestWebIdentityProfileObeysTheEndpoint(t *testing.T) {
+	config := filepath.Join(t.TempDir(), "config")
+	noError(t, os.WriteFile(config, []byte("[profile ci]\nrole_arn = "+deployRole+"\nweb_identity_token_file = "+config), 0o600))
+	for block, want := range map[string]string{"": "127.0.0.1:1", `endpoints { sts = "http://127.0.0.1:2" }`: "127.0.0.1:2"} {
+		withEnvironment(t, map[string]string{"AWS_CONFIG_FILE": config}, func(t *testing.T, w *workspace) {
+			var seen []string
+			w.Start = provider.New(provider.Options{HTTPClient: hosts{sim.Network{Handler: w.Front}, &seen}})
+			w.Provider = "profile = \"ci\"\n" + block
+			w.plan(count(1))
+			equal(t, "the first call", w.Log()[0].Action, "AssumeRoleWithWebIdentity")
+			equal(t, "hosts", seen, []string{want, "127.0.0.1:1"})
+		})
+	}
+}
+
+func TestRegionOfAnEC2Runner(t *testing.T) {
+	metadata := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("X-Aws-Ec2-Metadata-Token-Ttl-Seconds", "60")
+		_, _ = io.WriteString(w, `{"region": "ap-northeast-1"}`) // a failure shows as no region
+	}))
+	defer metadata.Close()
+	t.Setenv("AWS_EC2_METADATA_SERVICE_ENDPOINT", metadata.URL)
+	t.Setenv("AWS_EC2_METADATA_DISABLED", "false")
+	t.Setenv("AWS_REGION", "")
+	w := newAccount(t, sim.Options{}, sim.Limits{}).workspace()
+	w.plan(count(1))
+	equal(t, "region", w.Log()[0].Region, "ap-northeast-1")
 }

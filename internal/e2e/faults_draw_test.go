@@ -43,6 +43,7 @@ func (d dice) cloud() sim.Options {
 		EmptyPages: d.oneIn(4), PageSize: d.IntN(2) * 10, ELBLag: d.sometimes(10), HealthDelay: d.sometimes(10), Drain: d.sometimes(10),
 		RefuseWhole: d.oneIn(2), FailureFreesToken: d.oneIn(2), ReplayReturnsDead: d.oneIn(2), PartialRegister: d.oneIn(2),
 		PartialStart: d.oneIn(2), DryRunSkipsImage: d.oneIn(2), StatusChecks: d.sometimes(10), VolumeGrowth: d.sometimes(10), Verbose: d.oneIn(10),
+		Forgets: pick(d, []time.Duration{time.Hour, 5 * time.Minute, 5 * time.Minute}), QuotaLag: d.sometimes(30),
 		Seed: d.Uint64(),
 	}
 }
@@ -194,7 +195,7 @@ func (c config) lines() (lines []string) {
 	if c.rootGiB > 0 {
 		lines = append(lines, fmt.Sprintf("root_block_device { volume_size = %d }", c.rootGiB))
 	}
-	return append(lines, "rolling_update {\n"+roll+"}")
+	return append(lines, "rolling_update {\nhealth_timeout = \"4m\"\n"+roll+"}")
 }
 
 func hclMap(entries map[string]string) string {

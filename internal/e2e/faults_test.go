@@ -63,8 +63,19 @@ func simulate(t *testing.T, seed uint64) (calls []string) {
 				t.Log(strings.Join(calls, "\n"))
 			}
 		}()
-		s.reach(d.config())
-		for range d.IntN(3) {
+		// A third of the seeds are about the create, and the rest about what comes after one.
+		changes := pick(d, []int{0, 0, 1, 1, 1, 2})
+		if changes == 0 {
+			s.reach(d.config())
+		} else {
+			s.want = d.config()
+			s.parked = s.want.state == "stopped"
+			s.apply(s.want.lines()...)
+			s.tell("created %+v: %v", s.want, s.ids())
+			s.backups = append(s.backups, tfcore.StateFile{})
+			time.Sleep(caughtUp)
+		}
+		for range changes {
 			s.drift()
 			time.Sleep(caughtUp)
 			s.reach(d.change(s.want))
@@ -143,7 +154,9 @@ func (s *simulation) checkReached() {
 		equal(s.t, "the member has its groups", len(want.groups) == 0 || slices.Equal(i.Groups, want.groups), true)
 		equal(s.t, "the member serves", s.available(i, want.targets), true)
 		equal(s.t, "type and resize mark of "+key, []string{i.Type, i.Tags["throttlesafe:resizing"]}, []string{want.instanceType, ""})
-		atLeast(s.t, "root volume of "+key, i.Volumes[0].SizeGiB, want.rootGiB)
+		if !slices.Contains(s.offered, id) { // its disks are taken on trust
+			atLeast(s.t, "root volume of "+key, i.Volumes[0].SizeGiB, want.rootGiB)
+		}
 		equal(s.t, "the member has its seat's tag", !want.keyTag || i.Tags["seat"] == "seat-"+key, true)
 		equal(s.t, "someone else's tag is left", i.Tags["backup"] != "" && !want.keepsOtherTags, false)
 		if want.state != "" || !s.parked && !slices.Contains(s.stoppedByHand, id) {
@@ -176,7 +189,7 @@ func (c config) keeps(i *sim.Instance, was config) bool {
 
 func (s *simulation) end() {
 	s.was, s.want = s.want, config{name: s.want.name}
-	for range s.IntN(3) {
+	for range pick(s.dice, []int{0, 0, 0, 1, 1, 2}) {
 		s.attempt(true, true)
 	}
 	s.attempt(true, false)

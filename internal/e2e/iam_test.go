@@ -18,8 +18,8 @@ func TestIAMPolicyCoversExactlyWhatIsCalled(t *testing.T) {
 	content, err := os.ReadFile("../../examples/iam/policy.json")
 	noError(t, err)
 	noError(t, json.Unmarshal(content, &policy))
-	// AssumeRole is for the identity that assumes the role, and GetCallerIdentity needs no permission.
-	granted := map[string]bool{"sts:AssumeRole": true, "sts:GetCallerIdentity": true}
+	// Assuming a role is for the identity that does it, and GetCallerIdentity needs no permission.
+	granted := map[string]bool{"sts:AssumeRole": true, "sts:AssumeRoleWithWebIdentity": true, "sts:GetCallerIdentity": true}
 	for _, statement := range policy.Statement {
 		for _, action := range statement.Action {
 			granted[action] = true
@@ -28,6 +28,7 @@ func TestIAMPolicyCoversExactlyWhatIsCalled(t *testing.T) {
 
 	virtually(t, sim.Options{}, func(t *testing.T, w *workspace) {
 		w.Provider = fmt.Sprintf("allowed_account_ids = [\"222222222222\"]\nassume_role { role_arn = %q }", deployRole)
+		w.Provider += "\n" + webIdentity(`web_identity_token = "token"`)
 		w.PutTemplate("base", sim.Template{})
 		everything := func(securityGroup string) {
 			w.apply(count(2), inGroup, `volume_tags = { a = "`+securityGroup+`" }`, strings.Replace(wholeSpec, "sg-1", securityGroup, 1))
@@ -36,6 +37,11 @@ func TestIAMPolicyCoversExactlyWhatIsCalled(t *testing.T) {
 		w.Edit(w.ids()["0"], func(i *sim.Instance) { i.SecondInterface = true })
 		everything("sg-2")
 		w.finish(2)
+		for _, change := range []string{"", `instance_state = "stopped"`, "instance_state = \"running\"\nroot_block_device { volume_size = 9 }"} {
+			w.apply(count(1), inGroup, `instance_type = "t3.micro"`, "resize_in_place = true\nwait_for_status_checks = true", change)
+		}
+		w.apply(count(1), inGroup, `instance_type = "t3.micro"`, onPort(8080))
+		equal(t, "errors of import", w.Import(t.Context(), "web").Errors, "")
 
 		services := map[string]string{"2016-11-15": "ec2", "2015-12-01": "elasticloadbalancing", "2011-06-15": "sts"}
 		needed := map[string]bool{}
@@ -46,9 +52,39 @@ func TestIAMPolicyCoversExactlyWhatIsCalled(t *testing.T) {
 			if call.Params.Has("IamInstanceProfile.Name") {
 				needed["iam:PassRole"] = true
 			}
+			if call.Params.Has("InstanceMarketOptions.MarketType") {
+				needed["iam:CreateServiceLinkedRole"] = true
+			}
 			delete(idle, call.Action)
 		}
 		equal(t, "buckets that no call is named after", slices.Collect(maps.Keys(idle)), []string{"ElasticLoadBalancing"})
 		equal(t, "actions in the policy", granted, needed)
+	})
+}
+
+// The first release's policy has only these. What works without a new argument must not need more.
+func TestTheFirstPolicyIsStillEnough(t *testing.T) {
+	first := strings.Fields(`DescribeImages DescribeInstances DescribeLaunchTemplateVersions DescribeVolumes DescribeTargetHealth RunInstances
+		CreateTags DeleteTags ModifyInstanceAttribute ModifyNetworkInterfaceAttribute TerminateInstances RegisterTargets DeregisterTargets GetCallerIdentity`)
+	virtually(t, sim.Options{}, func(t *testing.T, w *workspace) {
+		w.SetFaults(func(call sim.Call) sim.Fault {
+			if slices.Contains(first, call.Action) {
+				return sim.Fault{}
+			}
+			return refused("UnauthorizedOperation", "You may not do "+call.Action+".")
+		})
+		id := w.Put(sim.Instance{AMI: oldAMI, Type: "t3.micro", Subnet: "subnet-a"})
+		w.PutTarget(group, id, 80)
+		lines := []string{count(3), inGroup, `instance_type = "t3.micro"`, `user_data = "hello"`, rolling(0, 1)}
+		says(t, w.apply(append(lines, `adopt_instance_ids = { 0 = "`+id+`" }`)...), "a lookup was skipped", "DescribeTargetGroups")
+		w.apply(append(lines, ami(newAMI))...)
+
+		before := sortedValues(w.ids())
+		w.State = nil
+		imported := w.Import(t.Context(), "web")
+		says(t, imported.Warnings, "The import left out user_data", "DescribeInstanceAttribute", "credit_specification")
+		w.apply()
+		equal(t, "members after import", sortedValues(w.ids()), before)
+		w.finish(3)
 	})
 }

@@ -1,9 +1,13 @@
 package e2e
 
 import (
+	"slices"
 	"strings"
 	"testing"
 
+	"github.com/hashicorp/terraform-plugin-go/tfprotov6"
+
+	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/provider"
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/sim"
 )
 
@@ -104,4 +108,75 @@ func TestLaunchTemplate(t *testing.T) {
 		equal(t, "subnets", len(w.liveBy(bySubnet)), 3)
 		w.finish(3)
 	})
+}
+
+// Each argument is set to what it would be anyway, or to false, since those are the values that get lost.
+func TestEveryLaunchArgumentReachesTheRequest(t *testing.T) {
+	cases := map[string]struct{ value, parameter, want string }{
+		"ami": {`"` + newAMI + `"`, "ImageId", newAMI}, "instance_type": {`"t3.nano"`, "InstanceType", "t3.nano"},
+		"key_name": {`"ops"`, "KeyName", "ops"}, "iam_instance_profile": {`"web"`, "IamInstanceProfile.Name", "web"},
+		"user_data": {`"a"`, "UserData", "YQ=="}, "user_data_base64": {`"YQ=="`, "UserData", "YQ=="},
+		"subnet_id": {`"subnet-a"`, "SubnetId", "subnet-a"}, "subnet_ids": {`["subnet-a"]`, "SubnetId", "subnet-a"},
+		"vpc_security_group_ids":      {`["sg-1"]`, "SecurityGroupId.1", "sg-1"},
+		"associate_public_ip_address": {"false", "NetworkInterface.1.AssociatePublicIpAddress", "false"},
+		"monitoring":                  {"false", "Monitoring.Enabled", "false"}, "ebs_optimized": {"false", "EbsOptimized", "false"},
+		"availability_zone": {`"sim-1a"`, "Placement.AvailabilityZone", "sim-1a"}, "placement_group": {`"g"`, "Placement.GroupName", "g"},
+		"tenancy": {`"default"`, "Placement.Tenancy", "default"}, "placement_partition_number": {"2", "Placement.PartitionNumber", "2"},
+		"tags": {`{ a = "" }`, "TagSpecification.1.Tag.1.Key", "a"}, "volume_tags": {`{ a = "" }`, "TagSpecification.2.Tag.1.Key", "a"},
+
+		"credit_specification.cpu_credits":             {`"standard"`, "CreditSpecification.CpuCredits", "standard"},
+		"metadata_options.http_endpoint":               {`"enabled"`, "MetadataOptions.HttpEndpoint", "enabled"},
+		"metadata_options.http_tokens":                 {`"optional"`, "MetadataOptions.HttpTokens", "optional"},
+		"metadata_options.http_protocol_ipv6":          {`"disabled"`, "MetadataOptions.HttpProtocolIpv6", "disabled"},
+		"metadata_options.instance_metadata_tags":      {`"disabled"`, "MetadataOptions.InstanceMetadataTags", "disabled"},
+		"metadata_options.http_put_response_hop_limit": {"1", "MetadataOptions.HttpPutResponseHopLimit", "1"},
+		"instance_market_options.market_type":          {`"spot"`, "InstanceMarketOptions.MarketType", "spot"},
+		"launch_template.id":                           {`"base"`, "LaunchTemplate.LaunchTemplateId", "base"},
+		"launch_template.name":                         {`"base"`, "LaunchTemplate.LaunchTemplateName", "base"},
+		"launch_template.version":                      {"1\nid = \"base\"", "LaunchTemplate.Version", "1"},
+		"ebs_block_device.snapshot_id":                 {`"snap-1"`, "BlockDeviceMapping.1.Ebs.SnapshotId", "snap-1"},
+	}
+	for _, block := range []string{"root_block_device", "ebs_block_device"} {
+		for name, c := range map[string][3]string{
+			"delete_on_termination": {"true", "DeleteOnTermination", "true"}, "encrypted": {"false", "Encrypted", "false"},
+			"kms_key_id": {`"k"`, "KmsKeyId", "k"}, "iops": {"3000", "Iops", "3000"}, "throughput": {"125", "Throughput", "125"},
+			"volume_size": {"8", "VolumeSize", "8"}, "volume_type": {`"gp2"`, "VolumeType", "gp2"},
+		} {
+			cases[block+"."+name] = struct{ value, parameter, want string }{c[0], "BlockDeviceMapping.1.Ebs." + c[1], c[2]}
+		}
+	}
+	// These steer the provider, or are written after the launch, or are in the test above.
+	notInTheRequest := strings.Fields(`name instance_count members min_instance_count fallback_instance_types member_tags remove_other_tags
+		target_group_arns target_ports source_dest_check instance_state resize_in_place wait_for_status_checks max_terminations
+		replace_outdated_members replace_triggers adopt_instance_ids force_destroy rolling_update timeouts
+		root_block_device.tags ebs_block_device.tags ebs_block_device.device_name`)
+
+	schemas, err := provider.New(provider.Options{})().GetProviderSchema(t.Context(), &tfprotov6.GetProviderSchemaRequest{})
+	noError(t, err)
+	root := schemas.ResourceSchemas["throttlesafe_instance_batch"].Block
+	for _, nested := range append(root.BlockTypes, &tfprotov6.SchemaNestedBlock{Block: root}) {
+		for _, attribute := range nested.Block.Attributes {
+			name := strings.TrimPrefix(nested.TypeName+"."+attribute.Name, ".")
+			if !attribute.Optional || slices.Contains(notInTheRequest, name) || slices.Contains(notInTheRequest, nested.TypeName) {
+				continue
+			}
+			t.Run(name, func(t *testing.T) {
+				c, listed := cases[name]
+				equal(t, "the argument has a case", listed, true)
+				lines := []string{count(1), attribute.Name + " = " + c.value}
+				if nested.TypeName == "ebs_block_device" {
+					lines[1] += "\ndevice_name = \"/dev/sdf\""
+				}
+				if nested.TypeName != "" {
+					lines[1] = nested.TypeName + " {\n  " + lines[1] + "\n}"
+				}
+				lines = append(lines, map[string]string{"cpu_credits": `instance_type = "t3.nano"`, "placement_partition_number": `placement_group = "g"`}[attribute.Name])
+				virtually(t, sim.Options{}, func(t *testing.T, w *workspace) {
+					w.PutTemplate("base", sim.Template{})
+					w.apply(lines...)
+					equal(t, c.parameter, w.Live()[0].Request.Get(c.parameter), c.want)
+				})
+			})
+		}
+	}
 }

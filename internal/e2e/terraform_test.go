@@ -101,12 +101,12 @@ func (c cli) apply(args ...string) string {
 	return c.ok(append([]string{"apply", "-auto-approve"}, args...)...)
 }
 
-// signalled applies, sends Terraform a signal once the nth call to an action has taken
+// signalled applies, sends Terraform a signal once the nth launch call has taken
 // effect, and withholds that call's reply until the provider stops waiting for it.
-func (c cli) signalled(signal os.Signal, action string, nth int) (*exec.Cmd, string) {
+func (c cli) signalled(signal os.Signal, nth int) (*exec.Cmd, string) {
 	c.t.Helper()
 	reached := make(chan struct{})
-	c.onCall(action, nth, sim.Fault{Then: func() { close(reached) }, Delay: caughtUp})
+	c.onCall("RunInstances", nth, sim.Fault{Then: func() { close(reached) }, Delay: caughtUp})
 	defer c.SetFaults(nil)
 
 	var output bytes.Buffer

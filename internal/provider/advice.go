@@ -21,8 +21,10 @@ func (s *situation) advice(err error, command string) string {
 			elsewhere.Batch.Region, cmp.Or(elsewhere.Batch.Account, "that it was created in"))
 	case is(reconcile.ErrPower) && is(fleet.ErrStopProtected):
 		return "Lift their stop protection, then apply again."
+	case is(reconcile.ErrPower) && is(fleet.ErrNoCapacity):
+		return "Apply again later, or with another instance_type."
 	case is(reconcile.ErrPower):
-		return "Correct the cause or choose another instance_type, then apply again. A lack of capacity often passes."
+		return cmp.Or(generalAdvice(err), "Correct the cause, then apply again.")
 	case is(fleet.ErrProtected), is(fleet.ErrStopProtected):
 		return s.protectionAdvice(is(fleet.ErrProtected))
 	case is(fleet.ErrQuota):

@@ -20,6 +20,7 @@ type Options struct {
 	Fate func(n int) Fate
 
 	ListLag    time.Duration // listings show the state of this long ago
+	Forgets    time.Duration // how long a terminated instance is listed; 0 is an hour
 	IDLag      time.Duration // calls by ID do not know a younger instance
 	Flicker    time.Duration // each listing omits a random third of younger instances
 	EmptyPages bool          // every listing starts with an empty page

@@ -90,7 +90,7 @@ func (c *Cloud) describeInstances(call Call) (reply, *Error) {
 	var page []*Instance
 	var more string
 	for _, i := range c.instances[min(call.Int("NextToken"), len(c.instances)):] {
-		if i.launched.After(asOf) || !passes(filters, i.ID, i.tagsAt(asOf)) || i.forgotten() || !i.visibleTo(call) ||
+		if i.launched.After(asOf) || !passes(filters, i.ID, i.tagsAt(asOf)) || c.hasForgotten(i) || !i.visibleTo(call) ||
 			time.Since(i.launched) < c.options.Flicker && c.random.IntN(3) == 0 {
 			continue
 		}
@@ -100,8 +100,15 @@ func (c *Cloud) describeInstances(call Call) (reply, *Error) {
 		}
 		page = append(page, i)
 	}
-	return reply{items("reservationSet", page, func(i *Instance) string {
-		return leaf("ownerId", accountOf(call)) + element("instancesSet", element("item", c.render(i, i.stateAt(asOf), asOf)))
+	var reservations [][]*Instance
+	for n, i := range page {
+		if n == 0 || i.Token != page[n-1].Token {
+			reservations = append(reservations, nil)
+		}
+		reservations[len(reservations)-1] = append(reservations[len(reservations)-1], i)
+	}
+	return reply{items("reservationSet", reservations, func(instances []*Instance) string {
+		return leaf("ownerId", accountOf(call)) + items("instancesSet", instances, func(i *Instance) string { return c.render(i, i.stateAt(asOf), asOf) })
 	}), more}, nil
 }
 

@@ -17,7 +17,7 @@ func (c *Cloud) lookUp(ids []string) ([]*Instance, *Error) {
 	instances := make([]*Instance, len(ids))
 	for n, id := range ids {
 		i := c.byID[id]
-		if i == nil || i.forgotten() || time.Since(i.launched) < c.options.IDLag {
+		if i == nil || c.hasForgotten(i) || time.Since(i.launched) < c.options.IDLag {
 			if strings.HasPrefix(id, "vol-") {
 				return nil, refusal("InvalidVolume.NotFound", "The volume '%s' does not exist.", id)
 			}

@@ -125,8 +125,8 @@ func (i *Instance) visibleTo(call Call) bool {
 	return cmp.Or(i.owner, Account) == accountOf(call) && cmp.Or(i.region, call.Region) == call.Region
 }
 
-func (i *Instance) forgotten() bool {
-	return i.purged || !i.ended.IsZero() && time.Since(i.ended) > terminatedVisibleFor
+func (c *Cloud) hasForgotten(i *Instance) bool {
+	return i.purged || !i.ended.IsZero() && time.Since(i.ended) > cmp.Or(c.options.Forgets, terminatedVisibleFor)
 }
 
 func (i *Instance) end(at time.Time, takes time.Duration, reason string) {

@@ -14,20 +14,24 @@ const resourceType = "throttlesafe_instance_batch"
 
 // process is one life of the provider, and what it has said so far.
 type process struct {
-	server tfprotov6.ProviderServer
-	schema *tfprotov6.Schema
-	null   cty.Value
+	server   tfprotov6.ProviderServer
+	schema   *tfprotov6.Schema
+	null     cty.Value
+	verdicts map[string][]*tfprotov6.Diagnostic
 	Outcome
 }
 
 func (w *Workspace) start(ctx context.Context, planning bool) *process {
 	p := &process{server: w.Start()}
-	schemas := must(p.server.GetProviderSchema(ctx, &tfprotov6.GetProviderSchemaRequest{}))
-	p.schema = schemas.ResourceSchemas[resourceType]
-	p.null = cty.NullVal(hcldec.ImpliedType(specOf(p.schema.Block)).WithoutOptionalAttributesDeep())
+	if w.schemas == nil {
+		w.schemas = must(p.server.GetProviderSchema(ctx, &tfprotov6.GetProviderSchemaRequest{}))
+		w.null = cty.NullVal(hcldec.ImpliedType(specOf(w.schemas.ResourceSchemas[resourceType].Block)).WithoutOptionalAttributesDeep())
+		w.verdicts = map[string][]*tfprotov6.Diagnostic{}
+	}
+	p.schema, p.null, p.verdicts = w.schemas.ResourceSchemas[resourceType], w.null, w.verdicts
 
-	config := encode(evaluate(w.Provider, schemas.Provider, planning))
-	if p.hear(must(p.server.ValidateProviderConfig(ctx, &tfprotov6.ValidateProviderConfigRequest{Config: config})).Diagnostics) {
+	config := encode(evaluate(w.Provider, w.schemas.Provider, planning))
+	if w.Provider == "" || p.hear(must(p.server.ValidateProviderConfig(ctx, &tfprotov6.ValidateProviderConfigRequest{Config: config})).Diagnostics) {
 		p.hear(must(p.server.ConfigureProvider(ctx, &tfprotov6.ConfigureProviderRequest{Config: config})).Diagnostics)
 	}
 	return p
@@ -65,7 +69,12 @@ func (p *process) decode(value *tfprotov6.DynamicValue) cty.Value {
 }
 
 func (p *process) validate(ctx context.Context, config cty.Value) bool {
-	return p.hear(must(p.server.ValidateResourceConfig(ctx, &tfprotov6.ValidateResourceConfigRequest{TypeName: resourceType, Config: encode(config)})).Diagnostics)
+	encoded := encode(config)
+	key := string(encoded.MsgPack)
+	if _, known := p.verdicts[key]; !known {
+		p.verdicts[key] = must(p.server.ValidateResourceConfig(ctx, &tfprotov6.ValidateResourceConfigRequest{TypeName: resourceType, Config: encoded})).Diagnostics
+	}
+	return p.hear(p.verdicts[key])
 }
 
 func (p *process) read(ctx context.Context, o *Object) *Object {

@@ -29,6 +29,11 @@ type Workspace struct {
 	HeadStart time.Duration
 	// Saved, if set, is called after each change of state during an apply.
 	Saved func()
+
+	// What the provider says the same each time is asked for once.
+	schemas  *tfprotov6.GetProviderSchemaResponse
+	null     cty.Value
+	verdicts map[string][]*tfprotov6.Diagnostic // of validation, by configuration
 }
 
 // Lifecycle is the resource's lifecycle block.

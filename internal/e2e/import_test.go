@@ -1,0 +1,103 @@
+package e2e
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/e2e/tfcore"
+	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/sim"
+)
+
+func TestImportUnderIgnoreChanges(t *testing.T) {
+	const spec = `
+		user_data              = "#!/bin/sh\r\necho 本番"
+		key_name               = "ops"
+		iam_instance_profile   = "web"
+		subnet_id              = "subnet-a"
+		vpc_security_group_ids = ["sg-1"]
+		tags                   = { env = "prod" }
+		volume_tags            = { disk = "x" }
+		member_tags            = { Name = "web-{key}" }
+		metadata_options { http_tokens = "required" }
+		root_block_device {
+		  encrypted  = true
+		  kms_key_id = "alias/disks"
+		}
+		ebs_block_device {
+		  device_name = "/dev/sdf"
+		  volume_size = 50
+		}`
+	all := strings.Fields(`ami instance_type user_data key_name iam_instance_profile subnet_id subnet_ids vpc_security_group_ids tags
+		volume_tags member_tags metadata_options root_block_device ebs_block_device monitoring availability_zone associate_public_ip_address`)
+	cases := [][]string{nil, all, {"user_data_base64"}, {"user_data", "user_data_base64"}}
+	for _, argument := range all {
+		cases = append(cases, []string{argument})
+	}
+	for _, ignored := range cases {
+		t.Run(strings.Join(ignored, " "), func(t *testing.T) {
+			virtually(t, sim.Options{Verbose: true}, func(t *testing.T, w *workspace) {
+				w.apply(count(3), spec)
+				before := w.ids()
+				w.State, w.IgnoreChanges = nil, ignored
+				calls := w.calls(func() { equal(t, "the import's outcome", w.Import(t.Context(), "web"), tfcore.Outcome{}) })
+				equal(t, "reads of user data", len(calls.Of("DescribeInstanceAttribute")), 1)
+				w.apply(count(4), spec)
+				equal(t, "members replaced", changedKeys(before, w.ids()), nil)
+				equal(t, "kinds of member", w.liveBy(func(i *sim.Instance) string {
+					return fmt.Sprint(i.AMI, i.Type, i.Subnet, i.Groups, string(i.UserData), i.Tags["env"], len(i.Volumes), i.Volumes[1].SizeGiB, i.Volumes[1].Tags,
+						i.Request.Get("KeyName"), i.Request.Get("IamInstanceProfile.Name"), i.Request.Get("MetadataOptions.HttpTokens"))
+				}), map[string]int{oldAMI + "m5.largesubnet-a[sg-1]#!/bin/sh\r\necho 本番prod2 50 map[disk:x]opswebrequired": 4})
+				equal(t, "the new member's name", w.Instance(w.ids()["3"]).Tags["Name"], "web-3")
+				w.finish(4)
+			})
+		})
+	}
+}
+
+func TestImportStillRollsWhatReallyDiffers(t *testing.T) {
+	for _, change := range []string{ami(newAMI), `user_data = "other"`, `key_name = "ops"`, "root_block_device { volume_size = 30 }", "monitoring = true"} {
+		t.Run(change, func(t *testing.T) {
+			virtually(t, sim.Options{Verbose: true}, func(t *testing.T, w *workspace) {
+				w.apply(count(2))
+				w.State = nil
+				w.Import(t.Context(), "web")
+				argument, _, _ := strings.Cut(change, " ")
+				says(t, w.plan(count(2), change).Warnings, "will terminate 2 instances", argument)
+			})
+		})
+	}
+}
+
+func TestPlannedValuesAreValidated(t *testing.T) {
+	virtually(t, sim.Options{}, func(t *testing.T, w *workspace) {
+		w.apply("ami = null", `members = { a = { ami = "`+oldAMI+`" } }`)
+		w.IgnoreChanges = []string{"ami"}
+		calls := w.calls(func() { says(t, w.applyFails(`members = { a = {} }`), "ami is required", "ignore_changes") })
+		equal(t, "writes", len(writes(calls)), 0)
+	})
+}
+
+func TestAccGeneratedConfigurationReplacesNothing(t *testing.T) {
+	t.Parallel()
+	for name, lines := range map[string][]string{
+		"counted": {count(4), threeSubnets, `user_data_base64 = base64gzip("hello")`, `member_tags = { Name = "web-{key}" }`, `instance_type = "t3.micro"`},
+		"named":   {`members = { a = { user_data = "a", tags = { Name = "a" } }, b = { ami = "` + newAMI + `", tags = { Name = "b" } }, c = { instance_type = "c5.large", tags = { Name = "c" } }, d = { tags = { Name = "d" } } }`},
+		"whole":   {count(4), wholeSpec, `member_tags = { seat = "{key}" }`},
+	} {
+		t.Run(name, func(t *testing.T) {
+			c := newCLI(t, sim.Options{Verbose: true})
+			c.PutTemplate("base", sim.Template{})
+			c.PutTemplate("lt-base", sim.Template{})
+			c.configure(lines...)
+			c.apply()
+			before := c.ids()
+			c.ok("state", "rm", address)
+			c.write(required + "import {\nto = " + address + "\nid = \"web\"\n}")
+			equal(t, "a warning", strings.Contains(c.ok("plan", "-generate-config-out=generated.tf"), "Batch \"web\""), false)
+			c.apply()
+			equal(t, "members", c.ids(), before)
+			c.finish(4)
+		})
+	}
+}
