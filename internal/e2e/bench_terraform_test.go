@@ -4,26 +4,32 @@ package e2e
 
 import (
 	"bufio"
+	"errors"
+	"flag"
 	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"runtime"
 	"slices"
 	"strconv"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/sandbox"
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/sim"
 )
 
 // unlimited lets a batch of any size come up at once, so that its plans can be timed.
 const unlimited = `
 provider "throttlesafe" {
-  rate_limits = { RunInstances = { burst = 1000, instance_burst = 20000 } }
+  rate_limits = { RunInstances = { burst = 1000, instance_burst = 20000 }, CreateTags = { burst = 20000 } }
 }
 `
+
+var baseline = flag.String("baseline", "", "another build of the provider, whose counted plans TestBenchPlans compares with")
 
 func TestBenchCountOnTheResource(t *testing.T) {
 	c := newAccount(t, sim.Options{}, sim.Limits{}).cli(terraformPath)
@@ -40,31 +46,61 @@ func TestBenchPlans(t *testing.T) {
 		  input = throttlesafe_instance_batch.web.private_ips[count.index]
 		}`
 	const named = `members = { for pair in setproduct(range(%d), range(100)) : join("-", pair) => { tags = { role = "web" } } }`
-	header("Plans (real Terraform; median of 3)", "Batch", "Plan", "Calls", "Lines printed", "State", "Provider's peak memory")
-	for _, c := range []struct{ name, size, change, more string }{
-		{name: "1,000 counted", size: count(1000)},
-		{name: "5,000 counted", size: count(5000)},
-		{name: "10,000 counted", size: count(10000)},
-		{name: "5,000 counted, one rebuilt", size: count(5000), change: `replace_triggers = { 77 = "x" }`},
-		{name: "5,000 counted, 1,000 dependents added", size: count(5000), more: dependents},
-		{name: "1,000 in `members`", size: fmt.Sprintf(named, 10)},
-		{name: "10,000 in `members`", size: fmt.Sprintf(named, 100)},
-	} {
-		w := newAccount(t, sim.Options{}, sim.Limits{Scale: 200}).cli(terraformPath)
-		lines := []string{c.size, threeSubnets, "associate_public_ip_address = true", `tags = { Name = "web" }`}
-		w.write(required + unlimited + resourceBlock(lines...))
-		w.apply()
-		w.write(required + unlimited + resourceBlock(append(lines, c.change)...) + c.more)
-
-		var output string
-		var calls sim.Log
-		times := make([]time.Duration, 3)
-		for n := range times {
-			times[n] = timed(func() { calls = w.calls(func() { output = w.ok("plan") }) })
-		}
-		slices.Sort(times)
-		row(c.name, times[1], len(calls), strings.Count(output, "\n"), fmt.Sprintf("%.2f MB", float64(len(w.stateFile()))/1e6), w.peakMemoryOfPlan())
+	const withNames = "\nmember_tags = { seat = \"{key}\" }"
+	type planCase struct {
+		name, size, change, more string
+		members                  int // if it is compared with the baseline's plan of as many
+		isBaseline               bool
 	}
+	var cases []planCase
+	for _, n := range []int{1000, 10000} {
+		cases = append(cases,
+			planCase{name: fmt.Sprint(n, " counted, baseline"), size: count(n), members: n, isBaseline: true},
+			planCase{name: fmt.Sprint(n, " counted, with `member_tags`"), size: count(n) + withNames, members: n},
+			planCase{name: fmt.Sprint(n, " in `members`"), size: fmt.Sprintf(named, n/100), members: n})
+	}
+	cases = append(cases,
+		planCase{name: "5000 counted, one rebuilt", size: count(5000), change: `replace_triggers = { 77 = "x" }`},
+		planCase{name: "5000 counted, 1000 dependents added", size: count(5000), more: dependents})
+
+	header("Plans (real Terraform; median of 3)", "Batch", "Plan", "x baseline", "Calls", "Lines printed", "State", "Provider's peak memory")
+	baselines := map[int]time.Duration{}
+	for _, c := range cases {
+		if c.isBaseline && *baseline == "" {
+			continue
+		}
+		t.Run(c.name, func(t *testing.T) {
+			w := newAccount(t, sim.Options{}, sim.Limits{Scale: 200}).cli(terraformPath)
+			if c.isBaseline {
+				w.Mirror = mirrorOf(t, *baseline)
+			}
+			lines := []string{c.size, threeSubnets, "associate_public_ip_address = true", `tags = { Name = "web" }`}
+			w.write(required + unlimited + resourceBlock(lines...))
+			w.apply()
+			w.write(required + unlimited + resourceBlock(append(lines, c.change)...) + c.more)
+
+			var output, compared string
+			var calls sim.Log
+			times := make([]time.Duration, 3)
+			for n := range times {
+				calls = w.calls(func() { times[n] = timed(func() { output = w.ok("plan") }) })
+			}
+			if slices.Sort(times); c.isBaseline {
+				baselines[c.members] = times[1]
+			} else if baselines[c.members] > 0 {
+				compared = fmt.Sprintf("%.2f", ratio(times[1], baselines[c.members]))
+			}
+			row(c.name, fmt.Sprintf("%.2f s", times[1].Seconds()), compared, len(calls), strings.Count(output, "\n"),
+				fmt.Sprintf("%.2f MB", float64(len(w.stateFile()))/1e6), w.peakMemoryOfPlan())
+		})
+	}
+}
+
+func mirrorOf(t *testing.T, binary string) string {
+	mirror := t.TempDir()
+	dir := filepath.Join(mirror, "built", "throttlesafe", "throttlesafe", "0.0.1", runtime.GOOS+"_"+runtime.GOARCH)
+	noError(t, errors.Join(os.MkdirAll(dir, 0o755), os.Symlink(binary, filepath.Join(dir, "terraform-provider-throttlesafe_v0.0.1")), sandbox.AddToMirror(mirror, dir)))
+	return mirror
 }
 
 // peakMemoryOfPlan plans with a provider that we started, so that its process is ours to look at.

@@ -74,7 +74,7 @@ func TestAMemberThatCannotStartHoldsUpNoOther(t *testing.T) {
 }
 
 func TestParkingIsPacedAndEstimated(t *testing.T) {
-	virtually(t, sim.Options{}, func(t *testing.T, w *workspace) {
+	virtually(t, sim.Options{Boot: 20 * time.Second, Shutdown: 20 * time.Second}, func(t *testing.T, w *workspace) {
 		w.apply(count(200))
 		calls := w.calls(func() { w.apply(count(200), parked); w.apply(count(200), awake) })
 		atMost(t, "calls", len(calls), 24)

@@ -111,10 +111,11 @@ func providerSchema() schema.Schema {
 			"retry": block("How failed calls are tried again.", attributes{
 				"max_attempts": count("Attempts for each call, the first included. " +
 					"Default: throttles are retried until the operation times out, server and network errors get 10 attempts."),
-				"backoff": text("`fixed`, `linear` (interval × attempt) or `exponential` (doubling, with full jitter). Default: `exponential`.",
+				"backoff": text("`fixed`, `linear` (interval × attempt) or `exponential` (doubling, with full jitter). Default: `exponential`, "+
+					"except that a call for one thing which is throttled again waits at least half of its time.",
 					stringvalidator.OneOf(string(retry.Fixed), string(retry.Linear), string(retry.Exponential))),
-				"interval": text("The first wait. Default: after a throttle, the time in which the API refills 16 calls " +
-					"(`8s` for `RunInstances`); after other errors, `1s`."),
+				"interval": text("The first wait. Default: after a throttle, the time in which the API refills 20 calls " +
+					"(`10s` for `RunInstances`); after other errors, `1s`."),
 				"max_interval":         text("The longest wait. Default: `15s`, or `interval` if that is longer."),
 				"initial_jitter":       text("Wait a random time up to this before an operation's first launch. Default: none."),
 				"extra_throttle_codes": list("Further error codes to treat as throttling."),

@@ -142,7 +142,7 @@ func (l *launcher) receive(call *launchCall) error {
 	delete(l.underWay, call.request.Token)
 	o := l.observer
 	if o.behind = true; !l.busy() {
-		o.pace.hurry()
+		o.pace.restart(false)
 	}
 	for n, i := range call.launched {
 		m := o.add(i)

@@ -10,13 +10,18 @@ import (
 type poller struct {
 	started, next time.Time
 	pause         time.Duration
+	// slow is true after a stop or a start, which is never done in under a few seconds.
+	slow bool
 }
 
 // left is the time until the next observation is due.
 func (p *poller) left() time.Duration {
 	if p.next.IsZero() {
-		longest := min(max(time.Since(p.started)/50, 1500*time.Millisecond), 10*time.Second)
-		p.pause = min(max(2*p.pause, 200*time.Millisecond), longest)
+		first, longest := 200*time.Millisecond, 1500*time.Millisecond
+		if p.slow {
+			first, longest = time.Second, 3*time.Second
+		}
+		p.pause = min(max(2*p.pause, first), max(min(time.Since(p.started)/50, 10*time.Second), longest))
 		p.next = time.Now().Add(p.pause)
 	}
 	return time.Until(p.next)
@@ -27,6 +32,6 @@ func (p *poller) wait(ctx context.Context) error {
 	return sleep(ctx, p.left())
 }
 
-func (p *poller) polled() { p.next = time.Time{} }
-func (p *poller) hurry()  { p.next, p.pause = time.Time{}, 0 }
-func (p *poller) now()    { p.next, p.pause = time.Now(), 0 }
+func (p *poller) polled()           { p.next = time.Time{} }
+func (p *poller) restart(slow bool) { p.next, p.pause, p.slow = time.Time{}, 0, slow }
+func (p *poller) now()              { p.next, p.pause = time.Now(), 0 }

@@ -49,7 +49,7 @@ func (s *switcher) start(members []*fleet.Member) step {
 }
 
 func (s *switcher) inBulk(name string, members []*fleet.Member, call bulkCall, done func(*fleet.Member, time.Time), refuse func(*fleet.Member, error)) step {
-	return step{name: name, on: members, awaited: true, do: func(ctx context.Context) (progressed bool, err error) {
+	return step{name: name, on: members, awaited: true, slow: true, do: func(ctx context.Context) (progressed bool, err error) {
 		refused, err := bulk{call: call, refused: liesWithInstance, done: func(sent []*fleet.Member) {
 			for _, m := range sent {
 				progressed = true

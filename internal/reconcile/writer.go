@@ -31,8 +31,8 @@ type step struct {
 	name string
 	on   []*fleet.Member
 	do   func(context.Context) (progressed bool, err error)
-	// awaited is true if what it sets going has to be watched for.
-	awaited bool
+	// awaited is true if what it sets going has to be watched for, and slow if that takes a while.
+	awaited, slow bool
 }
 
 func (w *writer) steps(r *diff.Repairs) []step {
@@ -74,7 +74,7 @@ func (w *writer) act(ctx context.Context, repairs *diff.Repairs, o *observer) (a
 		switch {
 		case progressed && s.awaited:
 			o.behind = true
-			o.pace.hurry()
+			o.pace.restart(s.slow)
 		case progressed && slices.ContainsFunc(s.on, func(m *fleet.Member) bool { return m.Unconfirmed != nil }):
 			o.pace.now()
 		}

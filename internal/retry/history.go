@@ -81,8 +81,8 @@ func (h *history) delay(random float64) time.Duration {
 		return 0
 	case h.lastClass == Throttle:
 		interval = seconds(throttleSpreadCalls / h.call.Gate.limit.Requests.Refill)
-		// The first wait has spread the callers out. Short ones after that would only be throttled again.
-		if h.failures[Throttle] > 1 && h.policy.Backoff == "" && h.policy.Interval == 0 {
+		// The first wait has spread the callers out. After that, one that cannot ask for less gains nothing by a short one.
+		if h.failures[Throttle] > 1 && h.last.instances <= 1 && h.policy.Backoff == "" && h.policy.Interval == 0 {
 			random = 1 - laterJitter*random
 		}
 	}

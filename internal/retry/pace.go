@@ -11,7 +11,9 @@ const (
 	// A pace doubles within its horizon, which is trust times as long as the measurement took.
 	trust           = 4
 	shortestHorizon = 2 * time.Second
-	longestHorizon  = 110 * time.Second
+	longestHorizon  = 68 * time.Second
+	// probingCall is how much of the pace one call collects. Small calls tell more exactly when the bucket is empty.
+	probingCall = 5 * time.Second
 	// slowest is the part of the configured rate below which no pace goes.
 	slowest = 0.1
 )
@@ -50,7 +52,7 @@ func (p *pace) largest(now time.Time) int {
 	if p.rate == 0 {
 		return math.MaxInt32
 	}
-	return int(max(min(p.speed(now)*min(p.span, pacedCall).Seconds(), math.MaxInt32), 1))
+	return int(max(min(p.speed(now)*min(p.span, probingCall).Seconds(), math.MaxInt32), 1))
 }
 
 // wait is the time until n more may be admitted or, if sooner, until it is worth asking again.

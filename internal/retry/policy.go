@@ -23,9 +23,9 @@ const (
 
 	// A throttled caller cannot tell how many others are queueing. Spreading over the time
 	// that this many calls take to refill keeps the bucket busy and wastes few attempts.
-	throttleSpreadCalls = 16
+	throttleSpreadCalls = 20
 	// laterJitter is the random part of a default wait after the second and later throttles.
-	laterJitter = 0.25
+	laterJitter = 0.5
 
 	notVisibleFor = 2 * time.Minute
 )
