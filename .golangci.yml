@@ -24,15 +24,27 @@ linters:
           deny:
             - pkg: github.com/aws
         terraform-only-in-provider:
-          files: ["**/internal/{awsapi,batch,plan,retry,sim}/*"]
+          files: ["**/internal/{awsapi,diff,fleet,launch,reconcile,retry,sim}/*"]
           deny:
             - pkg: github.com/hashicorp
         leaves-import-nothing-of-ours:
-          files: ["**/internal/{plan,retry,sim}/*"]
+          files: ["**/internal/{fleet,retry,sim}/*"]
           deny:
             - pkg: github.com/throttlesafe
+        deciding-needs-only-the-nouns:
+          files: ["**/internal/{diff,launch}/*"]
+          list-mode: lax
+          allow:
+            - github.com/throttlesafe/terraform-provider-throttlesafe/internal/fleet
+          deny:
+            - pkg: github.com/throttlesafe
+            - pkg: context
+        the-loop-knows-no-sdk:
+          files: ["**/internal/reconcile/*", "!$test"]
+          deny:
+            - pkg: github.com/throttlesafe/terraform-provider-throttlesafe/internal/awsapi
         no-simulator-in-the-provider:
-          files: ["**/internal/{awsapi,batch,provider}/*"]
+          files: ["**/internal/{awsapi,provider,reconcile}/*", "!$test"]
           deny:
             - pkg: github.com/throttlesafe/terraform-provider-throttlesafe/internal/sim
 

@@ -3,18 +3,19 @@ PLATFORMS  ?= $(HOST)
 FIRST_SEED ?= 1
 SEEDS      ?= 10000
 PEERS      ?= $(CURDIR)/.build/peers
+PULUMI     ?= $(CURDIR)/.build/pulumi
 
 NAME          := terraform-provider-throttlesafe
 HOST          := $(shell go env GOOS)_$(shell go env GOARCH)
 RELEASE_BUILD := go build -ldflags='-s -w -X main.version=$(VERSION)'
-ALL_TAGS      := bench,peers,realaws
+ALL_TAGS      := bench,peers,pulumi,realaws
 E2E           := go test ./internal/e2e -count=1 -v -timeout=2h
 GOLANGCI_LINT := go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.12.2
 TFPLUGINDOCS  := go run github.com/hashicorp/terraform-plugin-docs/cmd/tfplugindocs@v0.25.0
 
 export CHECKPOINT_DISABLE := 1
 
-.PHONY: demo test faults conformance test-aws bench bench-peers lint docs docs-check rendered-docs install dist dist-all
+.PHONY: demo test test-race faults conformance test-pulumi test-aws bench bench-peers lint docs docs-check rendered-docs install dist dist-all
 
 demo:
 	@go run ./internal/sandbox/cmd/demo
@@ -23,18 +24,29 @@ demo:
 test:
 	TF_ACC=1 go test -count=1 -parallel=6 -timeout=15m $(TESTARGS) ./...
 
+# The packages that run goroutines. reconcile's tests drive them through awsapi and the simulator.
+test-race:
+	go test -count=1 -race ./internal/retry ./internal/awsapi ./internal/reconcile
+
 faults:
-	GOGC=400 $(E2E) -run='^TestFaultInjection$$' -first-seed=$(FIRST_SEED) -seeds=$(SEEDS)
+	GOGC=1500 $(E2E) -run='^TestFaultInjection$$' -first-seed=$(FIRST_SEED) -seeds=$(SEEDS)
 
 conformance: $(PEERS)/bin/moto_server
 	$(E2E) -tags=peers -parallel=4 -run='^TestConformance' -peers=$(PEERS)
+
+test-pulumi: $(PULUMI)/bin/pulumi
+	$(E2E) -tags=pulumi -run='^TestPulumi' -pulumi=$(PULUMI)/bin
+
+$(PULUMI)/bin/pulumi:
+	internal/e2e/testdata/build-pulumi.sh $(PULUMI)
 
 # The only target that reaches AWS, and it costs money. See docs/guides/development.md.
 test-aws:
 	go test ./internal/e2e/realaws -count=1 -v -timeout=1h -tags=realaws -account=$(ACCOUNT) -ami=$(AMI) -subnet=$(SUBNET)
 
+# BASELINE is the path of another build of the provider, to compare plans with.
 bench:
-	$(E2E) -tags=bench -run='^TestBench'
+	$(E2E) -tags=bench -run='^TestBench' -baseline=$(BASELINE)
 
 bench-peers: $(PEERS)/bin/moto_server
 	$(E2E) -tags=bench,peers -run='^TestBenchPeers' -peers=$(PEERS)

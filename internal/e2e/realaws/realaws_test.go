@@ -1,19 +1,25 @@
 //go:build realaws
 
-// Package realaws is the one test that uses the caller's credentials. Only make test-aws builds it.
+// Package realaws holds the only tests that use the caller's credentials. Only make test-aws gives it those.
 package realaws
 
 import (
 	"context"
 	"crypto/rand"
+	"errors"
 	"flag"
 	"fmt"
+	"log"
+	"os"
+	"os/signal"
 	"testing"
+	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/config"
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
+	"github.com/aws/aws-sdk-go-v2/service/sts"
 	"github.com/hashicorp/terraform-plugin-go/tfprotov6"
 	"github.com/hashicorp/terraform-plugin-testing/helper/resource"
 	"github.com/hashicorp/terraform-plugin-testing/terraform"
@@ -27,23 +33,48 @@ var (
 	subnet  = flag.String("subnet", "", "the subnet to launch in")
 )
 
-// TestLifeCycle has at most four t3.micro instances at a time.
-func TestLifeCycle(t *testing.T) {
-	if *account == "" || *ami == "" || *subnet == "" {
-		t.Fatal("Nothing was done. To spend money in an account, run: make test-aws ACCOUNT=123456789012 AMI=ami-… SUBNET=subnet-…")
+const (
+	batchTag = "throttlesafe:batch"
+	cost     = `This launches about 15 t3.micro instances, one of them spot, and at most 5 at a time. Each lives for a few minutes.
+That costs under 0.10 USD, and takes about 15 minutes. Press Ctrl-C within %s to stop before anything is launched.
+`
+)
+
+var grace = flag.Duration("grace", 10*time.Second, "how long to wait after stating the cost")
+
+func TestMain(m *testing.M) {
+	if flag.Parse(); *account == "" || *ami == "" || *subnet == "" {
+		log.Fatal("Nothing was done. To spend money in an account, run: make test-aws ACCOUNT=123456789012 AMI=ami-… SUBNET=subnet-…")
 	}
-	settings, err := config.LoadDefaultConfig(t.Context())
+	fmt.Printf(cost, *grace)
+	time.Sleep(*grace)
+	m.Run()
+}
+
+// start checks the account, and sees to it that the test's instances are terminated, after Ctrl-C too.
+func start(t *testing.T) (batch, context.Context) {
+	ctx, stop := signal.NotifyContext(t.Context(), os.Interrupt)
+	t.Cleanup(stop)
+	settings, err := config.LoadDefaultConfig(ctx)
 	if err != nil {
 		t.Fatal(err)
 	}
+	identity, err := sts.NewFromConfig(settings).GetCallerIdentity(ctx, nil)
+	if err != nil || *identity.Account != *account {
+		t.Fatalf("Nothing was done. The credentials are not for the account %s (error: %v).", *account, err)
+	}
 	b := batch{ec2.NewFromConfig(settings), "throttlesafe-test-" + rand.Text()}
-	t.Logf("the instances are tagged throttlesafe:batch=%s", b.name)
+	t.Logf("the instances are tagged %s=%s", batchTag, b.name)
 	t.Cleanup(func() {
 		if err := b.sweep(); err != nil {
-			t.Errorf("instances tagged throttlesafe:batch=%s may be left; terminate them: %v", b.name, err)
+			t.Errorf("instances tagged %s=%s may be left; terminate them: %v", batchTag, b.name, err)
 		}
 	})
+	return b, ctx
+}
 
+func TestLifeCycle(t *testing.T) {
+	b, _ := start(t)
 	resource.UnitTest(t, resource.TestCase{
 		ProtoV6ProviderFactories: map[string]func() (tfprotov6.ProviderServer, error){
 			"throttlesafe": func() (tfprotov6.ProviderServer, error) {
@@ -51,10 +82,11 @@ func TestLifeCycle(t *testing.T) {
 			},
 		},
 		Steps: []resource.TestStep{
-			b.step(2, "launched", "#!/bin/sh"),
-			b.step(3, "grown", "#!/bin/sh"),
-			b.step(3, "rolled", "#!/bin/bash"),
-			b.step(1, "shrunk", "#!/bin/bash"),
+			b.step(2, "launched", "#!/bin/sh", "t3.micro", "running"),
+			b.step(3, "grown", "#!/bin/sh", "t3.micro", "running"),
+			b.step(3, "rolled", "#!/bin/bash", "t3.micro", "running"),
+			b.step(1, "resized", "#!/bin/bash", "t3.nano", "running"),
+			b.step(1, "parked", "#!/bin/bash", "t3.nano", "stopped"),
 		},
 		CheckDestroy: b.hasLive(0),
 	})
@@ -65,7 +97,7 @@ type batch struct {
 	name string
 }
 
-func (b batch) step(count int, tag, userData string) resource.TestStep {
+func (b batch) step(count int, tag, userData, instanceType, state string) resource.TestStep {
 	return resource.TestStep{Check: b.hasLive(count), Config: fmt.Sprintf(`
 		provider "throttlesafe" { allowed_account_ids = [%q] }
 
@@ -73,11 +105,15 @@ func (b batch) step(count int, tag, userData string) resource.TestStep {
 		  name           = %q
 		  instance_count = %d
 		  ami            = %q
-		  instance_type  = "t3.micro"
+		  instance_type  = %q
+		  instance_state = %q
 		  subnet_id      = %q
 		  user_data      = %q
 		  tags           = { step = %q }
-		}`, *account, b.name, count, *ami, *subnet, userData, tag)}
+
+		  member_tags     = { Name = "test-{key}" }
+		  resize_in_place = true
+		}`, *account, b.name, count, *ami, instanceType, state, *subnet, userData, tag)}
 }
 
 func (b batch) hasLive(want int) resource.TestCheckFunc {
@@ -90,28 +126,37 @@ func (b batch) hasLive(want int) resource.TestCheckFunc {
 	}
 }
 
-func (b batch) live() (ids []string, err error) {
-	listing, err := b.ec2.DescribeInstances(context.Background(), &ec2.DescribeInstancesInput{
-		Filters: []types.Filter{{Name: aws.String("tag:throttlesafe:batch"), Values: []string{b.name}}},
-	})
+func (b batch) describe(ctx context.Context, filter, value string) (instances []types.Instance, err error) {
+	listing, err := b.ec2.DescribeInstances(ctx, &ec2.DescribeInstancesInput{Filters: []types.Filter{{Name: &filter, Values: []string{value}}}})
 	if err != nil {
 		return nil, err
 	}
 	for _, reservation := range listing.Reservations {
-		for _, i := range reservation.Instances {
-			if i.State.Name != types.InstanceStateNameTerminated {
-				ids = append(ids, *i.InstanceId)
-			}
+		instances = append(instances, reservation.Instances...)
+	}
+	return instances, nil
+}
+
+func (b batch) live() (ids []string, err error) {
+	instances, err := b.describe(context.Background(), "tag:"+batchTag, b.name)
+	for _, i := range instances {
+		if i.State.Name != types.InstanceStateNameTerminated {
+			ids = append(ids, *i.InstanceId)
 		}
 	}
-	return ids, nil
+	return ids, err
 }
 
 // sweep does not go through the provider, since that is what may have failed.
 func (b batch) sweep() error {
+	time.Sleep(*grace) // for the last launch to be listed
+	ctx := context.Background()
 	ids, err := b.live()
-	if len(ids) > 0 {
-		_, err = b.ec2.TerminateInstances(context.Background(), &ec2.TerminateInstancesInput{InstanceIds: ids})
+	for _, id := range ids {
+		// A probe may have protected it. If that cannot be lifted, the termination says so.
+		_, _ = b.ec2.ModifyInstanceAttribute(ctx, &ec2.ModifyInstanceAttributeInput{InstanceId: &id, DisableApiStop: &types.AttributeBooleanValue{Value: aws.Bool(false)}})
+		_, refused := b.ec2.TerminateInstances(ctx, &ec2.TerminateInstancesInput{InstanceIds: []string{id}})
+		err = errors.Join(err, refused)
 	}
 	return err
 }

@@ -1,0 +1,45 @@
+package diff
+
+import (
+	"testing"
+
+	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/fleet"
+)
+
+func TestNextCallOfAResizeOrParking(t *testing.T) {
+	marked, oldType := withTags(fleet.Tags{fleet.TagResizing: "true"}), func(m *fleet.Member) { m.Type = "t3.nano" }
+	started := func(m *fleet.Member) { m.Power.Starts = 1 }
+	type edits = []func(*fleet.Member)
+	for name, c := range map[string]struct {
+		state  fleet.State
+		member edits
+		want   string
+	}{
+		"before its wave":           {"", edits{oldType}, ""},
+		"its wave has come":         {"", edits{oldType, func(m *fleet.Member) { m.Power.Resizing = true }}, "tag i-0 [throttlesafe:resizing]"},
+		"marked":                    {"", edits{oldType, marked}, "stop"},
+		"marked and stopped":        {"", edits{oldType, marked, inState(fleet.Stopped)}, "retype"},
+		"retyped":                   {"", edits{marked, inState(fleet.Stopped)}, "start"},
+		"listed as running":         {"", edits{marked}, "start"},
+		"started":                   {"", edits{marked, started}, "untag i-0 [throttlesafe:resizing]"},
+		"stopped by its owner":      {"", edits{oldType, inState(fleet.Stopped)}, "retype"},
+		"and retyped":               {"", edits{inState(fleet.Stopped)}, ""},
+		"to be parked":              {fleet.Stopped, nil, "stop"},
+		"still booting":             {fleet.Stopped, edits{inState(fleet.Pending)}, ""},
+		"to be woken":               {fleet.Running, edits{inState(fleet.Stopped)}, "start"},
+		"to be woken on a new type": {fleet.Running, edits{oldType, inState(fleet.Stopped)}, "retype"},
+	} {
+		b := batchOf(1, func(b *fleet.Batch) { b.ResizeInPlace, b.State = true, c.state })
+		record := &fleet.Record{Members: []*fleet.Member{current("0", "new", c.member...)}}
+		changes := Compute(b, record, Everything())
+		got := summary(changes)
+		for call, due := range map[string]int{"stop": len(changes.Stop), "retype": len(changes.Retype), "start": len(changes.Start)} {
+			if due > 0 {
+				got += call
+			}
+		}
+		if unplanned := Compute(b, record, Permit{}); got != c.want || len(unplanned.Stop)+len(unplanned.Retype)+len(unplanned.Start) > 0 {
+			t.Errorf("%s: %q, want %q, and nothing without a permit", name, got, c.want)
+		}
+	}
+}

@@ -1,0 +1,96 @@
+//go:build pulumi
+
+package e2e
+
+import (
+	"flag"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/sim"
+)
+
+var pulumiBin = flag.String("pulumi", "", "the directory into which testdata/build-pulumi.sh has built Pulumi's programs")
+
+// stack is the Pulumi example, with a backend and a home of its own.
+type stack struct {
+	*account
+	dir string
+	env []string
+}
+
+func newStack(t *testing.T) stack {
+	s, home := stack{account: newAccount(t, sim.Options{}, sim.Limits{}), dir: t.TempDir()}, t.TempDir()
+	s.env = append(os.Environ(), "PATH="+*pulumiBin+string(os.PathListSeparator)+os.Getenv("PATH"), "AWS_ENDPOINT_URL="+s.serve(),
+		"PULUMI_HOME="+home, "PULUMI_BACKEND_URL=file://"+t.TempDir(), "PULUMI_CONFIG_PASSPHRASE=test", "PULUMI_SKIP_UPDATE_CHECK=true",
+		"PULUMI_DISABLE_AUTOMATIC_PLUGIN_ACQUISITION=true", "PULUMI_DISABLE_REGISTRY_RESOLVE=true", "PULUMI_SKIP_CONFIRMATIONS=true")
+	const bridge = "pulumi-resource-terraform-provider"
+	plugin := filepath.Join(home, "plugins", "resource-terraform-provider-v1.0.0")
+	noError(t, os.MkdirAll(plugin, 0o755))
+	noError(t, os.Symlink(filepath.Join(*pulumiBin, bridge), filepath.Join(plugin, bridge)))
+	noError(t, os.CopyFS(s.dir, os.DirFS("../../examples/pulumi")))
+
+	provider := filepath.Join(t.TempDir(), "terraform-provider-throttlesafe")
+	noError(t, exec.CommandContext(t.Context(), "go", "build", "-o", provider, "../..").Run())
+	s.run(true, "package", "add", "terraform-provider", provider)
+	s.run(true, "stack", "init", "test")
+	s.run(true, "config", "set-all", "--plaintext", "ami="+oldAMI, "--plaintext", "subnet=subnet-a")
+	return s
+}
+
+func (s stack) run(succeeds bool, args ...string) string {
+	s.t.Helper()
+	cmd := exec.CommandContext(s.t.Context(), filepath.Join(*pulumiBin, "pulumi"), append([]string{"--non-interactive"}, args...)...)
+	cmd.Dir, cmd.Env = s.dir, s.env
+	output, err := cmd.CombinedOutput()
+	if (err == nil) != succeeds {
+		s.t.Fatalf("pulumi %v: error %v\n%s", args, err, output)
+	}
+	return string(output)
+}
+
+func (s stack) has(live, everLaunched int) {
+	s.t.Helper()
+	equal(s.t, "live instances, and all ever launched", []int{len(s.Live()), len(s.Instances())}, []int{live, everLaunched})
+}
+
+func (s stack) setQuota(instances int) {
+	s.Configure(func(o *sim.Options) { o.VCPUQuota = 2 * instances })
+}
+
+func TestPulumiExample(t *testing.T) {
+	s := newStack(t)
+	s.setQuota(12)
+	says(t, s.run(true, "up"), "is short: 12 of 20")
+	s.setQuota(0)
+	s.run(true, "up")
+	s.has(20, 20)
+	s.run(true, "preview", "--expect-no-changes")
+
+	s.run(true, "config", "set", "size", "25")
+	s.Reclaim(s.Live()[0].ID)
+	s.run(true, "up")
+	s.has(25, 26)
+	s.run(true, "config", "set", "size", "5")
+	says(t, s.run(true, "up"), "will terminate 20 instances")
+	s.run(true, "destroy")
+	s.has(0, 26)
+}
+
+func TestPulumiCreateThatFails(t *testing.T) {
+	s := newStack(t)
+	program := filepath.Join(s.dir, "Pulumi.yaml")
+	content, err := os.ReadFile(program)
+	noError(t, err)
+	noError(t, os.WriteFile(program, []byte(strings.Replace(string(content), "minInstanceCount: 0", "", 1)), 0o644))
+	s.setQuota(12)
+	says(t, s.run(false, "up"), "12 of 20 members exist", "such as Pulumi")
+	s.setQuota(0)
+	s.run(true, "up")
+	s.has(20, 20)
+	s.run(true, "destroy")
+	s.has(0, 20)
+}
