@@ -32,7 +32,7 @@ faults:
 	GOGC=1500 $(E2E) -run='^TestFaultInjection$$' -first-seed=$(FIRST_SEED) -seeds=$(SEEDS)
 
 conformance: $(PEERS)/bin/moto_server
-	$(E2E) -tags=peers -parallel=4 -run='^TestConformance' -peers=$(PEERS)
+	$(E2E) -tags=peers -parallel=6 -run='^TestConformance' -peers=$(PEERS)
 
 test-pulumi: $(PULUMI)/bin/pulumi
 	$(E2E) -tags=pulumi -run='^TestPulumi' -pulumi=$(PULUMI)/bin

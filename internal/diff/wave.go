@@ -42,7 +42,7 @@ func (c *Changes) NextWave(b *fleet.Batch, surging map[string]bool) (w Wave) {
 	var sick []*fleet.Member
 	for _, k := range c.Keep {
 		switch m := k.Member; {
-		case m.MidResize() || m.Power.Stuck || m.Power.Resizing && !isFresh(m):
+		case m.MidResize() || m.Power.Stuck || m.Power.Resizing && !k.Slot.AllowsType(m.Type):
 			busy = true
 		case m.Off() || ready(b, m): // its owner stopped it, not the roll
 		case isFresh(m):

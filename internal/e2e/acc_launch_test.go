@@ -20,7 +20,7 @@ import (
 
 func factories() map[string]func() (tfprotov6.ProviderServer, error) {
 	return map[string]func() (tfprotov6.ProviderServer, error){
-		"throttlesafe": func() (tfprotov6.ProviderServer, error) {
+		"throttlesafe": func() (tfprotov6.ProviderServer, error) { //nolint:unparam // the testing library wants an error
 			return provider.New(provider.Options{Version: "test"})(), nil
 		},
 	}
@@ -130,8 +130,8 @@ func TestAccBadInput(t *testing.T) {
 		return resource.TestStep{Config: resourceBlock(lines...), PlanOnly: true, ExpectError: regexp.MustCompile(message)}
 	}
 	a.accept(
-		refuses("instance_count value must be between", count(-1)),
-		refuses("instance_count value must be between", count(10001)),
+		refuses("Invalid instance_count(?s).*between 0 and 10000", count(-1)),
+		refuses("Invalid instance_count(?s).*between 0 and 10000", count(10001)),
 		refuses("Invalid rolling_update.health_timeout", count(1), `rolling_update { health_timeout = "long" }`),
 		refuses("subnet_ids and subnet_id conflict", count(1), threeSubnets, `subnet_id = "subnet-a"`),
 		refuses("Invalid user_data", count(1), `user_data = "`+strings.Repeat("x", 16385)+`"`),

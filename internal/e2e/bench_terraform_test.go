@@ -63,7 +63,7 @@ func TestBenchPlans(t *testing.T) {
 		planCase{name: "5000 counted, one rebuilt", size: count(5000), change: `replace_triggers = { 77 = "x" }`},
 		planCase{name: "5000 counted, 1000 dependents added", size: count(5000), more: dependents})
 
-	header("Plans (real Terraform; median of 3)", "Batch", "Plan", "x baseline", "Calls", "Lines printed", "State", "Provider's peak memory")
+	header("Plans (real Terraform; median of 3)", "Batch", "Plan", "x baseline", "With -json, one run", "Calls", "Lines printed", "State", "Provider's peak memory")
 	baselines := map[int]time.Duration{}
 	for _, c := range cases {
 		if c.isBaseline && *baseline == "" {
@@ -90,7 +90,7 @@ func TestBenchPlans(t *testing.T) {
 			} else if baselines[c.members] > 0 {
 				compared = fmt.Sprintf("%.2f", ratio(times[1], baselines[c.members]))
 			}
-			row(c.name, fmt.Sprintf("%.2f s", times[1].Seconds()), compared, len(calls), strings.Count(output, "\n"),
+			row(c.name, fmt.Sprintf("%.2f s", times[1].Seconds()), compared, timed(func() { w.ok("plan", "-json") }), len(calls), strings.Count(output, "\n"),
 				fmt.Sprintf("%.2f MB", float64(len(w.stateFile()))/1e6), w.peakMemoryOfPlan())
 		})
 	}

@@ -48,8 +48,15 @@ type conformance struct {
 }
 
 func underEachProgram(t *testing.T, test func(*testing.T, conformance)) {
+	under(t, test, "terraform", "tofu")
+}
+
+// underTerraform is for the examples in which hashicorp/aws waits for minutes.
+func underTerraform(t *testing.T, test func(*testing.T, conformance)) { under(t, test, "terraform") }
+
+func under(t *testing.T, test func(*testing.T, conformance), programs ...string) {
 	t.Parallel()
-	for _, program := range []string{"terraform", "tofu"} {
+	for _, program := range programs {
 		t.Run(program, func(t *testing.T) {
 			t.Parallel()
 			m := startMoto(t)
@@ -168,7 +175,7 @@ func (c conformance) resources(resourceType string) map[string]string {
 }
 
 func TestConformanceClusterExample(t *testing.T) {
-	underEachProgram(t, func(t *testing.T, c conformance) {
+	underTerraform(t, func(t *testing.T, c conformance) {
 		c.example("cluster")
 		c.set(c.image, c.moto.subnets(), "nodes = 3")
 		members, volumes := c.converges(3, c.image), c.resources("aws_ebs_volume")
@@ -185,7 +192,7 @@ func TestConformanceClusterExample(t *testing.T) {
 }
 
 func TestConformanceSleepingLabExample(t *testing.T) {
-	underEachProgram(t, func(t *testing.T, c conformance) {
+	underTerraform(t, func(t *testing.T, c conformance) {
 		c.example("sleeping-lab")
 		c.set(c.image, c.moto.subnets(), "seats = 3")
 		members := c.converges(3, c.image)

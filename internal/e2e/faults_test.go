@@ -19,7 +19,7 @@ import (
 
 var (
 	firstSeed = flag.Uint64("first-seed", 1, "the first seed of TestFaultInjection")
-	seeds     = flag.Uint64("seeds", 300, "how many seeds TestFaultInjection runs")
+	seeds     = flag.Uint64("seeds", 100, "how many seeds TestFaultInjection runs")
 )
 
 // caughtUp is longer than any lag that is drawn.

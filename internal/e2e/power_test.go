@@ -1,12 +1,14 @@
 package e2e
 
 import (
+	"context"
 	"fmt"
 	"slices"
 	"strconv"
 	"testing"
 	"time"
 
+	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/e2e/tfcore"
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/sim"
 )
 
@@ -137,6 +139,25 @@ func TestResizeResumesAfterACrash(t *testing.T) {
 			})
 		}
 	}
+}
+
+func TestResizeDoesNotTrustAListedMark(t *testing.T) {
+	virtually(t, sim.Options{}, func(t *testing.T, w *workspace) {
+		w.apply(count(1), inPlace)
+		id := w.ids()["0"]
+		w.Edit(id, func(i *sim.Instance) { i.Tags["throttlesafe:resizing"] = "true" })
+		plan := w.plan(count(1), inPlace, bigger)
+		w.SetFaults(func(call sim.Call) sim.Fault {
+			return map[string]sim.Fault{
+				"DescribeInstances": {Then: func() { w.Edit(id, func(i *sim.Instance) { delete(i.Tags, "throttlesafe:resizing") }) }},
+				"StopInstances":     {Then: w.kill},
+			}[call.Action]
+		})
+		w.run(func(context.Context) tfcore.Plan { return plan })
+		w.SetFaults(nil)
+		w.apply()
+		equal(t, "states", w.liveBy(byState), map[string]int{"running": 1})
+	})
 }
 
 func TestResizeThatEC2RefusesLeavesMembersRunning(t *testing.T) {

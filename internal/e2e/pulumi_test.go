@@ -93,4 +93,12 @@ func TestPulumiCreateThatFails(t *testing.T) {
 	s.has(20, 20)
 	s.run(true, "destroy")
 	s.has(0, 20)
+
+	s.setQuota(12)
+	s.run(false, "up")
+	s.run(true, "destroy")
+	s.has(12, 32)
+	s.run(true, "import", "throttlesafe:index/instanceBatch:InstanceBatch", "web", "web-test", "--protect=false", "--generate-code=false")
+	s.run(true, "destroy")
+	s.has(0, 32)
 }

@@ -125,7 +125,7 @@ func (p *throttlesafe) Configure(ctx context.Context, req provider.ConfigureRequ
 		ignoredTags: fleet.IgnoredTags{Keys: toStrings(ignored.Keys), Prefixes: toStrings(ignored.KeyPrefixes)},
 		tagsUnknown: unknown.within("default_tags", "ignore_tags"),
 	}
-	resp.ResourceData = a
+	resp.ResourceData, resp.DataSourceData = a, a
 
 	// Guessing at these could reach another account. Terraform configures us again at apply.
 	if unknown.within("region", "profile", "shared_config_files", "shared_credentials_files",

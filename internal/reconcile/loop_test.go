@@ -66,6 +66,9 @@ func batchOf(name, id string, n int, instanceType string) *fleet.Batch {
 func (p process) create(name string, n int) (*fleet.Batch, *fleet.Record) {
 	b, record := batchOf(name, "", n, "m5.large"), &fleet.Record{}
 	p.succeeds(p.runner().Create(p.t.Context(), b, record, false))
+	for _, m := range record.Members {
+		m.Origin = fleet.Known // as after a trip through state
+	}
 	return b, record
 }
 

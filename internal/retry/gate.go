@@ -132,7 +132,7 @@ func (g *Gate) offer(d demand) (n int, wait time.Duration) {
 	if float64(n) > have {
 		wait = max(seconds((float64(n)-have)/bucket.Refill), time.Millisecond)
 	}
-	if requests := g.requests.TokensAt(now); requests < 1 {
+	if requests := g.requests.TokensAt(now); requests < float64(g.limit.Requests.Burst) {
 		g.nextRequest = now.Add(seconds((1-requests)/g.limit.Requests.Refill) + jitterMargin)
 	}
 	return n, max(wait, g.nextRequest.Sub(now), g.pace.wait(now, max(n, 1)))

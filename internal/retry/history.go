@@ -76,10 +76,10 @@ func (h *history) exhausted() bool {
 
 func (h *history) delay(random float64) time.Duration {
 	interval := defaultInterval
-	switch {
-	case h.lastClass == Expired:
+	switch h.lastClass {
+	case Expired:
 		return 0
-	case h.lastClass == Throttle:
+	case Throttle:
 		interval = seconds(throttleSpreadCalls / h.call.Gate.limit.Requests.Refill)
 		// The first wait has spread the callers out. After that, one that cannot ask for less gains nothing by a short one.
 		if h.failures[Throttle] > 1 && h.last.instances <= 1 && h.policy.Backoff == "" && h.policy.Interval == 0 {

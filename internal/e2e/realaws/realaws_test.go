@@ -77,7 +77,7 @@ func TestLifeCycle(t *testing.T) {
 	b, _ := start(t)
 	resource.UnitTest(t, resource.TestCase{
 		ProtoV6ProviderFactories: map[string]func() (tfprotov6.ProviderServer, error){
-			"throttlesafe": func() (tfprotov6.ProviderServer, error) {
+			"throttlesafe": func() (tfprotov6.ProviderServer, error) { //nolint:unparam // the testing library wants an error
 				return provider.New(provider.Options{Version: "test"})(), nil
 			},
 		},
