@@ -23,7 +23,7 @@ func TestAccWhatEarlierReleasesStoredStillOpens(t *testing.T) {
 		recordRelease(t, filepath.Join(storedDir, *record))
 	}
 	t.Parallel()
-	for _, release := range []string{"v1"} {
+	for _, release := range []string{"v1", "v1-parked"} {
 		t.Run(release, func(t *testing.T) {
 			c := newCLI(t, sim.Options{})
 			c.restore(filepath.Join(storedDir, release))

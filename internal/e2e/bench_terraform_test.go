@@ -59,11 +59,10 @@ func TestBenchPlans(t *testing.T) {
 			planCase{name: fmt.Sprint(n, " counted, with `member_tags`"), size: count(n) + withNames, members: n},
 			planCase{name: fmt.Sprint(n, " in `members`"), size: fmt.Sprintf(named, n/100), members: n})
 	}
-	cases = append(cases,
-		planCase{name: "5000 counted, one rebuilt", size: count(5000), change: `replace_triggers = { 77 = "x" }`},
-		planCase{name: "5000 counted, 1000 dependents added", size: count(5000), more: dependents})
+	cases = append(cases, planCase{name: "1000 counted, one rebuilt", size: count(1000), change: `replace_triggers = { 77 = "x" }`},
+		planCase{name: "1000 counted, 1000 dependents added", size: count(1000), more: dependents})
 
-	header("Plans (real Terraform; median of 3)", "Batch", "Plan", "x baseline", "With -json, one run", "Calls", "Lines printed", "State", "Provider's peak memory")
+	header("Plans (real Terraform; median of 3, but one run at 10,000)", "Batch", "Plan", "x baseline", "With -json, one run", "Calls", "Lines printed", "State", "Provider's peak memory")
 	baselines := map[int]time.Duration{}
 	for _, c := range cases {
 		if c.isBaseline && *baseline == "" {
@@ -82,15 +81,18 @@ func TestBenchPlans(t *testing.T) {
 			var output, compared string
 			var calls sim.Log
 			times := make([]time.Duration, 3)
+			if c.members > 1000 {
+				times = times[:1]
+			}
 			for n := range times {
 				calls = w.calls(func() { times[n] = timed(func() { output = w.ok("plan") }) })
 			}
 			if slices.Sort(times); c.isBaseline {
-				baselines[c.members] = times[1]
+				baselines[c.members] = times[len(times)/2]
 			} else if baselines[c.members] > 0 {
-				compared = fmt.Sprintf("%.2f", ratio(times[1], baselines[c.members]))
+				compared = fmt.Sprintf("%.2f", ratio(times[len(times)/2], baselines[c.members]))
 			}
-			row(c.name, fmt.Sprintf("%.2f s", times[1].Seconds()), compared, timed(func() { w.ok("plan", "-json") }), len(calls), strings.Count(output, "\n"),
+			row(c.name, fmt.Sprintf("%.2f s", times[len(times)/2].Seconds()), compared, timed(func() { w.ok("plan", "-json") }), len(calls), strings.Count(output, "\n"),
 				fmt.Sprintf("%.2f MB", float64(len(w.stateFile()))/1e6), w.peakMemoryOfPlan())
 		})
 	}

@@ -56,6 +56,12 @@ func (s *simulation) event() {
 		{"change the name under create_before_destroy", func() { s.CreateBeforeDestroy = true; newName() }},
 		{"lose state", func() { s.StateFile = tfcore.StateFile{} }},
 		{"restore state", func() { s.StateFile = pick(s.dice, append(s.backups, s.StateFile)) }},
+		{"-replace, and restore the state from before", func() {
+			before := s.StateFile
+			s.Replace, s.eventful = true, true
+			s.attempt(false, false)
+			s.StateFile = before
+		}},
 		{"lose state and import", func() { s.StateFile = tfcore.StateFile{}; s.Import(s.t.Context(), s.want.name) }},
 		{"adopt", s.offer},
 		{"run in another region or account", s.stray},

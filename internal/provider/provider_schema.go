@@ -112,7 +112,7 @@ func providerSchema() schema.Schema {
 				"max_attempts": count("Attempts for each call, the first included. " +
 					"Default: throttles are retried until the operation times out, server and network errors get 10 attempts."),
 				"backoff": text("`fixed`, `linear` (interval × attempt) or `exponential` (doubling, with full jitter). Default: `exponential`, "+
-					"except that a call for one thing which is throttled again waits at least half of its time.",
+					"except that a call for one thing which is throttled again waits 50% to 80% of its time.",
 					stringvalidator.OneOf(string(retry.Fixed), string(retry.Linear), string(retry.Exponential))),
 				"interval": text("The first wait. Default: after a throttle, the time in which the API refills 20 calls " +
 					"(`10s` for `RunInstances`); after other errors, `1s`."),

@@ -83,7 +83,7 @@ func (h *history) delay(random float64) time.Duration {
 		interval = seconds(throttleSpreadCalls / h.call.Gate.limit.Requests.Refill)
 		// The first wait has spread the callers out. After that, one that cannot ask for less gains nothing by a short one.
 		if h.failures[Throttle] > 1 && h.last.instances <= 1 && h.policy.Backoff == "" && h.policy.Interval == 0 {
-			random = 1 - laterJitter*random
+			random = laterFrom + (laterTo-laterFrom)*random
 		}
 	}
 	h.backoffs++

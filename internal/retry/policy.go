@@ -24,8 +24,8 @@ const (
 	// A throttled caller cannot tell how many others are queueing. Spreading over the time
 	// that this many calls take to refill keeps the bucket busy and wastes few attempts.
 	throttleSpreadCalls = 20
-	// laterJitter is the random part of a default wait after the second and later throttles.
-	laterJitter = 0.5
+	// After a second throttle, the default wait of a call for one thing lies between these parts of its ceiling.
+	laterFrom, laterTo = 0.5, 0.8
 
 	notVisibleFor = 2 * time.Minute
 )
