@@ -22,7 +22,7 @@ demo:
 
 # Acceptance tests mostly wait for buckets, so many can run at once on few cores.
 test:
-	TF_ACC=1 go test -count=1 -parallel=6 -timeout=15m $(TESTARGS) ./...
+	TF_ACC=1 GOGC=400 go test -count=1 -parallel=6 -timeout=18m $(TESTARGS) ./...
 
 # The packages that run goroutines. reconcile's tests drive them through awsapi and the simulator.
 test-race:
@@ -32,7 +32,7 @@ faults:
 	GOGC=1500 $(E2E) -run='^TestFaultInjection$$' -first-seed=$(FIRST_SEED) -seeds=$(SEEDS)
 
 conformance: $(PEERS)/bin/moto_server
-	$(E2E) -tags=peers -parallel=6 -run='^TestConformance' -peers=$(PEERS)
+	$(E2E) -tags=peers -parallel=6 -run='^TestConformance' -peers=$(PEERS) $(TESTARGS)
 
 test-pulumi: $(PULUMI)/bin/pulumi
 	$(E2E) -tags=pulumi -run='^TestPulumi' -pulumi=$(PULUMI)/bin

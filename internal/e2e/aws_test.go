@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/e2e/tfcore"
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/sim"
 )
 
@@ -29,6 +30,7 @@ func TestUserDataThatIsEncodedAlready(t *testing.T) {
 		encoded := base64.StdEncoding.EncodeToString([]byte("#!/bin/sh\n"))
 		says(t, w.apply(count(1), `user_data = "`+encoded+`"`), "user_data_base64")
 		equal(t, "user data", string(w.Live()[0].UserData), encoded)
+		equal(t, "the next plan", w.plan().Action, tfcore.NoOp)
 		says(t, w.plan(`members = { a = { user_data = "`+encoded+`" } }`).Warnings, `Do not encode it for "a"`)
 	})
 }

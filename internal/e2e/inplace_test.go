@@ -113,10 +113,9 @@ func TestUserDataArrivesByteForByte(t *testing.T) {
 	noError(t, errors.Join(err, writer.Close()))
 
 	for name, c := range map[string]struct{ line, want string }{
-		"CRLF":              {`user_data = "echo こんにちは\r\nexit\r\n"`, "echo こんにちは\r\nexit\r\n"},
-		"looks like base64": {`user_data = "aGVsbG8="`, "aGVsbG8="},
-		"gzip":              {`user_data_base64 = "` + base64.StdEncoding.EncodeToString(packed.Bytes()) + `"`, packed.String()},
-		"from a template":   {`launch_template { name = "base" }`, "inherited"},
+		"CRLF":            {`user_data = "echo こんにちは\r\nexit\r\n"`, "echo こんにちは\r\nexit\r\n"},
+		"gzip":            {`user_data_base64 = "` + base64.StdEncoding.EncodeToString(packed.Bytes()) + `"`, packed.String()},
+		"from a template": {`launch_template { name = "base" }`, "inherited"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			virtually(t, sim.Options{}, func(t *testing.T, w *workspace) {
