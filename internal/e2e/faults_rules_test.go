@@ -53,6 +53,8 @@ func (s *simulation) checkSuccessIsTrue(c *command) {
 		// No listing could yet show an end that came just before the command, or that a rival caused.
 		i := s.Instance(id)
 		unlisted := i.EndedAt().After(c.started.Add(-s.lag)) && i.EndedAt().Before(c.planned) || c.rival != nil && c.rival.mayDestroy(i)
+		// The rival may come after the command has ended, and do what its warning said that one could.
+		unlisted = unlisted || c.rival != nil && strings.Contains(c.Warnings, "not yet marked") && slices.ContainsFunc(c.rival.terminated, hasID(id))
 		if !i.Live() && !unlisted {
 			s.t.Fatalf("the apply succeeded, but member %s (%s) is %s", key, id, i.State())
 		}

@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"fmt"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -67,6 +68,18 @@ func TestImportStillRollsWhatReallyDiffers(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestImportOfAHalfGrownBatchGrowsTheRest(t *testing.T) {
+	virtually(t, sim.Options{}, func(t *testing.T, w *workspace) {
+		w.apply(count(3))
+		w.Edit(w.Instances()[0].ID, func(i *sim.Instance) { i.Volumes[0].SizeGiB = 40 })
+		w.State = nil
+		w.Import(t.Context(), "web")
+		w.apply(count(3), inPlace, "root_block_device { volume_size = 40 }")
+		equal(t, "sizes", w.liveBy(func(i *sim.Instance) string { return strconv.Itoa(i.Volumes[0].SizeGiB) }), map[string]int{"40": 3})
+		equal(t, "ever launched", len(w.Instances()), 3)
+	})
 }
 
 func TestPlannedValuesAreValidated(t *testing.T) {

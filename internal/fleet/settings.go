@@ -121,12 +121,26 @@ func (d Difference) Growth() bool {
 }
 
 // SizeOf returns the size that the spec gives a volume, or 0.
-func (s *Spec) SizeOf(v *Volume) int32 {
+func (s *Spec) SizeOf(v *Volume) int32 { return s.diskOf(v).SizeGiB }
+
+// NoLargerThan returns the spec with each size lowered to that of its volume, if that is known.
+func (s Spec) NoLargerThan(volumes []*Volume) Spec {
+	s.Disks = slices.Clone(s.Disks)
+	for _, v := range volumes {
+		if disk := s.diskOf(v); v.SizeGiB > 0 {
+			disk.SizeGiB = min(disk.SizeGiB, v.SizeGiB)
+		}
+	}
+	return s
+}
+
+// diskOf returns an empty disk for a volume that the spec does not describe.
+func (s *Spec) diskOf(v *Volume) *Disk {
 	if v.Device == RootDevice {
-		return s.Root.SizeGiB
+		return &s.Root
 	}
 	if n := slices.IndexFunc(s.Disks, func(d Disk) bool { return d.Device == v.Device }); n >= 0 && !v.Later {
-		return s.Disks[n].SizeGiB
+		return &s.Disks[n]
 	}
-	return 0
+	return &Disk{}
 }

@@ -39,20 +39,29 @@ func (r Runner) Import(ctx context.Context, nameOrID string) (*Imported, error) 
 	if err != nil {
 		return nil, err
 	}
-	if err := r.readVolumeTags(ctx, record); err != nil && !errors.Is(err, fleet.ErrDenied) { // Specs has reported that
+	if err := r.readVolumes(ctx, record); err != nil && !errors.Is(err, fleet.ErrDenied) { // Specs has reported that
 		return nil, err
 	}
 	imported := &Imported{identity, record, map[string]fleet.Spec{}, skipped}
 	record.Specs = map[string]fleet.Settings{}
 	for hash, m := range samples {
 		if spec, listed := byID[m.ID]; listed {
-			imported.Specs[hash], record.Specs[hash] = spec, spec.Settings()
+			imported.Specs[hash] = spec
 		}
+	}
+	// A resize that was cut short may have grown the sample's volumes, and not yet the others'.
+	for _, m := range record.Members {
+		if spec, listed := imported.Specs[m.SpecHash]; listed && m.ShowsOurToken() {
+			imported.Specs[m.SpecHash] = spec.NoLargerThan(m.Volumes)
+		}
+	}
+	for hash, spec := range imported.Specs {
+		record.Specs[hash] = spec.Settings()
 	}
 	return imported, nil
 }
 
-func (r Runner) readVolumeTags(ctx context.Context, record *fleet.Record) error {
+func (r Runner) readVolumes(ctx context.Context, record *fleet.Record) error {
 	volumes := map[string]*fleet.Volume{}
 	for _, m := range record.Members {
 		for _, v := range m.Volumes {
@@ -61,7 +70,7 @@ func (r Runner) readVolumeTags(ctx context.Context, record *fleet.Record) error 
 	}
 	listed, err := r.Cloud.Volumes(ctx, slices.Sorted(maps.Keys(volumes)))
 	for id, v := range listed {
-		volumes[id].Tags = v.Tags
+		volumes[id].Tags, volumes[id].SizeGiB = v.Tags, v.SizeGiB
 	}
 	return err
 }
