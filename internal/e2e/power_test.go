@@ -51,6 +51,21 @@ func TestParking(t *testing.T) {
 	})
 }
 
+func TestAStopThatIsUnknownAtPlanTime(t *testing.T) {
+	for _, change := range []string{
+		`instance_state = later("stopped")`, "resize_in_place = later(true)\n" + bigger, inPlace + "\ninstance_type = later(\"c5.large\")",
+	} {
+		t.Run(change, func(t *testing.T) {
+			virtually(t, sim.Options{}, func(t *testing.T, w *workspace) {
+				w.apply(count(2), withIP)
+				before := w.State.Strings("public_ips")
+				w.apply(count(2), withIP, "replace_outdated_members = false", change)
+				equal(t, "public addresses that changed", changedKeys(before, w.State.Strings("public_ips")), []string{"0", "1"})
+			})
+		})
+	}
+}
+
 func TestRollOfAParkedBatchEndsStopped(t *testing.T) {
 	virtually(t, slowFleet(), func(t *testing.T, w *workspace) {
 		w.apply(count(3), inGroup, parked)

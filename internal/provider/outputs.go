@@ -116,8 +116,12 @@ func (p *planning) planOutputs(c *diff.Changes) {
 		}
 		*output.in(planned) = textByKey{is: elements, set: true, unknown: b.KeysUnknown}
 	}
-	for key := range c.PowerKeys() {
-		planned.PublicIPs.is[key] = value[string]{unknown: true}
+	// A stop or a start changes a public address, and so may a value that is unknown until apply.
+	switched, stateUnknown, resizeUnknown := c.PowerKeys(), p.args.unknown.within("instance_state"), p.args.unknown.within("resize_in_place")
+	for _, slot := range b.Slots {
+		if switched[slot.Key] || stateUnknown || resizeUnknown || b.ResizeInPlace && slot.SpecUnknown {
+			planned.PublicIPs.is[slot.Key] = value[string]{unknown: true}
+		}
 	}
 	for _, slot := range slices.Concat(c.Launch, convert(c.Replace, func(r diff.Replacement) *fleet.Slot { return r.Slot })) {
 		if zone, before := p.record.ZoneOf(slot), p.prior.Zones.is[slot.Key].is; zone != "" && cmp.Or(before, zone) == zone {
