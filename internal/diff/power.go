@@ -55,6 +55,9 @@ func (r *repairer) switchPower(k Kept, p power) {
 		r.Await = append(r.Await, m)
 	case p.on && !m.Power.Unstartable:
 		r.Start = append(r.Start, m)
+	case p.off && m.State == fleet.Running && p.marked && !m.Power.Marked:
+		// Without the mark, nothing would start the member after a crash.
+		r.set.add(Resource{Member: m}, fleet.Tags{fleet.TagResizing: "true"})
 	case p.off && m.State == fleet.Running:
 		if r.drain(m) {
 			r.Stop = append(r.Stop, m)

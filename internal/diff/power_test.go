@@ -17,7 +17,8 @@ func TestNextCallOfAResizeOrParking(t *testing.T) {
 	}{
 		"before its wave":           {"", edits{oldType}, ""},
 		"its wave has come":         {"", edits{oldType, func(m *fleet.Member) { m.Power.Resizing = true }}, "tag i-0 [throttlesafe:resizing]"},
-		"marked":                    {"", edits{oldType, marked}, "stop"},
+		"only listed as marked":     {"", edits{oldType, marked}, "tag i-0 [throttlesafe:resizing]"},
+		"marked":                    {"", edits{oldType, marked, func(m *fleet.Member) { m.Power.Marked = true }}, "stop"},
 		"marked and stopped":        {"", edits{oldType, marked, inState(fleet.Stopped)}, "retype"},
 		"retyped":                   {"", edits{marked, inState(fleet.Stopped)}, "start"},
 		"listed as running":         {"", edits{marked}, "start"},

@@ -175,6 +175,15 @@ func TestResizeDoesNotTrustAListedMark(t *testing.T) {
 	})
 }
 
+func TestParkingEndsAnInterruptedResizeWithoutItsMark(t *testing.T) {
+	virtually(t, sim.Options{}, func(t *testing.T, w *workspace) {
+		w.apply(count(1), inPlace)
+		w.Edit(w.ids()["0"], func(i *sim.Instance) { i.Tags["throttlesafe:resizing"] = "true" })
+		w.apply(count(1), inPlace, bigger, parked)
+		equal(t, "machines", w.liveBy(func(i *sim.Instance) string { return i.State() + i.Tags["throttlesafe:resizing"] }), map[string]int{"stopped": 1})
+	})
+}
+
 func TestResizeThatEC2RefusesLeavesMembersRunning(t *testing.T) {
 	for want, upset := range map[string]func(*workspace){
 		"would not change the type of": func(w *workspace) { w.Hide("m5.4xlarge", time.Hour) },

@@ -6,6 +6,8 @@ import "time"
 type Power struct {
 	// Resizing means that the member's wave has come.
 	Resizing bool
+	// Marked means that this operation wrote the resize mark. One that is only listed may have been removed since.
+	Marked bool
 	// Stuck means that EC2 would not stop the member or change its type, and Unstartable that it would not start it.
 	Stuck, Unstartable bool
 	Starts             int

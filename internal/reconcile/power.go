@@ -28,22 +28,10 @@ func liesWithInstance(err error) bool {
 }
 
 func (s *switcher) stop(members []*fleet.Member) step {
-	stop := s.inBulk("stop", members, s.cloud.Stop, (*fleet.Member).NoteStopped, func(m *fleet.Member, cause error) {
+	return s.inBulk("stop", members, s.cloud.Stop, (*fleet.Member).NoteStopped, func(m *fleet.Member, cause error) {
 		m.Power.Stuck = true
 		s.unstopped.add(m, cause)
 	})
-	// A listing may show the mark of a resize that has removed it since. Without it, nothing would start the member after a crash.
-	listedAsMarked := slices.DeleteFunc(slices.Clone(members), func(m *fleet.Member) bool { return !m.MidResize() || m.Power.Resizing })
-	send := stop.do
-	stop.do = func(ctx context.Context) (bool, error) {
-		for ids := range slices.Chunk(fleet.IDs(listedAsMarked), resourcesPerTagCall) {
-			if err := s.cloud.Tag(ctx, ids, fleet.Tags{fleet.TagResizing: "true"}); err != nil {
-				return false, err
-			}
-		}
-		return send(ctx)
-	}
-	return stop
 }
 
 func (s *switcher) start(members []*fleet.Member) step {

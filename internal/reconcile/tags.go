@@ -40,10 +40,11 @@ func editTags(ctx context.Context, edits []*diff.TagEdit, write func([]string, f
 		return write(ids, call.Tags)
 	}, func(call diff.TagEdit) {
 		for _, resource := range call.Resources {
-			if v := resource.Volume; v != nil {
+			if m, v := resource.Member, resource.Volume; v != nil {
 				v.Tags = result(v.Tags, call.Tags)
 			} else {
-				resource.Member.NoteTags(result(resource.Member.Tags, call.Tags), time.Now())
+				m.NoteTags(result(m.Tags, call.Tags), time.Now())
+				m.Power.Marked = m.Power.Marked || call.Tags[fleet.TagResizing] != ""
 			}
 		}
 	})
