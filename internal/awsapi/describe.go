@@ -65,15 +65,9 @@ func (s *Session) eachInstance(ctx context.Context, filter types.Filter, visit f
 	return nil
 }
 
-// Volumes returns the size and tags of the volumes that EC2 knows.
-func (s *Session) Volumes(ctx context.Context, ids []string) (map[string]fleet.Volume, error) {
-	volumes := map[string]fleet.Volume{}
-	return volumes, s.eachVolume(ctx, ids, func(id string, v *types.Volume) {
-		volumes[id] = fleet.Volume{ID: id, SizeGiB: aws.ToInt32(v.Size), Tags: fromTags(v.Tags)}
-	})
-}
-
-func (s *Session) eachVolume(ctx context.Context, ids []string, visit func(id string, v *types.Volume)) error {
+// Volumes returns those that EC2 knows, by ID.
+func (s *Session) Volumes(ctx context.Context, ids []string) (map[string]fleet.VolumeDetail, error) {
+	volumes := map[string]fleet.VolumeDetail{}
 	for chunk := range slices.Chunk(ids, valuesPerFilter) {
 		pages := ec2.NewDescribeVolumesPaginator(s.ec2, &ec2.DescribeVolumesInput{
 			Filters: []types.Filter{{Name: aws.String("volume-id"), Values: chunk}}, MaxResults: aws.Int32(volumesPerPage),
@@ -81,14 +75,14 @@ func (s *Session) eachVolume(ctx context.Context, ids []string, visit func(id st
 		for pages.HasMorePages() {
 			page, err := nextPage(ctx, s, "DescribeVolumes", pages.NextPage)
 			if err != nil {
-				return err
+				return nil, err
 			}
-			for _, volume := range page.Volumes {
-				visit(aws.ToString(volume.VolumeId), &volume)
+			for _, v := range page.Volumes {
+				volumes[aws.ToString(v.VolumeId)] = fromVolume(&v)
 			}
 		}
 	}
-	return nil
+	return volumes, nil
 }
 
 // PassingChecks returns the instances whose status checks pass.

@@ -92,3 +92,18 @@ func fromTags(in []types.Tag) fleet.Tags {
 	}
 	return tags
 }
+
+func fromVolume(v *types.Volume) fleet.VolumeDetail {
+	d := fleet.Disk{
+		Type: string(v.VolumeType), SizeGiB: aws.ToInt32(v.Size), Snapshot: aws.ToString(v.SnapshotId),
+		Encrypted: aws.ToBool(v.Encrypted), KMSKey: aws.ToString(v.KmsKeyId),
+	}
+	// Other types report figures that a launch may not ask for.
+	switch v.VolumeType {
+	case types.VolumeTypeGp3:
+		d.IOPS, d.Throughput = aws.ToInt32(v.Iops), aws.ToInt32(v.Throughput)
+	case types.VolumeTypeIo1, types.VolumeTypeIo2:
+		d.IOPS = aws.ToInt32(v.Iops)
+	}
+	return fleet.VolumeDetail{Disk: d, Tags: fromTags(v.Tags)}
+}

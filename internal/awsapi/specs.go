@@ -20,13 +20,12 @@ import (
 type specReading struct {
 	*Session
 	specs     map[string]*fleet.Spec // by instance ID
-	disks     map[string]*fleet.Disk // by volume ID
 	burstable []string
 }
 
-// Specs reads what the instances were launched with. It skips, and reports, what it is denied.
+// Specs reads what the instances were launched with, less their disks. It skips, and reports, what it is denied.
 func (s *Session) Specs(ctx context.Context, ids []string) (specs map[string]fleet.Spec, skipped []error, err error) {
-	r := &specReading{Session: s, specs: map[string]*fleet.Spec{}, disks: map[string]*fleet.Disk{}}
+	r := &specReading{Session: s, specs: map[string]*fleet.Spec{}}
 	for chunk := range slices.Chunk(ids, valuesPerFilter) {
 		if err := s.eachInstance(ctx, types.Filter{Name: aws.String("instance-id"), Values: chunk}, r.add); err != nil {
 			return nil, nil, err
@@ -35,7 +34,7 @@ func (s *Session) Specs(ctx context.Context, ids []string) (specs map[string]fle
 	for _, part := range []struct {
 		name string
 		read func(context.Context) error
-	}{{"user_data", r.readUserData}, {"the block devices", r.readDisks}, {"credit_specification", r.readCredits}} {
+	}{{"user_data", r.readUserData}, {"credit_specification", r.readCredits}} {
 		if err := part.read(ctx); errors.Is(err, fleet.ErrDenied) {
 			skipped = append(skipped, fmt.Errorf("the import left out %s: %w", part.name, err))
 		} else if err != nil {
@@ -83,16 +82,6 @@ func (r *specReading) add(in *types.Instance, account *string) {
 	if fleet.Burstable(i.Type) {
 		r.burstable = append(r.burstable, i.ID)
 	}
-	spec.Disks = make([]fleet.Disk, 0, len(i.Volumes)) // never grows, so pointers into it hold
-	for _, v := range i.Volumes {
-		switch {
-		case v.Device == fleet.RootDevice:
-			spec.Root.Keep, r.disks[v.ID] = v.Keep, &spec.Root
-		case !v.Later:
-			spec.Disks = append(spec.Disks, fleet.Disk{Device: v.Device, Keep: v.Keep})
-			r.disks[v.ID] = &spec.Disks[len(spec.Disks)-1]
-		}
-	}
 	r.specs[i.ID] = spec
 }
 
@@ -108,23 +97,6 @@ func (r *specReading) readUserData(ctx context.Context) error {
 		}
 	}
 	return nil
-}
-
-func (r *specReading) readDisks(ctx context.Context) error {
-	return r.eachVolume(ctx, slices.Sorted(maps.Keys(r.disks)), func(id string, v *types.Volume) {
-		d := r.disks[id]
-		d.Type, d.SizeGiB, d.Encrypted, d.KMSKey = string(v.VolumeType), aws.ToInt32(v.Size), aws.ToBool(v.Encrypted), aws.ToString(v.KmsKeyId)
-		// Other types report figures that a launch may not ask for.
-		switch v.VolumeType {
-		case types.VolumeTypeGp3:
-			d.IOPS, d.Throughput = aws.ToInt32(v.Iops), aws.ToInt32(v.Throughput)
-		case types.VolumeTypeIo1, types.VolumeTypeIo2:
-			d.IOPS = aws.ToInt32(v.Iops)
-		}
-		if d.Device != "" {
-			d.Snapshot = aws.ToString(v.SnapshotId)
-		}
-	})
 }
 
 func (r *specReading) readCredits(ctx context.Context) error {

@@ -60,6 +60,12 @@ type Volume struct {
 	Tags       Tags
 }
 
+// VolumeDetail is what EC2 says of a volume itself, which a listing of instances lacks.
+type VolumeDetail struct {
+	Disk
+	Tags Tags
+}
+
 // Health is the condition of a target, as far as it matters here.
 type Health string
 

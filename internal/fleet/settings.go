@@ -123,6 +123,23 @@ func (d Difference) Growth() bool {
 // SizeOf returns the size that the spec gives a volume, or 0.
 func (s *Spec) SizeOf(v *Volume) int32 { return s.diskOf(v).SizeGiB }
 
+// WithDisksOf returns the spec with the disks that a launch needs to make these volumes.
+func (s Spec) WithDisksOf(volumes []*Volume, details map[string]VolumeDetail) Spec {
+	for _, v := range volumes {
+		disk := details[v.ID].Disk
+		disk.Keep = v.Keep
+		switch {
+		case v.Device == RootDevice:
+			disk.Snapshot = "" // the image's
+			s.Root = disk
+		case !v.Later:
+			disk.Device = v.Device
+			s.Disks = append(s.Disks, disk)
+		}
+	}
+	return s
+}
+
 // NoLargerThan returns the spec with each size lowered to that of its volume, if that is known.
 func (s Spec) NoLargerThan(volumes []*Volume) Spec {
 	s.Disks = slices.Clone(s.Disks)

@@ -75,7 +75,7 @@ func (d *batchLookup) Read(ctx context.Context, req datasource.ReadRequest, resp
 	if !ok {
 		return
 	}
-	limited, cancel := context.WithTimeoutCause(ctx, baseTimeout, fmt.Errorf("%w after %s", errTimeout, baseTimeout))
+	limited, cancel := withBaseTimeout(ctx)
 	defer cancel()
 	identity, instances, err := runner.Find(limited, m.Name)
 	if err != nil {
@@ -90,8 +90,8 @@ func (d *batchLookup) Read(ctx context.Context, req datasource.ReadRequest, resp
 			key = i.Key()
 		}
 		m.Instances[key] = instanceModel{
-			i.ID, string(i.State), i.Type, i.AMI, textOrNil(i.Subnet), textOrNil(i.Zone),
-			textOrNil(i.PrivateIP), textOrNil(i.PublicIP), textOrNil(i.PrivateDNS), textOrNil(i.PublicDNS), i.Spot,
+			i.ID, string(i.State), i.Type, i.AMI, modelString(i.Subnet), modelString(i.Zone),
+			modelString(i.PrivateIP), modelString(i.PublicIP), modelString(i.PrivateDNS), modelString(i.PublicDNS), i.Spot,
 		}
 	}
 	diags.Append(resp.State.Set(ctx, &m)...)

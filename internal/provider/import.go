@@ -24,7 +24,7 @@ func (r *instanceBatch) ImportState(ctx context.Context, req resource.ImportStat
 	if !ok {
 		return
 	}
-	limited, cancel := context.WithTimeoutCause(ctx, baseTimeout, fmt.Errorf("%w after %s", errTimeout, baseTimeout))
+	limited, cancel := withBaseTimeout(ctx)
 	defer cancel()
 	found, err := runner.Import(limited, req.ID)
 	if err != nil {
@@ -34,8 +34,13 @@ func (r *instanceBatch) ImportState(ctx context.Context, req resource.ImportStat
 	warnOfSkipped(diags, found.Name, found.Skipped)
 
 	diags.Append(resp.State.SetAttribute(ctx, path.Root("name"), found.Name)...)
-	i := importing{readArguments(ctx, tfsdk.Config(resp.State), perMember{}, diags), r.account, found, found.Record.Holders()}
-	i.ID, i.Region, i.AccountID = types.StringValue(found.ID), textOrNil(found.Record.Location.Region), textOrNil(found.Record.Location.Account)
+	holders := found.Record.Holders()
+	keys := slices.SortedFunc(maps.Keys(holders), fleet.CompareKeys)
+	i := importing{readArguments(ctx, tfsdk.Config(resp.State), perMember{}, diags), r.account, found, holders, keys[len(keys)-1]}
+	if areCounted(keys) {
+		i.Count = modelNumber(int32(len(keys)))
+	}
+	i.ID, i.Region, i.AccountID = types.StringValue(found.ID), modelString(found.Record.Location.Region), modelString(found.Record.Location.Account)
 	i.ReplaceOutdated, i.ForceDestroy = types.BoolValue(true), types.BoolValue(false)
 	i.fillSpec()
 	i.fillNetwork()
@@ -52,6 +57,7 @@ type importing struct {
 	account *account
 	found   *reconcile.Imported
 	holders map[string]*fleet.Member
+	lastKey string
 }
 
 // distinct returns the values that the members have, the commonest first.
@@ -89,7 +95,7 @@ func (i importing) fillSpec() {
 
 func (i importing) fillNetwork() {
 	subnet := func(m *fleet.Member) string { return m.Subnet }
-	i.Subnet, i.Subnets = textOrNil(shared(i, subnet)), convert(slices.Sorted(slices.Values(distinct(i, subnet))), types.StringValue)
+	i.Subnet, i.Subnets = modelString(shared(i, subnet)), convert(slices.Sorted(slices.Values(distinct(i, subnet))), types.StringValue)
 	if groups := shared(i, func(m *fleet.Member) string { return strings.Join(m.Groups, " ") }); groups != "" {
 		i.SecurityGroups = convert(strings.Fields(groups), types.StringValue)
 	}
@@ -109,11 +115,9 @@ func (i importing) configurable(tags fleet.Tags) fleet.Tags {
 
 // fillTags returns the tags that are left to each member.
 func (i importing) fillTags() map[string]fleet.Tags {
-	keys := slices.SortedFunc(maps.Keys(i.holders), fleet.CompareKeys)
-	last := keys[len(keys)-1]
-	common, patterns := i.configurable(i.holders[last].Tags), fleet.Tags{}
+	common, patterns := i.configurable(i.holders[i.lastKey].Tags), fleet.Tags{}
 	for name, text := range common {
-		patterns[name] = strings.ReplaceAll(text, last, keyPlaceholder)
+		patterns[name] = strings.ReplaceAll(text, i.lastKey, keyPlaceholder)
 	}
 	for key, m := range i.holders {
 		common.KeepShared(m.Tags)
@@ -122,7 +126,7 @@ func (i importing) fillTags() map[string]fleet.Tags {
 		})
 	}
 	// Keys of the user's own need a members map anyway, and most likely had these tags there.
-	if patterns = patterns.Without(common); !slices.Equal(keys, countedKeys(len(keys))) {
+	if patterns = patterns.Without(common); i.Count.IsNull() {
 		clear(patterns)
 	}
 	i.Tags, i.MemberTags = fromTags(common), fromTags(patterns)
@@ -156,10 +160,9 @@ func (i importing) fillVolumeTags() {
 	}
 }
 
-// fillMembers gives a count if the keys are one, and members if they are not or differ in what only members can.
+// fillMembers gives members if the keys are no count, or if they differ in what only members can.
 func (i importing) fillMembers(ownTags map[string]fleet.Tags) {
 	// varying returns a member's value, if the members do not all have the same.
-	needed := false
 	varying := func(of func(*fleet.Member) string) func(*fleet.Member) value[string] {
 		varies := len(distinct(i, of)) > 1
 		return func(m *fleet.Member) value[string] { return value[string]{is: of(m), set: varies && isText(of(m))} }
@@ -168,7 +171,7 @@ func (i importing) fillMembers(ownTags map[string]fleet.Tags) {
 	ami, userData := varying(func(m *fleet.Member) string { return i.specOf(m).AMI }), varying(func(m *fleet.Member) string { return string(i.specOf(m).UserData) })
 	pinned := len(distinct(i, func(m *fleet.Member) int32 { return i.specOf(m).Partition })) > 1
 
-	members := map[string]value[memberModel]{}
+	members, needed := map[string]value[memberModel]{}, i.Count.IsNull()
 	for key, m := range i.holders {
 		member := memberModel{Subnet: subnet(m), Type: instanceType(m), AMI: ami(m), UserData: userData(m)}
 		member.Partition = value[wireNumber]{is: wireNumber(m.Partition), set: pinned && m.Partition > 0}
@@ -178,11 +181,7 @@ func (i importing) fillMembers(ownTags map[string]fleet.Tags) {
 		}
 		members[key], needed = known(member), needed || member.Tags.set || member.AMI.set || member.UserData.set || member.Partition.set
 	}
-	keys := slices.SortedFunc(maps.Keys(members), fleet.CompareKeys)
-	if slices.Equal(keys, countedKeys(len(keys))) {
-		i.Count = numberOrNil(int32(len(keys)))
-	}
-	if needed || i.Count.IsNull() {
+	if needed {
 		i.members = members
 	}
 }

@@ -127,6 +127,8 @@ func countedKeys(count int) []string {
 	return keys
 }
 
+func areCounted(keys []string) bool { return slices.Equal(keys, countedKeys(len(keys))) }
+
 // batch turns arguments into what the diff works from.
 func (a *arguments) batch(provider *account) *fleet.Batch {
 	ownsTags := !a.RemoveOtherTags.Equal(types.BoolValue(false))

@@ -131,9 +131,10 @@ func (p *planning) planUpdate(ctx context.Context) {
 
 	// Subnets in another order are no change. Only a plan that ends in no apply may say so, since the
 	// apply plans again, without a refresh, and cannot tell in which order this plan had them.
+	_, refreshed := p.account.refreshed.Load(p.batch.ID)
+	reordered, byMember := refreshed && sameElements(values["subnet_ids"], prior["subnet_ids"]), p.prior.attributes()
 	others := slices.DeleteFunc(slices.Collect(maps.Keys(prior)), func(name string) bool {
-		_, refreshed := p.account.refreshed.Load(p.batch.ID)
-		return name == "subnet_ids" && refreshed && sameElements(values[name], prior[name]) || name != "members" && p.prior.attributes()[name] != nil
+		return name == "subnet_ids" && reordered || name != "members" && byMember[name] != nil
 	})
 	// An unknown running_count is also what makes Terraform apply a repair that changes no argument.
 	if !changes.Empty() || p.record.Imported || p.record.Unfinished || p.record.MovesPorts(p.batch) || p.account.tagsUnknown || p.changed(others...) {

@@ -52,13 +52,13 @@ func (o object) observed(b *fleet.Batch, record *fleet.Record) object {
 			elements[slot.Key] = value[string]{}
 		}
 		for key, m := range holders {
-			elements[key] = textOrNull(output.of(m))
+			elements[key] = memberString(output.of(m))
 		}
 		*output.in(&o.perMember) = known(elements)
 	}
 	// What depends on an empty key's zone must not be replaced for it.
 	for _, slot := range b.Slots {
-		o.Zones.is[slot.Key] = cmp.Or(o.Zones.is[slot.Key], textOrNull(record.ZoneOf(slot)))
+		o.Zones.is[slot.Key] = cmp.Or(o.Zones.is[slot.Key], memberString(record.ZoneOf(slot)))
 	}
 	running := 0
 	for _, m := range holders {
@@ -67,8 +67,8 @@ func (o object) observed(b *fleet.Batch, record *fleet.Record) object {
 		}
 	}
 	o.Keys, o.values = known(keysOf(b.Slots)), maps.Clone(o.values)
-	o.values["id"] = stringOrNull(b.ID)
-	o.values["region"], o.values["account_id"] = stringOrNull(record.Location.Region), stringOrNull(record.Location.Account)
+	o.values["id"] = rawString(b.ID)
+	o.values["region"], o.values["account_id"] = rawString(record.Location.Region), rawString(record.Location.Account)
 	o.values["running_count"] = tftypes.NewValue(tftypes.Number, running)
 	o.values["tags_all"] = tagsValue(diff.ObservedTags(b, record))
 	return o
@@ -156,7 +156,8 @@ func (p *perMember) addLaterOutputs() {
 	}
 }
 
-func textOrNull(s string) value[string] { return value[string]{is: s, set: s != ""} }
+// memberString is null for "".
+func memberString(s string) value[string] { return value[string]{is: s, set: s != ""} }
 
 func tagsValue(tags fleet.Tags) tftypes.Value {
 	elements := make(map[string]tftypes.Value, len(tags))
@@ -166,7 +167,8 @@ func tagsValue(tags fleet.Tags) tftypes.Value {
 	return tftypes.NewValue(tftypes.Map{ElementType: tftypes.String}, elements)
 }
 
-func stringOrNull(s string) tftypes.Value {
+// rawString is null for "".
+func rawString(s string) tftypes.Value {
 	if s == "" {
 		return tftypes.NewValue(tftypes.String, nil)
 	}

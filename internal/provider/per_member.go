@@ -55,9 +55,9 @@ func withAside(ctx context.Context) (context.Context, *aside) {
 // takeOut leaves null in place of the per-member attributes. into may be nil.
 func (a *aside) takeOut(object *tfprotov6.DynamicValue, into *perMember) {
 	a.edit(object, func(attributes map[string]msgpack.RawMessage) (err error) {
-		for name, raw := range attributes {
-			if into != nil && len(raw) > 0 && into.attributes()[name] != nil {
-				err = errors.Join(err, msgpack.Unmarshal(raw, into.attributes()[name]))
+		if into != nil {
+			for name, v := range into.attributes() {
+				err = errors.Join(err, msgpack.Unmarshal(attributes[name], v))
 			}
 		}
 		return errors.Join(err, new(perMember).encodeInto(attributes))

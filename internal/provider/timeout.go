@@ -28,6 +28,11 @@ func (a *arguments) configuredTimeout(operation string) time.Duration {
 	return toDuration(value)
 }
 
+// withBaseTimeout bounds an import or a lookup, neither of which has a timeouts block.
+func withBaseTimeout(ctx context.Context) (context.Context, func()) {
+	return context.WithTimeoutCause(ctx, baseTimeout, fmt.Errorf("%w after %s", errTimeout, baseTimeout))
+}
+
 // withTimeout bounds an operation. The default grows with the work of every batch of the
 // provider, as they all queue for the same buckets.
 func (p *account) withTimeout(ctx context.Context, a *arguments, operation string, b *fleet.Batch, work fleet.Work) (context.Context, func()) {

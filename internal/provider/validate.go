@@ -48,7 +48,7 @@ func (a *arguments) check(ctx context.Context, diags *diag.Diagnostics, defaultT
 
 func (a *arguments) checkSize(diags *diag.Diagnostics, keys []string) {
 	switch {
-	case !a.Count.IsNull() && len(a.members) > 0 && (toInt(a.Count) != len(keys) || !slices.Equal(keys, countedKeys(len(keys)))):
+	case !a.Count.IsNull() && len(a.members) > 0 && (toInt(a.Count) != len(keys) || !areCounted(keys)):
 		refuse(diags, path.Root("members"), "members and instance_count conflict. Give one of them.")
 	case !a.keysKnown():
 	case a.Count.IsNull() && a.members == nil:

@@ -26,7 +26,7 @@ func (r Runner) CheckAdoptions(ctx context.Context, b *fleet.Batch, slots []*fle
 	var refusals []error
 	for n, slot := range slots {
 		instances[n] = byID[slot.Adopt]
-		refuse := func(format string, name string) error {
+		refuse := func(format, name string) error {
 			return fmt.Errorf("adopt_instance_ids[%q]: %s %s", slot.Key, slot.Adopt, fmt.Sprintf(format, name))
 		}
 		err := b.CheckAdoption(slot, instances[n])

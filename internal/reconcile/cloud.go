@@ -16,13 +16,13 @@ type Cloud interface {
 	List(ctx context.Context, tagKey, value string) ([]*fleet.Instance, error)
 	// Find leaves out the IDs that EC2 does not know.
 	Find(ctx context.Context, ids []string) ([]*fleet.Instance, error)
-	// Volumes returns the size and tags of those that EC2 knows, by ID.
-	Volumes(ctx context.Context, ids []string) (map[string]fleet.Volume, error)
+	// Volumes returns those that EC2 knows, by ID.
+	Volumes(ctx context.Context, ids []string) (map[string]fleet.VolumeDetail, error)
 	// PassingChecks returns the instances whose status checks pass.
 	PassingChecks(ctx context.Context, ids []string) (map[string]bool, error)
 	Targets(ctx context.Context, group string) ([]fleet.Target, error)
 	GroupPort(ctx context.Context, group string) (int32, error)
-	// Specs reads what the instances were launched with. It skips, and reports, what it is denied.
+	// Specs reads what the instances were launched with, less their disks. It skips, and reports, what it is denied.
 	Specs(ctx context.Context, ids []string) (specs map[string]fleet.Spec, skipped []error, err error)
 	Region() string
 	AccountID(ctx context.Context) (string, error)

@@ -39,14 +39,17 @@ func (r Runner) Import(ctx context.Context, nameOrID string) (*Imported, error) 
 	if err != nil {
 		return nil, err
 	}
-	if err := r.readVolumes(ctx, record); err != nil && !errors.Is(err, fleet.ErrDenied) { // Specs has reported that
+	volumes, err := r.readVolumes(ctx, record)
+	if errors.Is(err, fleet.ErrDenied) {
+		skipped = append(skipped, fmt.Errorf("the import left out the block devices: %w", err))
+	} else if err != nil {
 		return nil, err
 	}
 	imported := &Imported{identity, record, map[string]fleet.Spec{}, skipped}
 	record.Specs = map[string]fleet.Settings{}
 	for hash, m := range samples {
 		if spec, listed := byID[m.ID]; listed {
-			imported.Specs[hash] = spec
+			imported.Specs[hash] = spec.WithDisksOf(m.Volumes, volumes)
 		}
 	}
 	// A resize that was cut short may have grown the sample's volumes, and not yet the others'.
@@ -61,7 +64,8 @@ func (r Runner) Import(ctx context.Context, nameOrID string) (*Imported, error) 
 	return imported, nil
 }
 
-func (r Runner) readVolumes(ctx context.Context, record *fleet.Record) error {
+// readVolumes also gives the members' volumes their tags and sizes.
+func (r Runner) readVolumes(ctx context.Context, record *fleet.Record) (map[string]fleet.VolumeDetail, error) {
 	volumes := map[string]*fleet.Volume{}
 	for _, m := range record.Members {
 		for _, v := range m.Volumes {
@@ -72,7 +76,7 @@ func (r Runner) readVolumes(ctx context.Context, record *fleet.Record) error {
 	for id, v := range listed {
 		volumes[id].Tags, volumes[id].SizeGiB = v.Tags, v.SizeGiB
 	}
-	return err
+	return listed, err
 }
 
 // Find returns the identity and the live instances of the batch with a name or, failing that, an ID.
