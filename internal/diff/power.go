@@ -1,6 +1,10 @@
 package diff
 
-import "github.com/throttlesafe/terraform-provider-throttlesafe/internal/fleet"
+import (
+	"slices"
+
+	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/fleet"
+)
 
 // A resize marks a member, drains it, stops it, changes its type, starts it and removes the mark.
 // The mark is a tag, so whichever run comes after a crash knows to start the member again.
@@ -59,7 +63,8 @@ func (r *repairer) switchPower(k Kept, p power) {
 		// Without the mark, nothing would start the member after a crash.
 		r.set.add(Resource{Member: m}, fleet.Tags{fleet.TagResizing: "true"})
 	case p.off && m.State == fleet.Running:
-		if r.drain(m) {
+		// Someone else's registration stays, as no start would put it back.
+		if r.drain(m, slices.DeleteFunc(slices.Clone(m.Targets), func(t fleet.Target) bool { return !r.record.OwnsTarget(t) })) {
 			r.Stop = append(r.Stop, m)
 		} else {
 			r.Await = append(r.Await, m)

@@ -71,7 +71,7 @@ func (r *repairer) retire(m *fleet.Member) {
 	if !m.Live() || !r.claim(m) {
 		return
 	}
-	if r.drain(m) {
+	if r.drain(m, m.Targets) {
 		r.Terminate = append(r.Terminate, m)
 	}
 }
@@ -109,11 +109,8 @@ func (r *repairer) register(m *fleet.Member) {
 	b := r.batch
 	for _, t := range m.Targets {
 		switch {
-		case t.Health == fleet.Draining || b.Wants(t):
-		case !slices.Contains(b.TargetGroups, t.Group):
-			r.Deregister = append(r.Deregister, Registration{m, t.Group, t.Port})
-		case !slices.Contains(r.record.Ports[t.Group], t.Port): // someone else's
-		case m.Off() || b.Serves(&m.Instance, t.Group):
+		case t.Health == fleet.Draining || b.Wants(t) || !r.record.OwnsTarget(t):
+		case !slices.Contains(b.TargetGroups, t.Group) || m.Off() || b.Serves(&m.Instance, t.Group):
 			r.Deregister = append(r.Deregister, Registration{m, t.Group, t.Port})
 		default:
 			r.Unready = append(r.Unready, m)
@@ -127,14 +124,14 @@ func (r *repairer) register(m *fleet.Member) {
 	}
 }
 
-// drain takes the member out of its groups, and reports whether it is out.
-func (r *repairer) drain(m *fleet.Member) bool {
-	for _, t := range m.Targets {
+// drain ends the member's registrations, and reports whether they are gone.
+func (r *repairer) drain(m *fleet.Member, targets []fleet.Target) bool {
+	for _, t := range targets {
 		if t.Health != fleet.Draining {
 			r.Deregister = append(r.Deregister, Registration{m, t.Group, t.Port})
 		}
 	}
-	return len(m.Targets) == 0
+	return len(targets) == 0
 }
 
 // Retagged returns the members whose tags, or whose volumes' tags, are to change. It may repeat one.

@@ -28,6 +28,7 @@ type command struct {
 	launches   int
 	terminated []*sim.Instance // as they were when the call arrived
 	wroteIDs   []string        // the batch IDs that it put in tags
+	tookOver   []string        // the instances that were pending when it put its ID on them
 	rival      *command        // ran at the same time
 }
 
@@ -52,6 +53,7 @@ func (c *command) witness(call sim.Call) {
 	for name, values := range call.Params {
 		if prefix, isKey := strings.CutSuffix(name, ".Key"); isKey && values[0] == tagID {
 			c.wroteIDs = append(c.wroteIDs, call.Params.Get(prefix+".Value"))
+			c.tookOver = append(c.tookOver, slices.DeleteFunc(call.List("ResourceId.%d"), func(id string) bool { return !isPending(c.Instance(id)) })...)
 		}
 	}
 }

@@ -77,7 +77,8 @@ func (s *simulation) checkOnlyWhatWasShown(c *command) {
 		case kept, adopted:
 			s.t.Fatalf("the plan kept or adopted %s, and the apply terminated it", i.ID)
 		case i.LaunchedAt().After(c.started) && slices.Contains(c.wroteIDs, i.Tags[tagID]), c.mayDestroy(i):
-		case isPending(i) && strings.Contains(c.plan.Warnings, "any more that it left"):
+		// A rival that is about to give way may have removed the pending tag since the takeover.
+		case (isPending(i) || slices.Contains(c.tookOver, i.ID)) && strings.Contains(c.plan.Warnings, "any more that it left"):
 		default:
 			unshown++
 		}

@@ -166,6 +166,31 @@ func TestTargetPorts(t *testing.T) {
 	})
 }
 
+func TestSomeoneElsesPortOutlivesStopsAndADroppedGroup(t *testing.T) {
+	virtually(t, slowFleet(), func(t *testing.T, w *workspace) {
+		w.apply(count(2), inGroup, onPort(8080))
+		w.PutTarget(group, w.ids()["0"], 7000)
+		for _, change := range []string{bigger, parked, awake} {
+			equal(t, "a warning about ports", strings.Contains(w.apply(count(2), inGroup, onPort(8080), inPlace, change), "on port"), false)
+		}
+		equal(t, "ports after a resize and a night", w.Ports(group), map[int]int{8080: 2, 7000: 1})
+		w.apply(count(2))
+		w.settled(2)
+		equal(t, "ports of the dropped group", w.Ports(group), map[int]int{7000: 1})
+	})
+}
+
+func TestPlanWarnsOfAPortThatAStopWouldLose(t *testing.T) {
+	virtually(t, sim.Options{}, func(t *testing.T, w *workspace) {
+		w.apply(count(2), inGroup)
+		equal(t, "a warning about the group's own port", strings.Contains(w.plan(count(2), inGroup, parked).Warnings, "on port"), false)
+		w.PutTarget(group, w.ids()["0"], 7000)
+		for _, change := range []string{parked, bigger} {
+			says(t, w.plan(count(2), inGroup, inPlace, change).Warnings, "members to stop are registered on port 7000", onPort(7000))
+		}
+	})
+}
+
 func TestATinyReadTimeoutCanBeCorrected(t *testing.T) {
 	virtually(t, sim.Options{}, func(_ *testing.T, w *workspace) {
 		w.apply(count(1), `timeouts { read = "1ms" }`)

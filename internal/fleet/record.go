@@ -69,24 +69,6 @@ func (r *Record) Note(b *Batch) {
 	r.Specs, r.Zones = specs, zones
 }
 
-// NotePorts adds the batch's ports to those that we have used.
-func (r *Record) NotePorts(b *Batch) {
-	ports := map[string][]int32{}
-	for _, group := range b.TargetGroups {
-		used, port := r.Ports[group], b.TargetPorts[group]
-		if used == nil && len(r.Members) > 0 && !r.Unfinished {
-			used = []int32{0}
-		}
-		if !slices.Contains(used, port) {
-			used = append(used, port)
-		}
-		if slices.Max(used) > 0 {
-			ports[group] = used
-		}
-	}
-	r.Ports = ports
-}
-
 // Unanswered is a launch whose outcome is unknown.
 type Unanswered struct {
 	Token string
@@ -144,11 +126,4 @@ func Import(instances []*Instance) *Record {
 		}
 	}
 	return r
-}
-
-// MovesPorts reports whether members may still be on a port of ours that the batch no longer wants.
-func (r *Record) MovesPorts(b *Batch) bool {
-	return slices.ContainsFunc(b.TargetGroups, func(group string) bool {
-		return slices.ContainsFunc(r.Ports[group], func(port int32) bool { return port != b.TargetPorts[group] })
-	})
 }

@@ -125,6 +125,7 @@ func (p *planning) planUpdate(ctx context.Context) {
 	p.checkParking(&changes)
 	p.warnOfTerminations(&changes)
 	p.warnOfResizes(&changes)
+	p.checkPortsOfStops(ctx, &changes)
 	p.warnOfRepairs(&changes)
 	p.warnOfRemovedTags(&changes)
 	p.plan(ctx, "update", &changes)
@@ -174,6 +175,19 @@ func (p *planning) checkParking(c *diff.Changes) {
 	}
 }
 
+// checkPortsOfStops is for groups without an entry in target_ports. A stop drains every port of
+// those, and a start registers only the group's own.
+func (p *planning) checkPortsOfStops(ctx context.Context, c *diff.Changes) {
+	groups := slices.DeleteFunc(slices.Clone(p.batch.TargetGroups), func(group string) bool { return p.batch.TargetPorts[group] != 0 })
+	stopping := slices.DeleteFunc(slices.Concat(c.Park, c.Resize), func(k diff.Kept) bool { return k.Member.Off() })
+	if len(stopping) > 0 && !p.args.unknown.within("target_ports") {
+		p.lookUp(ctx, func(ctx context.Context, runner reconcile.Runner) error {
+			p.warnOfPorts(ctx, runner, "members to stop", groups, convert(stopping, func(k diff.Kept) *fleet.Instance { return &k.Member.Instance }))
+			return nil
+		})
+	}
+}
+
 func (p *planning) planAdoptions(ctx context.Context, slots []*fleet.Slot) {
 	if len(slots) == 0 {
 		return
@@ -187,7 +201,7 @@ func (p *planning) planAdoptions(ctx context.Context, slots []*fleet.Slot) {
 				return nil
 			}
 			if err == nil {
-				p.warnOfPorts(runner.OtherPorts(ctx, p.batch, instances))
+				p.warnOfPorts(ctx, runner, "instances to adopt", p.batch.TargetGroups, instances)
 			}
 			return err
 		})

@@ -1,14 +1,15 @@
 package provider
 
 import (
+	"context"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/diff"
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/fleet"
+	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/reconcile"
 )
 
 // Terraform folds warnings that share a summary, so each summary names its batch.
@@ -53,13 +54,16 @@ func (p *planning) lostTags(keys []string) string {
 		verb, quoted(keys, tagKeysShown))
 }
 
-func (p *planning) warnOfPorts(byGroup map[string][]int32, err error) {
-	if err != nil {
-		warnOfSkipped(p.diags, p.batch.Name, []error{fmt.Errorf("the ports of the instances to adopt were not compared with their target group's: %w", err)})
-	}
-	for _, group := range slices.Sorted(maps.Keys(byGroup)) {
-		p.diags.AddWarning(fmt.Sprintf("Batch %q: instances to adopt are registered on port %d", p.batch.Name, byGroup[group][0]), fmt.Sprintf(
-			"New members of %s would be registered on another. To keep to this one, set:\n\n  target_ports = { %[1]q = %d }", group, byGroup[group][0]))
+func (p *planning) warnOfPorts(ctx context.Context, runner reconcile.Runner, who string, groups []string, instances []*fleet.Instance) {
+	for _, group := range groups {
+		switch port, err := runner.OtherPort(ctx, group, p.batch.TargetPorts[group], instances); {
+		case err != nil:
+			warnOfSkipped(p.diags, p.batch.Name, []error{fmt.Errorf("the ports of the %s were not compared with their target group's: %w", who, err)})
+			return
+		case port != 0:
+			p.diags.AddWarning(fmt.Sprintf("Batch %q: %s are registered on port %d", p.batch.Name, who, port), fmt.Sprintf(
+				"The batch registers new and restarted members of %s on another. To keep to this one, set:\n\n  target_ports = { %[1]q = %d }", group, port))
+		}
 	}
 }
 

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/fleet"
 )
@@ -66,27 +65,4 @@ func (l *loop) adopt(ctx context.Context, slots []*fleet.Slot) error {
 		m.SpecHash = slots[n].SpecHash // what EC2 cannot show is taken on trust
 	}
 	return nil
-}
-
-// OtherPorts returns, by target group, the ports on which the instances are registered and their replacements would not be.
-func (r Runner) OtherPorts(ctx context.Context, b *fleet.Batch, instances []*fleet.Instance) (map[string][]int32, error) {
-	adopted, others := index(instances), map[string][]int32{}
-	for _, group := range b.TargetGroups {
-		targets, err := r.Cloud.Targets(ctx, group)
-		if err != nil {
-			return nil, err
-		}
-		port := b.TargetPorts[group]
-		if targets = slices.DeleteFunc(targets, func(t fleet.Target) bool { return adopted[t.InstanceID] == nil }); len(targets) > 0 && port == 0 {
-			if port, err = r.Cloud.GroupPort(ctx, group); err != nil {
-				return nil, err
-			}
-		}
-		for _, t := range targets {
-			if t.Port != port && !slices.Contains(others[group], t.Port) {
-				others[group] = append(others[group], t.Port)
-			}
-		}
-	}
-	return others, nil
 }

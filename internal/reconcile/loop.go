@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -52,10 +53,7 @@ func (l *loop) diff() diff.Changes { return diff.Compute(l.batch, l.record, l.te
 // apply brings the batch to what is wanted and, if that ends its Create, marks it finished.
 func (l *loop) apply(ctx context.Context) (Report, error) {
 	defer l.progress.log(ctx, "summary")
-	ports := map[string][]int32{}
-	for group, port := range l.batch.TargetPorts {
-		ports[group] = []int32{port}
-	}
+	configuredPorts := maps.Clone(l.batch.TargetPorts) // prepare adds the groups' own
 	if err := l.prepare(ctx); err != nil {
 		return l.report(), err
 	}
@@ -65,7 +63,7 @@ func (l *loop) apply(ctx context.Context) (Report, error) {
 	}
 	l.record.TagKeys, l.record.VolumeTagKeys = nil, nil
 	l.record.NoteTagKeys(l.batch)
-	l.record.Ports = ports
+	l.record.NotePortsLeft(l.batch.TargetGroups, configuredPorts)
 	if err := l.shortfall(); err != nil {
 		return l.report(), err
 	}

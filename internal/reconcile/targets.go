@@ -29,6 +29,20 @@ func (l *loop) resolvePorts(ctx context.Context) error {
 	return nil
 }
 
+// OtherPort returns a port on which the group has one of the instances, other than the wanted one,
+// or 0 if there is none. A wanted port of 0 is the group's own.
+func (r Runner) OtherPort(ctx context.Context, group string, wanted int32, instances []*fleet.Instance) (int32, error) {
+	targets, err := r.Cloud.Targets(ctx, group)
+	byID := index(instances)
+	if targets = slices.DeleteFunc(targets, func(t fleet.Target) bool { return byID[t.InstanceID] == nil }); len(targets) > 0 && wanted == 0 {
+		wanted, err = r.Cloud.GroupPort(ctx, group)
+	}
+	if n := slices.IndexFunc(targets, func(t fleet.Target) bool { return t.Port != wanted }); err == nil && n >= 0 {
+		return targets[n].Port, nil
+	}
+	return 0, err
+}
+
 // register sends members that began to run at different times in different calls. One that
 // ELB does not see running yet fails its whole call, and should not delay older ones.
 func (w *writer) register(due []diff.Registration) step {
