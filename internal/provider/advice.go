@@ -92,7 +92,7 @@ func generalAdvice(err error) string {
 		{reconcile.ErrNameClaimed, "Give each batch its own name, for example with count.index or each.key in it."},
 		{reconcile.ErrRival, "Give each configuration and workspace its own name, then apply again."},
 		{reconcile.ErrNameInUse, "Nothing is launched beside it. The warning about that batch gives the ways out."},
-		{reconcile.ErrNotFound, "Check the name and the region. The import ID is the batch's name, or its ID. Instances that the provider did not launch come in through adopt_instance_ids."},
+		{reconcile.ErrNotFound, "Check the name, the region and the account."},
 		{reconcile.ErrAmbiguous, "Name the one that you want by its ID."},
 	} {
 		if errors.Is(err, known.kind) {

@@ -70,6 +70,15 @@ func (s *situation) readFailed(err error) diag.Diagnostic {
 		paragraphs(describe(err), "Neither the instances nor the state were changed.", s.advice(err, "try")))
 }
 
+func importFailed(id string, err error) diag.Diagnostic {
+	failure := lookupFailed(fmt.Sprintf("Batch %q could not be imported", id), err)
+	if !errors.Is(err, reconcile.ErrNotFound) {
+		return failure
+	}
+	return diag.NewErrorDiagnostic(failure.Summary(), failure.Detail()+
+		" The import ID is the batch's name, or its ID. Instances that the provider did not launch come in through adopt_instance_ids.")
+}
+
 func lookupFailed(summary string, err error) diag.Diagnostic {
 	return diag.NewErrorDiagnostic(summary, paragraphs(describe(err), "Nothing was changed.", cmp.Or(generalAdvice(err), "Correct the cause, then try again.")))
 }

@@ -2,7 +2,6 @@ package provider
 
 import (
 	"context"
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -28,7 +27,7 @@ func (r *instanceBatch) ImportState(ctx context.Context, req resource.ImportStat
 	defer cancel()
 	found, err := runner.Import(limited, req.ID)
 	if err != nil {
-		diags.Append(lookupFailed(fmt.Sprintf("Batch %q could not be imported", req.ID), err))
+		diags.Append(importFailed(req.ID, err))
 		return
 	}
 	warnOfSkipped(diags, found.Name, found.Skipped)

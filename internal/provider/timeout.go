@@ -28,9 +28,9 @@ func (a *arguments) configuredTimeout(operation string) time.Duration {
 	return toDuration(value)
 }
 
-// withBaseTimeout bounds an import or a lookup, neither of which has a timeouts block.
+// withBaseTimeout bounds an import or a lookup, which have no timeouts block to advise raising.
 func withBaseTimeout(ctx context.Context) (context.Context, func()) {
-	return context.WithTimeoutCause(ctx, baseTimeout, fmt.Errorf("%w after %s", errTimeout, baseTimeout))
+	return context.WithTimeoutCause(ctx, baseTimeout, fmt.Errorf("timed out after %s", baseTimeout))
 }
 
 // withTimeout bounds an operation. The default grows with the work of every batch of the
