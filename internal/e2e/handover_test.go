@@ -20,12 +20,12 @@ func (w *workspace) unfinished(lines ...string) map[string]string {
 func TestRenamedBlock(t *testing.T) {
 	for _, headStart := range []time.Duration{-time.Second, 0, time.Second} {
 		t.Run(fmt.Sprint("unfinished, the create ahead by ", headStart), func(t *testing.T) {
-			virtually(t, sim.Options{ListLag: 3 * time.Second}, func(_ *testing.T, w *workspace) {
+			virtually(t, sim.Options{ListLag: 3 * time.Second}, func(t *testing.T, w *workspace) {
 				w.unfinished()
 				w.RenameBlock()
 				w.HeadStart = headStart
 				w.always("TerminateInstances", sim.Fault{Delay: 1500 * time.Millisecond})
-				w.apply()
+				says(t, w.apply(), "provided that the block is not renamed")
 				w.finish(6)
 			})
 		})

@@ -15,8 +15,8 @@ import (
 // Every error here has three parts: what happened, what exists now, and what to do next.
 
 // resumeNote is also true under Pulumi, which saves no state after an error.
-const resumeNote = "The next apply keeps the running members and adds only the rest, provided that name is known at plan time " +
-	"and that it and the launch spec are unchanged. It terminates those that the configuration no longer has room for. " +
+const resumeNote = "The next apply keeps the running members and adds only the rest, provided that the block is not renamed without a moved block, " +
+	"that name is known at plan time, and that it and the launch spec are unchanged. It terminates those that the configuration no longer has room for. " +
 	"Terraform calls this replacing a tainted resource, and terraform destroy removes them all."
 
 const noStateNote = "A tool that saves no state after an error, such as Pulumi, resumes too, but has to import the batch by name before it can destroy it."
