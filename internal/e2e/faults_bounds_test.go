@@ -10,7 +10,7 @@ import (
 // available is true of an instance that serves, or that someone else stopped.
 func (s *simulation) available(i *sim.Instance, groups []string) bool {
 	return i.State() == "stopped" && (i.Tags["throttlesafe:resizing"] == "" || slices.Contains(s.stoppedByHand, i.ID)) || i.State() == "running" &&
-		!slices.ContainsFunc(groups, func(group string) bool { return !slices.Contains(s.Targets(group)["healthy"], i.ID) })
+		!slices.ContainsFunc(groups, func(group string) bool { return !s.serves(i, group) })
 }
 
 // rollBounds watches one apply for too many instances, or too few that serve.

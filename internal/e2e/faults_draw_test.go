@@ -87,7 +87,7 @@ type config struct {
 func (d dice) config() config {
 	c := config{name: "web", ami: oldAMI, instanceType: "m5.large", resize: d.oneIn(2), named: d.oneIn(2), subnets: []string{"subnet-a", "subnet-b"}, surge: 2}
 	if d.oneIn(2) {
-		c.targets = []string{group}
+		c.targets, c.port = []string{group}, pick(d, []int{0, 8080})
 	}
 	return d.change(d.resize(c))
 }

@@ -35,6 +35,8 @@ func (s *simulation) drift() {
 			s.stoppedByHand = append(s.stoppedByHand, id)
 		case 5:
 			s.Edit(id, func(i *sim.Instance) { i.Tags["backup"] = "daily" })
+		case 6, 7, 8, 9:
+			s.registerTheirPort(id)
 		}
 	}
 }

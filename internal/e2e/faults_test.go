@@ -114,6 +114,7 @@ func (s *simulation) reach(want config) {
 	s.was, s.want, s.blind, s.eventful = s.want, want, false, slices.Contains(want.unknown, "name")
 	s.tell("want %+v", want)
 	entitled, withEvents := s.entitled(), !s.oneIn(3)
+	onTheirPort := s.onTheirPort(entitled)
 	for range s.IntN(4) {
 		if withEvents {
 			s.event()
@@ -137,6 +138,7 @@ func (s *simulation) reach(want config) {
 	}
 	s.removeFormerNames()
 	s.checkReached()
+	s.checkPorts(onTheirPort)
 	if !s.eventful {
 		equal(s.t, "members replaced without cause", changedKeys(entitled, s.ids()), nil)
 	}

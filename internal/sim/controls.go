@@ -169,6 +169,19 @@ func (c *Cloud) Targets(group string) map[string][]string {
 	return byState
 }
 
+// Registrations returns the health state of an instance in a group, by port.
+func (c *Cloud) Registrations(group, id string) map[int]string {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	byPort := map[int]string{}
+	for _, t := range c.currentTargets(group) {
+		if t.instance.ID == id {
+			byPort[t.port], _ = c.health(t)
+		}
+	}
+	return byPort
+}
+
 // Ports returns how many of a group's targets are on each port, draining ones aside.
 func (c *Cloud) Ports(group string) map[int]int {
 	c.mu.Lock()
