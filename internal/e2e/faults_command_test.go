@@ -25,7 +25,7 @@ type command struct {
 	started time.Time
 	planned time.Time
 
-	launches   int
+	launches   []string        // client tokens
 	terminated []*sim.Instance // as they were when the call arrived
 	wroteIDs   []string        // the batch IDs that it put in tags
 	tookOver   []string        // the instances that were pending when it put its ID on them
@@ -41,7 +41,7 @@ func (c *command) witness(call sim.Call) {
 	switch call.Action {
 	case "RunInstances":
 		if !call.Params.Has("DryRun") {
-			c.launches++
+			c.launches = append(c.launches, call.Params.Get("ClientToken"))
 		}
 	case "TerminateInstances":
 		for _, id := range call.List("InstanceId.%d") {

@@ -140,7 +140,7 @@ func (s *simulation) isListed(i *sim.Instance, from time.Time) bool {
 func (s *simulation) checkNothingDoubled(c *command) {
 	for _, i := range c.before {
 		newer := c.plan.Action != tfcore.Update || i.Tags[tagID] > c.plan.Refreshed.String("id")
-		if c.launches > 0 && newer && !isPending(i) && i.Tags[tagBatch] == c.want.name && s.isListed(i, c.started) && s.Instance(i.ID).Live() &&
+		if len(c.launches) > 0 && newer && !isPending(i) && i.Tags[tagBatch] == c.want.name && s.isListed(i, c.started) && s.Instance(i.ID).Live() &&
 			!slices.Contains(sortedValues(c.want.adopt), i.ID) {
 			s.t.Fatalf("it launched while %s of the finished batch %s lived", i.ID, i.Tags[tagID])
 		}
@@ -152,8 +152,10 @@ func (s *simulation) checkRivalIsSpared(c *command) {
 		return
 	}
 	for _, i := range c.terminated {
+		// A rival that gives way writes our ID too, which does not make our launches its own.
+		theirs := slices.Contains(c.rival.wroteIDs, i.Tags[tagID]) && !slices.Contains(c.launches, i.Token)
 		// A takeover that no listing shows yet cannot be known of.
-		if slices.Contains(c.rival.wroteIDs, i.Tags[tagID]) && !c.mayDestroy(i) && i.ChangedAt().Equal(i.LaunchedAt()) {
+		if theirs && !c.mayDestroy(i) && i.ChangedAt().Equal(i.LaunchedAt()) {
 			s.t.Fatalf("it terminated %s, which is its rival's", i.ID)
 		}
 	}
