@@ -162,6 +162,22 @@ func TestAccSurplusOfAKilledCreate(t *testing.T) {
 	c.finish(4)
 }
 
+func TestAccAnUpdateCannotTerminateWhatAnotherBlockAdopts(t *testing.T) {
+	c := newCLI(t, sim.Options{})
+	c.configure(count(2))
+	c.apply()
+	id := c.ids()["1"]
+
+	// Each depends on the other in turn, so that both are planned first once.
+	for _, order := range [][2]string{{"depends_on = [throttlesafe_instance_batch.api]", ""}, {"", "depends_on = [throttlesafe_instance_batch.web]"}} {
+		c.write(required + resourceBlock(count(1), order[0]) + `resource "throttlesafe_instance_batch" "api" {` +
+			batch(`name = "api"`, count(1), `adopt_instance_ids = { 0 = "`+id+`" }`, order[1]) + "}\n")
+		c.refuseLookupsByID()
+		calls := c.calls(func() { says(t, c.exits(1, "apply", "-auto-approve"), id, "Nothing was changed.") })
+		equal(t, "writes", len(writes(calls)), 0)
+	}
+}
+
 func TestAccTwoBlocksAdoptOneInstance(t *testing.T) {
 	c := newCLI(t, sim.Options{})
 	id := c.Put(sim.Instance{AMI: oldAMI, Type: "m5.large", Subnet: "subnet-a"})

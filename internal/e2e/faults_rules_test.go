@@ -61,7 +61,10 @@ func (s *simulation) checkSuccessIsTrue(c *command) {
 	}
 }
 
-var announced = regexp.MustCompile(`(?:will|may) terminate (?:up to )?(\d+) instance`)
+var (
+	announced = regexp.MustCompile(`(?:will|may) terminate (?:up to )?(\d+) instance`)
+	adopting  = regexp.MustCompile(`(?:will|may) adopt`)
+)
 
 func (s *simulation) checkOnlyWhatWasShown(c *command) {
 	shown := 0
@@ -72,7 +75,7 @@ func (s *simulation) checkOnlyWhatWasShown(c *command) {
 	unshown := 0
 	for _, i := range c.terminated {
 		kept := slices.Contains(sortedValues(c.plan.Planned.Strings("instance_ids")), i.ID)
-		adopted := strings.Contains(c.plan.Warnings, "will adopt") && slices.Contains(sortedValues(c.want.adopt), i.ID)
+		adopted := adopting.MatchString(c.plan.Warnings) && slices.Contains(sortedValues(c.want.adopt), i.ID)
 		switch {
 		case kept, adopted:
 			s.t.Fatalf("the plan kept or adopted %s, and the apply terminated it", i.ID)

@@ -42,14 +42,39 @@ func TestRenamedBlock(t *testing.T) {
 	}
 }
 
-func TestRenamedBlockCannotDestroyWhatItAdopts(t *testing.T) {
-	virtually(t, sim.Options{}, func(t *testing.T, w *workspace) {
-		id := w.Put(sim.Instance{AMI: oldAMI, Type: "m5.large", Subnet: "subnet-a"})
-		w.unfinished(`adopt_instance_ids = { 0 = "` + id + `" }`)
-		w.RenameBlock()
-		says(t, w.applyFails(), id, "moved block")
-		equal(t, "live instances", len(w.Live()), 4)
+// refuseLookupsByID fails a plan's check of adoptions, but not a refresh whose members are all listed.
+func (a *account) refuseLookupsByID() {
+	a.SetFaults(func(call sim.Call) sim.Fault {
+		if call.Action == "DescribeInstances" && call.Params.Get("Filter.1.Name") == "instance-id" {
+			return refused("UnauthorizedOperation", "Not just now.")
+		}
+		return sim.Fault{}
 	})
+}
+
+func TestRenamedBlockCannotDestroyWhatItAdopts(t *testing.T) {
+	for name, tc := range map[string]struct {
+		name        string
+		lookupFails bool
+	}{
+		"looked up":           {name: `"web"`},
+		"the lookup fails":    {name: `"web"`, lookupFails: true},
+		"the name is unknown": {name: `later("web")`},
+	} {
+		t.Run(name, func(t *testing.T) {
+			virtually(t, sim.Options{}, func(t *testing.T, w *workspace) {
+				id := w.Put(sim.Instance{AMI: oldAMI, Type: "m5.large", Subnet: "subnet-a"})
+				adopt := `adopt_instance_ids = { 0 = "` + id + `" }`
+				w.unfinished(adopt)
+				w.RenameBlock()
+				if tc.lookupFails {
+					w.refuseLookupsByID()
+				}
+				says(t, w.applyFails(count(6), adopt, "name = "+tc.name), id, "moved block")
+				equal(t, "live instances", len(w.Live()), 4)
+			})
+		})
+	}
 }
 
 func TestResumeKeepsMembersWhateverIsUnknown(t *testing.T) {

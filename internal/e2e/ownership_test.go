@@ -144,6 +144,12 @@ func TestAdoption(t *testing.T) {
 			w.finish(3, twin)
 		})
 	})
+	t.Run("not looked up", func(t *testing.T) {
+		virtually(t, sim.Options{}, func(t *testing.T, w *workspace) {
+			w.refuseLookupsByID()
+			says(t, w.plan(count(3), adopt("i-00000000000000000")).Warnings, "may adopt 1 instance", "could not be checked")
+		})
+	})
 	t.Run("refused", func(t *testing.T) {
 		virtually(t, sim.Options{}, func(t *testing.T, w *workspace) {
 			other := w.workspace()

@@ -87,11 +87,7 @@ func (r *instanceBatch) planDestroy(b *fleet.Batch, record *fleet.Record, diags 
 	s := r.account.situation(b, record)
 	s.leaving = true
 	s.warnOfOthers(diags) // terraform destroy drops the warnings of its refresh
-	if adopted := r.account.ledger.PlanDestroy(b.Name, b.ID, record); len(adopted) > 0 {
-		diags.AddError(fmt.Sprintf("Batch %q is to be destroyed with instances that another is to adopt", b.Name), paragraphs(
-			fmt.Sprintf("adopt_instance_ids names %s, and the destroy could terminate them first.", sample(adopted)), "Nothing was changed.",
-			"If the block was only renamed, add a moved block. Otherwise remove those entries."))
-	}
+	r.account.checkNoneIsAdopted(b, record.Live(), "If the block was only renamed, add a moved block. Otherwise remove those entries.", diags)
 }
 
 func (p *planning) planCreate(ctx context.Context) {
@@ -122,6 +118,8 @@ func (p *planning) planUpdate(ctx context.Context) {
 	}
 	changes := diff.Compute(p.batch, p.record, diff.Everything())
 	p.checkGuard(&changes)
+	doomed := convert(changes.Terminations(), func(t diff.Termination) *fleet.Member { return t.Member })
+	p.account.checkNoneIsAdopted(p.batch, doomed, "Remove those entries: a batch cannot adopt another's members.", p.diags)
 	p.checkParking(&changes)
 	p.warnOfTerminations(&changes)
 	p.warnOfResizes(&changes)
@@ -185,29 +183,6 @@ func (p *planning) checkPortsOfStops(ctx context.Context, c *diff.Changes) {
 			p.warnOfPorts(ctx, runner, "members to stop", groups, convert(stopping, func(k diff.Kept) *fleet.Instance { return &k.Member.Instance }))
 			return nil
 		})
-	}
-}
-
-func (p *planning) planAdoptions(ctx context.Context, slots []*fleet.Slot) {
-	if len(slots) == 0 {
-		return
-	}
-	var instances []*fleet.Instance
-	if !p.args.unknown.within("name") {
-		p.lookUp(ctx, func(ctx context.Context, runner reconcile.Runner) (err error) {
-			if instances, err = runner.CheckAdoptions(ctx, p.batch, slots); errors.Is(err, reconcile.ErrAdoption) {
-				p.diags.AddAttributeError(path.Root("adopt_instance_ids"), fmt.Sprintf("Batch %q cannot adopt an instance", p.batch.Name),
-					paragraphs(describe(err), "Nothing was changed.", "Correct or remove those entries. One that has been carried out is no longer needed."))
-				return nil
-			}
-			if err == nil {
-				p.warnOfPorts(ctx, runner, "instances to adopt", p.batch.TargetGroups, instances)
-			}
-			return err
-		})
-	}
-	if !p.diags.HasError() {
-		p.warnOfAdoptions(slots, instances)
 	}
 }
 

@@ -67,22 +67,6 @@ func (p *planning) warnOfPorts(ctx context.Context, runner reconcile.Runner, who
 	}
 }
 
-// warnOfAdoptions has no instances if they could not be looked up.
-func (p *planning) warnOfAdoptions(slots []*fleet.Slot, instances []*fleet.Instance) {
-	var lost []string
-	for n, i := range instances {
-		lost = append(lost, diff.TagsLostInAdoption(p.batch, slots[n], i)...)
-	}
-	var more string
-	if instances == nil {
-		more = "They could not be checked now, so the apply may yet refuse them, or remove tags of theirs."
-	} else if len(lost) > 0 {
-		more = p.lostTags(lost)
-	}
-	p.diags.AddWarning(fmt.Sprintf("Batch %q: this apply will adopt %s", p.batch.Name, plural(len(slots), "instance")), paragraphs(
-		fmt.Sprintf("Keys: %s. They get the configured tags and security groups. Destroying the batch will terminate them.", sample(keysOf(slots))), more))
-}
-
 // warnOfRepairs explains work that no changed argument accounts for.
 func (p *planning) warnOfRepairs(c *diff.Changes) {
 	staying := map[*fleet.Member]string{}

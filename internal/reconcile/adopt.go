@@ -25,33 +25,31 @@ func (r Runner) CheckAdoptions(ctx context.Context, b *fleet.Batch, slots []*fle
 	var refusals []error
 	for n, slot := range slots {
 		instances[n] = byID[slot.Adopt]
-		refuse := func(format, name string) error {
-			return fmt.Errorf("adopt_instance_ids[%q]: %s %s", slot.Key, slot.Adopt, fmt.Sprintf(format, name))
+		if err := b.CheckAdoption(slot, instances[n]); err != nil {
+			refusals = append(refusals, err)
 		}
-		err := b.CheckAdoption(slot, instances[n])
-		switch adopter, destroyer := r.Ledger.reserve(slot.Adopt, b.Name); {
-		case err != nil:
-		case adopter != "":
-			err = refuse("is also to be adopted by the batch %q", adopter)
-		case destroyer != "":
-			err = refuse("is a member of the batch %q, which this plan destroys; if its block was only renamed, add a moved block", destroyer)
-		case r.Ledger.isTerminated(slot.Adopt):
-			err = refuse("is %s", string(fleet.Terminated))
-		default:
-			continue
-		}
-		refusals = append(refusals, err)
 	}
 	if len(refusals) > 0 {
-		shown := refusals[:min(len(refusals), adoptionErrorsShown)]
-		return nil, fmt.Errorf("%w (%d in all):\n%w", ErrAdoption, len(refusals), errors.Join(shown...))
+		return nil, adoptionError(refusals)
 	}
 	return instances, nil
+}
+
+// adoptionError is nil without refusals.
+func adoptionError(refusals []error) error {
+	if len(refusals) == 0 {
+		return nil
+	}
+	shown := refusals[:min(len(refusals), adoptionErrorsShown)]
+	return fmt.Errorf("%w (%d in all):\n%w", ErrAdoption, len(refusals), errors.Join(shown...))
 }
 
 // adopt puts the instances that the slots name into the record, all of them or none.
 // The loop then claims them.
 func (l *loop) adopt(ctx context.Context, slots []*fleet.Slot) error {
+	if err := l.runner.Ledger.ReserveAdoptions(l.batch.Name, slots); err != nil {
+		return err
+	}
 	instances, err := l.runner.CheckAdoptions(ctx, l.batch, slots)
 	if err != nil {
 		return err

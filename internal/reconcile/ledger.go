@@ -1,7 +1,9 @@
 package reconcile
 
 import (
+	"cmp"
 	"context"
+	"fmt"
 	"sync"
 	"time"
 
@@ -24,15 +26,15 @@ type Ledger struct {
 	// By instance ID.
 	terminated map[string]bool
 	holders    map[string]string // batch ID
-	adopters   map[string]string // batch name
-	destroyers map[string]string // batch name
+	adopters   map[string]string // batch name, empty while unknown
+	doomed     map[string]string // name of the batch that is planned to terminate it
 }
 
 // NewLedger returns an empty ledger.
 func NewLedger() *Ledger {
 	return &Ledger{
 		turns: map[string]chan struct{}{}, created: map[string]bool{}, handedOver: map[string][]fleet.Member{},
-		terminated: map[string]bool{}, holders: map[string]string{}, adopters: map[string]string{}, destroyers: map[string]string{},
+		terminated: map[string]bool{}, holders: map[string]string{}, adopters: map[string]string{}, doomed: map[string]string{},
 	}
 }
 
@@ -133,29 +135,42 @@ func (l *Ledger) isTerminated(id string) bool {
 	return l.terminated[id]
 }
 
-// reserve books an instance for the named batch to adopt. It returns the name of a batch that
-// adopts it already, and of one that is planned to be destroyed with it.
-func (l *Ledger) reserve(instanceID, name string) (adopter, destroyer string) {
+// ReserveAdoptions books the slots' instances for the named batch, or says why the rest of the
+// plan rules that out. It reads nothing from AWS, so no failed lookup can skip it.
+func (l *Ledger) ReserveAdoptions(name string, slots []*fleet.Slot) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if first := l.adopters[instanceID]; first != "" && first != name {
-		return first, ""
-	}
-	l.adopters[instanceID] = name
-	return "", l.destroyers[instanceID]
-}
-
-// PlanDestroy notes that a batch is to be destroyed, and returns the members that another block
-// of the plan is to adopt. Nothing orders the two, so the destroy could come first.
-func (l *Ledger) PlanDestroy(name, batchID string, record *fleet.Record) (adopted []string) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	for _, m := range record.Live() {
-		// An apply plans again the Delete of a deposed object, whose successor has come already.
-		if holder, held := l.holders[m.ID]; held && holder != batchID {
+	var refusals []error
+	for _, slot := range slots {
+		var problem string
+		switch adopter := l.adopters[slot.Adopt]; {
+		case adopter != "" && name != "" && adopter != name:
+			problem = fmt.Sprintf("is also to be adopted by the batch %q", adopter)
+		case l.doomed[slot.Adopt] != "":
+			problem = fmt.Sprintf("is a member of the batch %q, and this plan terminates it; if that block was only renamed, add a moved block", l.doomed[slot.Adopt])
+		case l.terminated[slot.Adopt]:
+			problem = "is terminated"
+		default:
+			l.adopters[slot.Adopt] = cmp.Or(name, adopter)
 			continue
 		}
-		if l.destroyers[m.ID] = name; l.adopters[m.ID] != "" {
+		refusals = append(refusals, fmt.Errorf("adopt_instance_ids[%q]: %s %s", slot.Key, slot.Adopt, problem))
+	}
+	return adoptionError(refusals)
+}
+
+// PlanTerminations notes that a batch is to terminate the members, and returns those that another
+// block of the plan is to adopt.
+func (l *Ledger) PlanTerminations(b *fleet.Batch, members []*fleet.Member) (adopted []string) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for _, m := range members {
+		// An apply plans again the Delete of a deposed object, whose successor has come already.
+		if holder, held := l.holders[m.ID]; held && holder != b.ID {
+			continue
+		}
+		l.doomed[m.ID] = b.Name
+		if _, reserved := l.adopters[m.ID]; reserved {
 			adopted = append(adopted, m.ID)
 		}
 	}
