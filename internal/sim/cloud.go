@@ -38,6 +38,8 @@ type Options struct {
 	TargetQuota int // in each group; 0 is AWS's 1,000
 	// Unhealthy, if set, picks the instances that fail their health checks.
 	Unhealthy func(*Instance) bool
+	// PowersOff, if set, gives the state reason of an instance that stops as soon as it has booted, or "".
+	PowersOff func(*Instance) string
 
 	// The rest are points that AWS does not document. The provider is tested both ways.
 
@@ -96,6 +98,8 @@ type Cloud struct {
 	hidden      map[string]time.Time
 	capacity    map[pool]int
 	addresses   map[string]int
+	quotas      map[string]int    // by instance type
+	vpcs        map[string]string // by subnet, security group or target group; "" is the usual one
 	keyExpiry   map[string]time.Time
 }
 
@@ -108,7 +112,7 @@ func New(options Options) *Cloud {
 		byID: map[string]*Instance{}, launches: map[tokenScope]*launchOutcome{}, templates: map[string]Template{},
 		images: map[string]Image{}, parameters: map[string]string{}, unsupported: map[pool]bool{},
 		targets: map[string][]*target{}, hidden: map[string]time.Time{}, capacity: map[pool]int{},
-		addresses: map[string]int{}, keyExpiry: map[string]time.Time{},
+		addresses: map[string]int{}, quotas: map[string]int{}, vpcs: map[string]string{}, keyExpiry: map[string]time.Time{},
 	}
 }
 
@@ -132,6 +136,7 @@ func (c *Cloud) answer(call Call) (reply, *Error) {
 		"DescribeInstanceStatus":               c.describeStatus,
 		"DescribeInstanceAttribute":            c.describeAttribute,
 		"DescribeInstanceCreditSpecifications": c.describeCredits,
+		"DescribeInstanceTypes":                c.describeTypes,
 		"DescribeTargetGroups":                 c.describeTargetGroup,
 		"AssumeRoleWithWebIdentity":            c.assumeRole,
 		"DescribeInstances":                    c.describeInstances,

@@ -120,6 +120,26 @@ func (c *Cloud) SetAddresses(subnet string, n int) {
 	c.Configure(func(*Options) { c.addresses[subnet] = n })
 }
 
+// SetQuota limits how many instances of a type can be live, as the quota of its class would.
+func (c *Cloud) SetQuota(instanceType string, n int) {
+	c.Configure(func(*Options) { c.quotas[instanceType] = n })
+}
+
+// LiftShortages undoes SetCapacity and SetQuota.
+func (c *Cloud) LiftShortages() {
+	c.Configure(func(*Options) { clear(c.capacity); clear(c.quotas) })
+}
+
+// PutInVPC moves subnets, security groups and target groups out of the VPC that holds all others.
+func (c *Cloud) PutInVPC(vpc string, ids ...string) {
+	for _, id := range ids {
+		c.Configure(func(*Options) { c.vpcs[id] = vpc })
+	}
+}
+
+// StartByHand starts a stopped instance as someone at the console would.
+func (c *Cloud) StartByHand(id string) { c.Edit(id, c.start) }
+
 // PutTemplate defines a launch template under an ID or name.
 func (c *Cloud) PutTemplate(idOrName string, t Template) {
 	c.Configure(func(*Options) { c.templates[idOrName] = t })

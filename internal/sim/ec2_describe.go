@@ -108,7 +108,7 @@ func (c *Cloud) describeInstances(call Call) (reply, *Error) {
 		reservations[len(reservations)-1] = append(reservations[len(reservations)-1], i)
 	}
 	return reply{items("reservationSet", reservations, func(instances []*Instance) string {
-		return leaf("ownerId", accountOf(call)) + items("instancesSet", instances, func(i *Instance) string { return c.render(i, i.stateAt(asOf), asOf) })
+		return leaf("ownerId", accountOf(call)) + items("instancesSet", instances, func(i *Instance) string { return c.render(i, i.StateAt(asOf), asOf) })
 	}), more}, nil
 }
 
@@ -154,6 +154,19 @@ func (c *Cloud) describeCredits(call Call) (reply, *Error) {
 	return reply{items("instanceCreditSpecificationSet", instances, func(i *Instance) string {
 		return leaf("instanceId", i.ID) + leaf("cpuCredits", cmp.Or(i.Request.Get("CreditSpecification.CpuCredits"), "unlimited"))
 	})}, failure
+}
+
+var hasInstanceStore = regexp.MustCompile(`^(i\d|[a-z]\d[a-z]*d)`)
+
+// describeTypes gives instance store to the i family, and to those with a d after their generation.
+func (c *Cloud) describeTypes(call Call) (reply, *Error) {
+	names := call.List("InstanceType.%d")
+	if n := slices.IndexFunc(names, c.isHidden); n >= 0 {
+		return nil, refusal("InvalidInstanceType", "The following supplied instance types do not exist: [%s]", names[n])
+	}
+	return reply{items("instanceTypeSet", names, func(name string) string {
+		return leaf("instanceType", name) + leaf("instanceStorageSupported", hasInstanceStore.MatchString(name))
+	})}, nil
 }
 
 // describeStatus lists the running ones among at most 100 instances.

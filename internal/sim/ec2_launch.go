@@ -90,6 +90,7 @@ func (c *Cloud) launch(call Call) ([]*Instance, *Error) {
 		instances[n] = model.copy()
 		instances[n].launchIndex = n
 		c.add(instances[n])
+		c.powerOffAfterBoot(instances[n])
 	}
 	return instances, failure
 }
@@ -224,7 +225,7 @@ func (c *Cloud) checkLaunch(call Call, i *Instance) *Error {
 	case c.isHidden(profile), strings.HasPrefix(profile, "arn:"):
 		return refusal("InvalidParameterValue", "Value (%s) for parameter iamInstanceProfile.name is invalid. Invalid IAM Instance Profile name", profile)
 	}
-	return cmp.Or(c.checkImage(i.AMI), c.checkGroups(i.Groups))
+	return cmp.Or(c.checkImage(i.AMI), c.checkGroups(i, i.Groups))
 }
 
 func (c *Cloud) checkImage(id string) *Error {
@@ -237,9 +238,14 @@ func (c *Cloud) checkImage(id string) *Error {
 	return nil
 }
 
-func (c *Cloud) checkGroups(groups []string) *Error {
-	if n := slices.IndexFunc(groups, c.isHidden); n >= 0 {
-		return refusal("InvalidGroup.NotFound", "The security group '%s' does not exist", groups[n])
+func (c *Cloud) checkGroups(i *Instance, groups []string) *Error {
+	for _, group := range groups {
+		switch {
+		case c.isHidden(group):
+			return refusal("InvalidGroup.NotFound", "The security group '%s' does not exist", group)
+		case c.vpcs[group] != c.vpcs[i.Subnet] && group != "sg-default":
+			return refusal("InvalidParameter", "Security group %s and subnet %s belong to different networks.", group, i.Subnet)
+		}
 	}
 	return nil
 }
@@ -256,12 +262,16 @@ func (c *Cloud) room(call Call, model *Instance) (int, *Error) {
 	if n, ok := c.capacity[pool{model.Subnet, model.Type}]; ok {
 		capacity = n
 	}
+	ofType, apart := c.quotas[model.Type]
+	if apart {
+		quota = ofType
+	}
 	now := time.Now()
 	for _, i := range c.instances {
-		if state := i.stateAt(now.Add(-c.options.QuotaLag)); state != "terminated" && i.stateAt(now) != "stopped" {
+		if state := i.StateAt(now.Add(-c.options.QuotaLag)); state != "terminated" && i.StateAt(now) != "stopped" && (!apart || i.Type == model.Type) {
 			quota--
 		}
-		if i.stateAt(now) != "terminated" && i.Subnet == model.Subnet {
+		if i.StateAt(now) != "terminated" && i.Subnet == model.Subnet {
 			addresses--
 			if i.Type == model.Type {
 				capacity--

@@ -155,7 +155,7 @@ func (c *Cloud) modifyInterface(call Call) (reply, *Error) {
 }
 
 func (c *Cloud) setInterface(i *Instance, call Call, groups []string) (reply, *Error) {
-	switch failure := c.checkGroups(groups); {
+	switch failure := c.checkGroups(i, groups); {
 	case failure != nil:
 		return nil, failure
 	case (len(groups) > 0) == call.Params.Has("SourceDestCheck.Value"):

@@ -17,7 +17,7 @@ func (c *Cloud) stopInstances(call Call) (reply, *Error) {
 		switch state := i.State(); {
 		case state == "pending" || !i.Live():
 			return nil, wrongState(i)
-		case i.spot():
+		case i.Spot():
 			return nil, refusal("UnsupportedOperation", "You can't stop the Spot Instance '%s' because it is associated with a one-time Spot Instance request.", i.ID)
 		case i.StopProtected:
 			return nil, i.protection("stopped")
@@ -27,7 +27,12 @@ func (c *Cloud) stopInstances(call Call) (reply, *Error) {
 	for _, i := range instances {
 		if i.State() == "running" {
 			i.StoppedUndrained = i.StoppedUndrained || registered[i]
-			i.pass("running", "stopping", c.options.Shutdown)
+			takes := c.options.Shutdown
+			if i.SlowToStop {
+				takes = 24 * time.Hour
+			}
+			i.Writes++
+			i.stop(time.Now(), takes, "Client.UserInitiatedShutdown")
 		}
 	}
 	return reply{items("instancesSet", instances, func(i *Instance) string { return leaf("instanceId", i.ID) })}, failure
@@ -45,8 +50,8 @@ func (c *Cloud) startInstances(call Call) (reply, *Error) {
 	}
 	for _, i := range able {
 		if i.State() == "stopped" {
-			i.started = time.Now()
-			i.pass("stopped", "pending", c.options.Boot)
+			i.Writes++
+			c.start(i)
 		}
 	}
 	return reply{items("instancesSet", instances, func(i *Instance) string { return leaf("instanceId", i.ID) })}, failure
@@ -69,12 +74,24 @@ func (c *Cloud) checkStart(i *Instance) *Error {
 	return nil
 }
 
-// pass takes the instance out of a state, through another that lasts a while.
-func (i *Instance) pass(from, through string, takes time.Duration) {
+func (c *Cloud) start(i *Instance) {
 	now := time.Now()
-	i.Writes++
-	i.pastStates = append(i.pastStates, past[string]{now, from}, past[string]{now.Add(takes), through})
-	i.Stopped = through == "stopping"
+	i.pastStates = append(i.pastStates, past[string]{now, "stopped"}, past[string]{now.Add(c.options.Boot), "pending"})
+	i.starts, i.Stopped = append(i.starts, now), false
+	c.powerOffAfterBoot(i)
+}
+
+func (i *Instance) stop(at time.Time, takes time.Duration, reason string) {
+	i.pastStates = append(i.pastStates, past[string]{at, "running"}, past[string]{at.Add(takes), "stopping"})
+	i.Stopped, i.stopReason = true, reason
+}
+
+func (c *Cloud) powerOffAfterBoot(i *Instance) {
+	if c.options.PowersOff != nil {
+		if reason := c.options.PowersOff(i); reason != "" {
+			i.stop(i.runningSince(), c.options.Shutdown, reason)
+		}
+	}
 }
 
 func wrongState(i *Instance) *Error {

@@ -21,7 +21,7 @@ type target struct {
 func (c *Cloud) currentTargets(group string) []*target {
 	now := time.Now()
 	c.targets[group] = slices.DeleteFunc(c.targets[group], func(t *target) bool {
-		return !t.drained.IsZero() && !now.Before(t.drained) || t.instance.stateAt(now) == "terminated"
+		return !t.drained.IsZero() && !now.Before(t.drained) || t.instance.StateAt(now) == "terminated"
 	})
 	return c.targets[group]
 }
@@ -90,6 +90,10 @@ func (c *Cloud) registerTargets(call Call) (reply, *Error) {
 	valid := slices.DeleteFunc(c.namedTargets(call), func(t *target) bool {
 		if t.instance.State() != "running" || time.Since(t.instance.runningSince()) < c.options.ELBLag {
 			failure = refusal("InvalidTarget", "The following targets are not in a running state and cannot be registered: '%s'", t.instance.ID)
+			return true
+		}
+		if c.vpcs[group] != c.vpcs[t.instance.Subnet] {
+			failure = refusal("InvalidTarget", "The following targets are not in the target group VPC: '%s'", t.instance.ID)
 			return true
 		}
 		if c.findTarget(group, t) == nil {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"net/url"
+	"slices"
 	"time"
 )
 
@@ -22,8 +23,8 @@ type Instance struct {
 	SecondInterface              bool
 	StopProtected                bool `json:",omitzero"`
 	SourceDestCheckOff           bool `json:",omitzero"`
-	// NoCapacity makes every start fail, and Impaired every status check.
-	NoCapacity, Impaired bool `json:",omitzero"`
+	// NoCapacity makes every start fail, Impaired every status check, and SlowToStop every stop take a day.
+	NoCapacity, Impaired, SlowToStop bool `json:",omitzero"`
 
 	// Writes counts the API calls that changed the instance or its volumes after launch.
 	Writes int
@@ -37,7 +38,8 @@ type Instance struct {
 	ending, ended         time.Time // zero while no end is in sight
 	reason                string
 	owner, region         string
-	started               time.Time // the last start, if there was one
+	starts                []time.Time
+	stopReason            string
 	retyped               time.Time
 	pastTags              []past[map[string]string]
 	pastStates, pastTypes []past[string]
@@ -72,7 +74,7 @@ func valueAt[T any](t time.Time, history []past[T], last T) T {
 }
 
 // State is the instance's true state, which listings may not show yet.
-func (i *Instance) State() string { return i.stateAt(time.Now()) }
+func (i *Instance) State() string { return i.StateAt(time.Now()) }
 
 // Live is true until the instance starts shutting down.
 func (i *Instance) Live() bool { return i.ending.IsZero() || time.Now().Before(i.ending) }
@@ -91,7 +93,8 @@ func (i *Instance) ChangedAt() time.Time {
 	return i.pastTags[len(i.pastTags)-1].until
 }
 
-func (i *Instance) stateAt(t time.Time) string {
+// StateAt is the instance's true state at a time.
+func (i *Instance) StateAt(t time.Time) string {
 	switch {
 	case !i.ended.IsZero() && !t.Before(i.ended):
 		return "terminated"
@@ -107,8 +110,10 @@ func (i *Instance) stateAt(t time.Time) string {
 
 // runningSince is when the instance last finished booting.
 func (i *Instance) runningSince() time.Time {
-	if len(i.pastStates) > 0 {
-		return i.pastStates[len(i.pastStates)-1].until
+	for _, p := range slices.Backward(i.pastStates) {
+		if p.value == "pending" {
+			return p.until
+		}
 	}
 	return i.booted
 }
@@ -119,7 +124,8 @@ func (i *Instance) rememberTags() {
 	i.pastTags = append(i.pastTags, past[map[string]string]{time.Now(), maps.Clone(i.Tags)})
 }
 
-func (i *Instance) spot() bool { return i.Request.Get("InstanceMarketOptions.MarketType") == "spot" }
+// Spot reports whether a spot request launched the instance.
+func (i *Instance) Spot() bool { return i.Request.Get("InstanceMarketOptions.MarketType") == "spot" }
 
 func (i *Instance) visibleTo(call Call) bool {
 	return cmp.Or(i.owner, Account) == accountOf(call) && cmp.Or(i.region, call.Region) == call.Region

@@ -11,10 +11,12 @@ import (
 // render is the instance in the given state, and otherwise as it was at a time.
 func (c *Cloud) render(i *Instance, state string, asOf time.Time) string {
 	launched, token := i.launched, i.Token
-	if !i.started.IsZero() && !asOf.Before(i.started) {
-		launched = i.started
+	for _, start := range i.starts {
+		if !asOf.Before(start) {
+			launched = start
+		}
 	}
-	if i.spot() && c.options.HideSpotToken {
+	if i.Spot() && c.options.HideSpotToken {
 		token = "spot-" + i.ID
 	}
 	fields := []string{
@@ -26,6 +28,9 @@ func (c *Cloud) render(i *Instance, state string, asOf time.Time) string {
 		return strings.Join(append(fields, element("stateReason", leaf("code", i.reason), leaf("message", i.reason+": the instance was terminated"))), "")
 	}
 	fields = slices.Concat(fields, i.renderSettings(c.options.Verbose), c.renderNetwork(i, state))
+	if (state == "stopping" || state == "stopped") && i.stopReason != "" {
+		fields = append(fields, element("stateReason", leaf("code", i.stopReason), leaf("message", i.stopReason+": the instance was stopped")))
+	}
 	if state != "pending" {
 		fields = append(fields, items("blockDeviceMapping", i.Volumes, func(v *Volume) string {
 			return leaf("deviceName", v.Device) + element("ebs", leaf("volumeId", v.ID), leaf("deleteOnTermination", v.DeleteOnTermination),
@@ -85,7 +90,7 @@ func (c *Cloud) renderNetwork(i *Instance, state string) []string {
 				leaf("sourceDestCheck", !i.SourceDestCheckOff))))
 	}
 	// An automatic public address is lost at a stop, and each start brings another.
-	if network := 18 + len(i.pastStates)/4%2; state == "running" && i.publicIP {
+	if network := 18 + len(i.starts)%2; state == "running" && i.publicIP {
 		fields = append(fields, leaf("ipAddress", fmt.Sprintf("198.%d.%s", network, address)), leaf("dnsName", fmt.Sprintf("ec2-198-%d-%s.example", network, dashed)))
 	}
 	return fields

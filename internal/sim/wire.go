@@ -53,6 +53,16 @@ func (c Call) List(pattern string) (values []string) {
 	return values
 }
 
+// Names reports whether any parameter is one of the IDs.
+func (c Call) Names(ids ...string) bool {
+	for _, values := range c.Params {
+		if slices.Contains(ids, values[0]) {
+			return true
+		}
+	}
+	return false
+}
+
 func (c Call) tags(prefix string) map[string]string {
 	tags := map[string]string{}
 	for n, key := range c.List(prefix + ".%d.Key") {
