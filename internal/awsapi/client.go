@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -158,7 +159,11 @@ func (c *Client) QuickSession() *Session {
 func (c *Client) LeastTime(work fleet.Work) time.Duration { return c.config.Limits.LeastTime(work) }
 
 func (s *Session) callTo(api string) retry.Call {
-	return retry.Call{Name: api, Gate: s.gates[BucketOf(api)]}
+	call := retry.Call{Name: api, Gate: s.gates[BucketOf(api)]}
+	if strings.Contains(api, "Target") {
+		call.Shared = s.gates[allELB]
+	}
+	return call
 }
 
 // do is the one way to AWS.

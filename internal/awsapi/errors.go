@@ -35,7 +35,7 @@ func kindOf(err smithy.APIError) error {
 	}
 	switch err.ErrorCode() {
 	case "InsufficientInstanceCapacity", "InsufficientHostCapacity", "InsufficientVolumeCapacity", "InsufficientCapacity",
-		"InsufficientReservedInstanceCapacity", "SpotMaxPriceTooLow", "UnfulfillableCapacity":
+		"InsufficientReservedInstanceCapacity", "ReservationCapacityExceeded", "SpotMaxPriceTooLow", "UnfulfillableCapacity":
 		return fleet.ErrNoCapacity
 	case "Unsupported":
 		return fleet.ErrUnsupported
@@ -48,8 +48,6 @@ func kindOf(err smithy.APIError) error {
 	case "InvalidInstanceID.NotFound", "InvalidVolume.NotFound", "InvalidNetworkInterfaceID.NotFound", "IncorrectInstanceState",
 		"IncorrectModificationState", "InvalidTarget":
 		return fleet.ErrNotVisible
-	case "OperationNotPermitted", "UnsupportedOperation", "InvalidParameterValue", "InvalidParameterCombination", "InvalidInstanceAttributeValue":
-		return fleet.ErrRefused
 	case "IdempotentInstanceTerminated":
 		return fleet.ErrTokenSpent
 	case "TargetGroupNotFound":
@@ -141,13 +139,16 @@ func withKind(err error) error {
 		return &reworded{failure.Last.Error(), []error{err}}
 	}
 	api, isAPI := errors.AsType[smithy.APIError](err)
-	if !failed || !isAPI {
+	switch {
+	case !failed:
 		return err
+	case !isAPI:
+		return &reworded{err.Error(), []error{err, fleet.ErrNoAnswer}}
 	}
 	kind := kindOf(api)
 	switch {
 	case failure.Class == retry.NotVisible:
-		return fmt.Errorf("AWS does not know the value of %s: %w", unseenArgument(api), err)
+		return fmt.Errorf("%w of %s: %w", fleet.ErrNoSuchValue, unseenArgument(api), err)
 	case failure.Class == retry.Throttle:
 		kind = fleet.ErrThrottled
 	case failure.Class == retry.Expired:

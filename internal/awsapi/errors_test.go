@@ -23,10 +23,10 @@ func TestACodeWithSeveralMeaningsIsToldApart(t *testing.T) {
 		{"AuthFailure", "AWS was not able to validate the provided access credentials", fleet.ErrCredentials, retry.Fatal},
 		{"OperationNotPermitted", "Modify its 'disableApiTermination' instance attribute", fleet.ErrProtected, retry.Fatal},
 		{"OperationNotPermitted", "Modify its 'disableApiStop' instance attribute", fleet.ErrStopProtected, retry.Fatal},
-		{"OperationNotPermitted", "Another service manages it.", fleet.ErrRefused, retry.Fatal},
+		{"OperationNotPermitted", "Another service manages it.", nil, retry.Fatal},
 		{"InvalidParameterValue", "LaunchPlan instance type does not match attribute value", fleet.ErrNotVisible, retry.Fatal},
-		{"InvalidParameterValue", "Invalid IAM Instance Profile name", nil, retry.NotVisible},
-		{"InvalidParameterValue", "Invalid value for InstanceType.", fleet.ErrRefused, retry.Fatal},
+		{"InvalidParameterValue", "Invalid IAM Instance Profile name", fleet.ErrNoSuchValue, retry.NotVisible},
+		{"InvalidParameterValue", "Invalid value for InstanceType.", nil, retry.Fatal},
 		{"RequestLimitExceeded", "Request limit exceeded.", fleet.ErrThrottled, retry.Throttle},
 		{"RequestExpired", "Request has expired.", fleet.ErrCredentials, retry.Expired},
 	} {

@@ -14,9 +14,9 @@ import (
 
 // Targets returns everything that is registered in a target group, ours or not.
 func (s *Session) Targets(ctx context.Context, group string) (targets []fleet.Target, err error) {
-	out, err := sendELB(ctx, s, "DescribeTargetHealth", group, s.elb.DescribeTargetHealth, &elb.DescribeTargetHealthInput{TargetGroupArn: &group})
+	out, err := send(ctx, s, s.callTo("DescribeTargetHealth"), s.elb.DescribeTargetHealth, &elb.DescribeTargetHealthInput{TargetGroupArn: &group})
 	if err != nil {
-		return nil, err
+		return nil, inGroup(group, err)
 	}
 	described := slices.DeleteFunc(out.TargetHealthDescriptions, func(d types.TargetHealthDescription) bool {
 		return d.Target == nil || d.TargetHealth == nil || d.TargetHealth.Reason == types.TargetHealthReasonEnumNotRegistered
@@ -47,9 +47,9 @@ func (s *Session) Targets(ctx context.Context, group string) (targets []fleet.Ta
 
 // GroupPort returns the port on which a group registers targets that name none.
 func (s *Session) GroupPort(ctx context.Context, group string) (int32, error) {
-	out, err := sendELB(ctx, s, "DescribeTargetGroups", group, s.elb.DescribeTargetGroups, &elb.DescribeTargetGroupsInput{TargetGroupArns: []string{group}})
+	out, err := send(ctx, s, s.callTo("DescribeTargetGroups"), s.elb.DescribeTargetGroups, &elb.DescribeTargetGroupsInput{TargetGroupArns: []string{group}})
 	if err != nil {
-		return 0, err
+		return 0, inGroup(group, err)
 	}
 	if len(out.TargetGroups) == 0 {
 		return 0, fmt.Errorf("%w: %s", fleet.ErrNoTargetGroup, group)
@@ -57,31 +57,17 @@ func (s *Session) GroupPort(ctx context.Context, group string) (int32, error) {
 	return aws.ToInt32(out.TargetGroups[0].Port), nil
 }
 
-// Register adds targets to a group.
-func (s *Session) Register(ctx context.Context, group string, targets []fleet.Target) error {
-	_, err := sendELB(ctx, s, "RegisterTargets", group, s.elb.RegisterTargets, &elb.RegisterTargetsInput{TargetGroupArn: &group, Targets: toTargets(targets)})
-	return err
-}
-
-// Deregister starts draining targets. It names their ports, which others may have chosen.
-func (s *Session) Deregister(ctx context.Context, group string, targets []fleet.Target) error {
-	_, err := sendELB(ctx, s, "DeregisterTargets", group, s.elb.DeregisterTargets, &elb.DeregisterTargetsInput{TargetGroupArn: &group, Targets: toTargets(targets)})
-	return err
-}
-
-func toTargets(targets []fleet.Target) (out []types.TargetDescription) {
-	for _, t := range targets {
-		out = append(out, types.TargetDescription{Id: &t.InstanceID, Port: optional(t.Port)})
+func toTargets(ids []string, port int32) (targets []types.TargetDescription) {
+	for _, id := range ids {
+		targets = append(targets, types.TargetDescription{Id: &id, Port: optional(port)})
 	}
-	return out
+	return targets
 }
 
-func sendELB[In, Out any](ctx context.Context, s *Session, api, group string, method func(context.Context, In, ...func(*elb.Options)) (Out, error), input In) (Out, error) {
-	call := s.callTo(api)
-	call.Shared = s.gates[allELB]
-	out, err := send(ctx, s, call, method, input)
-	if err != nil {
-		err = fmt.Errorf("target_group_arns: %s: %w", group, err)
+// inGroup says which target group an error is about, if any.
+func inGroup(group string, err error) error {
+	if err == nil || group == "" {
+		return err
 	}
-	return out, err
+	return fmt.Errorf("target_group_arns: %s: %w", group, err)
 }

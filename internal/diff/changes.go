@@ -44,7 +44,9 @@ type Changes struct {
 	Resize []Kept // get a new type; those that run go in waves
 	Park   []Kept // are stopped for instance_state
 	Wake   []Kept // are started for it, or after a resize that was cut short
-	Repairs
+
+	// Edits are the writes that can be made now, other than launches.
+	Edits []fleet.Edit
 
 	// Await is the members whose state or ownership has yet to settle.
 	Await []*fleet.Member
@@ -93,10 +95,11 @@ func Compute(b *fleet.Batch, r *fleet.Record, permit Permit) Changes {
 	for _, t := range a.leaving {
 		switch m := t.Member; {
 		case permit.MayTerminate(m):
-			c.Remove, c.Await = append(c.Remove, t), append(c.Await, m)
+			c.Remove = append(c.Remove, t)
 			repair.retire(m)
 		case m.Live() && a.members[t.Key] != m:
 			c.Idle = append(c.Idle, m)
+			repair.putBack(m)
 			if r.Unfinished && len(b.Slots) > 0 {
 				repair.claim(m) // so that it can stand in for one of our launches: see assign
 			}
@@ -164,9 +167,19 @@ func (c *Changes) PowerKeys() map[string]bool {
 	return keys
 }
 
+// Edited returns the member of each edit with one of the actions.
+func (c *Changes) Edited(actions ...fleet.Action) (members []*fleet.Member) {
+	for _, e := range c.Edits {
+		if slices.Contains(actions, e.Action) {
+			members = append(members, e.Member)
+		}
+	}
+	return members
+}
+
 // Empty reports whether there is nothing to do.
 func (c *Changes) Empty() bool {
-	return len(c.OpenKeys())+len(c.PowerKeys())+len(c.Terminations())+len(c.Respec)+len(c.Grow) == 0 && c.empty()
+	return len(c.OpenKeys())+len(c.PowerKeys())+len(c.Terminations())+len(c.Respec)+len(c.Grow)+len(c.Edits) == 0
 }
 
 // AssignIn carries out the assignments. It is the caller's edit of its own record.

@@ -72,11 +72,10 @@ func summary(c Changes) string {
 	for _, m := range c.Idle {
 		add("idle %s", m.ID)
 	}
-	for _, edit := range c.Untag {
-		add("untag %s %v", edit.Resources[0].ID(), edit.Tags.Keys())
-	}
-	for _, edit := range c.Tag {
-		add("tag %s %v", edit.Resources[0].ID(), edit.Tags.Keys())
+	for _, e := range c.Edits {
+		if verb := map[fleet.Action]string{fleet.Untag: "untag", fleet.Tag: "tag"}[e.Action]; verb != "" {
+			add("%s %s %v", verb, e.Resource, e.Tags.Keys())
+		}
 	}
 	return strings.Join(words, ", ")
 }

@@ -2,18 +2,13 @@ package diff
 
 import (
 	"slices"
+	"strconv"
 
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/fleet"
 )
 
 // A resize marks a member, drains it, stops it, changes its type, starts it and removes the mark.
 // The mark is a tag, so whichever run comes after a crash knows to start the member again.
-
-// Enlargement is a volume that is to grow.
-type Enlargement struct {
-	Resource
-	SizeGiB int32
-}
 
 // power is what a member's state should be now.
 type power struct {
@@ -32,10 +27,10 @@ func (r *repairer) planPower(k Kept, stays bool) (p power) {
 	if !r.permit.MaySwitch(k.Slot.Key) {
 		return power{marked: m.MidResize()}
 	}
-	parked := b.State == fleet.Stopped
+	parked, stuck := b.State == fleet.Stopped, m.Refused(fleet.Drain, fleet.Stop, fleet.Retype)
 	wrongType := stays && r.specs.resizable(m) && !k.Slot.SpecUnknown && !k.Slot.AllowsType(m.Type)
-	p.retype = wrongType && !m.Power.Stuck
-	p.off = parked && !proving && !m.Power.Stuck || p.retype && (m.MidResize() || m.Off())
+	p.retype = wrongType && !stuck
+	p.off = parked && !proving && !stuck || p.retype && (m.MidResize() || m.Off())
 	// A listing may not show yet that an earlier run stopped the member, so only a start of our own ends a resize.
 	p.on = !parked && !p.off && (m.MidResize() && m.Power.Starts == 0 || m.Off() && (m.MidResize() || b.State == fleet.Running && stays))
 	p.marked = !parked && (p.retype && m.Power.Resizing || m.MidResize() && (p.off || p.on || m.State != fleet.Running))
@@ -57,20 +52,20 @@ func (r *repairer) switchPower(k Kept, p power) {
 	case !p.off && !p.on:
 	case m.State == fleet.Stopping:
 		r.Await = append(r.Await, m)
-	case p.on && !m.Power.Unstartable:
-		r.Start = append(r.Start, m)
+	case p.on:
+		r.edit(m, m.ID, fleet.Change{Action: fleet.Start})
 	case p.off && m.State == fleet.Running && p.marked && !m.Power.Marked:
 		// Without the mark, nothing would start the member after a crash.
-		r.set.add(Resource{Member: m}, fleet.Tags{fleet.TagResizing: "true"})
+		r.retag(m, m.ID, fleet.Tags{fleet.TagResizing: "true"}, nil)
 	case p.off && m.State == fleet.Running:
 		// Someone else's registration stays, as no start would put it back.
 		if r.drain(m, slices.DeleteFunc(slices.Clone(m.Targets), func(t fleet.Target) bool { return !r.record.OwnsTarget(t) })) {
-			r.Stop = append(r.Stop, m)
+			r.edit(m, m.ID, fleet.Change{Action: fleet.Stop})
 		} else {
 			r.Await = append(r.Await, m)
 		}
 	case p.retype:
-		r.Retype = append(r.Retype, k)
+		r.edit(m, m.ID, fleet.Change{Action: fleet.Retype, Value: k.Slot.Types[0]})
 	}
 }
 
@@ -86,13 +81,13 @@ func (r *repairer) respec(k Kept) {
 		for _, v := range m.Volumes {
 			size := k.Slot.Spec.SizeOf(v)
 			if grown = grown && size <= v.SizeGiB; size > v.SizeGiB && v.SizeGiB > 0 && r.batch.MayChange(m) {
-				r.Enlarge = append(r.Enlarge, Enlargement{Resource{m, v}, size})
+				r.edit(m, v.ID, fleet.Change{Action: fleet.Grow, Value: strconv.Itoa(int(size))})
 			}
 		}
 		if grown {
 			r.Respec = append(r.Respec, k)
-		} else {
-			r.Grow, r.Await = append(r.Grow, k), append(r.Await, m)
+		} else if r.Grow = append(r.Grow, k); !m.Refused(fleet.Grow, fleet.Tag) {
+			r.Await = append(r.Await, m)
 		}
 	}
 }

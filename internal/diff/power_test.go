@@ -34,12 +34,12 @@ func TestNextCallOfAResizeOrParking(t *testing.T) {
 		record := &fleet.Record{Members: []*fleet.Member{current("0", "new", c.member...)}}
 		changes := Compute(b, record, Everything())
 		got := summary(changes)
-		for call, due := range map[string]int{"stop": len(changes.Stop), "retype": len(changes.Retype), "start": len(changes.Start)} {
-			if due > 0 {
+		for call, action := range map[string]fleet.Action{"stop": fleet.Stop, "retype": fleet.Retype, "start": fleet.Start} {
+			if len(changes.Edited(action)) > 0 {
 				got += call
 			}
 		}
-		if unplanned := Compute(b, record, Permit{}); got != c.want || len(unplanned.Stop)+len(unplanned.Retype)+len(unplanned.Start) > 0 {
+		if unplanned := Compute(b, record, Permit{}); got != c.want || len(unplanned.Edited(fleet.Stop, fleet.Retype, fleet.Start)) > 0 {
 			t.Errorf("%s: %q, want %q, and nothing without a permit", name, got, c.want)
 		}
 	}

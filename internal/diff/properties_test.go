@@ -121,13 +121,8 @@ func (cloud *toyCloud) step(t *rapid.T, c Changes) bool {
 		cloud.record.Members = append(cloud.record.Members, member(fmt.Sprint("i-new-", cloud.launched), fleet.Spare, slot.Key, slot.SpecHash,
 			inState(fleet.Pending), func(m *fleet.Member) { m.Origin = fleet.Launched }))
 	}
-	for _, edit := range c.Tag {
-		for _, resource := range edit.Resources {
-			resource.Member.NoteTags(resource.Member.Tags.With(edit.Tags), time.Time{})
-		}
-	}
-	for _, m := range c.Terminate {
-		m.NoteTerminated()
+	for _, e := range c.Edits {
+		e.Note(time.Time{})
 	}
 	if len(c.Await) > 0 {
 		switch m := rapid.SampledFrom(c.Await).Draw(t, "next to change"); m.State {
@@ -137,7 +132,7 @@ func (cloud *toyCloud) step(t *rapid.T, c Changes) bool {
 			cloud.record.Members = slices.DeleteFunc(cloud.record.Members, func(other *fleet.Member) bool { return other == m })
 		}
 	}
-	return len(launch)+len(c.Tag)+len(c.Await) > 0
+	return len(launch)+len(c.Edits)+len(c.Await) > 0
 }
 
 // available counts stopped members too: their owner stopped them, not the roll.

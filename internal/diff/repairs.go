@@ -1,35 +1,13 @@
 package diff
 
 import (
+	"cmp"
 	"slices"
+	"strconv"
+	"strings"
 
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/fleet"
 )
-
-// Repairs are the calls that can be made now, other than launches.
-type Repairs struct {
-	Deregister []Registration
-	Terminate  []*fleet.Member // the part of Changes.Remove that has drained
-	Untag, Tag []*TagEdit
-	Regroup    []*fleet.Member
-	Recheck    []*fleet.Member // need the batch's source/destination check
-	Enlarge    []Enlargement
-	Stop       []*fleet.Member
-	Retype     []Kept
-	Start      []*fleet.Member
-	Register   []Registration
-}
-
-// Registration is a member's place in a target group.
-type Registration struct {
-	Member *fleet.Member
-	Group  string
-	Port   int32 // 0 is the group's own
-}
-
-func (r *Repairs) empty() bool {
-	return len(r.Deregister)+len(r.Untag)+len(r.Tag)+len(r.Regroup)+len(r.Recheck)+len(r.Register) == 0
-}
 
 // repairer adds to the changes what each member needs.
 type repairer struct {
@@ -37,17 +15,26 @@ type repairer struct {
 	batch  *fleet.Batch
 	record *fleet.Record
 	permit Permit
-	tagger
+	// bookkeeping is the ownership tags of the member at hand. One map serves all, as every round compares every member.
+	bookkeeping fleet.Tags
 }
 
 func newRepairer(b *fleet.Batch, r *fleet.Record, permit Permit, c *Changes) *repairer {
-	return &repairer{c, b, r, permit, newTagger(b, r, &c.Repairs)}
+	return &repairer{c, b, r, permit, b.OwnershipTags(r, "")}
+}
+
+func (r *repairer) edit(m *fleet.Member, resource string, change fleet.Change) {
+	r.Edits = append(r.Edits, fleet.Edit{Change: change, Member: m, Resource: resource})
+}
+
+func (r *repairer) editTarget(m *fleet.Member, action fleet.Action, group string, port int32) {
+	r.edit(m, m.ID, fleet.Change{Action: action, Group: group, Port: port})
 }
 
 // claim reports whether the member is surely ours, and otherwise sees that it becomes so.
 func (r *repairer) claim(m *fleet.Member) bool {
 	if r.batch.MustClaim(m) {
-		r.set.add(Resource{Member: m}, fleet.Tags{fleet.TagID: r.batch.ID})
+		r.retag(m, m.ID, fleet.Tags{fleet.TagID: r.batch.ID}, nil)
 	}
 	if m.Unconfirmed != nil {
 		r.Await = append(r.Await, m)
@@ -68,11 +55,12 @@ func (r *repairer) claimAdopted(slot *fleet.Slot, m *fleet.Member) {
 
 // retire drains an instance, and then terminates it.
 func (r *repairer) retire(m *fleet.Member) {
-	if !m.Live() || !r.claim(m) {
-		return
-	}
-	if r.drain(m, m.Targets) {
-		r.Terminate = append(r.Terminate, m)
+	switch {
+	case m.Live() && !r.claim(m):
+	case !m.Live() || !r.drain(m, m.Targets):
+		r.Await = append(r.Await, m)
+	default:
+		r.edit(m, m.ID, fleet.Change{Action: fleet.Terminate})
 	}
 }
 
@@ -94,10 +82,10 @@ func (r *repairer) maintain(slot *fleet.Slot, m *fleet.Member, stays bool) {
 		return
 	}
 	if want := r.batch.SecurityGroups; len(want) > 0 && !slices.Equal(m.Groups, want) {
-		r.Regroup = append(r.Regroup, m)
+		r.edit(m, cmp.Or(m.Interface, m.ID), fleet.Change{Action: fleet.Regroup, Value: strings.Join(want, ",")})
 	}
 	if want := r.batch.SourceDestCheck; want != nil && *want == m.SourceDestCheckOff {
-		r.Recheck = append(r.Recheck, m)
+		r.edit(m, cmp.Or(m.Interface, m.ID), fleet.Change{Action: fleet.SwitchCheck, Value: strconv.FormatBool(*want)})
 	}
 	if r.switchPower(Kept{slot, m}, p); !p.off {
 		r.register(m)
@@ -107,11 +95,14 @@ func (r *repairer) maintain(slot *fleet.Slot, m *fleet.Member, stays bool) {
 // register puts the member in the wanted groups. It leaves a former port of ours once it serves on the new one.
 func (r *repairer) register(m *fleet.Member) {
 	b := r.batch
+	if r.putBack(m) {
+		return
+	}
 	for _, t := range m.Targets {
 		switch {
 		case t.Health == fleet.Draining || b.Wants(t) || !r.record.OwnsTarget(t):
 		case !slices.Contains(b.TargetGroups, t.Group) || m.Off() || b.Serves(&m.Instance, t.Group):
-			r.Deregister = append(r.Deregister, Registration{m, t.Group, t.Port})
+			r.editTarget(m, fleet.Deregister, t.Group, t.Port)
 		default:
 			r.Unready = append(r.Unready, m)
 		}
@@ -119,7 +110,7 @@ func (r *repairer) register(m *fleet.Member) {
 	for _, group := range b.TargetGroups {
 		registered := slices.ContainsFunc(m.Targets, func(t fleet.Target) bool { return t.Group == group && b.Wants(t) && t.Health != fleet.Draining })
 		if m.State == fleet.Running && !registered {
-			r.Register = append(r.Register, Registration{m, group, b.TargetPorts[group]})
+			r.editTarget(m, fleet.Register, group, b.TargetPorts[group])
 		}
 	}
 }
@@ -128,26 +119,15 @@ func (r *repairer) register(m *fleet.Member) {
 func (r *repairer) drain(m *fleet.Member, targets []fleet.Target) bool {
 	for _, t := range targets {
 		if t.Health != fleet.Draining {
-			r.Deregister = append(r.Deregister, Registration{m, t.Group, t.Port})
+			r.editTarget(m, fleet.Drain, t.Group, t.Port)
 		}
 	}
 	return len(targets) == 0
 }
 
-// Retagged returns the members whose tags, or whose volumes' tags, are to change. It may repeat one.
-func (r *Repairs) Retagged() (members []*fleet.Member) {
-	for _, edit := range slices.Concat(r.Untag, r.Tag) {
-		for _, resource := range edit.Resources {
-			members = append(members, resource.Member)
-		}
-	}
-	return members
-}
-
-// MembersOf returns the member of each registration.
-func MembersOf(registrations []Registration) (members []*fleet.Member) {
-	for _, r := range registrations {
-		members = append(members, r.Member)
-	}
-	return members
+// putBack undoes the drain of a member that stays after all, and reports whether there was one.
+func (r *repairer) putBack(m *fleet.Member) bool {
+	edits := m.PutBack()
+	r.Edits = append(r.Edits, edits...)
+	return len(edits) > 0
 }

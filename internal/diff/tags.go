@@ -7,58 +7,18 @@ import (
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/fleet"
 )
 
-// TagEdit is one change that several instances or volumes need, so that they can share a call.
-type TagEdit struct {
-	Tags      fleet.Tags // to set, or whose keys to remove
-	Resources []Resource
-}
-
-// Resource is a member, or one of its volumes.
-type Resource struct {
-	Member *fleet.Member
-	Volume *fleet.Volume // nil for the instance itself
-}
-
-// ID is the instance's or the volume's.
-func (r Resource) ID() string {
-	if r.Volume != nil {
-		return r.Volume.ID
+// retag removes tags before it sets any, which keeps a resource within the tag limit.
+func (r *repairer) retag(m *fleet.Member, resource string, set, remove fleet.Tags) {
+	if len(remove) > 0 {
+		r.edit(m, resource, fleet.Change{Action: fleet.Untag, Tags: remove})
 	}
-	return r.Member.ID
-}
-
-type tagEdits struct {
-	list        *[]*TagEdit
-	bySignature map[string]*TagEdit
-}
-
-func (e tagEdits) add(resource Resource, tags fleet.Tags) {
-	if len(tags) == 0 {
-		return
+	if len(set) > 0 && (len(remove) == 0 || m.Refused(fleet.Untag)) {
+		r.edit(m, resource, fleet.Change{Action: fleet.Tag, Tags: set})
 	}
-	signature := tags.Signature()
-	edit := e.bySignature[signature]
-	if edit == nil {
-		edit = &TagEdit{Tags: tags}
-		e.bySignature[signature], *e.list = edit, append(*e.list, edit)
-	}
-	edit.Resources = append(edit.Resources, resource)
 }
 
-// tagger compares tags. It runs for every member in every round, so it allocates only for a difference.
-type tagger struct {
-	batch       *fleet.Batch
-	record      *fleet.Record
-	set, remove tagEdits
-	bookkeeping fleet.Tags // of the member at hand
-}
-
-func newTagger(b *fleet.Batch, r *fleet.Record, into *Repairs) tagger {
-	return tagger{b, r, tagEdits{&into.Tag, map[string]*TagEdit{}}, tagEdits{&into.Untag, map[string]*TagEdit{}}, b.OwnershipTags(r, "")}
-}
-
-func (t tagger) tagInstance(slot *fleet.Slot, m *fleet.Member, resizing bool) {
-	own := t.bookkeeping
+func (r *repairer) tagInstance(slot *fleet.Slot, m *fleet.Member, resizing bool) {
+	own := r.bookkeeping
 	own[fleet.TagSpec] = m.SpecHash
 	delete(own, fleet.TagAdopted)
 	delete(own, fleet.TagMember)
@@ -72,21 +32,19 @@ func (t tagger) tagInstance(slot *fleet.Slot, m *fleet.Member, resizing bool) {
 	if _, has := m.Tags[fleet.TagMember]; has || slot.TagsKey || !m.ShowsOurToken() {
 		own[fleet.TagMember] = slot.Key
 	}
-	set, remove := compareTags(t.batch, m.Tags, t.batch.OwnsTags, t.record.TagKeys, own, slot.Tags, t.batch.Tags)
-	t.set.add(Resource{Member: m}, set)
-	t.remove.add(Resource{Member: m}, remove)
+	set, remove := compareTags(r.batch, m.Tags, r.batch.OwnsTags, r.record.TagKeys, own, slot.Tags, r.batch.Tags)
+	r.retag(m, m.ID, set, remove)
 }
 
-func (t tagger) tagVolumes(slot *fleet.Slot, m *fleet.Member) {
-	b := t.batch
-	if !b.ManagesVolumeTags(t.record) {
+func (r *repairer) tagVolumes(slot *fleet.Slot, m *fleet.Member) {
+	b := r.batch
+	if !b.ManagesVolumeTags(r.record) {
 		return
 	}
 	for _, v := range m.Volumes {
 		if b.OwnsVolume(v) {
-			set, remove := compareTags(b, v.Tags, b.OwnsVolumeTags, t.record.VolumeTagKeys, b.DeviceTags[v.Device], slot.VolumeTags, b.VolumeTags)
-			t.set.add(Resource{m, v}, set)
-			t.remove.add(Resource{m, v}, remove)
+			set, remove := compareTags(b, v.Tags, b.OwnsVolumeTags, r.record.VolumeTagKeys, b.DeviceTags[v.Device], slot.VolumeTags, b.VolumeTags)
+			r.retag(m, v.ID, set, remove)
 		}
 	}
 }

@@ -31,7 +31,7 @@ func ready(b *fleet.Batch, m *fleet.Member) bool {
 func (c *Changes) NextWave(b *fleet.Batch, surging map[string]bool) (w Wave) {
 	busy := len(c.Remove)+len(c.Launch)+len(c.Adopt)+len(c.Park) > 0
 	for _, k := range c.Wake {
-		busy = busy || !k.Member.Power.Unstartable
+		busy = busy || !k.Member.Refused(fleet.Start)
 	}
 	for _, r := range c.Replace {
 		busy = busy || surging[r.Key]
@@ -42,7 +42,7 @@ func (c *Changes) NextWave(b *fleet.Batch, surging map[string]bool) (w Wave) {
 	var sick []*fleet.Member
 	for _, k := range c.Keep {
 		switch m := k.Member; {
-		case m.MidResize() || m.Power.Stuck || m.Power.Resizing && !k.Slot.AllowsType(m.Type):
+		case m.MidResize() || m.Refused(fleet.Drain, fleet.Stop, fleet.Retype) || m.Power.Resizing && !k.Slot.AllowsType(m.Type):
 			busy = true
 		case m.Off() || ready(b, m): // its owner stopped it, not the roll
 		case isFresh(m):

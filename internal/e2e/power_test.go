@@ -82,7 +82,7 @@ func TestAMemberThatCannotStartHoldsUpNoOther(t *testing.T) {
 			w.Edit(w.ids()["17"], func(i *sim.Instance) { i.NoCapacity = true })
 			says(t, w.applyFails(count(50), awake), "1 of 50 members are not running", `would not start "17" (`+w.ids()["17"], "InsufficientInstanceCapacity")
 			equal(t, "states", w.liveBy(byState), map[string]int{"running": 49, "stopped": 1})
-			atMost(t, "calls to start", len(w.Log().Of("StartInstances")), 13)
+			atMost(t, "calls to start: 13 to find it, and 4 more tries", len(w.Log().Of("StartInstances")), 17)
 			w.Edit(w.ids()["17"], func(i *sim.Instance) { i.NoCapacity = false })
 			w.apply()
 			w.finish(50)

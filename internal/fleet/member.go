@@ -2,7 +2,7 @@ package fleet
 
 import (
 	"cmp"
-	"slices"
+	"fmt"
 	"time"
 )
 
@@ -34,7 +34,15 @@ type Member struct {
 	Origin   Origin
 	// Unconfirmed is a write of the ownership tags that no listing has shown yet.
 	Unconfirmed *IdentityWrite
-	Power       Power
+
+	// The rest of the exported fields last for one operation.
+
+	Power    Power
+	Refusals []Refusal
+	// Drained is the registrations that were ended for a stop or termination which has not come yet.
+	Drained []Target
+	// Busy counts the calls under way for it. A listing may or may not show their effect.
+	Busy int
 
 	role Role
 	key  string
@@ -50,6 +58,14 @@ func (m *Member) Role() Role { return m.role }
 
 // Key returns "" if the member has none.
 func (m *Member) Key() string { return m.key }
+
+// Label names the member in a message.
+func (m *Member) Label() string {
+	if m.key == "" {
+		return m.ID
+	}
+	return fmt.Sprintf("%q (%s)", m.key, m.ID)
+}
 
 // Assign is the only way to change a member's role or key.
 func (m *Member) Assign(role Role, key string) { m.role, m.key = role, key }
@@ -88,8 +104,8 @@ func (m *Member) Refresh(listed *Instance, settings bool, now time.Time) {
 		m.Tags, m.Groups, m.SourceDestCheckOff = was.Tags, was.Groups, was.SourceDestCheckOff
 	}
 	for _, volume := range m.Volumes {
-		if n := slices.IndexFunc(was.Volumes, func(v *Volume) bool { return v.ID == volume.ID }); n >= 0 {
-			volume.Tags, volume.SizeGiB = was.Volumes[n].Tags, was.Volumes[n].SizeGiB
+		if known := was.Volume(volume.ID); known != nil {
+			volume.Tags, volume.SizeGiB = known.Tags, known.SizeGiB
 		}
 	}
 	switch {

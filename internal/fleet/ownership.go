@@ -95,12 +95,18 @@ func (o Owner) Standing(m *Member, listed *Instance, now time.Time) Standing {
 			return Lost // its Create finished just before we took it over
 		}
 		return Held
-	case IsID(shown.ID) && !o.resumes(shown):
+	case o.LostTo(listed):
 		return Lost
 	case awaited:
 		return Stale
 	}
 	return Held
+}
+
+// LostTo reports whether the listing shows the instance with a batch that we cannot take it from.
+func (o Owner) LostTo(listed *Instance) bool {
+	shown := listed.Identity()
+	return shown.ID != o.ID && IsID(shown.ID) && !o.resumes(shown)
 }
 
 // Restitution returns the tags that undo our takeover of a lost member, or nil if we wrote none.

@@ -7,11 +7,9 @@ type Power struct {
 	// Resizing means that the member's wave has come.
 	Resizing bool
 	// Marked means that this operation wrote the resize mark. One that is only listed may have been removed since.
-	Marked bool
-	// Stuck means that EC2 would not stop the member or change its type, and Unstartable that it would not start it.
-	Stuck, Unstartable bool
-	Starts             int
-	ChecksPassed       bool
+	Marked       bool
+	Starts       int
+	ChecksPassed bool
 
 	retyped bool
 	// switched is the time of a stop or start that no listing has shown yet.
@@ -20,7 +18,7 @@ type Power struct {
 
 // NoteStopped follows EC2's agreement to stop the member.
 func (m *Member) NoteStopped(now time.Time) {
-	m.State, m.PublicIP, m.Power.switched = Stopping, "", now
+	m.State, m.PublicIP, m.Power.switched, m.Drained = Stopping, "", now, nil
 }
 
 // NoteStarted follows EC2's agreement to start the member.

@@ -16,38 +16,55 @@ import (
 const (
 	// Five calls of maxCall spend both of EC2's default bursts together, and a call that
 	// fails or must be repeated wastes only a fifth.
-	maxCall = 200
-	// MaxParallel is the most launches under way at once.
-	MaxParallel = 5
+	maxCall     = 200
+	maxParallel = 5
 
-	deathsPerKey = 4
+	deathsPerKey   = 4
+	obstaclesShown = 20
 
 	// A terminated instance may count against a quota for up to quotaLag. Meanwhile a launch is tried every quotaRetry.
 	quotaLag   = 3 * time.Minute
 	quotaRetry = 10 * time.Second
 )
 
-// Placer plans the launches of one operation.
+// Placer plans the launches of one operation. What stands in one slot's way holds up only the slots that share it.
 type Placer struct {
 	pools    pools
 	underWay int
 	// Until a launch has worked, one runs at a time: a bad argument should cost one call.
 	proven bool
 	// largest is what EC2 accepts in a call, and quota what the account's quotas may have room for.
-	largest          int
-	quota            ramp
-	deaths           map[string]int // by key
-	shortage         error
-	freed, notBefore time.Time
-	unsupported      map[pairing]bool
+	largest int
+	quota   ramp
+	freed   time.Time
+
+	// By instance type, as each class of types has a quota of its own.
+	overQuota map[string]error
+	notBefore map[string]time.Time
+
+	unsupported map[pairing]error
+	refused     map[kind]error
+	doomed      map[kind]bool
+	deaths      map[string]int // by key
+	dying       error          // why instances die as they start, once that has kept a slot empty
 }
 
 // pairing is an instance type on an image.
 type pairing struct{ instanceType, ami string }
 
+// kind is the slots that EC2 would refuse for the same reason. User data is no part of it: validation has checked that.
+type kind struct{ ami, subnets, types string }
+
+func kindOf(slot *fleet.Slot) kind {
+	return kind{slot.Spec.AMI, strings.Join(slot.Subnets, ","), strings.Join(slot.Types, ",")}
+}
+
 // NewPlacer returns a placer that expects room everywhere.
 func NewPlacer() *Placer {
-	return &Placer{pools: pools{}, largest: maxCall, deaths: map[string]int{}, unsupported: map[pairing]bool{}}
+	return &Placer{
+		pools: pools{}, largest: maxCall, overQuota: map[string]error{}, notBefore: map[string]time.Time{},
+		unsupported: map[pairing]error{}, refused: map[kind]error{}, doomed: map[kind]bool{}, deaths: map[string]int{},
+	}
 }
 
 // ramp limits the size of calls after a shortage: one at first, doubling as they succeed.
@@ -63,36 +80,73 @@ func (r *ramp) double() {
 	}
 }
 
-// Shortage is why launching has stopped, or nil.
-func (p *Placer) Shortage() error { return p.shortage }
-
 // Place picks the next launch: some of the slots, and their pool. It returns no slots if none
 // can be tried now. load counts the instances in each subnet. Each launch must be reported to Answered.
 func (p *Placer) Place(now time.Time, slots []*fleet.Slot, load map[string]int) (fleet.Pool, []*fleet.Slot) {
-	parallel := MaxParallel
+	parallel := maxParallel
 	if !p.proven || p.quota > 0 {
 		parallel = 1
 	}
-	if p.shortage != nil || p.underWay >= parallel || now.Before(p.notBefore) {
+	if p.underWay >= parallel {
 		return fleet.Pool{}, nil
 	}
-	groups := groupAlike(slots)
-	for _, alike := range groups {
-		if pool, chosen := p.spread(alike, p.pools.usable(now, alike[0], p.types(alike[0])), load); len(chosen) > 0 {
+	for _, alike := range groupAlike(slots) {
+		alike = slices.DeleteFunc(alike, p.dies)
+		if len(alike) == 0 || p.refused[kindOf(alike[0])] != nil {
+			continue
+		}
+		usable := p.pools.usable(now, alike[0], p.types(alike[0]))
+		if pool, chosen := p.spread(alike, usable, load); len(chosen) > 0 && !now.Before(p.notBefore[pool.Type]) {
 			p.underWay++
 			p.pools.state(pool).underWay++
 			return pool, chosen
 		}
-	}
-	if p.underWay == 0 {
-		p.shortage = p.pools.exhausted(groups, p.types)
 	}
 	return fleet.Pool{}, nil
 }
 
 // types returns the slot's instance types, less those that EC2 has ruled out.
 func (p *Placer) types(slot *fleet.Slot) []string {
-	return slices.DeleteFunc(slices.Clone(slot.Types), func(name string) bool { return p.unsupported[pairing{name, slot.Spec.AMI}] })
+	return slices.DeleteFunc(slices.Clone(slot.Types), func(name string) bool {
+		return p.unsupported[pairing{name, slot.Spec.AMI}] != nil || p.overQuota[name] != nil
+	})
+}
+
+// GivenUp reports whether nothing that is left to try is worth waiting for.
+func (p *Placer) GivenUp(slot *fleet.Slot) bool {
+	return p.dies(slot) || p.refused[kindOf(slot)] != nil || p.pools.exhausted(slot, p.types(slot))
+}
+
+// Faulty reports whether a launch has failed in a way that the next would too, whatever room there is.
+func (p *Placer) Faulty() bool { return len(p.refused) > 0 || p.dying != nil }
+
+// Obstacles says why slots have been given up. A shortage is one that min_instance_count can accept.
+func (p *Placer) Obstacles(slots []*fleet.Slot) (shortage, refusal error) {
+	var shortages, refusals, empty []error
+	add := func(to *[]error, err error) {
+		if err != nil && !slices.Contains(*to, err) && len(*to) < obstaclesShown {
+			*to = append(*to, err)
+		}
+	}
+	for _, slot := range slots {
+		switch refused := p.refused[kindOf(slot)]; {
+		case refused != nil:
+			add(&refusals, refused)
+		case p.dies(slot):
+			add(&shortages, p.dying)
+		case p.GivenUp(slot):
+			for _, name := range slot.Types {
+				add(&shortages, p.overQuota[name])
+				for _, pool := range PoolsOf(slot, name) {
+					add(&empty, p.pools.state(pool).lastErr)
+				}
+			}
+		}
+	}
+	if len(empty) > 0 {
+		shortages = append(shortages, fmt.Errorf("EC2 has %w in any subnet for any listed type:\n%w", fleet.ErrNoCapacity, errors.Join(empty...)))
+	}
+	return errors.Join(shortages...), errors.Join(refusals...)
 }
 
 // spread deals the slots to the emptiest pool in turn, and returns the share of the first
@@ -121,8 +175,7 @@ func (p *Placer) spread(slots []*fleet.Slot, candidates []fleet.Pool, load map[s
 }
 
 // Answered takes in how many a launch for the slot and its like asked for in the end, and how many came.
-// It returns the error if that is not one which another launch can get around.
-func (p *Placer) Answered(now time.Time, slot *fleet.Slot, pool fleet.Pool, asked, got int, err error) error {
+func (p *Placer) Answered(now time.Time, slot *fleet.Slot, pool fleet.Pool, asked, got int, err error) {
 	s := p.pools.state(pool)
 	p.underWay--
 	s.underWay--
@@ -130,56 +183,69 @@ func (p *Placer) Answered(now time.Time, slot *fleet.Slot, pool fleet.Pool, aske
 	case err == nil:
 		p.proven = true
 		p.quota.double()
-		if got < asked {
-			s.size = 1
-		} else {
-			s.strikes = 0
-			s.size.double()
-		}
+		s.launched(got == asked)
 	case errors.Is(err, fleet.ErrSubnetFull) && asked > 1:
 		s.size = 1
 	case errors.Is(err, fleet.ErrNoCapacity), errors.Is(err, fleet.ErrSubnetFull):
-		s.rest(now, err)
+		s.rest(now, pool, err)
 	case errors.Is(err, fleet.ErrTokenSpent):
 		// The listing will show the survivors.
 	case errors.Is(err, fleet.ErrCallTooLarge) && asked > 1:
 		p.largest = min(p.largest, asked/2)
 	case errors.Is(err, fleet.ErrQuota):
 		if p.quota = 1; asked == 1 && now.Sub(p.freed) < quotaLag {
-			p.notBefore = now.Add(quotaRetry)
+			p.notBefore[pool.Type] = now.Add(quotaRetry)
 		} else if asked == 1 {
-			p.shortage = err
+			p.overQuota[pool.Type] = err
 		}
 	case errors.Is(err, fleet.ErrUnsupported):
-		if p.unsupported[pairing{pool.Type, slot.Spec.AMI}] = true; len(p.types(slot)) == 0 {
-			return fmt.Errorf("launching %s: %w", strings.Join(slot.Types, " or "), err)
+		p.unsupported[pairing{pool.Type, slot.Spec.AMI}] = err
+		if !slices.ContainsFunc(slot.Types, func(name string) bool { return p.unsupported[pairing{name, slot.Spec.AMI}] == nil }) {
+			p.refused[kindOf(slot)] = fmt.Errorf("launching %s: %w", strings.Join(slot.Types, " or "), err)
 		}
 	default:
-		return err
+		p.refused[kindOf(slot)] = err
 	}
-	return nil
 }
 
-// Freed takes in that an instance of the batch is gone, and will soon no longer count against a quota.
+// Freed takes in that an instance of the batch is gone. Its room may be had again, and will soon no longer count against a quota.
 func (p *Placer) Freed(at time.Time) {
 	p.freed = at
-	if errors.Is(p.shortage, fleet.ErrQuota) {
-		p.shortage = nil
+	clear(p.overQuota)
+	for _, s := range p.pools {
+		s.strikes = min(s.strikes, maxStrikes-1)
 	}
 }
 
-// Died takes in that EC2 terminated an instance that this operation launched for the key.
-func (p *Placer) Died(now time.Time, key string, i *fleet.Instance) {
-	p.deaths[key]++
+// Died takes in that EC2 terminated an instance that this operation launched for the slot.
+func (p *Placer) Died(now time.Time, slot *fleet.Slot, i *fleet.Instance) {
 	reason := cmp.Or(i.StateReason, "it is no longer listed")
-	if strings.HasPrefix(reason, "Server.InsufficientInstanceCapacity") {
-		p.pools.state(fleet.Pool{Subnet: i.Subnet, Type: i.Type}).rest(now, errors.New(reason))
-	}
+	switch {
+	case strings.HasPrefix(reason, "Server.InsufficientInstanceCapacity"):
+		// The pool is the one that was asked for, which may have left either choice to EC2.
+		var pool fleet.Pool
+		if len(slot.Subnets) > 0 {
+			pool.Subnet = i.Subnet
+		}
+		if slices.Contains(slot.Types, i.Type) {
+			pool.Type = i.Type
+		}
+		p.pools.state(pool).deceives = true
+		p.pools.state(pool).rest(now, pool, errors.New(reason))
+		return
 	// Client reasons other than a shutdown lie in the launch spec or a quota, and would recur.
-	ownFault := strings.HasPrefix(reason, "Client.") && !strings.Contains(reason, "InitiatedShutdown")
-	if ownFault || key != "" && p.deaths[key] >= deathsPerKey {
-		p.shortage = fmt.Errorf("%w; EC2 says of %s: %s", fleet.ErrDying, i.ID, reason)
+	case strings.HasPrefix(reason, "Client.") && !strings.Contains(reason, "InitiatedShutdown"):
+		p.doomed[kindOf(slot)] = true
+	default:
+		p.deaths[slot.Key]++
 	}
+	if p.dies(slot) {
+		p.dying = fmt.Errorf("%w; EC2 says of %s: %s", fleet.ErrDying, i.ID, reason)
+	}
+}
+
+func (p *Placer) dies(slot *fleet.Slot) bool {
+	return p.deaths[slot.Key] >= deathsPerKey || len(p.doomed) > 0 && p.doomed[kindOf(slot)]
 }
 
 // Calls returns the least number of calls that launch the slots, and how many of the slots

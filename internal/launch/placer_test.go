@@ -36,9 +36,7 @@ func TestCallSizesAfterEachKindOfAnswer(t *testing.T) {
 		for range c.want {
 			pool, chosen := p.Place(noon, wanted, nil)
 			sizes = append(sizes, len(chosen))
-			if fatal := p.Answered(noon, wanted[0], pool, len(chosen), len(chosen), err); fatal != nil {
-				t.Fatalf("%s: %v", name, fatal)
-			}
+			p.Answered(noon, wanted[0], pool, len(chosen), len(chosen), err)
 			err = nil
 		}
 		if !slices.Equal(sizes, c.want) {
@@ -60,9 +58,38 @@ func TestAQuotaIsAShortageOnlyOnceWhatWasFreedWouldShow(t *testing.T) {
 		p, wanted := NewPlacer(), slots(1)
 		p.Freed(noon)
 		pool, _ := p.Place(noon, wanted, nil)
-		_ = p.Answered(noon.Add(after), wanted[0], pool, 1, 0, fleet.ErrQuota)
-		if errors.Is(p.Shortage(), fleet.ErrQuota) != short {
-			t.Errorf("after %s the shortage is %v", after, p.Shortage())
+		p.Answered(noon.Add(after), wanted[0], pool, 1, 0, fleet.ErrQuota)
+		if next, _ := p.Place(noon.Add(after+quotaRetry), wanted, nil); (next.Type == "second") != short {
+			t.Errorf("after %s the next launch is of %s", after, next)
 		}
+	}
+}
+
+func TestAnObstacleHoldsUpOnlyTheSlotsThatShareIt(t *testing.T) {
+	unknown := errors.New("nobody knows this code")
+	for _, obstacle := range []error{fleet.ErrQuota, fleet.ErrUnsupported, unknown} {
+		p, wanted := NewPlacer(), slots(2)
+		wanted[0].Types = []string{"third"}
+		pool, _ := p.Place(noon, wanted, nil)
+		p.Answered(noon, wanted[0], pool, 1, 0, obstacle)
+		shortage, refusal := p.Obstacles(wanted)
+		if _, next := p.Place(noon, wanted, nil); !slices.Equal(next, wanted[1:]) || !errors.Is(errors.Join(shortage, refusal), obstacle) {
+			t.Errorf("%v: the next launch is for %v, with the shortage %v and the refusal %v", obstacle, next, shortage, refusal)
+		}
+	}
+}
+
+func TestLaunchesThatDieForLackOfCapacityMoveOn(t *testing.T) {
+	p, wanted, now := NewPlacer(), slots(1), noon
+	var tried []string
+	for ; !p.GivenUp(wanted[0]) && len(tried) < 20; now = now.Add(10 * time.Second) {
+		if pool, chosen := p.Place(now, wanted, nil); len(chosen) > 0 {
+			tried = append(tried, pool.Type)
+			p.Answered(now, wanted[0], pool, 1, 1, nil)
+			p.Died(now, wanted[0], &fleet.Instance{Subnet: "chosen by EC2", Type: pool.Type, StateReason: "Server.InsufficientInstanceCapacity"})
+		}
+	}
+	if want := slices.Repeat([]string{"first", "second"}, maxStrikes); !slices.Equal(tried, want) {
+		t.Errorf("tried %v, want %v", tried, want)
 	}
 }

@@ -1,7 +1,6 @@
 package launch
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -23,15 +22,25 @@ type poolState struct {
 	strikes   int
 	restUntil time.Time
 	lastErr   error
+	// deceives is true once a launch was accepted, and then died for lack of capacity.
+	deceives bool
 }
 
 // rest keeps launches away from the pool for a while.
-func (s *poolState) rest(now time.Time, cause error) {
-	s.size, s.lastErr = 1, cause
+func (s *poolState) rest(now time.Time, pool fleet.Pool, cause error) {
+	s.size, s.lastErr = 1, fmt.Errorf("- %s: %w", pool, cause)
 	// Calls that were under way together count as one strike.
 	if s.strikes == 0 || !now.Before(s.restUntil) {
 		s.restUntil = now.Add(min(firstRest<<min(s.strikes, 8), longestRest))
 		s.strikes++
+	}
+}
+
+func (s *poolState) launched(all bool) {
+	if s.size.double(); !all {
+		s.size = 1
+	} else if !s.deceives {
+		s.strikes, s.lastErr = 0, nil
 	}
 }
 
@@ -71,26 +80,9 @@ func (p pools) usable(now time.Time, slot *fleet.Slot, types []string) []fleet.P
 	return nil
 }
 
-// exhausted returns every pool's error if no pool is left for any of the groups of slots.
-func (p pools) exhausted(groups [][]*fleet.Slot, types func(*fleet.Slot) []string) error {
-	var errs []error
-	listed := map[fleet.Pool]bool{}
-	for _, alike := range groups {
-		for _, instanceType := range types(alike[0]) {
-			for _, pool := range PoolsOf(alike[0], instanceType) {
-				s := p.state(pool)
-				if s.strikes < maxStrikes {
-					return nil
-				}
-				if !listed[pool] {
-					listed[pool] = true
-					errs = append(errs, fmt.Errorf("- %s: %w", pool, s.lastErr))
-				}
-			}
-		}
-	}
-	if len(errs) == 0 {
-		return nil
-	}
-	return fmt.Errorf("EC2 has %w in any subnet for any listed type:\n%w", fleet.ErrNoCapacity, errors.Join(errs...))
+// exhausted reports whether no pool of the types is left for the slot.
+func (p pools) exhausted(slot *fleet.Slot, types []string) bool {
+	return !slices.ContainsFunc(types, func(instanceType string) bool {
+		return slices.ContainsFunc(PoolsOf(slot, instanceType), func(pool fleet.Pool) bool { return p.state(pool).strikes < maxStrikes })
+	})
 }

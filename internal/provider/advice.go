@@ -15,16 +15,13 @@ import (
 func (s *situation) advice(err error, command string) string {
 	is := func(kind error) bool { return errors.Is(err, kind) }
 	elsewhere, misplaced := errors.AsType[*reconcile.ElsewhereError](err)
+	refusal, refused := errors.AsType[*reconcile.RefusedError](err)
 	switch {
 	case misplaced:
 		return fmt.Sprintf("Use the region %s and credentials for the account %s. To move the batch, destroy it there first, or give it a new block.",
 			elsewhere.Batch.Region, cmp.Or(elsewhere.Batch.Account, "that it was created in"))
-	case is(reconcile.ErrPower) && is(fleet.ErrStopProtected):
-		return "Lift their stop protection, then apply again."
-	case is(reconcile.ErrPower) && is(fleet.ErrNoCapacity):
+	case refused && refusal.Action == fleet.Start && (is(fleet.ErrNoCapacity) || is(fleet.ErrQuota)):
 		return "Apply again later, or with another instance_type."
-	case is(reconcile.ErrPower):
-		return cmp.Or(generalAdvice(err), "Correct the cause, then apply again.")
 	case is(fleet.ErrProtected), is(fleet.ErrStopProtected):
 		return s.protectionAdvice(is(fleet.ErrProtected))
 	case is(fleet.ErrQuota):

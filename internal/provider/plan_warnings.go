@@ -34,8 +34,10 @@ func (p *planning) warnOfResizes(c *diff.Changes) {
 // warnOfRemovedTags names the keys that no diff of an argument shows.
 func (p *planning) warnOfRemovedTags(c *diff.Changes) {
 	var keys []string
-	for _, edit := range c.Untag {
-		keys = append(keys, edit.Tags.Keys()...)
+	for _, edit := range c.Edits {
+		if edit.Action == fleet.Untag {
+			keys = append(keys, edit.Tags.Keys()...)
+		}
 	}
 	keys = slices.DeleteFunc(keys, func(key string) bool {
 		return strings.HasPrefix(key, fleet.TagPrefix) || slices.Contains(p.record.TagKeys, key) || slices.Contains(p.record.VolumeTagKeys, key)
@@ -89,12 +91,12 @@ func (p *planning) warnOfRepairs(c *diff.Changes) {
 	}
 	add(keysOf(c.Launch), "to launch, as the slot is empty", "instance_count", "members")
 	add(c.Recover, "to fill with an instance that runs already")
-	add(kept(c.Retagged()), "to retag, on the instance or a volume", "tags", "member_tags", "members", "volume_tags", "root_block_device", "ebs_block_device")
+	add(kept(c.Edited(fleet.Tag, fleet.Untag)), "to retag, on the instance or a volume", "tags", "member_tags", "members", "volume_tags", "root_block_device", "ebs_block_device")
 	add(keptKeys(c.Park), "to stop", "instance_state")
 	add(keptKeys(c.Wake), "to start", "instance_state")
-	add(kept(c.Recheck), "to get the configured source_dest_check", "source_dest_check")
-	add(kept(c.Regroup), "to get the configured security groups", "vpc_security_group_ids")
-	add(kept(diff.MembersOf(slices.Concat(c.Register, c.Deregister))), "to register in or remove from a target group", "target_group_arns", "target_ports", "instance_state")
+	add(kept(c.Edited(fleet.SwitchCheck)), "to get the configured source_dest_check", "source_dest_check")
+	add(kept(c.Edited(fleet.Regroup)), "to get the configured security groups", "vpc_security_group_ids")
+	add(kept(c.Edited(fleet.Register, fleet.Deregister)), "to register in or remove from a target group", "target_group_arns", "target_ports", "instance_state")
 	if len(lines) > 0 {
 		p.diags.AddWarning(fmt.Sprintf("Batch %q: members differ from the configuration", p.batch.Name), strings.Join(lines, "\n"))
 	}

@@ -100,7 +100,9 @@ func (a *attachments) readTargets(ctx context.Context) error {
 		}
 	}
 	for _, m := range a.record.Members {
-		m.Targets = byInstance[m.ID]
+		if m.Busy == 0 {
+			m.Targets = byInstance[m.ID]
+		}
 	}
 	return nil
 }

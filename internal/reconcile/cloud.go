@@ -31,22 +31,10 @@ type Cloud interface {
 	Prepare(ctx context.Context, spec *fleet.Spec) error
 	CheckImage(ctx context.Context, spec *fleet.Spec) error
 	DryRun(ctx context.Context, launch fleet.Launch) error
-	// Launch, Terminate, Stop and Start make one call, for as many as the buckets allow, and return that number.
+	// Launch and Write make one call, for as many as the buckets allow, and return that number.
 	Launch(ctx context.Context, launch fleet.Launch) (launched []*fleet.Instance, asked int, err error)
-	Terminate(ctx context.Context, ids []string) (asked int, err error)
-	Stop(ctx context.Context, ids []string) (asked int, err error)
-	Start(ctx context.Context, ids []string) (asked int, err error)
-	// Unprotect lifts the protection that refusal, an error of Terminate, speaks of.
-	Unprotect(ctx context.Context, id string, refusal error) error
-	SetType(ctx context.Context, id, instanceType string) error
-	GrowVolume(ctx context.Context, id string, sizeGiB int32) error
-	SetSourceDestCheck(ctx context.Context, instance *fleet.Instance, on bool) error
-
-	Tag(ctx context.Context, ids []string, tags fleet.Tags) error
-	Untag(ctx context.Context, ids, keys []string) error
-	SetSecurityGroups(ctx context.Context, instance *fleet.Instance, groups []string) error
-	Register(ctx context.Context, group string, targets []fleet.Target) error
-	Deregister(ctx context.Context, group string, targets []fleet.Target) error
+	// Write asks confirm before each attempt, and ends with its error.
+	Write(ctx context.Context, write fleet.Write, confirm func(context.Context) error) (asked int, err error)
 
 	LeastTime(work fleet.Work) time.Duration
 	Counts() (calls, throttles int64)
@@ -62,7 +50,6 @@ var (
 	ErrUnready     = errors.New("members did not become ready")
 	ErrGuard       = errors.New("max_terminations forbids this update")
 	ErrNoLaunch    = errors.New("the replacements could not be launched, so the roll was not begun")
-	ErrPower       = errors.New("some members could not be stopped, resized or started")
 	ErrRollStopped = errors.New("the roll stopped")
 	ErrNotFound    = errors.New("no live instance carries this name")
 	ErrAmbiguous   = errors.New("several batches carry this name")

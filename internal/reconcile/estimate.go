@@ -18,11 +18,17 @@ func Estimate(b *fleet.Batch, c *diff.Changes) fleet.Work {
 		}
 	}
 	launchCalls, taggings := launch.Calls(slots)
+	tagCalls := map[string]bool{}
+	for _, e := range c.Edits {
+		if e.Action == fleet.Tag {
+			tagCalls[e.Tags.Signature()] = true
+		}
+	}
 	waves := wavesOf(len(c.Replace), b.Roll.Surge+b.Roll.Unavailable) + wavesOf(len(c.Resize), b.Roll.Unavailable)
 	work := fleet.Work{
 		Launches: len(slots), LaunchCalls: max(launchCalls, waves), Terminations: len(c.Terminations()),
 		Stops: len(c.Park) + len(c.Resize), Starts: len(c.Wake) + len(c.Resize), VolumeCalls: len(c.Grow),
-		TagCalls: taggings + len(c.Tag) + len(c.Adopt), ModifyCalls: len(c.Regroup) + len(c.Recheck) + len(c.Resize),
+		TagCalls: taggings + len(tagCalls) + len(c.Adopt), ModifyCalls: len(c.Edited(fleet.Regroup, fleet.SwitchCheck)) + len(c.Resize),
 		Waves: waves, Pauses: time.Duration(max(waves-1, 0)) * b.Roll.Pause,
 	}
 	if b.State == fleet.Stopped {

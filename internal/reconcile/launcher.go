@@ -16,17 +16,17 @@ import (
 // launcher runs the launches that its placer chooses, several at a time.
 type launcher struct {
 	cloud    Cloud
+	calls    *calls
 	observer *observer
 	placer   *launch.Placer
 
 	tokenPrefix string
 	sequence    int
 	underWay    map[string]*launchCall // by token
-	answers     chan *launchCall
 	launched    int
 }
 
-// launchCall is a launch under way and, once it is sent on answers, its outcome.
+// launchCall is a launch under way and, once it is answered, its outcome.
 type launchCall struct {
 	request fleet.Launch
 	slots   []*fleet.Slot
@@ -36,13 +36,13 @@ type launchCall struct {
 	err      error
 }
 
-func newLauncher(r Runner, o *observer) *launcher {
+func newLauncher(r Runner, c *calls, o *observer) *launcher {
 	placer := launch.NewPlacer()
 	placer.Freed(r.Ledger.lastFreed())
 	return &launcher{
-		cloud: r.Cloud, observer: o, placer: placer,
+		cloud: r.Cloud, calls: c, observer: o, placer: placer,
 		tokenPrefix: fmt.Sprintf("%s%016x", fleet.TokenPrefix, r.Random()),
-		underWay:    map[string]*launchCall{}, answers: make(chan *launchCall, launch.MaxParallel),
+		underWay:    map[string]*launchCall{},
 	}
 }
 
@@ -50,7 +50,7 @@ func (l *launcher) busy() bool { return len(l.underWay) > 0 }
 
 // willLaunch is true while an answer is to come, or a resting pool may yet take the slots.
 func (l *launcher) willLaunch(slots []*fleet.Slot) bool {
-	return l.busy() || len(slots) > 0 && l.placer.Shortage() == nil
+	return l.busy() || slices.ContainsFunc(slots, func(slot *fleet.Slot) bool { return !l.placer.GivenUp(slot) })
 }
 
 func (l *launcher) ownLaunch(token string) (own, awaited bool) {
@@ -62,8 +62,8 @@ func (l *launcher) ownLaunch(token string) (own, awaited bool) {
 
 func (l *launcher) noteEnd(m *fleet.Member, key string, died bool) {
 	switch launched := m.Origin == fleet.Launched; {
-	case died && launched:
-		l.placer.Died(time.Now(), key, &m.Instance)
+	case died && launched && l.observer.batch.Slot(key) != nil:
+		l.placer.Died(time.Now(), l.observer.batch.Slot(key), &m.Instance)
 	case !died && !launched:
 		l.placer.Freed(time.Now())
 		l.observer.ledger.noteFreed()
@@ -73,7 +73,7 @@ func (l *launcher) noteEnd(m *fleet.Member, key string, died bool) {
 // start sets going as many launches for the slots as may run at once.
 func (l *launcher) start(ctx context.Context, slots []*fleet.Slot, c *diff.Changes) error {
 	// An unanswered launch may have filled any of the slots, and a takeover may yet find that the name is in use.
-	unclaimed := func(k diff.Kept) bool { return !l.observer.batch.MayChange(k.Member) }
+	unclaimed := func(k diff.Kept) bool { return !l.observer.batch.MayChange(k.Member) && !k.Member.Refused(fleet.Tag) }
 	if len(slots) == 0 || len(l.observer.record.Unanswered) > 0 || slices.ContainsFunc(c.Keep, unclaimed) {
 		return nil
 	}
@@ -101,10 +101,14 @@ func (l *launcher) start(ctx context.Context, slots []*fleet.Slot, c *diff.Chang
 		if len(chosen) == 0 {
 			return nil
 		}
-		if err := l.cloud.Prepare(ctx, chosen[0].Spec); err != nil {
+		switch err := l.cloud.Prepare(ctx, chosen[0].Spec); {
+		case endsOperation(ctx, err):
 			return err
+		case err != nil:
+			l.placer.Answered(time.Now(), chosen[0], pool, 0, 0, err)
+		default:
+			book(l.send(ctx, pool, chosen))
 		}
-		book(l.send(ctx, pool, chosen))
 	}
 }
 
@@ -113,11 +117,10 @@ func (l *launcher) send(ctx context.Context, pool fleet.Pool, slots []*fleet.Slo
 	call := &launchCall{slots: slots, request: request(l.observer.batch, l.observer.record, pool, slots)}
 	call.request.Token = fmt.Sprintf("%s-%d-", l.tokenPrefix, l.sequence)
 	l.underWay[call.request.Token] = call
-	go func(n int) {
-		inOrder(n)
+	l.calls.start(func() answer {
 		call.launched, call.asked, call.err = l.cloud.Launch(ctx, call.request)
-		l.answers <- call
-	}(len(l.underWay))
+		return func() (bool, error) { return true, l.receive(ctx, call) }
+	})
 	return call
 }
 
@@ -138,7 +141,7 @@ func request(b *fleet.Batch, record *fleet.Record, pool fleet.Pool, slots []*fle
 }
 
 // receive records a launch's outcome. It returns an error only if the operation must end.
-func (l *launcher) receive(call *launchCall) error {
+func (l *launcher) receive(ctx context.Context, call *launchCall) error {
 	delete(l.underWay, call.request.Token)
 	o := l.observer
 	if o.behind = true; !l.busy() {
@@ -152,13 +155,11 @@ func (l *launcher) receive(call *launchCall) error {
 	l.launched += len(call.launched)
 	if unanswered, ok := errors.AsType[*fleet.UnansweredError](call.err); ok {
 		o.record.Unanswered = append(o.record.Unanswered, unanswered.Unanswered)
+		return call.err
 	}
-	return l.placer.Answered(time.Now(), call.slots[0], call.request.Pool, call.asked, len(call.launched), call.err)
-}
-
-// collect waits for the launches under way, so that the record misses none.
-func (l *launcher) collect() {
-	for l.busy() {
-		_ = l.receive(<-l.answers) // the operation has its error already
+	if endsOperation(ctx, call.err) {
+		return call.err
 	}
+	l.placer.Answered(time.Now(), call.slots[0], call.request.Pool, call.asked, len(call.launched), call.err)
+	return nil
 }

@@ -109,12 +109,10 @@ func (l *Ledger) heldByAnother(instanceID, batchID string) bool {
 	return held && holder != batchID
 }
 
-func (l *Ledger) noteTerminated(ids []string) {
+func (l *Ledger) noteTerminated(id string) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	for _, id := range ids {
-		l.terminated[id] = true
-	}
+	l.terminated[id] = true
 }
 
 func (l *Ledger) noteFreed() {

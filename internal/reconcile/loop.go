@@ -15,8 +15,7 @@ import (
 
 var errDiedSincePlan = errors.New("members were lost after the plan was made, so it does not replace them")
 
-// loop is one operation that writes. Only its goroutine touches the record; launches under
-// way report to it through a channel.
+// loop is one operation that writes. Only its goroutine touches the record.
 type loop struct {
 	runner Runner
 	batch  *fleet.Batch
@@ -25,7 +24,8 @@ type loop struct {
 	observer   *observer
 	launcher   *launcher
 	roller     *roller
-	writer     *writer
+	executor   *executor
+	calls      *calls
 	terminator *terminator
 	progress   *progress
 
@@ -35,8 +35,9 @@ type loop struct {
 func (r Runner) newLoop(b *fleet.Batch, record *fleet.Record, permit diff.Permit) *loop {
 	o := r.newObserver(b, record)
 	l := &loop{runner: r, batch: b, record: record, observer: o, roller: &roller{batch: b}, progress: newProgress(r, b)}
-	l.launcher, l.terminator = newLauncher(r, o), newTerminator(r, b, permit)
-	l.writer = newWriter(r.Cloud, b, record, l.terminator)
+	l.calls, l.terminator = &calls{answers: make(chan answer, mostCalls)}, &terminator{observer: o, permit: permit}
+	l.launcher = newLauncher(r, l.calls, o)
+	l.executor = &executor{r.Cloud, l.calls, o, l.terminator, map[fleet.Action]*lane{}, setbacks{batch: b, record: record, byEdit: map[editKey]setback{}}}
 	o.ownLaunch, o.ended, o.writing = l.launcher.ownLaunch, l.launcher.noteEnd, true
 	return l
 }
@@ -81,7 +82,7 @@ func (l *loop) apply(ctx context.Context) (Report, error) {
 	}
 	report := l.report()
 	if report.StillPending = stillPending; len(l.record.Holders()) < len(l.batch.Slots) {
-		report.Short = cmp.Or(l.launcher.placer.Shortage(), errDiedSincePlan)
+		report.Short = cmp.Or(l.shortage(), errDiedSincePlan)
 	}
 	return report, nil
 }
@@ -106,7 +107,7 @@ func (l *loop) prepare(ctx context.Context) error {
 
 // shortfall is the error of an operation that can do no more, and has not done enough.
 func (l *loop) shortfall() error {
-	switch c, shortage := l.diff(), l.launcher.placer.Shortage(); {
+	switch c, shortage := l.diff(), l.shortage(); {
 	case len(c.Adopt) > 0:
 		return fmt.Errorf("%w: adopt_instance_ids[%q]: %s has been terminated", ErrAdoption, c.Adopt[0].Key, c.Adopt[0].Adopt)
 	case len(c.Replace)+len(c.Resize) > 0:
@@ -118,6 +119,20 @@ func (l *loop) shortfall() error {
 	return nil
 }
 
+// obstacles says why the slots that are still to be launched for have been given up.
+func (l *loop) obstacles() (shortage, refusal error) {
+	c := l.diff()
+	for _, r := range c.Replace {
+		c.Launch = append(c.Launch, r.Slot)
+	}
+	return l.launcher.placer.Obstacles(c.Launch)
+}
+
+func (l *loop) shortage() error {
+	shortage, _ := l.obstacles()
+	return shortage
+}
+
 func (l *loop) report() Report {
 	c := l.diff()
 	return Report{Idle: fleet.IDs(c.Idle), Lost: l.observer.lostToOtherNames, Surplus: l.terminator.notLaunched, Skipped: l.skipped}
@@ -126,10 +141,16 @@ func (l *loop) report() Report {
 // converge repeats observe, diff and act until nothing is left that can be done.
 func (l *loop) converge(ctx context.Context) (err error) {
 	defer l.progress.logEvery(ctx)()
-	launchCtx, stopLaunching := context.WithCancel(ctx)
+	callCtx, stopCalls := context.WithCancel(ctx)
 	defer func() {
-		stopLaunching()
-		l.launcher.collect()
+		stopCalls()
+		// A call that the end of ctx has cut short says what it was waiting for.
+		if cutShort := l.calls.collect(); ctx.Err() != nil && errors.Is(cutShort, err) {
+			err = cutShort
+		}
+		l.executor.putBack(ctx, l.record.Members)
+		_, refusal := l.obstacles()
+		err = errors.Join(l.roller.err, l.executor.refusals(), refusal, err)
 		c := l.diff()
 		c.FillEmptyKeysIn(l.record)
 		l.progress.note(l, &c)
@@ -152,13 +173,14 @@ func (l *loop) converge(ctx context.Context) (err error) {
 		if changed {
 			continue
 		}
-		if err := l.launcher.start(launchCtx, wanted, &c); err != nil {
+		if err := l.launcher.start(callCtx, wanted, &c); err != nil {
 			return err
 		}
-		acted, err := l.writer.act(ctx, &c.Repairs, l.observer)
-		switch awaited := slices.Concat(c.Await, unready, l.writer.stalledOn()); {
-		case err != nil:
-		case acted || len(c.Respec) > 0:
+		err := l.executor.dispatch(callCtx, c.Edits)
+		switch awaited := slices.Concat(c.Await, unready, l.executor.deferred); {
+		case err != nil || len(c.Respec) > 0:
+		case l.executor.busy():
+			err = l.wait(ctx, awaited)
 		case l.roller.pausing() && len(awaited) == 0 && !l.launcher.busy():
 			// The members may have changed meanwhile.
 			if err = sleep(ctx, time.Until(l.roller.due)); err == nil {
@@ -170,7 +192,7 @@ func (l *loop) converge(ctx context.Context) (err error) {
 			// Earlier runs may have launched instances that only now show.
 			err = l.observer.observe(ctx)
 		default:
-			return errors.Join(l.roller.err, l.terminator.refusal(), l.writer.switcher.refusal())
+			return nil
 		}
 		if err != nil {
 			return err
@@ -178,16 +200,15 @@ func (l *loop) converge(ctx context.Context) (err error) {
 	}
 }
 
-// wait returns after a launch has been answered or the awaited members have been looked at again.
+// wait returns once an answer calls for a new diff, or the awaited members have been looked at again.
 func (l *loop) wait(ctx context.Context, awaited []*fleet.Member) error {
-	select {
-	case answer := <-l.launcher.answers:
-		return l.launcher.receive(answer)
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	case <-time.After(l.observer.pace.left()):
+	if again, err := l.calls.await(ctx, l.observer.pace.left()); again || err != nil {
+		return err
 	}
 	l.observer.pace.polled()
-	l.writer.resume()
+	// Without a roll or target groups, nothing is gained by looking while there is still something to write.
+	if l.executor.busy() && !l.roller.rolling && len(l.batch.TargetGroups) == 0 {
+		return nil
+	}
 	return l.observer.observeOnly(ctx, awaited)
 }

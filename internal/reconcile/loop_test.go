@@ -131,9 +131,13 @@ func TestTheCheckBeforeTerminations(t *testing.T) {
 			"another batch's":     {&fleet.Batch{ID: "another"}, diff.Everything(), nil},
 			"more than the guard": {b, diff.Everything(), new(2)},
 		} {
-			terminator := newTerminator(p.runner(), c.batch, c.permit)
-			terminator.most = c.most
-			if _, err := terminator.step(record.Members).do(p.t.Context()); err == nil {
+			l := p.runner().newLoop(c.batch, record, c.permit)
+			l.terminator.most = c.most
+			var edits []fleet.Edit
+			for _, m := range record.Members {
+				edits = append(edits, fleet.Edit{Change: fleet.Change{Action: fleet.Terminate}, Member: m, Resource: m.ID})
+			}
+			if err := l.executor.dispatch(p.t.Context(), edits); err == nil {
 				t.Errorf("%s: no error", name)
 			}
 		}

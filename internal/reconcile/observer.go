@@ -16,10 +16,10 @@ const firstListingLag = 5 * time.Minute
 // observer keeps the record in step with EC2's listings.
 type observer struct {
 	attachments
-	ledger  *Ledger
-	owner   fleet.Owner
-	started time.Time
-	pace    *poller
+	ledger          *Ledger
+	owner           fleet.Owner
+	started, looked time.Time // looked is when the last listing came
+	pace            *poller
 
 	// ownLaunch says whether a client token is this operation's, and whether its reply is still to come.
 	ownLaunch func(token string) (own, awaited bool)
@@ -82,9 +82,9 @@ func (o *observer) observe(ctx context.Context) error {
 	if err := o.locate(ctx, all); err != nil {
 		return err
 	}
+	o.behind = false
 	o.merge(all, missing)
 	o.settleUnanswered(listed)
-	o.behind = false
 	return o.read(ctx)
 }
 
@@ -113,10 +113,11 @@ func mayBeUnlisted(m *fleet.Member) bool {
 
 // merge brings a listing into the record. Members that were asked for by ID and are not in it may be gone.
 func (o *observer) merge(listed []*fleet.Instance, askedFor []*fleet.Member) {
+	o.looked = time.Now()
 	o.noteRivalLaunches(listed)
 	known, present := o.record.ByID(), index(listed)
 	for _, m := range askedFor {
-		if present[m.ID] == nil && !mayBeUnlisted(m) && !o.gone[m.ID] {
+		if present[m.ID] == nil && !mayBeUnlisted(m) && !o.gone[m.ID] && m.Busy == 0 {
 			o.gone[m.ID] = true
 			o.ended(m, m.Key(), m.Live())
 		}
@@ -133,6 +134,10 @@ func (o *observer) merge(listed []*fleet.Instance, askedFor []*fleet.Member) {
 }
 
 func (o *observer) refresh(m *fleet.Member, listed *fleet.Instance) {
+	if m.Busy > 0 {
+		o.behind = true
+		return
+	}
 	standing := o.owner.Standing(m, listed, time.Now())
 	if standing == fleet.Lost {
 		o.lose(m, listed)

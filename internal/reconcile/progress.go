@@ -30,7 +30,7 @@ func (p *progress) note(l *loop, c *diff.Changes) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.done = fleet.Work{Launches: l.launcher.launched, Terminations: l.terminator.terminated}
-	p.left = fleet.Work{Launches: len(c.Launch) + len(c.Replace), Terminations: len(c.Terminate) + len(c.Replace)}
+	p.left = fleet.Work{Launches: len(c.Launch) + len(c.Replace), Terminations: len(c.Edited(fleet.Terminate)) + len(c.Replace)}
 	p.running = 0
 	for _, m := range l.record.Members {
 		if m.State == fleet.Running {

@@ -52,7 +52,9 @@ func (o *observer) lose(m *fleet.Member, listed *fleet.Instance) {
 func (o *observer) restitute(ctx context.Context) error {
 	var errs []error
 	for _, r := range o.restitutions {
-		errs = append(errs, o.cloud.Tag(ctx, []string{r.id}, r.tags))
+		write := fleet.Write{Change: fleet.Change{Action: fleet.Tag, Tags: r.tags}, Resources: []string{r.id}}
+		_, err := o.cloud.Write(ctx, write, func(context.Context) error { return nil })
+		errs = append(errs, err)
 	}
 	o.restitutions = nil
 	return errors.Join(errs...)

@@ -5,42 +5,64 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/diff"
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/fleet"
 )
 
-// terminator holds the operation's permit, and is the only caller of Cloud.Terminate.
+// freshLook is how old a listing may be that shows an unfinished batch's members as its own, when they are terminated.
+const freshLook = 5 * time.Second
+
+var errTaken = errors.New("another batch has taken the instance over")
+
+// terminator stands before every termination.
 type terminator struct {
-	cloud  Cloud
-	ledger *Ledger
-	batch  *fleet.Batch
-	permit diff.Permit
+	observer *observer
+	permit   diff.Permit
 	// most bounds the terminations of what the operation did not launch. Nil is no bound.
 	most *int
 
-	protected               refusals
 	terminated, notLaunched int
 }
 
-func newTerminator(r Runner, b *fleet.Batch, permit diff.Permit) *terminator {
-	t := &terminator{cloud: r.Cloud, ledger: r.Ledger, batch: b, permit: permit}
-	t.permit.Except = func(m *fleet.Member) bool { return t.protected.has(m) || permit.Except != nil && permit.Except(m) }
-	return t
-}
-
-// check stands before every termination. The diff asks for nothing that fails it, unless the diff is wrong.
-func (t *terminator) check(members []*fleet.Member) error {
-	count := t.notLaunched
-	for _, m := range members {
-		if !t.permit.MayTerminate(m) || !t.batch.MayChange(m) {
-			return fmt.Errorf("refusing to terminate %s, which the plan did not show or the batch does not own; this is a bug in the provider", m.ID)
-		}
-		if m.Origin != fleet.Launched {
-			count++
+// clear checks the edits of a call, and returns what to ask before each of its attempts.
+// The diff asks for nothing that fails the check, unless the diff is wrong.
+func (t *terminator) clear(edits []fleet.Edit) (confirm func(context.Context) error, err error) {
+	o, count := t.observer, t.notLaunched
+	var contested []string
+	for _, e := range edits {
+		switch m := e.Member; {
+		case e.Action != fleet.Terminate:
+		case !t.permit.MayTerminate(m) || !o.batch.MayChange(m):
+			return nil, fmt.Errorf("refusing to terminate %s, which the plan did not show or the batch does not own; this is a bug in the provider", m.ID)
+		case m.Origin != fleet.Launched:
+			if count++; m.Identity().Pending {
+				contested = append(contested, m.ID)
+			}
 		}
 	}
-	return CheckGuard(t.most, count)
+	cloud, owner, looked := o.cloud, o.owner, o.looked
+	// A Create in another process can take over a pending instance while the call waits for its turn.
+	return func(ctx context.Context) error {
+		if len(contested) == 0 || time.Since(looked) < freshLook {
+			return nil
+		}
+		listed, err := cloud.Find(ctx, contested)
+		if looked = time.Now(); slices.ContainsFunc(listed, owner.LostTo) {
+			return errTaken
+		}
+		return err
+	}, CheckGuard(t.most, count)
+}
+
+func (t *terminator) note(e fleet.Edit) {
+	if e.Action == fleet.Terminate {
+		t.observer.ledger.noteTerminated(e.Resource)
+		if t.terminated++; e.Member.Origin != fleet.Launched {
+			t.notLaunched++
+		}
+	}
 }
 
 // CheckGuard holds a number of terminations to max_terminations, which may be nil.
@@ -50,45 +72,3 @@ func CheckGuard(most *int, terminations int) error {
 	}
 	return nil
 }
-
-// step terminates in bulk. A protected instance is kept, unless force_destroy says otherwise.
-func (t *terminator) step(members []*fleet.Member) step {
-	return step{name: "terminate", on: members, awaited: true, do: func(ctx context.Context) (bool, error) {
-		if err := t.check(members); err != nil {
-			return false, err
-		}
-		refused, err := t.terminate(ctx, members)
-		// EC2 names one protection at a time, and there are two.
-		for lifted := 0; err == nil && t.batch.ForceDestroy && lifted < 2; lifted++ {
-			lift := func(m *fleet.Member) error { return t.cloud.Unprotect(ctx, m.ID, refused.causes[m]) }
-			if _, err = each(ctx, refused.members, lift, func(*fleet.Member) {}); err == nil {
-				refused, err = t.terminate(ctx, refused.members)
-			}
-		}
-		if err != nil {
-			return slices.ContainsFunc(members, func(m *fleet.Member) bool { return !m.Live() }), err
-		}
-		t.protected.merge(refused)
-		return true, nil
-	}}
-}
-
-func (t *terminator) terminate(ctx context.Context, members []*fleet.Member) (refusals, error) {
-	return bulk{
-		call: t.cloud.Terminate,
-		refused: func(err error) bool {
-			return errors.Is(err, fleet.ErrProtected) || errors.Is(err, fleet.ErrStopProtected) || errors.Is(err, fleet.ErrRefused)
-		},
-		done: func(sent []*fleet.Member) {
-			t.ledger.noteTerminated(fleet.IDs(sent))
-			for _, m := range sent {
-				m.NoteTerminated()
-				if t.terminated++; m.Origin != fleet.Launched {
-					t.notLaunched++
-				}
-			}
-		},
-	}.send(ctx, members)
-}
-
-func (t *terminator) refusal() error { return t.protected.err("terminate") }

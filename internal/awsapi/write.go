@@ -1,0 +1,111 @@
+package awsapi
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"strconv"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
+	elb "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2"
+
+	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/fleet"
+	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/retry"
+)
+
+// Write makes one call, for as many of the first resources as the instance bucket allows, and returns that number.
+// confirm is asked before each attempt, and its error ends the call.
+func (s *Session) Write(ctx context.Context, w fleet.Write, confirm func(context.Context) error) (asked int, err error) {
+	api, send := s.writer(w)
+	call, asked := s.callTo(api), len(w.Resources)
+	if s.config.Limits[api].Instances.Burst > 0 {
+		call.Instances = asked
+	}
+	_, err = do(ctx, s, call, func(ctx context.Context, attempt retry.Attempt) (any, error) {
+		asked = cmp.Or(attempt.Instances, asked)
+		if err := confirm(ctx); err != nil {
+			return nil, err
+		}
+		return send(ctx, w.Resources[:asked])
+	})
+	if w.Action != fleet.Register && errors.Is(err, fleet.ErrNoTargetGroup) {
+		return asked, nil // a group that is gone has no targets
+	}
+	return asked, inGroup(w.Group, err)
+}
+
+// sender makes one attempt. No caller needs its reply.
+type sender func(ctx context.Context, ids []string) (any, error)
+
+// writer returns the API that makes the change.
+func (s *Session) writer(w fleet.Write) (api string, send sender) {
+	flag := func(on bool) *types.AttributeBooleanValue { return &types.AttributeBooleanValue{Value: &on} }
+	var attribute ec2.ModifyInstanceAttributeInput
+	switch w.Action {
+	case fleet.Terminate:
+		return "TerminateInstances", func(ctx context.Context, ids []string) (any, error) {
+			return s.ec2.TerminateInstances(ctx, &ec2.TerminateInstancesInput{InstanceIds: ids})
+		}
+	case fleet.Stop:
+		return "StopInstances", func(ctx context.Context, ids []string) (any, error) {
+			return s.ec2.StopInstances(ctx, &ec2.StopInstancesInput{InstanceIds: ids})
+		}
+	case fleet.Start:
+		return "StartInstances", func(ctx context.Context, ids []string) (any, error) {
+			return s.ec2.StartInstances(ctx, &ec2.StartInstancesInput{InstanceIds: ids})
+		}
+	case fleet.Tag:
+		return "CreateTags", func(ctx context.Context, ids []string) (any, error) {
+			return s.ec2.CreateTags(ctx, &ec2.CreateTagsInput{Resources: ids, Tags: toTags(w.Tags)})
+		}
+	case fleet.Untag:
+		// The diff never asks this without a key, which would remove every tag.
+		keys := toTags(w.Tags)
+		for n := range keys {
+			keys[n].Value = nil
+		}
+		return "DeleteTags", func(ctx context.Context, ids []string) (any, error) {
+			return s.ec2.DeleteTags(ctx, &ec2.DeleteTagsInput{Resources: ids, Tags: keys})
+		}
+	case fleet.Register:
+		return "RegisterTargets", func(ctx context.Context, ids []string) (any, error) {
+			return s.elb.RegisterTargets(ctx, &elb.RegisterTargetsInput{TargetGroupArn: &w.Group, Targets: toTargets(ids, w.Port)})
+		}
+	case fleet.Deregister, fleet.Drain:
+		return "DeregisterTargets", func(ctx context.Context, ids []string) (any, error) {
+			return s.elb.DeregisterTargets(ctx, &elb.DeregisterTargetsInput{TargetGroupArn: &w.Group, Targets: toTargets(ids, w.Port)})
+		}
+	case fleet.Grow:
+		size, _ := strconv.Atoi(w.Value) // the diff wrote it
+		return "ModifyVolume", func(ctx context.Context, ids []string) (any, error) {
+			return s.ec2.ModifyVolume(ctx, &ec2.ModifyVolumeInput{VolumeId: &ids[0], Size: aws.Int32(int32(size))})
+		}
+	case fleet.Retype:
+		attribute.InstanceType = &types.AttributeValue{Value: &w.Value}
+	case fleet.Regroup:
+		attribute.Groups = strings.Split(w.Value, ",")
+	case fleet.SwitchCheck:
+		attribute.SourceDestCheck = flag(w.Value == "true")
+	case fleet.Unprotect:
+		if w.Value == string(fleet.Stop) {
+			attribute.DisableApiStop = flag(false)
+		} else {
+			attribute.DisableApiTermination = flag(false)
+		}
+	}
+	// EC2 takes the instance's ID only while it has a single interface.
+	if strings.HasPrefix(w.Resources[0], "eni-") {
+		return "ModifyNetworkInterfaceAttribute", func(ctx context.Context, ids []string) (any, error) {
+			return s.ec2.ModifyNetworkInterfaceAttribute(ctx, &ec2.ModifyNetworkInterfaceAttributeInput{
+				NetworkInterfaceId: &ids[0], Groups: attribute.Groups, SourceDestCheck: attribute.SourceDestCheck,
+			})
+		}
+	}
+	return "ModifyInstanceAttribute", func(ctx context.Context, ids []string) (any, error) {
+		attribute.InstanceId = &ids[0]
+		return s.ec2.ModifyInstanceAttribute(ctx, &attribute)
+	}
+}

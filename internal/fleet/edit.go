@@ -1,0 +1,123 @@
+package fleet
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// Action is a kind of write, other than a launch. Its text completes "AWS would not".
+type Action string
+
+// The actions.
+const (
+	Untag       Action = "remove tags from"
+	Tag         Action = "tag"
+	Regroup     Action = "change the security groups of"
+	SwitchCheck Action = "change source_dest_check of"
+	Grow        Action = "grow a volume of"
+	Register    Action = "register"
+	Deregister  Action = "deregister"
+	Drain       Action = "drain" // deregisters for a stop or a termination
+	Stop        Action = "stop"
+	Retype      Action = "change the type of"
+	Start       Action = "start"
+	Unprotect   Action = "lift the protection of"
+	Terminate   Action = "terminate"
+)
+
+// Change is what a call does. Edits with the same change can share one.
+type Change struct {
+	Action Action
+	Tags   Tags // to set, or whose keys to remove
+	Group  string
+	Port   int32  // 0 is the group's own
+	Value  string // a setting's new value, as EC2 spells it
+}
+
+// Edit is a change to one member.
+type Edit struct {
+	Change
+	Member *Member
+	// Resource is the ID that the call names: the instance's, or that of a volume or interface of it.
+	Resource string
+}
+
+// Write is one call. It runs beside the operation, so it refers to nothing in the record.
+type Write struct {
+	Change
+	Resources []string
+}
+
+// Refusal is an edit that AWS would not make.
+type Refusal struct {
+	Action Action
+	Cause  error
+}
+
+// Refused reports whether AWS has refused the member any of the actions in this operation.
+func (m *Member) Refused(actions ...Action) bool {
+	return slices.ContainsFunc(m.Refusals, func(r Refusal) bool { return slices.Contains(actions, r.Action) })
+}
+
+// Note brings the member up to date with an edit that AWS has agreed to.
+func (e Edit) Note(now time.Time) {
+	m := e.Member
+	volume := m.Volume(e.Resource)
+	switch e.Action {
+	case Tag, Untag:
+		edited := map[Action]func(Tags) Tags{Tag: func(t Tags) Tags { return t.With(e.Tags) }, Untag: func(t Tags) Tags { return t.Without(e.Tags) }}[e.Action]
+		if volume != nil {
+			volume.Tags = edited(volume.Tags)
+		} else if e.Resource == m.ID {
+			m.NoteTags(edited(m.Tags), now)
+			m.Power.Marked = m.Power.Marked || e.Action == Tag && e.Tags[TagResizing] != ""
+		}
+	case Regroup:
+		m.Groups = strings.Split(e.Value, ",")
+	case SwitchCheck:
+		m.SourceDestCheckOff = e.Value == "false"
+	case Grow:
+		if size, _ := strconv.Atoi(e.Value); volume != nil {
+			volume.SizeGiB = int32(size)
+		}
+	case Register:
+		m.Targets = append(slices.DeleteFunc(m.Targets, e.isOf), Target{Group: e.Group, InstanceID: m.ID, Port: e.Port, Health: NotServing, Detail: "registering"})
+		m.Drained = slices.DeleteFunc(m.Drained, e.isOf)
+	case Deregister, Drain:
+		if n := slices.IndexFunc(m.Targets, e.isOf); n >= 0 {
+			if m.Targets[n].Health = Draining; e.Action == Drain {
+				m.Drained = append(m.Drained, m.Targets[n])
+			}
+		}
+	case Stop:
+		m.NoteStopped(now)
+	case Retype:
+		m.NoteType(e.Value)
+	case Start:
+		m.NoteStarted(now)
+	case Terminate:
+		m.NoteTerminated()
+	}
+}
+
+func (c Change) isOf(t Target) bool { return t.Group == c.Group && t.Port == c.Port }
+
+// Volume returns nil if the instance has none with the ID.
+func (i *Instance) Volume(id string) *Volume {
+	if n := slices.IndexFunc(i.Volumes, func(v *Volume) bool { return v.ID == id }); n >= 0 {
+		return i.Volumes[n]
+	}
+	return nil
+}
+
+// PutBack returns the edits that undo the member's drain.
+func (m *Member) PutBack() (edits []Edit) {
+	for _, t := range m.Drained {
+		if m.State == Running && m.role != Spare {
+			edits = append(edits, Edit{Change{Action: Register, Group: t.Group, Port: t.Port}, m, m.ID})
+		}
+	}
+	return edits
+}

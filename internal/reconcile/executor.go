@@ -1,0 +1,195 @@
+package reconcile
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/fleet"
+)
+
+// manner is how the calls for an action are made. The zero value is one resource a call, ten calls at once.
+type manner struct {
+	perCall int
+	// inTurn means one call at a time, as the instance bucket decides how large each can be.
+	inTurn bool
+	// watched means that what the call sets going has to be polled for, and slow that this takes a while.
+	watched, slow bool
+}
+
+const parallelWrites = 10
+
+func mannerOf(action fleet.Action) manner {
+	switch action {
+	case fleet.Tag, fleet.Untag:
+		return manner{perCall: 1000}
+	case fleet.Register, fleet.Deregister, fleet.Drain:
+		// ELB states no limit, but larger calls are known to fail.
+		return manner{perCall: 100, inTurn: true, watched: action != fleet.Register}
+	case fleet.Terminate:
+		return manner{perCall: 1000, inTurn: true, watched: true}
+	case fleet.Stop:
+		return manner{perCall: 1000, inTurn: true, watched: true, slow: true}
+	case fleet.Start:
+		// One instance without capacity fails a whole start, and each repeat is charged to the slow instance bucket.
+		return manner{perCall: 200, inTurn: true, watched: true, slow: true}
+	}
+	return manner{}
+}
+
+// executor makes every write but the launches. Each action has a lane, and no lane waits for another.
+type executor struct {
+	cloud      Cloud
+	calls      *calls
+	observer   *observer
+	terminator *terminator
+
+	lanes map[fleet.Action]*lane
+	setbacks
+}
+
+type lane struct {
+	queue    [][]fleet.Edit // a call each
+	underWay int
+	// failingSince is when the first of the failures came that have followed its last success.
+	failingSince time.Time
+	worked       bool
+}
+
+// company is what the edits of one call have in common.
+type company struct {
+	action             fleet.Action
+	tags, group, value string
+	port               int32
+	party              int
+}
+
+// dispatch replaces what is queued by the edits of a new diff, and starts as many calls as may run at once.
+func (x *executor) dispatch(ctx context.Context, edits []fleet.Edit) error {
+	for _, l := range x.lanes {
+		l.queue = nil
+	}
+	var order []company
+	together := map[company][]fleet.Edit{}
+	for _, e := range x.due(edits) {
+		c := company{e.Action, e.Tags.Signature(), e.Group, e.Value, e.Port, x.of(e).party}
+		if together[c] == nil {
+			order = append(order, c)
+		}
+		together[c] = append(together[c], e)
+	}
+	// Both halves of a call that failed go before the halves of either.
+	slices.SortStableFunc(order, func(a, b company) int { return a.party - b.party })
+	for _, c := range order {
+		l := x.lane(c.action)
+		l.queue = slices.AppendSeq(l.queue, slices.Chunk(together[c], max(mannerOf(c.action).perCall, 1)))
+	}
+	for _, action := range slices.Sorted(maps.Keys(x.lanes)) {
+		if l := x.lanes[action]; len(l.queue)+l.underWay == 0 {
+			l.failingSince = time.Time{}
+		}
+		if err := x.fill(ctx, action); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (x *executor) lane(action fleet.Action) *lane {
+	if x.lanes[action] == nil {
+		x.lanes[action] = &lane{}
+	}
+	return x.lanes[action]
+}
+
+// busy reports whether a write is under way.
+func (x *executor) busy() bool {
+	return slices.ContainsFunc(slices.Collect(maps.Values(x.lanes)), func(l *lane) bool { return l.underWay > 0 })
+}
+
+// fill starts calls from the action's queue.
+func (x *executor) fill(ctx context.Context, action fleet.Action) error {
+	l := x.lanes[action]
+	for len(l.queue) > 0 && l.underWay < parallelWrites && (l.underWay == 0 || !mannerOf(action).inTurn) && ctx.Err() == nil {
+		edits := l.queue[0]
+		confirm, err := x.terminator.clear(edits)
+		if err != nil {
+			return err
+		}
+		write := fleet.Write{Change: edits[0].Change}
+		for _, e := range edits {
+			write.Resources = append(write.Resources, e.Resource)
+			e.Member.Busy++
+		}
+		l.queue, l.underWay = l.queue[1:], l.underWay+1
+		x.calls.start(func() answer {
+			asked, err := x.cloud.Write(ctx, write, confirm)
+			return func() (bool, error) { return x.receive(ctx, edits, asked, err) }
+		})
+	}
+	return nil
+}
+
+func (x *executor) receive(ctx context.Context, edits []fleet.Edit, asked int, err error) (again bool, _ error) {
+	action, sent := edits[0].Action, edits[:asked]
+	l := x.lanes[action]
+	l.underWay--
+	for _, e := range edits {
+		e.Member.Busy--
+	}
+	// A drain that was cut short may have happened, and is undone like one that has.
+	if err == nil || action == fleet.Drain && ctx.Err() != nil {
+		x.note(sent)
+	}
+	switch {
+	case endsOperation(ctx, err):
+		return false, err
+	case err != nil:
+		x.failed(l, sent, err)
+		return true, nil
+	}
+	l.failingSince, l.worked = time.Time{}, true
+	if len(l.queue) == 0 || asked < len(edits) {
+		return true, nil
+	}
+	return false, x.fill(ctx, action)
+}
+
+func (x *executor) note(sent []fleet.Edit) {
+	o, how := x.observer, mannerOf(sent[0].Action)
+	for _, e := range sent {
+		e.Note(time.Now())
+		x.succeeded(e)
+		if x.terminator.note(e); e.Member.Unconfirmed != nil {
+			o.pace.now()
+		}
+	}
+	if how.watched {
+		o.behind = true
+		o.pace.restart(how.slow)
+	}
+}
+
+// putBack registers again the members that an operation has drained, and now leaves running. It
+// works after Ctrl-C or a timeout too, for a few seconds.
+func (x *executor) putBack(ctx context.Context, members []*fleet.Member) {
+	most := 2 * time.Minute
+	if ctx.Err() != nil {
+		most = 4 * time.Second
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), most)
+	defer func() { cancel(); _ = x.calls.collect() }() // the operation has its error already
+	for x.hurried = true; ; {
+		var edits []fleet.Edit
+		for _, m := range members {
+			edits = append(edits, m.PutBack()...)
+		}
+		if x.dispatch(ctx, edits) != nil || !x.busy() {
+			return
+		}
+		if _, err := x.calls.await(ctx, most); err != nil {
+			return
+		}
+	}
+}

@@ -1,0 +1,39 @@
+package reconcile
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/fleet"
+)
+
+// resolvePorts notes the ports in use. Where members are to move from or to a group's own port, it looks that up.
+func (l *loop) resolvePorts(ctx context.Context) error {
+	l.record.NotePorts(l.batch)
+	for _, group := range l.batch.TargetGroups {
+		used := l.record.Ports[group]
+		if n := slices.Index(used, 0); n >= 0 {
+			port, err := l.runner.Cloud.GroupPort(ctx, group)
+			if err != nil {
+				return err
+			}
+			used[n], l.batch.TargetPorts[group] = port, cmp.Or(l.batch.TargetPorts[group], port)
+		}
+	}
+	return nil
+}
+
+// OtherPort returns a port on which the group has one of the instances, other than the wanted one,
+// or 0 if there is none. A wanted port of 0 is the group's own.
+func (r Runner) OtherPort(ctx context.Context, group string, wanted int32, instances []*fleet.Instance) (int32, error) {
+	targets, err := r.Cloud.Targets(ctx, group)
+	byID := index(instances)
+	if targets = slices.DeleteFunc(targets, func(t fleet.Target) bool { return byID[t.InstanceID] == nil }); len(targets) > 0 && wanted == 0 {
+		wanted, err = r.Cloud.GroupPort(ctx, group)
+	}
+	if n := slices.IndexFunc(targets, func(t fleet.Target) bool { return t.Port != wanted }); err == nil && n >= 0 {
+		return targets[n].Port, nil
+	}
+	return 0, err
+}

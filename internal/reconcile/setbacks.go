@@ -1,0 +1,201 @@
+package reconcile
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/fleet"
+)
+
+// This file decides what follows a failed write. Unless the error is known to concern the whole
+// call, it is taken to concern some of its members: those that it names are set aside, and the
+// rest go again in halves until each refusal has one member.
+
+const (
+	// patience is how long an action may do nothing but fail before the error counts for all that wait for it.
+	patience = 3 * time.Minute
+	// A start that has no capacity is tried again this often, for as long as an instance that AWS does not see yet.
+	capacityRest = 30 * time.Second
+	// typeLag is how long EC2 may refuse to start an instance whose type has changed.
+	typeLag = 2 * time.Second
+
+	refusalsShown = 20
+)
+
+var instanceID = regexp.MustCompile(`\b(i|vol|eni)-[0-9a-f]+\b`)
+
+// setback is what has gone wrong with an edit so far.
+type setback struct {
+	refused bool
+	// party keeps the edit apart from those that have not failed with it.
+	party            int
+	since, notBefore time.Time
+	// lift is the protection to lift before the next try, and lifts how many have been.
+	lift  fleet.Action
+	lifts int
+}
+
+type editKey struct {
+	action          fleet.Action
+	resource, group string
+}
+
+func keyOf(e fleet.Edit) editKey { return editKey{e.Action, e.Resource, e.Group} }
+
+type setbacks struct {
+	batch  *fleet.Batch
+	record *fleet.Record
+	// hurried means that there is no time to try an edit again later.
+	hurried bool
+
+	byEdit  map[editKey]setback
+	parties int
+	// deferred is the members of the last diff's edits that are to be tried later.
+	deferred []*fleet.Member
+}
+
+func (s *setbacks) of(e fleet.Edit) setback { return s.byEdit[keyOf(e)] }
+
+// due returns the edits that can be sent now. A member with a call under way waits for the diff that follows it.
+func (s *setbacks) due(edits []fleet.Edit) (due []fleet.Edit) {
+	s.deferred = nil
+	for _, e := range edits {
+		switch b := s.of(e); {
+		case b.refused || e.Member.Busy > 0:
+		case time.Now().Before(b.notBefore):
+			s.deferred = append(s.deferred, e.Member)
+		case b.lift != "" && !e.Member.Refused(fleet.Unprotect):
+			e.Change = fleet.Change{Action: fleet.Unprotect, Value: string(b.lift)}
+			fallthrough
+		default:
+			due = append(due, e)
+		}
+	}
+	return due
+}
+
+func (s *setbacks) succeeded(e fleet.Edit) {
+	delete(s.byEdit, keyOf(e))
+	switch e.Action {
+	case fleet.Retype:
+		s.byEdit[editKey{action: fleet.Start, resource: e.Resource}] = setback{notBefore: time.Now().Add(typeLag)}
+	case fleet.Unprotect:
+		for _, action := range []fleet.Action{fleet.Stop, fleet.Terminate} {
+			key := editKey{action: action, resource: e.Resource}
+			s.byEdit[key] = setback{lifts: s.byEdit[key].lifts}
+		}
+	}
+}
+
+func (s *setbacks) failed(l *lane, sent []fleet.Edit, cause error) {
+	is := func(kinds ...error) bool {
+		return slices.ContainsFunc(kinds, func(kind error) bool { return errors.Is(cause, kind) })
+	}
+	since := cmp.Or(s.of(sent[0]).since, time.Now())
+	waits := !s.hurried && time.Since(since) < fleet.ListingLag
+	switch {
+	case is(errTaken), is(fleet.ErrNotVisible) && waits, is(fleet.ErrTargetsFull) && s.draining() && !s.hurried:
+		s.tryAgain(sent, since, time.Second)
+		return
+	case is(fleet.ErrNoCapacity) && waits && len(sent) == 1:
+		s.tryAgain(sent, since, capacityRest)
+		return
+	}
+	l.failingSince = cmp.Or(l.failingSince, time.Now())
+	if is(fleet.ErrThrottled, fleet.ErrNoAnswer, fleet.ErrNoSuchValue, fleet.ErrNoTargetGroup, fleet.ErrTargetsFull) ||
+		time.Since(l.failingSince) >= patience && !is(fleet.ErrProtected, fleet.ErrStopProtected) {
+		for _, e := range slices.Concat(append(l.queue, sent)...) {
+			if e.Group == sent[0].Group {
+				s.refuse(e, cause)
+			}
+		}
+		return
+	}
+	named := instanceID.FindAllString(cause.Error(), -1)
+	rest := slices.DeleteFunc(slices.Clone(sent), func(e fleet.Edit) bool {
+		// A member without capacity is tried again, so it is found by halving even where it is named.
+		own := len(sent) == 1 || slices.Contains(named, e.Resource) && !is(fleet.ErrNoCapacity)
+		if own {
+			s.refuse(e, cause)
+		}
+		return own
+	})
+	s.tryAgain(rest[:len(rest)/2], since, 0)
+	s.tryAgain(rest[len(rest)/2:], since, 0)
+}
+
+// tryAgain makes the edits a party of their own.
+func (s *setbacks) tryAgain(edits []fleet.Edit, since time.Time, after time.Duration) {
+	s.parties++
+	for _, e := range edits {
+		s.byEdit[keyOf(e)] = setback{party: s.parties, since: since, notBefore: time.Now().Add(after), lifts: s.of(e).lifts}
+	}
+}
+
+// refuse gives the edit up, unless force_destroy lifts what stands in its way.
+func (s *setbacks) refuse(e fleet.Edit, cause error) {
+	// EC2 names one protection at a time, and there are two.
+	b := setback{lifts: s.of(e).lifts + 1}
+	switch lifting := s.batch.ForceDestroy && b.lifts <= 2; {
+	case lifting && errors.Is(cause, fleet.ErrProtected):
+		b.lift = fleet.Terminate
+	case lifting && errors.Is(cause, fleet.ErrStopProtected):
+		b.lift = fleet.Stop
+	default:
+		b.refused = true
+		e.Member.Refusals = append(e.Member.Refusals, fleet.Refusal{Action: e.Action, Cause: cause})
+	}
+	s.byEdit[keyOf(e)] = b
+}
+
+// draining reports whether a target is on its way out, and will make room in its group.
+func (s *setbacks) draining() bool {
+	return slices.ContainsFunc(s.record.Members, func(m *fleet.Member) bool {
+		return slices.ContainsFunc(m.Targets, func(t fleet.Target) bool { return t.Health == fleet.Draining })
+	})
+}
+
+// refusals names the members that AWS would not act on, with its words. One that has gone since no longer matters.
+func (s *setbacks) refusals() error {
+	var order []fleet.Refusal
+	names, shown, more := map[fleet.Refusal][]string{}, 0, 0
+	for _, m := range s.record.Live() {
+		for _, r := range m.Refusals {
+			switch {
+			case slices.Contains(names[r], m.Label()):
+			case shown == refusalsShown:
+				more++
+			default:
+				if shown++; names[r] == nil {
+					order = append(order, r)
+				}
+				names[r] = append(names[r], m.Label())
+			}
+		}
+	}
+	var errs []error
+	for _, r := range order {
+		errs = append(errs, &RefusedError{r, strings.Join(names[r], ", ")})
+	}
+	if more > 0 {
+		errs = append(errs, fmt.Errorf("AWS refused %d more", more))
+	}
+	return errors.Join(errs...)
+}
+
+// RefusedError is an action that AWS would not take on some members.
+type RefusedError struct {
+	fleet.Refusal
+	members string
+}
+
+func (e *RefusedError) Error() string {
+	return fmt.Sprintf("AWS would not %s %s: %v", e.Action, e.members, e.Cause)
+}
+
+func (e *RefusedError) Unwrap() error { return e.Cause }
