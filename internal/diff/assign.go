@@ -10,8 +10,7 @@ type assigner struct {
 	*specs
 	permit Permit
 
-	byID    map[string]*fleet.Member // only if the batch adopts
-	holders map[string]*fleet.Member // by key, before any assignment
+	byID map[string]*fleet.Member // only if the batch adopts
 
 	members, successors map[string]*fleet.Member // by key
 	spares              []*fleet.Member
@@ -23,16 +22,18 @@ type assigner struct {
 
 func assign(b *fleet.Batch, r *fleet.Record, permit Permit) *assigner {
 	a := &assigner{
-		specs: newSpecs(b, r), permit: permit, holders: r.Holders(), adopted: map[string]string{},
+		specs: newSpecs(b, r), permit: permit, adopted: map[string]string{},
 		members: make(map[string]*fleet.Member, len(b.Slots)), successors: map[string]*fleet.Member{}, given: map[*fleet.Member]bool{},
 	}
-	a.sortByRole(a.assignAdopted())
+	a.assignAdopted(a.sortByRole())
 	a.assignSpares()
 	for _, m := range a.spares {
 		a.leave(m)
 	}
 	for _, slot := range b.Slots {
-		a.settle(slot)
+		if a.members[slot.Key] == nil && r.Imported {
+			delete(a.adopted, slot.Key)
+		}
 	}
 	return a
 }
@@ -42,10 +43,9 @@ func (a *assigner) adopting(slot *fleet.Slot) bool {
 	return slot.Adopt != "" && a.adopted[slot.Key] != slot.Adopt
 }
 
-// assignAdopted gives each key the instance that it is to adopt, once that is surely ours.
-// It returns those instances, and those that are still to be claimed.
-func (a *assigner) assignAdopted() (reserved map[*fleet.Member]bool) {
-	reserved = map[*fleet.Member]bool{}
+// sortByRole returns the instances that slots are still to adopt, by key.
+func (a *assigner) sortByRole() (adoptees map[*fleet.Slot]*fleet.Member) {
+	adoptees, reserved := map[*fleet.Slot]*fleet.Member{}, map[*fleet.Member]bool{}
 	for _, slot := range a.batch.Slots {
 		if slot.Adopt == "" {
 			continue
@@ -54,33 +54,23 @@ func (a *assigner) assignAdopted() (reserved map[*fleet.Member]bool) {
 			a.byID = a.record.ByID()
 		}
 		switch m := a.byID[slot.Adopt]; {
-		// Tags cannot tell that an adopted instance has since been replaced, so an import assumes it: see settle.
+		// Tags cannot tell that an adopted instance has since been replaced, so an import assumes it, if the key gets a member.
 		case a.record.Adopted[slot.Key] == slot.Adopt, m == nil && a.record.Imported:
 			a.adopted[slot.Key] = slot.Adopt
-		case m == nil || !m.Live():
-		case a.batch.MayChange(m):
-			reserved[m], a.adopted[slot.Key] = true, m.ID
-			a.give(slot, m)
-		default:
-			reserved[m] = true
+		case m != nil && m.Live():
+			adoptees[slot], reserved[m] = m, true
 		}
 	}
-	return reserved
-}
-
-func (a *assigner) sortByRole(reserved map[*fleet.Member]bool) {
 	for _, m := range a.record.Members {
 		switch slot := a.batch.Slot(m.Key()); {
 		case reserved[m]:
-		case !m.Live() || m.Role() == fleet.Retiring:
+		case !m.Live():
 			a.leave(m)
 		// An import's keys are only guesses.
 		case m.Role() == fleet.Spare || a.record.Imported && len(a.batch.Slots) > 0:
 			a.spares = append(a.spares, m)
-		case slot == nil:
+		case slot == nil || a.members[slot.Key] != nil:
 			a.leave(m)
-		case a.members[slot.Key] != nil:
-			a.retire(m, slot.Key, Displaced)
 		default:
 			a.members[slot.Key] = m
 			if slot.Trigger == "" && m.Trigger != "" {
@@ -88,24 +78,17 @@ func (a *assigner) sortByRole(reserved map[*fleet.Member]bool) {
 			}
 		}
 	}
+	return adoptees
 }
 
-// settle makes the assignments that follow from all the others.
-func (a *assigner) settle(slot *fleet.Slot) {
-	key := slot.Key
-	member, successor, holder := a.members[key], a.successors[key], a.holders[key]
-	switch {
-	case successor != nil && a.batch.MayChange(successor) && ready(a.batch, successor):
-		a.retire(member, key, a.outdated(slot, member))
-		delete(a.successors, key)
-		delete(a.members, key)
-		a.give(slot, successor)
-	// EC2 has refused to terminate it, so it takes its key back.
-	case member == nil && holder != nil && holder.Role() == fleet.Retiring && !a.permit.MayTerminate(holder):
-		a.members[key] = holder
-		a.assignments = append(a.assignments, Assignment{holder, fleet.Current, key, holder.Trigger})
-	case member == nil && a.record.Imported:
-		delete(a.adopted, key)
+// assignAdopted gives each key the instance that it is to adopt, once that is surely ours.
+func (a *assigner) assignAdopted(adoptees map[*fleet.Slot]*fleet.Member) {
+	for _, slot := range a.batch.Slots {
+		if m := adoptees[slot]; m != nil && a.batch.MayChange(m) {
+			if a.give(slot, m); a.members[slot.Key] == m {
+				a.adopted[slot.Key] = m.ID
+			}
+		}
 	}
 }
 
@@ -119,11 +102,6 @@ func (a *assigner) give(slot *fleet.Slot, m *fleet.Member) {
 	a.assignments = append(a.assignments, Assignment{m, role, slot.Key, slot.Trigger})
 }
 
-func (a *assigner) retire(m *fleet.Member, key string, reason Reason) {
-	a.leaving = append(a.leaving, Termination{m, key, reason})
-	a.assignments = append(a.assignments, Assignment{m, fleet.Retiring, key, m.Trigger})
-}
-
 // leave lists an instance that no slot has a use for.
 func (a *assigner) leave(m *fleet.Member) {
 	switch key := m.Key(); {
@@ -131,8 +109,8 @@ func (a *assigner) leave(m *fleet.Member) {
 		a.leaving = append(a.leaving, Termination{m, "", Surplus})
 	case a.batch.Slot(key) == nil:
 		a.leaving = append(a.leaving, Termination{m, key, KeyRemoved})
-	case m.Role() == fleet.Retiring:
-		a.leaving = append(a.leaving, Termination{m, key, HalfReplaced})
+	case !m.Live():
+		a.leaving = append(a.leaving, Termination{m, key, none})
 	default: // imported under a key that another instance has a better claim to
 		a.leaving = append(a.leaving, Termination{m, key, Surplus})
 		a.assignments = append(a.assignments, Assignment{m, fleet.Spare, "", ""})

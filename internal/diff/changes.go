@@ -18,9 +18,8 @@ const (
 	TypeDropped
 	SubnetDropped
 	TriggerChanged
-	Displaced    // by an adoption
-	HalfReplaced // by an earlier apply
-	Unknown      // a value is unknown until apply
+	Displaced // by an adoption
+	Unknown   // a value is unknown until apply
 	KeyRemoved
 	Surplus
 )
@@ -31,29 +30,35 @@ type Changes struct {
 	Assign  []Assignment
 	Adopted map[string]string // the record's new Adopted
 
+	// All that is to be done, which a plan shows.
 	Adopt   []*fleet.Slot // wait for the instance that they name
 	Recover []string      // keys that go to an instance which runs already
 	Launch  []*fleet.Slot // have no member
-	Replace []Replacement // go in waves: see NextWave
+	Replace []Replacement // go as the roll reaches them
 	Remove  []Termination // go at once
 	Keep    []Kept
 
-	// Of the members that stay:
 	Respec []Kept // have their slot's spec, under another hash
 	Grow   []Kept // get larger volumes
-	Resize []Kept // get a new type; those that run go in waves
+	Resize []Kept // get a new type; those that run, as the roll reaches them
 	Park   []Kept // are stopped for instance_state
 	Wake   []Kept // are started for it, or after a resize that was cut short
+	Finish []Kept // were launched or started, and have yet to be seen through
 
-	// Edits are the writes that can be made now, other than launches.
-	Edits []fleet.Edit
+	// What can be done now.
+	Launches []*fleet.Slot
+	Edits    []fleet.Edit
+	// Begun counts the members whose turn in the roll has come, and Waiting those whose turn has not.
+	Begun, Waiting int
 
 	// Await is the members whose state or ownership has yet to settle.
 	Await []*fleet.Member
+	// Unready is those that have health_timeout to become ready, and Failed those that no longer can.
+	Unready, Failed []*fleet.Member
+	// Sick is the members that the roll has not touched, and that use up max_unavailable.
+	Sick []*fleet.Member
 	// Idle is the live instances that no key needs, and that the permit does not let go.
 	Idle []*fleet.Member
-	// Unready is the members whose status checks, or whose health on a new port, the operation waits for.
-	Unready []*fleet.Member
 
 	specs *specs
 }
@@ -76,7 +81,7 @@ type Termination struct {
 type Replacement struct {
 	Termination
 	Slot      *fleet.Slot
-	Successor *fleet.Member // nil until one is launched; takes the key once it is ready
+	Successor *fleet.Member // nil until one is launched; takes the key once the member is gone
 }
 
 // Kept is a member that stays.
@@ -92,46 +97,78 @@ func Compute(b *fleet.Batch, r *fleet.Record, permit Permit) Changes {
 	c := Changes{Assign: a.assignments, Adopted: a.adopted, specs: a.specs}
 	repair := newRepairer(b, r, permit, &c)
 
+	// A key is refilled only once its old instance is gone, or the roll would exceed its surge.
+	vacating, extra := map[string]bool{}, 0
 	for _, t := range a.leaving {
 		switch m := t.Member; {
 		case permit.MayTerminate(m):
 			c.Remove = append(c.Remove, t)
 			repair.retire(m)
-		case m.Live() && a.members[t.Key] != m:
+			if t.Reason == none && a.members[t.Key] == nil {
+				vacating[t.Key] = true
+			} else {
+				extra++
+			}
+		case m.Live():
 			c.Idle = append(c.Idle, m)
-			repair.putBack(m)
+			if repair.putBack(m); t.Reason != KeyRemoved {
+				extra++
+			}
 			if r.Unfinished && len(b.Slots) > 0 {
-				repair.claim(m) // so that it can stand in for one of our launches: see assign
+				repair.claim(m) // so that it can stand in for one of our launches: see assignSpares
 			}
 		}
 	}
-	for _, slot := range b.Slots {
-		member, successor := a.members[slot.Key], a.successors[slot.Key]
+	places := make([]place, len(b.Slots))
+	for n, slot := range b.Slots {
+		places[n] = c.list(a, slot)
 		if a.adopting(slot) {
-			c.Adopt = append(c.Adopt, slot)
 			repair.claimAdopted(slot, a.byID[slot.Adopt])
 		}
-		if member == nil {
-			if permit.MayFill(slot.Key) && !a.adopting(slot) {
-				c.Launch = append(c.Launch, slot)
+	}
+	// If there is not room for all, a key that has just lost its member goes before one that had none.
+	for _, first := range []bool{true, false} {
+		for _, slot := range c.Launch {
+			if permit.Replaced[slot.Key] == first && !vacating[slot.Key] {
+				c.Launches = append(c.Launches, slot)
 			}
-			continue
-		}
-		if reason := a.toReplace(slot, member); reason != none {
-			c.Replace = append(c.Replace, Replacement{Termination{member, slot.Key, reason}, slot, successor})
-			repair.maintain(slot, member, false)
-		} else {
-			c.Keep = append(c.Keep, Kept{slot, member})
-			if member != a.holders[slot.Key] {
-				c.Recover = append(c.Recover, slot.Key)
-			}
-			repair.maintain(slot, member, true)
-		}
-		if successor != nil {
-			repair.maintain(slot, successor, true)
 		}
 	}
+	c.roll(b, permit, places, extra)
+	repair.rolling = r.Rolling || len(c.Replace) > 0 || c.Begun+c.Waiting > 0
+	for _, p := range places {
+		repair.visit(p)
+	}
 	return c
+}
+
+// list notes what becomes of the slot's member.
+func (c *Changes) list(a *assigner, slot *fleet.Slot) place {
+	p := place{Kept: Kept{slot, a.members[slot.Key]}, successor: a.successors[slot.Key]}
+	if a.adopting(slot) {
+		c.Adopt = append(c.Adopt, slot)
+	}
+	m := p.Member
+	if m == nil {
+		if a.permit.MayFill(slot.Key) && !a.adopting(slot) {
+			c.Launch = append(c.Launch, slot)
+		}
+		return p
+	}
+	p.outdated = a.outdated(slot, m)
+	if p.replace = p.outdated != none && a.permit.MayFill(slot.Key) && a.permit.MayTerminate(m); p.replace {
+		c.Replace = append(c.Replace, Replacement{Termination{m, slot.Key, p.outdated}, slot, p.successor})
+		return p
+	}
+	if c.Keep = append(c.Keep, p.Kept); m.Role() != fleet.Current || m.Key() != slot.Key {
+		c.Recover = append(c.Recover, slot.Key)
+	}
+	if p.outdated == none && a.needsType(slot, m) && a.permit.MaySwitch(slot.Key) {
+		c.Resize = append(c.Resize, p.Kept)
+		// Without the mark, nothing would start the member after a crash.
+		p.resize = !m.Refused(fleet.Drain, fleet.Stop, fleet.Retype) && (m.Off() || m.Phase == fleet.Marked || !m.Refused(fleet.Tag))
+	}
+	return p
 }
 
 // Terminations returns the live instances that the changes end.
@@ -179,7 +216,7 @@ func (c *Changes) Edited(actions ...fleet.Action) (members []*fleet.Member) {
 
 // Empty reports whether there is nothing to do.
 func (c *Changes) Empty() bool {
-	return len(c.OpenKeys())+len(c.PowerKeys())+len(c.Terminations())+len(c.Respec)+len(c.Grow)+len(c.Edits) == 0
+	return len(c.OpenKeys())+len(c.PowerKeys())+len(c.Terminations())+len(c.Respec)+len(c.Grow)+len(c.Finish)+len(c.Edits) == 0
 }
 
 // AssignIn carries out the assignments. It is the caller's edit of its own record.

@@ -54,7 +54,7 @@ func summary(c Changes) string {
 	var words []string
 	add := func(format string, args ...any) { words = append(words, fmt.Sprintf(format, args...)) }
 	reasons := []string{SpecChanged: "spec", TypeDropped: "type", SubnetDropped: "subnet", TriggerChanged: "trigger",
-		Displaced: "displaced", HalfReplaced: "half", Unknown: "unknown", KeyRemoved: "removed", Surplus: "surplus"}
+		Displaced: "displaced", Unknown: "unknown", KeyRemoved: "removed", Surplus: "surplus"}
 	for _, slot := range c.Adopt {
 		add("adopt %s", slot.Key)
 	}
@@ -103,8 +103,7 @@ func TestCompute(t *testing.T) {
 		"an adoption":        {batchOf(1, first(func(s *fleet.Slot) { s.Adopt = "i-x" })), members{current("0", "new")}, "adopt 0, end i-0 (displaced)"},
 		"a spare fills":      {batchOf(1), members{member("i-s", fleet.Spare, "", "new")}, "0 gets i-s"},
 		"a spare too many":   {batchOf(1), members{current("0", "new"), member("i-s", fleet.Spare, "", "new")}, "end i-s (surplus)"},
-		"a ready successor":  {batchOf(1), members{current("0", "old"), member("i-s", fleet.Spare, "0", "new")}, "0 gets i-s, end i-0 (spec)"},
-		"a half-done wave":   {batchOf(1), members{member("i-0", fleet.Retiring, "0", "old")}, "launch 0, end i-0 (half)"},
+		"a ready successor":  {batchOf(1), members{current("0", "old"), member("i-s", fleet.Spare, "0", "new")}, "end i-0 (spec)"},
 		"a stranger's tag":   {batchOf(1), members{current("0", "new", withTags(fleet.Tags{"x": "", "aws:y": ""}))}, "untag i-0 [x]"},
 		"an orphan's claim":  {batchOf(1), members{member("i-s", fleet.Spare, "", "new", orphan)}, "0 gets i-s, tag i-s [throttlesafe:id]"},
 		"claimed before end": {batchOf(0), members{member("i-s", fleet.Spare, "", "new", orphan)}, "end i-s (surplus), tag i-s [throttlesafe:id]"},
@@ -129,25 +128,6 @@ func TestAnAbsentPermitAllowsNothing(t *testing.T) {
 	record := &fleet.Record{Members: []*fleet.Member{current("0", "old"), current("5", "new"), member("i-s", fleet.Spare, "", "new")}}
 	if got, want := summary(Compute(batchOf(2), record, Permit{})), "idle i-5, idle i-s"; got != want {
 		t.Errorf("%q, want %q", got, want)
-	}
-}
-
-func TestAMemberThatCannotBeTerminatedTakesItsKeyBack(t *testing.T) {
-	record := &fleet.Record{Members: []*fleet.Member{member("i-0", fleet.Retiring, "0", "old")}}
-	c := Compute(batchOf(1), record, Permit{AnyKey: true})
-	if c.AssignIn(record); summary(c) != "" || record.Members[0].Role() != fleet.Current {
-		t.Errorf("changes %q, and the role is %d", summary(c), record.Members[0].Role())
-	}
-}
-
-func TestWaveTakesUnavailableMembersFirst(t *testing.T) {
-	b := batchOf(3, func(b *fleet.Batch) { b.Roll = fleet.Roll{Unavailable: 1} })
-	record := &fleet.Record{Members: []*fleet.Member{
-		current("0", "old", inState(fleet.Stopped)), current("1", "old"), current("2", "old", inState(fleet.Pending)),
-	}}
-	c := Compute(b, record, Everything())
-	if wave := c.NextWave(b, nil); len(wave.Down) != 1 || wave.Down[0].Key != "2" {
-		t.Errorf("the wave is %+v, want the member that is still booting", wave)
 	}
 }
 

@@ -13,6 +13,14 @@ type Permit struct {
 	Instances   map[string]bool // may be terminated
 	// Except, if set, overrules the above for the instances that must stay.
 	Except func(*fleet.Member) bool
+
+	// Roll lets replacements and resizes begin, but for the last HoldBack members in line.
+	Roll     bool
+	HoldBack int
+	// Replaced is the keys that the plan takes a member from, and Launching those for which a launch is under way.
+	Replaced, Launching map[string]bool
+	// NoRoom, if set, is true of a slot for which nothing can be launched at present.
+	NoRoom func(*fleet.Slot) bool
 }
 
 // Everything is the permit of a plan, which only looks.
@@ -20,12 +28,12 @@ func Everything() Permit { return Permit{AnyKey: true, AnyInstance: true} }
 
 // Permit allows exactly these changes.
 func (c *Changes) Permit() Permit {
-	p := Permit{Keys: c.OpenKeys(), Power: c.PowerKeys(), Instances: map[string]bool{}}
+	p := Permit{Keys: c.OpenKeys(), Power: c.PowerKeys(), Instances: map[string]bool{}, Replaced: map[string]bool{}}
 	for _, t := range c.Terminations() {
 		p.Instances[t.Member.ID] = true
 	}
 	for _, r := range c.Replace {
-		if r.Successor != nil {
+		if p.Replaced[r.Key] = true; r.Successor != nil {
 			p.Instances[r.Successor.ID] = true // if it never becomes ready
 		}
 	}

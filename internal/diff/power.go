@@ -7,65 +7,88 @@ import (
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/fleet"
 )
 
-// A resize marks a member, drains it, stops it, changes its type, starts it and removes the mark.
-// The mark is a tag, so whichever run comes after a crash knows to start the member again.
+// A resize marks a member, drains it, stops it, changes its type and starts it, and removes the mark
+// once it is ready. The mark is a tag, so whichever run comes after a crash knows to start the member again.
 
-// power is what a member's state should be now.
-type power struct {
-	off, on bool // neither leaves it as it is
-	retype  bool
-	marked  bool
-}
+// course is where a member's power state is heading.
+type course int
 
-func (r *repairer) planPower(k Kept, stays bool) (p power) {
-	b, m := r.batch, k.Member
-	// What this operation launched or started has to prove itself, before it is parked too.
-	proving := b.WaitForChecks && !m.Power.ChecksPassed && m.State == fleet.Running && stays && (isFresh(m) || r.record.Unfinished)
-	if proving {
-		r.Unready = append(r.Unready, m)
-	}
-	if !r.permit.MaySwitch(k.Slot.Key) {
-		return power{marked: m.MidResize()}
-	}
-	parked, stuck := b.State == fleet.Stopped, m.Refused(fleet.Drain, fleet.Stop, fleet.Retype)
-	wrongType := stays && r.specs.resizable(m) && !k.Slot.SpecUnknown && !k.Slot.AllowsType(m.Type)
-	p.retype = wrongType && !stuck
-	p.off = parked && !proving && !stuck || p.retype && (m.MidResize() || m.Off())
-	// A listing may not show yet that an earlier run stopped the member, so only a start of our own ends a resize.
-	p.on = !parked && !p.off && (m.MidResize() && m.Power.Starts == 0 || m.Off() && (m.MidResize() || b.State == fleet.Running && stays))
-	p.marked = !parked && (p.retype && m.Power.Resizing || m.MidResize() && (p.off || p.on || m.State != fleet.Running))
+const (
+	stay course = iota
+	toStop
+	toStart
+)
 
+func (r *repairer) courseOf(p place) course {
+	b, m := r.batch, p.Member
 	switch {
-	case wrongType:
-		r.Resize = append(r.Resize, k)
-	case parked && !m.Off():
-		r.Park = append(r.Park, k)
-	case p.on:
-		r.Wake = append(r.Wake, k)
+	case !r.permit.MaySwitch(p.Slot.Key):
+		return stay
+	case b.State == fleet.Stopped && (r.isBooting(m) && p.outdated == none || m.Refused(fleet.Drain, fleet.Stop)):
+		return stay
+	case b.State == fleet.Stopped, p.resize && (p.down || !inLine(b, m)):
+		return toStop
+	case m.Phase == fleet.StartSent || m.Refused(fleet.Start):
+		return stay
+	// A listing may not show yet that an earlier run stopped the member, so only a start of our own ends a resize.
+	case m.MidResize() && !p.resize, m.Off() && b.State == fleet.Running:
+		return toStart
 	}
-	return p
+	return stay
 }
 
-// switchPower asks for the next call that the member needs.
-func (r *repairer) switchPower(k Kept, p power) {
-	switch m := k.Member; {
-	case !p.off && !p.on:
-	case m.State == fleet.Stopping:
-		r.Await = append(r.Await, m)
-	case p.on:
+// isBooting is true while we wait for a member's status checks. A stop before then would cut its first-boot script short for good.
+func (r *repairer) isBooting(m *fleet.Member) bool {
+	return m.Fresh && !m.Off() && !m.ChecksPassed && (r.batch.WaitForChecks || r.batch.State == fleet.Stopped)
+}
+
+// needsMark reports whether the member should carry the resize mark.
+func (r *repairer) needsMark(p place, to course) bool {
+	switch m := p.Member; {
+	case !r.permit.MaySwitch(p.Slot.Key):
+		return m.MidResize()
+	case r.batch.State == fleet.Stopped:
+		return false
+	default:
+		return p.resize && p.down || m.MidResize() && (p.resize || to != stay || !r.batch.Ready(m))
+	}
+}
+
+// switchPower asks for the next call on the member's course.
+func (r *repairer) switchPower(p place, to course) {
+	switch m := p.Member; {
+	case to == stay || m.State == fleet.Stopping:
+	case to == toStart:
 		r.edit(m, m.ID, fleet.Change{Action: fleet.Start})
-	case p.off && m.State == fleet.Running && p.marked && !m.Power.Marked:
-		// Without the mark, nothing would start the member after a crash.
-		r.retag(m, m.ID, fleet.Tags{fleet.TagResizing: "true"}, nil)
-	case p.off && m.State == fleet.Running:
-		// Someone else's registration stays, as no start would put it back.
-		if r.drain(m, slices.DeleteFunc(slices.Clone(m.Targets), func(t fleet.Target) bool { return !r.record.OwnsTarget(t) })) {
-			r.edit(m, m.ID, fleet.Change{Action: fleet.Stop})
-		} else {
-			r.Await = append(r.Await, m)
-		}
-	case p.retype:
-		r.edit(m, m.ID, fleet.Change{Action: fleet.Retype, Value: k.Slot.Types[0]})
+	case m.Off() && p.resize:
+		r.edit(m, m.ID, fleet.Change{Action: fleet.Retype, Value: p.Slot.Types[0]})
+	case m.Off():
+	case p.down && m.Tags[fleet.TagResizing] != "":
+		r.retag(m, m.ID, fleet.Tags{fleet.TagResizing: "true"}, nil) // the listed mark may be gone
+	case p.down:
+	// Someone else's registration stays, as no start would put it back.
+	case r.drain(m, slices.DeleteFunc(slices.Clone(m.Targets), func(t fleet.Target) bool { return !r.record.OwnsTarget(t) })):
+		r.edit(m, m.ID, fleet.Change{Action: fleet.Stop})
+	}
+}
+
+// await lists the member with those that the operation waits for, if it is one.
+func (r *repairer) await(p place, to course) {
+	b, m, parked := r.batch, p.Member, r.batch.State == fleet.Stopped
+	// A member that is to be replaced or resized need not recover from the last time.
+	stays := p.outdated == none && !p.resize
+	mustServe := stays && !parked && (p.isSuccessor || m.Fresh && r.rolling || m.MidResize())
+	mustRun := mustServe || stays && !parked && m.Fresh && (b.WaitForChecks || b.State == fleet.Running)
+	switch {
+	case m.GivenUp:
+	case m.State == fleet.Stopping && to != stay:
+		r.Unready = append(r.Unready, m)
+	case mustRun && m.Off() && to == stay, mustServe && m.Refused(fleet.Register):
+		r.Failed = append(r.Failed, m)
+	case mustServe && !b.Ready(m), stays && m.State == fleet.Running && r.isBooting(m):
+		r.Unready = append(r.Unready, m)
+	case m.State == fleet.Pending, m.Unmarking:
+		r.Await = append(r.Await, m)
 	}
 }
 
@@ -77,20 +100,18 @@ func (r *repairer) respec(k Kept) {
 	case r.specs.same(k.Slot, m):
 		r.Respec = append(r.Respec, k)
 	case r.specs.grows(k.Slot, m):
-		grown := len(m.Volumes) > 0
+		// A new type can be taken back and a larger volume cannot, so the type comes first.
+		grown, due := len(m.Volumes) > 0, r.batch.MayChange(m) && !r.specs.needsType(k.Slot, m)
 		for _, v := range m.Volumes {
 			size := k.Slot.Spec.SizeOf(v)
-			if grown = grown && size <= v.SizeGiB; size > v.SizeGiB && v.SizeGiB > 0 && r.batch.MayChange(m) {
+			if grown = grown && size <= v.SizeGiB; size > v.SizeGiB && v.SizeGiB > 0 && due {
 				r.edit(m, v.ID, fleet.Change{Action: fleet.Grow, Value: strconv.Itoa(int(size))})
 			}
 		}
 		if grown {
 			r.Respec = append(r.Respec, k)
-		} else if r.Grow = append(r.Grow, k); !m.Refused(fleet.Grow, fleet.Tag) {
+		} else if r.Grow = append(r.Grow, k); due && !m.Refused(fleet.Grow) {
 			r.Await = append(r.Await, m)
 		}
 	}
 }
-
-// isFresh reports whether this operation launched or started the member.
-func isFresh(m *fleet.Member) bool { return m.Origin == fleet.Launched || m.Power.Starts > 0 }

@@ -8,17 +8,16 @@ import (
 
 func TestNextCallOfAResizeOrParking(t *testing.T) {
 	marked, oldType := withTags(fleet.Tags{fleet.TagResizing: "true"}), func(m *fleet.Member) { m.Type = "t3.nano" }
-	started := func(m *fleet.Member) { m.Power.Starts = 1 }
+	started := func(m *fleet.Member) { m.Phase = fleet.StartSent }
 	type edits = []func(*fleet.Member)
 	for name, c := range map[string]struct {
 		state  fleet.State
 		member edits
 		want   string
 	}{
-		"before its wave":           {"", edits{oldType}, ""},
-		"its wave has come":         {"", edits{oldType, func(m *fleet.Member) { m.Power.Resizing = true }}, "tag i-0 [throttlesafe:resizing]"},
+		"its turn has come":         {"", edits{oldType}, "tag i-0 [throttlesafe:resizing]"},
 		"only listed as marked":     {"", edits{oldType, marked}, "tag i-0 [throttlesafe:resizing]"},
-		"marked":                    {"", edits{oldType, marked, func(m *fleet.Member) { m.Power.Marked = true }}, "stop"},
+		"marked":                    {"", edits{oldType, marked, func(m *fleet.Member) { m.Phase = fleet.Marked }}, "stop"},
 		"marked and stopped":        {"", edits{oldType, marked, inState(fleet.Stopped)}, "retype"},
 		"retyped":                   {"", edits{marked, inState(fleet.Stopped)}, "start"},
 		"listed as running":         {"", edits{marked}, "start"},
@@ -27,12 +26,13 @@ func TestNextCallOfAResizeOrParking(t *testing.T) {
 		"and retyped":               {"", edits{inState(fleet.Stopped)}, ""},
 		"to be parked":              {fleet.Stopped, nil, "stop"},
 		"still booting":             {fleet.Stopped, edits{inState(fleet.Pending)}, ""},
+		"in its first boot":         {fleet.Stopped, edits{fresh}, ""},
 		"to be woken":               {fleet.Running, edits{inState(fleet.Stopped)}, "start"},
 		"to be woken on a new type": {fleet.Running, edits{oldType, inState(fleet.Stopped)}, "retype"},
 	} {
 		b := batchOf(1, func(b *fleet.Batch) { b.ResizeInPlace, b.State = true, c.state })
 		record := &fleet.Record{Members: []*fleet.Member{current("0", "new", c.member...)}}
-		changes := Compute(b, record, Everything())
+		changes := Compute(b, record, rolling())
 		got := summary(changes)
 		for call, action := range map[string]fleet.Action{"stop": fleet.Stop, "retype": fleet.Retype, "start": fleet.Start} {
 			if len(changes.Edited(action)) > 0 {

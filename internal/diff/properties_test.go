@@ -61,8 +61,7 @@ func TestComputeEditsNothing(t *testing.T) {
 			return text + fmt.Sprintf("%+v %+v", *r, *b)
 		}
 		before := snapshot()
-		c := Compute(b, r, Everything())
-		c.NextWave(b, nil)
+		Compute(b, r, rolling())
 		if diff := cmp.Diff(before, snapshot()); diff != "" {
 			t.Fatal(diff)
 		}
@@ -91,48 +90,30 @@ func TestComputeTerminatesOnlyWithAReason(t *testing.T) {
 type toyCloud struct {
 	batch    *fleet.Batch
 	record   *fleet.Record
-	surging  map[string]bool
 	launched int
 }
 
 // step carries out the changes, and reports whether there were any.
 func (cloud *toyCloud) step(t *rapid.T, c Changes) bool {
 	c.AssignIn(cloud.record)
-	if wave := c.NextWave(cloud.batch, cloud.surging); len(wave.Down)+len(wave.Surge) > 0 {
-		clear(cloud.surging)
-		for _, r := range wave.Surge {
-			cloud.surging[r.Key] = true
-		}
-		for _, r := range wave.Down {
-			r.Member.Assign(fleet.Retiring, r.Key)
-		}
-		return true
-	}
-	launch := slices.DeleteFunc(c.Launch, func(slot *fleet.Slot) bool {
-		return slices.ContainsFunc(c.Remove, func(end Termination) bool { return end.Key == slot.Key })
-	})
-	for _, r := range c.Replace {
-		if cloud.surging[r.Key] && r.Successor == nil {
-			launch = append(launch, r.Slot)
-		}
-	}
-	for _, slot := range launch {
+	for _, slot := range c.Launches {
 		cloud.launched++
 		cloud.record.Members = append(cloud.record.Members, member(fmt.Sprint("i-new-", cloud.launched), fleet.Spare, slot.Key, slot.SpecHash,
-			inState(fleet.Pending), func(m *fleet.Member) { m.Origin = fleet.Launched }))
+			inState(fleet.Pending), func(m *fleet.Member) { m.Origin, m.Fresh = fleet.Launched, true }))
 	}
 	for _, e := range c.Edits {
 		e.Note(time.Time{})
 	}
-	if len(c.Await) > 0 {
-		switch m := rapid.SampledFrom(c.Await).Draw(t, "next to change"); m.State {
+	awaited := slices.Concat(c.Await, c.Unready)
+	if len(awaited) > 0 {
+		switch m := rapid.SampledFrom(awaited).Draw(t, "next to change"); m.State {
 		case fleet.Pending:
 			m.State = fleet.Running
 		case fleet.ShuttingDown:
 			cloud.record.Members = slices.DeleteFunc(cloud.record.Members, func(other *fleet.Member) bool { return other == m })
 		}
 	}
-	return len(launch)+len(c.Edits)+len(c.Await) > 0
+	return len(c.Launches)+len(c.Edits)+len(awaited) > 0
 }
 
 // available counts stopped members too: their owner stopped them, not the roll.
@@ -150,8 +131,10 @@ func TestApplyingTheChangesLeavesNoneAndKeepsTheRollsBounds(t *testing.T) {
 		})))
 
 		shown := Compute(b, record, Everything())
-		permit, toLaunch := shown.Permit(), len(shown.Launch)+len(shown.Replace)
-		cloud := &toyCloud{batch: b, record: record, surging: map[string]bool{}}
+		permit, toLaunch := shown.Permit(), len(shown.Launch)+len(slices.DeleteFunc(slices.Clone(shown.Replace), func(r Replacement) bool { return r.Successor != nil }))
+		ends := shown.Terminations()
+		permit.Roll = true
+		cloud := &toyCloud{batch: b, record: record}
 		for round := 0; cloud.step(t, Compute(b, record, permit)); round++ {
 			if live := len(record.Live()); live > most || available(record.Members) < least || round > 1000 {
 				t.Fatalf("round %d: %d live and %d available, want at most %d and at least %d", round, live, available(record.Members), most, least)
@@ -159,7 +142,7 @@ func TestApplyingTheChangesLeavesNoneAndKeepsTheRollsBounds(t *testing.T) {
 		}
 
 		for _, m := range before {
-			if m.Live() == permit.Instances[m.ID] {
+			if m.Live() == slices.ContainsFunc(ends, func(end Termination) bool { return end.Member == m }) {
 				t.Fatalf("%s is %s, but the plan showed the end of %v", m.ID, m.State, permit.Instances)
 			}
 		}
@@ -167,7 +150,7 @@ func TestApplyingTheChangesLeavesNoneAndKeepsTheRollsBounds(t *testing.T) {
 			t.Fatalf("launched %d of %d shown; %d instances hold %d of %d keys", cloud.launched, toLaunch, len(record.Members), len(record.Holders()), size)
 		}
 		for _, m := range record.Members {
-			m.Origin = fleet.Known
+			m.Origin, m.Fresh = fleet.Known, false
 		}
 		if next := Compute(b, record, Everything()); !next.Empty() {
 			t.Fatalf("the next plan is not empty: %s", summary(next))

@@ -12,15 +12,16 @@ import (
 // repairer adds to the changes what each member needs.
 type repairer struct {
 	*Changes
-	batch  *fleet.Batch
-	record *fleet.Record
-	permit Permit
+	batch   *fleet.Batch
+	record  *fleet.Record
+	permit  Permit
+	rolling bool
 	// bookkeeping is the ownership tags of the member at hand. One map serves all, as every round compares every member.
 	bookkeeping fleet.Tags
 }
 
 func newRepairer(b *fleet.Batch, r *fleet.Record, permit Permit, c *Changes) *repairer {
-	return &repairer{c, b, r, permit, b.OwnershipTags(r, "")}
+	return &repairer{c, b, r, permit, false, b.OwnershipTags(r, "")}
 }
 
 func (r *repairer) edit(m *fleet.Member, resource string, change fleet.Change) {
@@ -55,55 +56,72 @@ func (r *repairer) claimAdopted(slot *fleet.Slot, m *fleet.Member) {
 
 // retire drains an instance, and then terminates it.
 func (r *repairer) retire(m *fleet.Member) {
-	switch {
-	case m.Live() && !r.claim(m):
-	case !m.Live() || !r.drain(m, m.Targets):
+	if !m.Live() {
 		r.Await = append(r.Await, m)
-	default:
+	} else if r.claim(m) && r.drain(m, m.Targets) {
 		r.edit(m, m.ID, fleet.Change{Action: fleet.Terminate})
 	}
 }
 
-// maintain looks after a member. One that does not stay is about to be replaced, and is not resized.
-func (r *repairer) maintain(slot *fleet.Slot, m *fleet.Member, stays bool) {
-	if m.State == fleet.Pending {
-		r.Await = append(r.Await, m)
+// visit looks after a place's member and its successor.
+func (r *repairer) visit(p place) {
+	switch {
+	case p.replace && p.down:
+		r.retire(p.Member)
+	case p.Member != nil:
+		r.maintain(p)
 	}
-	p := r.planPower(Kept{slot, m}, stays)
-	if stays {
-		r.respec(Kept{slot, m})
+	if p.successor != nil {
+		r.maintain(place{Kept: Kept{p.Slot, p.successor}, isSuccessor: !p.down})
+	}
+}
+
+// maintain looks after a member that is not on its way out yet.
+func (r *repairer) maintain(p place) {
+	slot, m, to := p.Slot, p.Member, r.courseOf(p)
+	switch {
+	case p.resize:
+	case r.batch.State == fleet.Stopped && !m.Off() && r.permit.MaySwitch(slot.Key):
+		r.Park = append(r.Park, p.Kept)
+	case to == toStart:
+		r.Wake = append(r.Wake, p.Kept)
+	case m.Fresh || m.State == fleet.Pending:
+		r.Finish = append(r.Finish, p.Kept)
+	}
+	if !p.replace {
+		r.respec(p.Kept)
 	}
 	if !r.claim(m) {
 		return
 	}
-	r.tagInstance(slot, m, p.marked)
+	r.await(p, to)
+	r.tagInstance(slot, m, r.needsMark(p, to))
 	r.tagVolumes(slot, m)
 	if m.State == fleet.Pending {
 		return
 	}
-	if want := r.batch.SecurityGroups; len(want) > 0 && !slices.Equal(m.Groups, want) {
+	// The groups may be of the VPC that its successor is in.
+	if want := r.batch.SecurityGroups; len(want) > 0 && !slices.Equal(m.Groups, want) && (!p.replace || slot.AllowsSubnet(m.Subnet)) {
 		r.edit(m, cmp.Or(m.Interface, m.ID), fleet.Change{Action: fleet.Regroup, Value: strings.Join(want, ",")})
 	}
 	if want := r.batch.SourceDestCheck; want != nil && *want == m.SourceDestCheckOff {
 		r.edit(m, cmp.Or(m.Interface, m.ID), fleet.Change{Action: fleet.SwitchCheck, Value: strconv.FormatBool(*want)})
 	}
-	if r.switchPower(Kept{slot, m}, p); !p.off {
-		r.register(m)
+	if r.switchPower(p, to); to != toStop && !r.putBack(m) {
+		r.register(m, !p.replace)
 	}
 }
 
-// register puts the member in the wanted groups. It leaves a former port of ours once it serves on the new one.
-func (r *repairer) register(m *fleet.Member) {
+// register puts the member in the wanted groups. It leaves a former port or group once it serves in the new.
+func (r *repairer) register(m *fleet.Member, stays bool) {
 	b := r.batch
-	if r.putBack(m) {
-		return
-	}
+	absent := func(group string) bool { return !b.Serves(&m.Instance, group) }
 	for _, t := range m.Targets {
-		switch {
+		switch sameGroup := slices.Contains(b.TargetGroups, t.Group); {
 		case t.Health == fleet.Draining || b.Wants(t) || !r.record.OwnsTarget(t):
-		case !slices.Contains(b.TargetGroups, t.Group) || m.Off() || b.Serves(&m.Instance, t.Group):
+		case m.Off(), sameGroup && !absent(t.Group), !sameGroup && (t.Health != fleet.Serving || !slices.ContainsFunc(b.TargetGroups, absent)):
 			r.editTarget(m, fleet.Deregister, t.Group, t.Port)
-		default:
+		case stays && !m.GivenUp && !m.Refused(fleet.Register):
 			r.Unready = append(r.Unready, m)
 		}
 	}
@@ -121,6 +139,9 @@ func (r *repairer) drain(m *fleet.Member, targets []fleet.Target) bool {
 		if t.Health != fleet.Draining {
 			r.editTarget(m, fleet.Drain, t.Group, t.Port)
 		}
+	}
+	if len(targets) > 0 {
+		r.Await = append(r.Await, m)
 	}
 	return len(targets) == 0
 }

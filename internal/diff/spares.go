@@ -12,7 +12,7 @@ type match func(*fleet.Slot, *fleet.Member) bool
 
 // assignSpares gives keys to spares, best match first. Each pass is linear in slots and spares.
 func (a *assigner) assignSpares() {
-	// A former member comes first: a stale listing may be showing any other after its end.
+	// What a Delete has handed over comes first. Any other spare may be dead already, and only listed as live.
 	a.byOwnKey(func(slot *fleet.Slot, m *fleet.Member) bool { return m.Origin == fleet.Inherited && a.fits(slot, m) })
 	a.byOwnKey(func(slot *fleet.Slot, m *fleet.Member) bool {
 		tagged := m.Tags[fleet.TagMember] == slot.Key
@@ -42,7 +42,9 @@ func (a *assigner) assignSpares() {
 			member := a.members[slot.Key]
 			return member != nil && member.Origin == fleet.Launched && a.fits(slot, m) && a.mayServe(m) && !a.permit.MayTerminate(m) && a.batch.MayChange(m)
 		}, func(slot *fleet.Slot, m *fleet.Member) {
-			a.retire(a.members[slot.Key], "", Surplus)
+			launched := a.members[slot.Key]
+			a.leaving = append(a.leaving, Termination{launched, "", Surplus})
+			a.assignments = append(a.assignments, Assignment{launched, fleet.Spare, "", ""})
 			delete(a.members, slot.Key)
 			a.give(slot, m)
 		})
@@ -60,8 +62,10 @@ func (a *assigner) needing(accepts match) match {
 	}
 }
 
-// mayServe is false of a stopped instance that nothing is going to start.
-func (a *assigner) mayServe(m *fleet.Member) bool { return !m.Off() || a.batch.State != "" }
+// mayServe is false of an instance that did not become ready, or that an earlier run left stopped and nothing will start.
+func (a *assigner) mayServe(m *fleet.Member) bool {
+	return !m.GivenUp && (!m.Off() || a.batch.State != "" || m.Origin == fleet.Launched)
+}
 
 // neediestFirst puts empty slots before replacements, and choosy slots before those that take anything.
 func (a *assigner) neediestFirst() []*fleet.Slot {
@@ -131,13 +135,13 @@ func (a *assigner) byGroup(slots []*fleet.Slot, by grouping, accepts match, give
 		return
 	}
 	type kind struct {
-		group                    string
-		pool                     fleet.Pool
-		off, terminable, settled bool
+		group                       string
+		pool                        fleet.Pool
+		serves, terminable, settled bool
 	}
 	queues, kinds := map[kind][]int{}, map[string][]kind{}
 	for n, m := range a.spares {
-		k := kind{by.ofSpare(m), fleet.Pool{Subnet: m.Subnet, Type: m.Type}, m.Off(), a.permit.MayTerminate(m), a.batch.MayChange(m)}
+		k := kind{by.ofSpare(m), fleet.Pool{Subnet: m.Subnet, Type: m.Type}, a.mayServe(m), a.permit.MayTerminate(m), a.batch.MayChange(m)}
 		if queues[k] == nil {
 			kinds[k.group] = append(kinds[k.group], k)
 		}

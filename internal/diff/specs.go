@@ -81,6 +81,11 @@ func (s *specs) same(slot *fleet.Slot, m *fleet.Member) bool {
 // resizable reports whether the member may get another type or larger volumes instead of being replaced.
 func (s *specs) resizable(m *fleet.Member) bool { return s.batch.ResizeInPlace && !m.Spot }
 
+// needsType reports whether the member is to get another type.
+func (s *specs) needsType(slot *fleet.Slot, m *fleet.Member) bool {
+	return s.resizable(m) && !slot.AllowsType(m.Type)
+}
+
 // grows reports whether larger volumes are all that the member lacks of the slot's spec, and it may get them.
 func (s *specs) grows(slot *fleet.Slot, m *fleet.Member) bool {
 	if !s.resizable(m) || slot.SpecUnknown || m.SpecHash == slot.SpecHash {

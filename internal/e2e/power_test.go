@@ -185,17 +185,24 @@ func TestParkingEndsAnInterruptedResizeWithoutItsMark(t *testing.T) {
 }
 
 func TestResizeThatEC2RefusesLeavesMembersRunning(t *testing.T) {
-	for want, upset := range map[string]func(*workspace){
-		"would not change the type of": func(w *workspace) { w.Hide("m5.4xlarge", time.Hour) },
-		"would not stop":               func(w *workspace) { w.Edit(w.ids()["0"], func(i *sim.Instance) { i.StopProtected = true }) },
+	for want, c := range map[string]struct {
+		upset    func(*workspace)
+		outdated int
+		stops    int
+	}{
+		// After three refusals, no more members are stopped for a type that none can have.
+		"would not change the type of": {func(w *workspace) { w.Hide("m5.4xlarge", time.Hour) }, 5, 3},
+		"would not stop":               {func(w *workspace) { w.Edit(w.ids()["0"], func(i *sim.Instance) { i.StopProtected = true }) }, 1, 5},
 	} {
 		t.Run(want, func(t *testing.T) {
 			virtually(t, slowFleet(), func(t *testing.T, w *workspace) {
-				w.apply(count(3), inGroup)
-				upset(w)
-				says(t, w.applyFails(count(3), inGroup, inPlace, bigger), want+` "0"`, "3 of 3 members are still outdated")
-				equal(t, "machines", w.liveBy(func(i *sim.Instance) string { return i.Type + " " + i.State() }), map[string]int{"m5.large running": 3})
-				equal(t, "ports", w.Ports(group), map[int]int{80: 3})
+				w.apply(count(5), inGroup)
+				c.upset(w)
+				says(t, w.applyFails(count(5), inGroup, inPlace, bigger), want+` "0"`, fmt.Sprint(c.outdated, " of 5 members are still outdated"))
+				equal(t, "states", w.liveBy(byState), map[string]int{"running": 5})
+				equal(t, "members on the old type", w.liveBy(byType)["m5.large"], c.outdated)
+				equal(t, "calls to stop", len(w.Log().Of("StopInstances")), c.stops)
+				equal(t, "ports", w.Ports(group), map[int]int{80: 5})
 			})
 		})
 	}

@@ -16,7 +16,8 @@ const MaxMembers = 10_000
 type Batch struct {
 	Name, ID string
 	Slots    []*Slot // in the order of CompareKeys; set by SetSlots
-	Min      int     // fewer members than this is an error
+	// An apply fails if it cannot launch up to Min members, or if fewer than Survivors are left by losses since its plan.
+	Min, Survivors int
 
 	Spec            Spec
 	SecurityGroups  []string // sorted; none means that they are not managed

@@ -72,7 +72,11 @@ func (e Edit) Note(now time.Time) {
 			volume.Tags = edited(volume.Tags)
 		} else if e.Resource == m.ID {
 			m.NoteTags(edited(m.Tags), now)
-			m.Power.Marked = m.Power.Marked || e.Action == Tag && e.Tags[TagResizing] != ""
+			if _, mark := e.Tags[TagResizing]; mark && e.Action == Tag {
+				m.Phase, m.Unmarking = Marked, false
+			} else if mark {
+				m.Unmarking = true
+			}
 		}
 	case Regroup:
 		m.Groups = strings.Split(e.Value, ",")
@@ -92,13 +96,13 @@ func (e Edit) Note(now time.Time) {
 			}
 		}
 	case Stop:
-		m.NoteStopped(now)
+		m.noteStopped(now)
 	case Retype:
-		m.NoteType(e.Value)
+		m.Type, m.Phase = e.Value, Retyped
 	case Start:
-		m.NoteStarted(now)
+		m.noteStarted(now)
 	case Terminate:
-		m.NoteTerminated()
+		m.State = ShuttingDown
 	}
 }
 

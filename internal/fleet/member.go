@@ -9,11 +9,10 @@ import (
 // Role is a member's relation to its key.
 type Role int
 
-// A member starts as a Spare. It returns from Retiring only if EC2 refuses to terminate it.
+// A member starts as a Spare.
 const (
-	Spare    Role = iota // holds no key yet; its key, if any, is the one that it was meant for
-	Current              // holds its key
-	Retiring             // is to be terminated; holds its key, if any, until another does
+	Spare   Role = iota // holds no key; its key, if any, is the one that it is meant for
+	Current             // holds its key until EC2 has agreed to terminate it
 )
 
 // Origin is how the running operation came by a member. It is not stored.
@@ -34,18 +33,30 @@ type Member struct {
 	Origin   Origin
 	// Unconfirmed is a write of the ownership tags that no listing has shown yet.
 	Unconfirmed *IdentityWrite
-
-	// The rest of the exported fields last for one operation.
-
-	Power    Power
-	Refusals []Refusal
-	// Drained is the registrations that were ended for a stop or termination which has not come yet.
-	Drained []Target
-	// Busy counts the calls under way for it. A listing may or may not show their effect.
-	Busy int
+	// Fresh means that we launched or started it, and no apply has seen that through.
+	Fresh bool
+	Progress
 
 	role Role
 	key  string
+}
+
+// Progress is how far the running operation has come with a member. It is not stored.
+type Progress struct {
+	Phase        Phase
+	ChecksPassed bool
+	// Unmarking means that the resize mark has been removed, and that listings still show it.
+	Unmarking bool
+	// GivenUp means that the member did not become ready, and is no longer waited for.
+	GivenUp  bool
+	Refusals []Refusal
+	// Drained is the registrations that were ended for a stop or termination which has not come yet.
+	Drained []Target
+	// Busy is the calls under way for it. A listing may or may not show their effect.
+	Busy []Action
+
+	switched time.Time // of a stop or start that no listing has shown yet
+	booted   time.Time // the launch time as last listed
 }
 
 // NewMember returns a spare, with the key and spec that the instance's tags give.
@@ -70,16 +81,6 @@ func (m *Member) Label() string {
 // Assign is the only way to change a member's role or key.
 func (m *Member) Assign(role Role, key string) { m.role, m.key = role, key }
 
-// NoteTerminated follows EC2's agreement to terminate the member.
-func (m *Member) NoteTerminated() {
-	key := m.key
-	if m.role == Spare {
-		key = ""
-	}
-	m.State = ShuttingDown
-	m.Assign(Retiring, key)
-}
-
 // NoteTags follows a successful write of the member's tags.
 func (m *Member) NoteTags(tags Tags, now time.Time) {
 	before := m.Identity()
@@ -96,7 +97,7 @@ func (m *Member) NoteTags(tags Tags, now time.Time) {
 // true, since after our own write a listing may be older than what the member holds.
 func (m *Member) Refresh(listed *Instance, settings bool, now time.Time) {
 	was := m.Instance
-	m.Instance = *listed
+	m.Instance, m.Unmarking = *listed, m.Unmarking && listed.Tags[TagResizing] != ""
 	m.Launched, m.Targets = was.Launched, was.Targets
 	m.Subnet = cmp.Or(m.Subnet, was.Subnet) // a terminated instance is listed without it
 	m.SpecHash = cmp.Or(m.SpecHash, listed.Tags[TagSpec])
@@ -112,9 +113,9 @@ func (m *Member) Refresh(listed *Instance, settings bool, now time.Time) {
 	case !was.Live() && listed.State != Terminated:
 		m.State = was.State
 	case was.Live() && !listed.Live():
-		m.Assign(Retiring, "")
+		m.Assign(Spare, "")
 	case listed.Live():
-		m.keepPowerWrites(&was, now)
+		m.keepPowerWrites(&was, listed, now)
 	}
 }
 

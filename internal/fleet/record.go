@@ -15,6 +15,8 @@ type Record struct {
 
 	// Unfinished is true until Create has completed.
 	Unfinished bool
+	// Rolling means that the fresh members belong to a roll or resize, and so have to become healthy.
+	Rolling bool
 	// Imported means that the record was rebuilt from tags and has not met a configuration yet.
 	Imported bool
 	// Adopted holds the adopt_instance_ids entries that have been carried out.
@@ -69,6 +71,16 @@ func (r *Record) Note(b *Batch) {
 	r.Specs, r.Zones = specs, zones
 }
 
+// EndOperation forgets what lasts for one operation. After a failure, the members that it left unready stay fresh.
+func (r *Record) EndOperation(b *Batch, succeeded bool) {
+	unfinished := false
+	for _, m := range r.Members {
+		m.Fresh = m.Fresh && !succeeded && !b.Ready(m)
+		m.Progress, unfinished = Progress{}, unfinished || m.Fresh
+	}
+	r.Rolling = r.Rolling && unfinished
+}
+
 // Unanswered is a launch whose outcome is unknown.
 type Unanswered struct {
 	Token string
@@ -80,7 +92,7 @@ type Unanswered struct {
 func (r *Record) Holders() map[string]*Member {
 	holders := make(map[string]*Member, len(r.Members))
 	for _, m := range r.Members {
-		if m.Live() && (m.role == Current || m.role == Retiring && m.key != "" && holders[m.key] == nil) {
+		if m.Live() && m.role == Current {
 			holders[m.key] = m
 		}
 	}

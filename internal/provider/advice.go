@@ -67,6 +67,8 @@ func (s *situation) protectionAdvice(fromTermination bool) string {
 	return paragraphs(text, "Or apply force_destroy = true first. A tainted batch has to be untainted for that.")
 }
 
+const startStopped = " Start or terminate any that is stopped, unless the next apply replaces it."
+
 // generalAdvice is what to do about an error of a kind that needs no more to be known, or "".
 func generalAdvice(err error) string {
 	for _, known := range []struct {
@@ -83,8 +85,9 @@ func generalAdvice(err error) string {
 		{fleet.ErrTargetsFull, "Raise the target group's quota, then apply again."},
 		{fleet.ErrNoTargetGroup, "Correct target_group_arns, then apply again."},
 		{reconcile.ErrGuard, "The plan's warning says which members would go, and why. If that is meant, raise max_terminations for this apply."},
-		{reconcile.ErrUnhealthy, "Later waves were not started. Fix or revert the change, or raise rolling_update.health_timeout, then apply again."},
-		{reconcile.ErrUnready, "Fix those members or rebuild them with replace_triggers, or raise rolling_update.health_timeout, then apply again."},
+		{reconcile.ErrUnhealthy, "The roll has stopped. Of those members, any that was an extra instance has been terminated. " +
+			"Fix or revert the change, or raise rolling_update.health_timeout, then apply again." + startStopped},
+		{reconcile.ErrUnready, "Fix those members or rebuild them with replace_triggers, or raise rolling_update.health_timeout, then apply again." + startStopped},
 		{reconcile.ErrAdoption, "Correct or remove those entries, then apply again."},
 		{reconcile.ErrNameClaimed, "Give each batch its own name, for example with count.index or each.key in it."},
 		{reconcile.ErrRival, "Give each configuration and workspace its own name, then apply again."},

@@ -104,6 +104,14 @@ func (s *situation) warnOf(diags *diag.Diagnostics, report reconcile.Report) {
 		diags.AddWarning(fmt.Sprintf("Batch %q is complete, but not yet marked so", name),
 			paragraphs(describe(report.StillPending), "Some members may still carry the "+fleet.TagPending+" tag, so another batch of this name could take them over. Apply again to remove it."))
 	}
+	if len(report.PoweredOff) > 0 {
+		diags.AddWarning(fmt.Sprintf("Batch %q: %s did not keep running", name, plural(len(report.PoweredOff), "member")),
+			paragraphs(list(report.PoweredOff, keysShown)+".", "They are members all the same. If they should run, check the image and the user data."))
+	}
+	if len(report.Switched) > 0 {
+		diags.AddWarning(fmt.Sprintf("Batch %q: %s changed state after the plan was made", name, plural(len(report.Switched), "member")),
+			fmt.Sprintf("Not %s: %s. Apply again to correct that.", s.batch.State, list(report.Switched, keysShown)))
+	}
 	if len(report.Idle) > 0 {
 		diags.AddWarning(fmt.Sprintf("Batch %q has %s more than it needs", name, plural(len(report.Idle), "instance")),
 			fmt.Sprintf("They still run: %s. State tracks them, and the next plan shows their termination.", sample(report.Idle)))

@@ -165,7 +165,7 @@ func (a *arguments) batch(provider *account) *fleet.Batch {
 	}
 
 	roll := first(a.Roll)
-	b.Min = orDefault(a.Min, len(b.Slots))
+	b.Min, b.Survivors = orDefault(a.Min, len(b.Slots)), orDefault(a.Min, min(len(b.Slots), 1))
 	b.Roll = fleet.Roll{
 		Surge:         orDefault(roll.Surge, max(len(b.Slots)/10, 1)),
 		Unavailable:   toInt(roll.Unavailable),

@@ -118,6 +118,9 @@ func (p *planning) planOutputs(c *diff.Changes) {
 	}
 	// A stop or a start changes a public address, and so may a value that is unknown until apply.
 	switched, stateUnknown, resizeUnknown := c.PowerKeys(), p.args.unknown.within("instance_state"), p.args.unknown.within("resize_in_place")
+	for _, k := range c.Finish {
+		switched[k.Slot.Key] = true
+	}
 	for _, slot := range b.Slots {
 		if switched[slot.Key] || stateUnknown || resizeUnknown || b.ResizeInPlace && slot.SpecUnknown {
 			planned.PublicIPs.is[slot.Key] = value[string]{unknown: true}

@@ -26,7 +26,6 @@ func because(reason diff.Reason) string {
 		diff.SubnetDropped:  "replaced because the subnet is no longer listed",
 		diff.TriggerChanged: "replaced because replace_triggers changed",
 		diff.Displaced:      "replaced because adopt_instance_ids names another instance",
-		diff.HalfReplaced:   "replaced because an earlier apply began to replace them",
 		diff.Unknown:        "replaced because a value is unknown until apply; if it turns out unchanged they are kept",
 		diff.KeyRemoved:     "terminated because the key is gone from the configuration",
 		diff.Surplus:        "terminated as surplus from an interrupted apply",
@@ -85,7 +84,7 @@ func (p *planning) warnOfTerminations(c *diff.Changes) {
 		verb = "may"
 	}
 	if len(c.Replace) > 0 {
-		pace = fmt.Sprintf("Replacements go in waves, with at most %d extra and %d unavailable. One that does not become healthy is terminated.",
+		pace = fmt.Sprintf("Replacements go a few at a time, with at most %d extra and %d unavailable. An extra one that does not become healthy is terminated.",
 			p.batch.Roll.Surge, p.batch.Roll.Unavailable)
 	}
 	p.diags.AddWarning(fmt.Sprintf("Batch %q: this apply %s terminate %s", p.batch.Name, verb, plural(total, "instance")),

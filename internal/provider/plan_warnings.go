@@ -92,6 +92,7 @@ func (p *planning) warnOfRepairs(c *diff.Changes) {
 	add(keysOf(c.Launch), "to launch, as the slot is empty", "instance_count", "members")
 	add(c.Recover, "to fill with an instance that runs already")
 	add(kept(c.Edited(fleet.Tag, fleet.Untag)), "to retag, on the instance or a volume", "tags", "member_tags", "members", "volume_tags", "root_block_device", "ebs_block_device")
+	add(keptKeys(c.Finish), "to wait for, as they were launched or started and have not been seen ready")
 	add(keptKeys(c.Park), "to stop", "instance_state")
 	add(keptKeys(c.Wake), "to start", "instance_state")
 	add(kept(c.Edited(fleet.SwitchCheck)), "to get the configured source_dest_check", "source_dest_check")

@@ -1,7 +1,6 @@
 package provider
 
 import (
-	"slices"
 	"time"
 
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/fleet"
@@ -13,6 +12,7 @@ type storedRecord struct {
 	Instances     []storedMember     `json:"instances,omitempty"`
 	Others        []storedOther      `json:"others,omitempty"`
 	Unfinished    bool               `json:"unfinished,omitzero"`
+	Rolling       bool               `json:"rolling,omitzero"`
 	Imported      bool               `json:"imported,omitzero"`
 	Adopted       map[string]string  `json:"adopted,omitempty"`
 	Unanswered    []storedUnanswered `json:"unanswered,omitempty"`
@@ -30,6 +30,7 @@ type storedMember struct {
 	Role    string `json:"role,omitzero"`
 	Spec    string `json:"spec,omitzero"`
 	Trigger string `json:"trigger,omitzero"`
+	Fresh   bool   `json:"fresh,omitzero"`
 
 	State     fleet.State    `json:"state"`
 	Launched  time.Time      `json:"launched"`
@@ -86,9 +87,11 @@ type storedUnanswered struct {
 	At    time.Time `json:"at"`
 }
 
-func storedRoles() []string {
-	return []string{fleet.Spare: "", fleet.Current: "member", fleet.Retiring: "retiring"}
-}
+// The stored roles. Earlier releases stored as retiring a member that they had decided to terminate.
+const (
+	storedCurrent  = "member"
+	storedRetiring = "retiring"
+)
 
 func toStored(r *fleet.Record) *storedRecord {
 	return &storedRecord{
@@ -96,28 +99,39 @@ func toStored(r *fleet.Record) *storedRecord {
 		Others:     convert(r.Others, func(o fleet.Other) storedOther { return storedOther(o) }),
 		Unanswered: convert(r.Unanswered, func(u fleet.Unanswered) storedUnanswered { return storedUnanswered(u) }),
 		Unfinished: r.Unfinished, Imported: r.Imported, Adopted: r.Adopted, TagKeys: r.TagKeys, VolumeTagKeys: r.VolumeTagKeys,
-		Ports: r.Ports, Specs: r.Specs, Zones: r.Zones,
+		Rolling: r.Rolling, Ports: r.Ports, Specs: r.Specs, Zones: r.Zones,
 	}
 }
 
 func (s *storedRecord) record() *fleet.Record {
-	return &fleet.Record{
+	r := &fleet.Record{
 		Members:    convert(s.Instances, storedMember.member),
 		Others:     convert(s.Others, func(o storedOther) fleet.Other { return fleet.Other(o) }),
 		Unanswered: convert(s.Unanswered, func(u storedUnanswered) fleet.Unanswered { return fleet.Unanswered(u) }),
 		Unfinished: s.Unfinished, Imported: s.Imported, Adopted: s.Adopted, TagKeys: s.TagKeys, VolumeTagKeys: s.VolumeTagKeys,
-		Ports: s.Ports, Specs: s.Specs, Zones: s.Zones,
+		Rolling: s.Rolling, Ports: s.Ports, Specs: s.Specs, Zones: s.Zones,
 	}
+	// A termination that never went out is decided anew.
+	holders := r.Holders()
+	for n, m := range r.Members {
+		if s.Instances[n].Role == storedRetiring && m.Key() != "" && holders[m.Key()] == nil {
+			m.Assign(fleet.Current, m.Key())
+		}
+	}
+	return r
 }
 
 func toStoredMember(m *fleet.Member) storedMember {
 	s := storedMember{
-		ID: m.ID, Key: m.Key(), Role: storedRoles()[m.Role()], Spec: m.SpecHash, Trigger: m.Trigger,
+		ID: m.ID, Key: m.Key(), Spec: m.SpecHash, Trigger: m.Trigger, Fresh: m.Fresh,
 		State: m.State, Launched: m.Launched, Token: m.Token, Type: m.Type, Subnet: m.Subnet,
 		PrivateIP: m.PrivateIP, PublicIP: m.PublicIP, Groups: m.Groups, Tags: m.Tags,
 		Spot: m.Spot, Unchecked: m.SourceDestCheckOff,
 		Volumes: convert(m.Volumes, func(v *fleet.Volume) storedVolume { return storedVolume(*v) }),
 		Targets: convert(m.Targets, func(t fleet.Target) storedTarget { return storedTarget{t.Group, t.Port, t.Health} }),
+	}
+	if m.Role() == fleet.Current {
+		s.Role = storedCurrent
 	}
 	if w := m.Unconfirmed; w != nil {
 		s.Unconfirmed = &storedWrite{w.Before.Name, w.Before.ID, w.Before.Pending, w.At}
@@ -126,7 +140,7 @@ func toStoredMember(m *fleet.Member) storedMember {
 }
 
 func (s storedMember) member() *fleet.Member {
-	m := &fleet.Member{SpecHash: s.Spec, Trigger: s.Trigger, Instance: fleet.Instance{
+	m := &fleet.Member{SpecHash: s.Spec, Trigger: s.Trigger, Fresh: s.Fresh, Instance: fleet.Instance{
 		ID: s.ID, State: s.State, Launched: s.Launched, Token: s.Token, Type: s.Type, Subnet: s.Subnet,
 		PrivateIP: s.PrivateIP, PublicIP: s.PublicIP, Groups: s.Groups, Tags: s.Tags,
 		Spot: s.Spot, SourceDestCheckOff: s.Unchecked,
@@ -135,7 +149,9 @@ func (s storedMember) member() *fleet.Member {
 			return fleet.Target{Group: t.Group, InstanceID: s.ID, Port: t.Port, Health: t.Health}
 		}),
 	}}
-	m.Assign(fleet.Role(slices.Index(storedRoles(), s.Role)), s.Key)
+	if m.Assign(fleet.Spare, s.Key); s.Role == storedCurrent {
+		m.Assign(fleet.Current, s.Key)
+	}
 	if w := s.Unconfirmed; w != nil {
 		m.Unconfirmed = &fleet.IdentityWrite{Before: fleet.Identity{Name: w.Name, ID: w.ID, Pending: w.Pending}, At: w.At}
 	}

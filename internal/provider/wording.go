@@ -27,15 +27,13 @@ func shellQuote(s string) string { return "'" + strings.ReplaceAll(s, "'", `'\''
 
 func sample(keys []string) string { return quoted(keys, keysShown) }
 
-func quoted(keys []string, most int) string {
-	quoted := make([]string, min(len(keys), most))
-	for n := range quoted {
-		quoted[n] = strconv.Quote(keys[n])
+func quoted(keys []string, most int) string { return list(convert(keys, strconv.Quote), most) }
+
+func list(items []string, most int) string {
+	if more := len(items) - most; more > 0 {
+		return fmt.Sprintf("%s and %d more", strings.Join(items[:most], ", "), more)
 	}
-	if more := len(keys) - len(quoted); more > 0 {
-		return fmt.Sprintf("%s and %d more", strings.Join(quoted, ", "), more)
-	}
-	return strings.Join(quoted, ", ")
+	return strings.Join(items, ", ")
 }
 
 func plural(n int, noun string) string {

@@ -3,6 +3,7 @@ package reconcile
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/fleet"
@@ -17,8 +18,8 @@ type attachments struct {
 	// writing is true for a create or an update, which alone need sizes and status checks.
 	writing bool
 
-	seenVolumes  map[string]bool
-	missingGroup error
+	seenVolumes                 map[string]bool
+	missingGroup, checksSkipped error
 }
 
 func newAttachments(cloud Cloud, b *fleet.Batch, record *fleet.Record) attachments {
@@ -64,13 +65,18 @@ func (a *attachments) readVolumes(ctx context.Context) error {
 }
 
 func (a *attachments) readChecks(ctx context.Context) error {
-	if !a.writing || !a.batch.WaitForChecks {
+	wanted := a.batch.WaitForChecks
+	if !a.writing || !wanted && a.batch.State != fleet.Stopped {
 		return nil
 	}
-	unproven := slices.DeleteFunc(a.record.Live(), func(m *fleet.Member) bool { return m.State != fleet.Running || m.Power.ChecksPassed })
+	unproven := slices.DeleteFunc(a.record.Live(), func(m *fleet.Member) bool { return m.State != fleet.Running || m.ChecksPassed || !wanted && !m.Fresh })
 	passing, err := a.cloud.PassingChecks(ctx, fleet.IDs(unproven))
+	skipped := !wanted && errors.Is(err, fleet.ErrDenied)
 	for _, m := range unproven {
-		m.Power.ChecksPassed = passing[m.ID]
+		m.ChecksPassed = passing[m.ID] || skipped
+	}
+	if skipped {
+		a.checksSkipped, err = fmt.Errorf("new members were stopped without waiting for their first boot to end: %w", err), nil
 	}
 	return err
 }
@@ -100,7 +106,7 @@ func (a *attachments) readTargets(ctx context.Context) error {
 		}
 	}
 	for _, m := range a.record.Members {
-		if m.Busy == 0 {
+		if len(m.Busy) == 0 {
 			m.Targets = byInstance[m.ID]
 		}
 	}

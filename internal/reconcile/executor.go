@@ -55,6 +55,7 @@ type lane struct {
 	// failingSince is when the first of the failures came that have followed its last success.
 	failingSince time.Time
 	worked       bool
+	refusals     int
 }
 
 // company is what the edits of one call have in common.
@@ -108,6 +109,12 @@ func (x *executor) busy() bool {
 	return slices.ContainsFunc(slices.Collect(maps.Values(x.lanes)), func(l *lane) bool { return l.underWay > 0 })
 }
 
+// typeIsRefused reports whether further resizes would only stop members for nothing.
+func (x *executor) typeIsRefused() bool {
+	l := x.lanes[fleet.Retype]
+	return l != nil && !l.worked && l.refusals >= mostRefusedTypes
+}
+
 // fill starts calls from the action's queue.
 func (x *executor) fill(ctx context.Context, action fleet.Action) error {
 	l := x.lanes[action]
@@ -120,7 +127,7 @@ func (x *executor) fill(ctx context.Context, action fleet.Action) error {
 		write := fleet.Write{Change: edits[0].Change}
 		for _, e := range edits {
 			write.Resources = append(write.Resources, e.Resource)
-			e.Member.Busy++
+			e.Member.Busy = append(e.Member.Busy, action)
 		}
 		l.queue, l.underWay = l.queue[1:], l.underWay+1
 		x.calls.start(func() answer {
@@ -136,7 +143,8 @@ func (x *executor) receive(ctx context.Context, edits []fleet.Edit, asked int, e
 	l := x.lanes[action]
 	l.underWay--
 	for _, e := range edits {
-		e.Member.Busy--
+		n := slices.Index(e.Member.Busy, action)
+		e.Member.Busy = slices.Delete(e.Member.Busy, n, n+1)
 	}
 	// A drain that was cut short may have happened, and is undone like one that has.
 	if err == nil || action == fleet.Drain && ctx.Err() != nil {

@@ -23,6 +23,7 @@ type launcher struct {
 	tokenPrefix string
 	sequence    int
 	underWay    map[string]*launchCall // by token
+	launching   map[string]bool        // their keys
 	launched    int
 }
 
@@ -42,7 +43,7 @@ func newLauncher(r Runner, c *calls, o *observer) *launcher {
 	return &launcher{
 		cloud: r.Cloud, calls: c, observer: o, placer: placer,
 		tokenPrefix: fmt.Sprintf("%s%016x", fleet.TokenPrefix, r.Random()),
-		underWay:    map[string]*launchCall{},
+		underWay:    map[string]*launchCall{}, launching: map[string]bool{},
 	}
 }
 
@@ -70,14 +71,14 @@ func (l *launcher) noteEnd(m *fleet.Member, key string, died bool) {
 	}
 }
 
-// start sets going as many launches for the slots as may run at once.
-func (l *launcher) start(ctx context.Context, slots []*fleet.Slot, c *diff.Changes) error {
+// start sets going as many launches as may run at once.
+func (l *launcher) start(ctx context.Context, c *diff.Changes) error {
 	// An unanswered launch may have filled any of the slots, and a takeover may yet find that the name is in use.
 	unclaimed := func(k diff.Kept) bool { return !l.observer.batch.MayChange(k.Member) && !k.Member.Refused(fleet.Tag) }
-	if len(slots) == 0 || len(l.observer.record.Unanswered) > 0 || slices.ContainsFunc(c.Keep, unclaimed) {
+	if len(c.Launches) == 0 || len(l.observer.record.Unanswered) > 0 || slices.ContainsFunc(c.Keep, unclaimed) {
 		return nil
 	}
-	load, launching := map[string]int{}, map[*fleet.Slot]bool{}
+	load := map[string]int{}
 	for _, k := range c.Keep {
 		load[k.Member.Subnet]++
 	}
@@ -86,17 +87,11 @@ func (l *launcher) start(ctx context.Context, slots []*fleet.Slot, c *diff.Chang
 			load[r.Successor.Subnet]++
 		}
 	}
-	book := func(call *launchCall) {
-		load[call.request.Subnet] += len(call.slots)
-		for _, slot := range call.slots {
-			launching[slot] = true
-		}
-	}
 	for _, call := range l.underWay {
-		book(call)
+		load[call.request.Subnet] += len(call.slots)
 	}
-	for slots = slices.Clone(slots); ; {
-		slots = slices.DeleteFunc(slots, func(slot *fleet.Slot) bool { return launching[slot] })
+	for slots := slices.Clone(c.Launches); ; {
+		slots = slices.DeleteFunc(slots, func(slot *fleet.Slot) bool { return l.launching[slot.Key] })
 		pool, chosen := l.placer.Place(time.Now(), slots, load)
 		if len(chosen) == 0 {
 			return nil
@@ -107,12 +102,13 @@ func (l *launcher) start(ctx context.Context, slots []*fleet.Slot, c *diff.Chang
 		case err != nil:
 			l.placer.Answered(time.Now(), chosen[0], pool, 0, 0, err)
 		default:
-			book(l.send(ctx, pool, chosen))
+			load[pool.Subnet] += len(chosen)
+			l.send(ctx, pool, chosen)
 		}
 	}
 }
 
-func (l *launcher) send(ctx context.Context, pool fleet.Pool, slots []*fleet.Slot) *launchCall {
+func (l *launcher) send(ctx context.Context, pool fleet.Pool, slots []*fleet.Slot) {
 	l.sequence++
 	call := &launchCall{slots: slots, request: request(l.observer.batch, l.observer.record, pool, slots)}
 	call.request.Token = fmt.Sprintf("%s-%d-", l.tokenPrefix, l.sequence)
@@ -121,7 +117,9 @@ func (l *launcher) send(ctx context.Context, pool fleet.Pool, slots []*fleet.Slo
 		call.launched, call.asked, call.err = l.cloud.Launch(ctx, call.request)
 		return func() (bool, error) { return true, l.receive(ctx, call) }
 	})
-	return call
+	for _, slot := range slots {
+		l.launching[slot.Key] = true
+	}
 }
 
 // request is the launch for slots that are alike, with the tags that they all share.
@@ -143,6 +141,9 @@ func request(b *fleet.Batch, record *fleet.Record, pool fleet.Pool, slots []*fle
 // receive records a launch's outcome. It returns an error only if the operation must end.
 func (l *launcher) receive(ctx context.Context, call *launchCall) error {
 	delete(l.underWay, call.request.Token)
+	for _, slot := range call.slots {
+		delete(l.launching, slot.Key)
+	}
 	o := l.observer
 	if o.behind = true; !l.busy() {
 		o.pace.restart(false)
@@ -150,14 +151,14 @@ func (l *launcher) receive(ctx context.Context, call *launchCall) error {
 	for n, i := range call.launched {
 		m := o.add(i)
 		m.Assign(fleet.Spare, call.slots[n].Key)
-		m.Origin, m.Launched = fleet.Launched, time.Now()
+		m.Origin, m.Launched, m.Fresh = fleet.Launched, time.Now(), true
 	}
 	l.launched += len(call.launched)
-	if unanswered, ok := errors.AsType[*fleet.UnansweredError](call.err); ok {
+	unanswered, unsure := errors.AsType[*fleet.UnansweredError](call.err)
+	if unsure {
 		o.record.Unanswered = append(o.record.Unanswered, unanswered.Unanswered)
-		return call.err
 	}
-	if endsOperation(ctx, call.err) {
+	if endsOperation(ctx, call.err) || unsure && !errors.Is(call.err, fleet.ErrTokenSpent) {
 		return call.err
 	}
 	l.placer.Answered(time.Now(), call.slots[0], call.request.Pool, call.asked, len(call.launched), call.err)

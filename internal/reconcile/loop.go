@@ -34,9 +34,11 @@ type loop struct {
 
 func (r Runner) newLoop(b *fleet.Batch, record *fleet.Record, permit diff.Permit) *loop {
 	o := r.newObserver(b, record)
-	l := &loop{runner: r, batch: b, record: record, observer: o, roller: &roller{batch: b}, progress: newProgress(r, b)}
+	l := &loop{runner: r, batch: b, record: record, observer: o, progress: newProgress(r, b)}
 	l.calls, l.terminator = &calls{answers: make(chan answer, mostCalls)}, &terminator{observer: o, permit: permit}
 	l.launcher = newLauncher(r, l.calls, o)
+	l.roller = &roller{batch: b, record: record, permit: &l.terminator.permit}
+	l.terminator.permit.Launching, l.terminator.permit.NoRoom = l.launcher.launching, l.launcher.placer.GivenUp
 	l.executor = &executor{r.Cloud, l.calls, o, l.terminator, map[fleet.Action]*lane{}, setbacks{batch: b, record: record, byEdit: map[editKey]setback{}}}
 	o.ownLaunch, o.ended, o.writing = l.launcher.ownLaunch, l.launcher.noteEnd, true
 	return l
@@ -52,8 +54,12 @@ func (l *loop) wantNothing() {
 func (l *loop) diff() diff.Changes { return diff.Compute(l.batch, l.record, l.terminator.permit) }
 
 // apply brings the batch to what is wanted and, if that ends its Create, marks it finished.
-func (l *loop) apply(ctx context.Context) (Report, error) {
+func (l *loop) apply(ctx context.Context) (_ Report, err error) {
 	defer l.progress.log(ctx, "summary")
+	defer func() { l.record.EndOperation(l.batch, err == nil) }()
+	for _, m := range l.record.Members {
+		m.Fresh = m.Fresh || l.record.Unfinished && m.ShowsOurToken()
+	}
 	configuredPorts := maps.Clone(l.batch.TargetPorts) // prepare adds the groups' own
 	if err := l.prepare(ctx); err != nil {
 		return l.report(), err
@@ -69,22 +75,38 @@ func (l *loop) apply(ctx context.Context) (Report, error) {
 		return l.report(), err
 	}
 
-	var stillPending error
+	report := l.report()
+	l.noteUndone(&report)
 	if l.record.Unfinished {
 		// Terraform may be dead. If so, the pending tag is how the next Create finds the members.
 		if ctx.Err() != nil {
 			return l.report(), context.Cause(ctx)
 		}
-		l.record.Unfinished, l.roller.halted = false, true
-		if stillPending = l.converge(ctx); l.observer.lost > 0 {
-			return l.report(), cmp.Or(l.observer.rival(), stillPending)
+		// From here on nothing is launched, stopped or waited for.
+		l.record.EndOperation(l.batch, true)
+		l.record.Unfinished, l.terminator.permit.AnyKey, l.terminator.permit.Keys = false, false, nil
+		if report.StillPending = l.converge(ctx); l.observer.lost > 0 {
+			return l.report(), cmp.Or(l.observer.rival(), report.StillPending)
 		}
 	}
-	report := l.report()
-	if report.StillPending = stillPending; len(l.record.Holders()) < len(l.batch.Slots) {
-		report.Short = cmp.Or(l.shortage(), errDiedSincePlan)
+	report.Idle = l.report().Idle
+	if len(l.record.Holders()) < len(l.batch.Slots) {
+		report.Short = cmp.Or(report.Short, errDiedSincePlan)
 	}
 	return report, nil
+}
+
+// noteUndone tells the report in what a successful operation leaves the members unlike the configuration.
+func (l *loop) noteUndone(report *Report) {
+	report.Short = l.shortage()
+	for _, k := range l.diff().Keep {
+		switch m, want := k.Member, l.batch.State; {
+		case want != "" && m.Off() != (want == fleet.Stopped):
+			report.Switched = append(report.Switched, m.Label())
+		case want == "" && m.Off() && m.Fresh:
+			report.PoweredOff = append(report.PoweredOff, m.Label()+" is "+l.roller.condition(m))
+		}
+	}
 }
 
 // prepare does all that can fail before anything is changed.
@@ -114,7 +136,9 @@ func (l *loop) shortfall() error {
 		cause := cmp.Or(shortage, errors.New("max_surge and max_unavailable leave no room while members are missing"))
 		return fmt.Errorf("%w with %d members to go: %w", ErrRollStopped, len(c.Replace)+len(c.Resize), cause)
 	case len(l.batch.Slots)-len(c.Launch) < l.batch.Min:
-		return shortage
+		return cmp.Or(shortage, errDiedSincePlan)
+	case len(c.Keep) < l.batch.Survivors:
+		return errDiedSincePlan
 	}
 	return nil
 }
@@ -134,8 +158,8 @@ func (l *loop) shortage() error {
 }
 
 func (l *loop) report() Report {
-	c := l.diff()
-	return Report{Idle: fleet.IDs(c.Idle), Lost: l.observer.lostToOtherNames, Surplus: l.terminator.notLaunched, Skipped: l.skipped}
+	skipped := slices.DeleteFunc(append(l.skipped, l.observer.checksSkipped), func(err error) bool { return err == nil })
+	return Report{Idle: fleet.IDs(l.diff().Idle), Lost: l.observer.lostToOtherNames, Surplus: l.terminator.notLaunched, Skipped: skipped}
 }
 
 // converge repeats observe, diff and act until nothing is left that can be done.
@@ -150,7 +174,7 @@ func (l *loop) converge(ctx context.Context) (err error) {
 		}
 		l.executor.putBack(ctx, l.record.Members)
 		_, refusal := l.obstacles()
-		err = errors.Join(l.roller.err, l.executor.refusals(), refusal, err)
+		err = errors.Join(l.roller.err(), l.executor.refusals(), refusal, err)
 		c := l.diff()
 		c.FillEmptyKeysIn(l.record)
 		l.progress.note(l, &c)
@@ -164,35 +188,39 @@ func (l *loop) converge(ctx context.Context) (err error) {
 		c := l.diff()
 		c.AssignIn(l.record)
 		l.progress.note(l, &c)
-		if len(c.Launch)+len(c.Replace) > 0 && !l.roller.halted {
+		if len(c.Launch)+len(c.Replace) > 0 {
 			if err := l.observer.blocker(); err != nil {
 				return err
 			}
 		}
-		wanted, unready, changed := l.roller.advance(&c, l.launcher.busy())
-		if changed {
+		if l.roller.stage != halted && (l.launcher.placer.Faulty() || l.executor.typeIsRefused()) {
+			l.roller.enter(halted, 0)
 			continue
 		}
-		if err := l.launcher.start(callCtx, wanted, &c); err != nil {
-			return err
+		if l.roller.review(&c) || len(c.Respec) > 0 {
+			continue
 		}
-		err := l.executor.dispatch(callCtx, c.Edits)
-		switch awaited := slices.Concat(c.Await, unready, l.executor.deferred); {
-		case err != nil || len(c.Respec) > 0:
-		case l.executor.busy():
-			err = l.wait(ctx, awaited)
-		case l.roller.pausing() && len(awaited) == 0 && !l.launcher.busy():
-			// The members may have changed meanwhile.
-			if err = sleep(ctx, time.Until(l.roller.due)); err == nil {
-				err = l.observer.observe(ctx)
-			}
-		case len(awaited) > 0 || len(l.record.Unanswered) > 0 || l.launcher.willLaunch(wanted):
+		err := cmp.Or(l.launcher.start(callCtx, &c), l.executor.dispatch(callCtx, c.Edits))
+		switch awaited := slices.Concat(c.Await, c.Unready, l.executor.deferred); {
+		case err != nil:
+		case l.calls.underWay+len(awaited)+len(l.record.Unanswered) > 0 || l.launcher.willLaunch(c.Launches):
 			err = l.wait(ctx, awaited)
 		case l.observer.behind:
 			// Earlier runs may have launched instances that only now show.
 			err = l.observer.observe(ctx)
-		default:
+		case c.Waiting == 0:
 			return nil
+		default:
+			if more, pause := l.roller.nextWave(); pause > 0 {
+				// The members may have changed meanwhile.
+				if err = sleep(ctx, pause); err == nil {
+					err = l.observer.observe(ctx)
+				}
+			} else if !more && l.roller.waitsForSick(c.Sick) {
+				err = l.wait(ctx, c.Sick)
+			} else if !more {
+				return nil
+			}
 		}
 		if err != nil {
 			return err
@@ -202,13 +230,19 @@ func (l *loop) converge(ctx context.Context) (err error) {
 
 // wait returns once an answer calls for a new diff, or the awaited members have been looked at again.
 func (l *loop) wait(ctx context.Context, awaited []*fleet.Member) error {
-	if again, err := l.calls.await(ctx, l.observer.pace.left()); again || err != nil {
+	if again, err := l.calls.await(ctx, l.observer.pace.left(l.record.Rolling)); again || err != nil {
 		return err
 	}
 	l.observer.pace.polled()
 	// Without a roll or target groups, nothing is gained by looking while there is still something to write.
-	if l.executor.busy() && !l.roller.rolling && len(l.batch.TargetGroups) == 0 {
+	if l.executor.busy() && !l.record.Rolling && len(l.batch.TargetGroups) == 0 {
 		return nil
+	}
+	// A new member that powers off soon after it was ready must not be counted on, so the newest fill up the call.
+	for _, m := range slices.Backward(l.record.Members) {
+		if l.record.Rolling && len(awaited) < idsPerListing && m.Fresh && m.State == fleet.Running && m.BootedWithin(fleet.ListingLag, time.Now()) {
+			awaited = append(awaited, m)
+		}
 	}
 	return l.observer.observeOnly(ctx, awaited)
 }

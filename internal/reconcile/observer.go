@@ -13,6 +13,9 @@ import (
 // An instance that has never been seen running gets the five minutes that AWS advises to show in a listing.
 const firstListingLag = 5 * time.Minute
 
+// idsPerListing is how many instances one call can ask for by ID.
+const idsPerListing = 200
+
 // observer keeps the record in step with EC2's listings.
 type observer struct {
 	attachments
@@ -91,7 +94,9 @@ func (o *observer) observe(ctx context.Context) error {
 // observeOnly looks again at some members.
 func (o *observer) observeOnly(ctx context.Context, members []*fleet.Member) error {
 	// By name, a call reads five times as many instances as by ID.
-	if len(o.record.Unanswered) > 0 || len(members) > 0 && 5*len(members) >= len(o.record.Members) {
+	all := len(o.record.Members)
+	byName := len(members) > 0 && 5*len(members) >= all && (len(members) > idsPerListing || all <= idsPerListing)
+	if byName || len(o.record.Unanswered) > 0 {
 		return o.observe(ctx)
 	}
 	if len(members) == 0 {
@@ -117,7 +122,7 @@ func (o *observer) merge(listed []*fleet.Instance, askedFor []*fleet.Member) {
 	o.noteRivalLaunches(listed)
 	known, present := o.record.ByID(), index(listed)
 	for _, m := range askedFor {
-		if present[m.ID] == nil && !mayBeUnlisted(m) && !o.gone[m.ID] && m.Busy == 0 {
+		if present[m.ID] == nil && !mayBeUnlisted(m) && !o.gone[m.ID] && len(m.Busy) == 0 {
 			o.gone[m.ID] = true
 			o.ended(m, m.Key(), m.Live())
 		}
@@ -134,7 +139,7 @@ func (o *observer) merge(listed []*fleet.Instance, askedFor []*fleet.Member) {
 }
 
 func (o *observer) refresh(m *fleet.Member, listed *fleet.Instance) {
-	if m.Busy > 0 {
+	if len(m.Busy) > 0 {
 		o.behind = true
 		return
 	}
@@ -175,7 +180,7 @@ func (o *observer) discover(i *fleet.Instance) *fleet.Member {
 		}
 	case !taken:
 		m := o.add(i)
-		if own {
+		if m.Fresh = i.ShowsOurToken(); own {
 			m.Origin = fleet.Launched
 		}
 		return m

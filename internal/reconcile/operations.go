@@ -29,6 +29,10 @@ type Report struct {
 	Short error
 	// StillPending is why the pending tag may still be on a complete batch.
 	StillPending error
+	// PoweredOff is the members that were launched and then stopped by themselves, with their condition.
+	PoweredOff []string
+	// Switched is the members that were stopped or started after the plan, against instance_state.
+	Switched []string
 	// Idle is the live instances without a key that the operation was not permitted to terminate.
 	Idle []string
 	// Lost is the members that a batch of another name has taken.
@@ -163,6 +167,7 @@ func (r Runner) Delete(ctx context.Context, b *fleet.Batch, record *fleet.Record
 		record.Unfinished = record.Unfinished && (!record.Imported || slices.ContainsFunc(record.Members, func(m *fleet.Member) bool { return m.Identity().Pending }))
 		err = l.converge(ctx)
 	}
+	record.EndOperation(b, false)
 	record.Imported, record.Adopted = imported, adopted // still true of whatever survives
 	if err == nil && successor != nil && successor.Name == b.Name {
 		r.Ledger.handOver(b.Name, record.Live())

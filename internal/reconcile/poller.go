@@ -14,14 +14,18 @@ type poller struct {
 	slow bool
 }
 
-// left is the time until the next observation is due.
-func (p *poller) left() time.Duration {
+// left is the time until the next observation is due. A roll loses it many times over, and so looks more often.
+func (p *poller) left(rolling bool) time.Duration {
 	if p.next.IsZero() {
 		first, longest := 200*time.Millisecond, 1500*time.Millisecond
 		if p.slow {
 			first, longest = time.Second, 3*time.Second
 		}
-		p.pause = min(max(2*p.pause, first), max(min(time.Since(p.started)/50, 10*time.Second), longest))
+		share := time.Since(p.started) / 50
+		if rolling {
+			longest, share = 1500*time.Millisecond, share/10
+		}
+		p.pause = min(max(2*p.pause, first), max(min(share, 10*time.Second), longest))
 		p.next = time.Now().Add(p.pause)
 	}
 	return time.Until(p.next)
@@ -29,7 +33,7 @@ func (p *poller) left() time.Duration {
 
 func (p *poller) wait(ctx context.Context) error {
 	defer p.polled()
-	return sleep(ctx, p.left())
+	return sleep(ctx, p.left(false))
 }
 
 func (p *poller) polled()           { p.next = time.Time{} }

@@ -11,18 +11,18 @@ import (
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/launch"
 )
 
-// preflight makes sure, as far as EC2 can tell, that members which are terminated before
-// their replacements run can be replaced. It tries each kind of launch once.
+// preflight makes sure, as far as EC2 can tell, that the launches will work before anything is terminated
+// ahead of them. It tries each kind of launch once.
 func (l *loop) preflight(ctx context.Context, c *diff.Changes) error {
-	var slots []*fleet.Slot
+	slots, ahead := slices.Clone(c.Launch), slices.ContainsFunc(c.Remove, func(t diff.Termination) bool { return t.Member.Live() })
 	for _, r := range c.Replace {
-		if l.batch.Roll.Unavailable > 0 && r.Successor == nil && r.Reason != diff.Displaced {
+		if ahead = ahead || l.batch.Roll.Unavailable > 0 || r.Successor != nil; r.Successor == nil && r.Reason != diff.Displaced {
 			slots = append(slots, r.Slot)
 		}
 	}
-	holders := l.record.Holders()
-	slots = append(slots, slices.DeleteFunc(slices.Clone(c.Launch), func(slot *fleet.Slot) bool { return holders[slot.Key] == nil })...)
-
+	if !ahead {
+		return nil
+	}
 	tried := map[string]bool{}
 	for _, slot := range slots {
 		spec := *slot.Spec

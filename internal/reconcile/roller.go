@@ -1,8 +1,8 @@
 package reconcile
 
 import (
+	"cmp"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
@@ -10,125 +10,137 @@ import (
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/fleet"
 )
 
-const unreadyShown = 3
+const (
+	unreadyShown = 10
+	// slowestStop is the least time that a member gets to stop: bare metal takes over ten minutes.
+	slowestStop = 15 * time.Minute
+	// After this many refusals of a new type, and no success, the fault is taken to lie with the type.
+	mostRefusedTypes = 3
+)
 
-// roller takes the replacements and resizes through their waves.
+// stage is how far a roll has come.
+type stage int
+
+const (
+	beforeWave stage = iota // nothing begins until all that is under way is done
+	opening                 // the next members that the diff picks are a wave
+	inWave
+	sliding // a member begins as soon as there is room
+	halted
+)
+
+// roller is the clock of a roll. The diff decides whose turn it is; this says when, and gives up on members.
 type roller struct {
-	batch *fleet.Batch
+	batch  *fleet.Batch
+	record *fleet.Record
+	permit *diff.Permit
 
-	rolling bool
-	surging map[string]bool // the keys that get a successor in this wave
-	// halted stops all launches.
-	halted       bool
-	unreadySince time.Time
-	// waves counts those begun, and due is when the one that is pausing may.
-	waves int
-	due   time.Time
-	err   error
+	stage  stage
+	since  map[waitFor]time.Time
+	failed []string // the condition of each member that was given up
+	// blocked is since when only the health of untouched members has held the roll up.
+	blocked time.Time
 }
 
-// advance returns the slots to launch for, and the members whose health the roll waits for.
-// If it has changed a member's role, the diff must be taken again.
-func (r *roller) advance(c *diff.Changes, launching bool) (launch []*fleet.Slot, unready []*fleet.Member, changed bool) {
-	if r.halted {
-		return nil, nil, false
+// waitFor is a member in one of its waits. A resize has two: for the stop, and for the start.
+type waitFor struct {
+	*fleet.Member
+	fleet.Phase
+}
+
+func (r *roller) enter(s stage, holdBack int) {
+	if r.stage != halted {
+		r.stage, r.permit.Roll, r.permit.HoldBack = s, s != halted, holdBack
 	}
-	// A key is refilled only once its old instance is gone, or the roll would exceed its surge.
-	vacating := map[string]bool{}
-	for _, t := range c.Remove {
-		vacating[t.Key] = true
-		r.rolling = r.rolling || t.Reason == diff.HalfReplaced
-	}
-	var wave diff.Wave
-	if r.rolling = r.rolling || len(c.Replace)+len(c.Resize) > 0; r.rolling {
-		wave = c.NextWave(r.batch, r.surging)
-	}
-	unready = wave.Unready
-	if len(unready) == 0 {
-		unready = c.Unready
-	}
-	if r.begin(wave) || r.giveUp(c, unready, launching) {
-		return nil, nil, true
-	}
-	launch = slices.DeleteFunc(slices.Clone(c.Launch), func(slot *fleet.Slot) bool { return vacating[slot.Key] })
-	for _, replacement := range c.Replace {
-		if r.surging[replacement.Key] && replacement.Successor == nil {
-			launch = append(launch, replacement.Slot)
+}
+
+// review gives up on the members whose time is over, and reports whether that changes the diff.
+func (r *roller) review(c *diff.Changes) (again bool) {
+	r.record.Rolling = r.record.Rolling || len(c.Replace)+len(c.Resize) > 0
+	before, failed := r.since, c.Failed
+	r.since = map[waitFor]time.Time{}
+	for _, m := range c.Unready {
+		wait, limit := waitFor{m, m.Phase}, r.batch.Roll.HealthTimeout
+		if m.State == fleet.Stopping {
+			limit = max(limit, slowestStop)
+		}
+		switch r.since[wait] = cmp.Or(before[wait], time.Now()); {
+		case time.Since(r.since[wait]) < limit:
+		case r.batch.State == fleet.Stopped && !r.batch.WaitForChecks && m.State == fleet.Running:
+			m.ChecksPassed, again = true, true // nobody asked that they pass: its first boot has had its time
+		default:
+			failed = append(failed, m)
 		}
 	}
-	return launch, unready, false
+	r.giveUp(failed)
+	if c.Begun > 0 {
+		if r.blocked = (time.Time{}); r.stage == opening {
+			r.enter(inWave, c.Waiting)
+		}
+	}
+	return again || len(failed) > 0
 }
 
-// pausing reports whether a wave is only waiting for rolling_update.pause to pass.
-func (r *roller) pausing() bool { return !r.due.IsZero() && !r.halted }
-
-func (r *roller) begin(wave diff.Wave) bool {
-	if wave.Empty() {
-		r.due = time.Time{}
-		return false
+func (r *roller) giveUp(members []*fleet.Member) {
+	for _, m := range members {
+		if r.enter(halted, 0); !m.GivenUp {
+			m.GivenUp, r.failed = true, append(r.failed, m.Label()+" is "+r.condition(m))
+		}
 	}
-	if r.waves > 0 && r.due.IsZero() {
-		r.due = time.Now().Add(r.batch.Roll.Pause)
-	}
-	if time.Now().Before(r.due) {
-		return false
-	}
-	r.waves, r.due, r.surging = r.waves+1, time.Time{}, map[string]bool{}
-	for _, k := range wave.Resize {
-		k.Member.Power.Resizing = true
-	}
-	for _, replacement := range wave.Surge {
-		r.surging[replacement.Key] = true
-	}
-	for _, replacement := range wave.Down {
-		replacement.Member.Assign(fleet.Retiring, replacement.Key)
-	}
-	return true
 }
 
-// giveUp stops the roll once a wave has had its time, and retires the successors that never became ready.
-func (r *roller) giveUp(c *diff.Changes, unready []*fleet.Member, launching bool) bool {
-	if len(unready) == 0 || launching {
-		r.unreadySince = time.Time{}
-		return false
+// nextWave follows the moment when all that was begun is done. It reports whether more may begin, and after what pause.
+func (r *roller) nextWave() (more bool, pause time.Duration) {
+	switch was := r.stage; {
+	case was == inWave && r.batch.Roll.Pause == 0:
+		r.enter(sliding, 0)
+	case was == inWave:
+		pause = r.batch.Roll.Pause
+		fallthrough
+	case was == beforeWave:
+		r.enter(opening, 0)
+	default:
+		return false, 0
 	}
-	if r.unreadySince.IsZero() {
-		r.unreadySince = time.Now()
+	return true, pause
+}
+
+// waitsForSick is for a roll that has no room, which it may get if the sick members recover.
+func (r *roller) waitsForSick(sick []*fleet.Member) bool {
+	if r.blocked = cmp.Or(r.blocked, time.Now()); r.stage != halted && time.Since(r.blocked) >= r.batch.Roll.HealthTimeout {
+		r.giveUp(sick)
 	}
-	if time.Since(r.unreadySince) < r.batch.Roll.HealthTimeout {
-		return false
+	return r.stage != halted && len(sick) > 0
+}
+
+func (r *roller) condition(m *fleet.Member) string {
+	for _, t := range m.Targets {
+		if m.State == fleet.Running && t.Health != fleet.Serving && r.batch.Wants(t) {
+			return t.Detail
+		}
 	}
-	r.halted = true
-	kind := ErrUnready
-	if r.rolling {
+	switch {
+	case m.Off() && m.StateReason != "":
+		return fmt.Sprintf("%s (%s)", m.State, m.StateReason)
+	case m.State != fleet.Running:
+		return string(m.State)
+	case !m.ChecksPassed && r.batch.WaitForChecks:
+		return "not passing its status checks"
+	}
+	return "not in its target groups"
+}
+
+// err names the members that were given up.
+func (r *roller) err() error {
+	if len(r.failed) == 0 {
+		return nil
+	}
+	kind, named := ErrUnready, strings.Join(r.failed[:min(len(r.failed), unreadyShown)], ", ")
+	if r.record.Rolling {
 		kind = ErrUnhealthy
 	}
-	r.err = fmt.Errorf("%w within %s: %d instances are not serving; %s", kind, r.batch.Roll.HealthTimeout, len(unready), r.conditions(unready))
-	if slices.ContainsFunc(c.Replace, func(replacement diff.Replacement) bool { return replacement.Successor != nil }) {
-		r.err = fmt.Errorf("%w. The wave's extra instances were terminated", r.err)
+	if more := len(r.failed) - unreadyShown; more > 0 {
+		named += fmt.Sprintf(", and %d more", more)
 	}
-	for _, replacement := range c.Replace {
-		if replacement.Successor != nil {
-			replacement.Successor.Assign(fleet.Retiring, "")
-		}
-	}
-	return true
-}
-
-// conditions says of a few members why they are not ready.
-func (r *roller) conditions(members []*fleet.Member) string {
-	var examples []string
-	for _, m := range members[:min(len(members), unreadyShown)] {
-		condition := string(m.State)
-		if r.batch.WaitForChecks && m.State == fleet.Running && !m.Power.ChecksPassed {
-			condition = "not passing its status checks"
-		}
-		for _, t := range m.Targets {
-			if t.Health != fleet.Serving {
-				condition = t.Detail
-			}
-		}
-		examples = append(examples, fmt.Sprintf("%q (%s) is %s", m.Key(), m.ID, condition))
-	}
-	return strings.Join(examples, ", ")
+	return fmt.Errorf("%w within %s: %s", kind, r.batch.Roll.HealthTimeout, named)
 }

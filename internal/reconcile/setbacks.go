@@ -66,7 +66,7 @@ func (s *setbacks) due(edits []fleet.Edit) (due []fleet.Edit) {
 	s.deferred = nil
 	for _, e := range edits {
 		switch b := s.of(e); {
-		case b.refused || e.Member.Busy > 0:
+		case b.refused || len(e.Member.Busy) > 0:
 		case time.Now().Before(b.notBefore):
 			s.deferred = append(s.deferred, e.Member)
 		case b.lift != "" && !e.Member.Refused(fleet.Unprotect):
@@ -106,7 +106,7 @@ func (s *setbacks) failed(l *lane, sent []fleet.Edit, cause error) {
 		s.tryAgain(sent, since, capacityRest)
 		return
 	}
-	l.failingSince = cmp.Or(l.failingSince, time.Now())
+	l.failingSince, l.refusals = cmp.Or(l.failingSince, time.Now()), l.refusals+1
 	if is(fleet.ErrThrottled, fleet.ErrNoAnswer, fleet.ErrNoSuchValue, fleet.ErrNoTargetGroup, fleet.ErrTargetsFull) ||
 		time.Since(l.failingSince) >= patience && !is(fleet.ErrProtected, fleet.ErrStopProtected) {
 		for _, e := range slices.Concat(append(l.queue, sent)...) {

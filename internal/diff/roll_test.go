@@ -1,0 +1,51 @@
+package diff
+
+import (
+	"fmt"
+	"testing"
+
+	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/fleet"
+)
+
+func rolling() Permit { return Permit{AnyKey: true, AnyInstance: true, Roll: true} }
+
+func fresh(m *fleet.Member) { m.Fresh = true }
+
+func TestWhoseTurnItIs(t *testing.T) {
+	type members = []*fleet.Member
+	old := func(keys ...string) (all members) {
+		for _, key := range keys {
+			all = append(all, current(key, "old"))
+		}
+		return all
+	}
+	stopped, pending := inState(fleet.Stopped), inState(fleet.Pending)
+	for name, c := range map[string]struct {
+		surge, unavailable int
+		members            members
+		want               string
+	}{
+		"down first, then surge":           {1, 2, old("0", "1", "2", "3"), "down [0 1], launch [2]"},
+		"an empty slot is unavailable":     {0, 2, old("0", "1", "2"), "down [0], launch [3]"},
+		"the unavailable go first":         {0, 1, append(old("0", "1", "3"), current("2", "old", pending)), "down [2], launch []"},
+		"stopped by its owner":             {0, 1, append(old("1", "2", "3"), current("0", "new", stopped)), "down [1], launch []"},
+		"stopped since we launched it":     {0, 1, append(old("1", "2", "3"), current("0", "new", stopped, fresh)), "down [], launch []"},
+		"a slow boot holds only its place": {2, 0, append(old("0", "1", "2", "3"), member("i-s", fleet.Spare, "0", "new", pending)), "down [], launch [1]"},
+		"a ready successor":                {1, 0, append(old("0", "1", "2", "3"), member("i-s", fleet.Spare, "2", "new")), "down [2], launch []"},
+		"one that is shutting down is extra": {1, 0,
+			append(old("1", "2", "3"), current("0", "new"), member("i-x", fleet.Current, "0", "old", inState(fleet.ShuttingDown))), "down [], launch []"},
+	} {
+		b := batchOf(4, func(b *fleet.Batch) { b.Roll = fleet.Roll{Surge: c.surge, Unavailable: c.unavailable} })
+		changes := Compute(b, &fleet.Record{Members: c.members}, rolling())
+		var down, launch []string
+		for _, m := range changes.Edited(fleet.Terminate) {
+			down = append(down, m.Key())
+		}
+		for _, slot := range changes.Launches {
+			launch = append(launch, slot.Key)
+		}
+		if got := fmt.Sprintf("down %v, launch %v", down, launch); got != c.want {
+			t.Errorf("%s: %s, want %s", name, got, c.want)
+		}
+	}
+}
