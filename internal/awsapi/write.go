@@ -61,7 +61,7 @@ func (s *Session) writer(w fleet.Write) (api string, send sender) {
 		return "CreateTags", func(ctx context.Context, ids []string) (any, error) {
 			return s.ec2.CreateTags(ctx, &ec2.CreateTagsInput{Resources: ids, Tags: toTags(w.Tags)})
 		}
-	case fleet.Untag:
+	case fleet.Untag, fleet.GiveBack:
 		// The diff never asks this without a key, which would remove every tag.
 		keys := toTags(w.Tags)
 		for n := range keys {

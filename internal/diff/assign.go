@@ -16,6 +16,7 @@ type assigner struct {
 	spares              []*fleet.Member
 	leaving             []Termination
 	adopted             map[string]string
+	unwanted            []*fleet.Member // borrowed
 	assignments         []Assignment
 	given               map[*fleet.Member]bool // these take their slot's trigger along with its key
 }
@@ -38,7 +39,7 @@ func assign(b *fleet.Batch, r *fleet.Record, permit Permit) *assigner {
 	return a
 }
 
-// adopting reports whether the slot is reserved for an instance that is yet to be taken in.
+// adopting reports whether the slot is reserved for an instance that no apply has taken in with success.
 func (a *assigner) adopting(slot *fleet.Slot) bool {
 	return slot.Adopt != "" && a.adopted[slot.Key] != slot.Adopt
 }
@@ -55,7 +56,7 @@ func (a *assigner) sortByRole() (adoptees map[*fleet.Slot]*fleet.Member) {
 		}
 		switch m := a.byID[slot.Adopt]; {
 		// Tags cannot tell that an adopted instance has since been replaced, so an import assumes it, if the key gets a member.
-		case a.record.Adopted[slot.Key] == slot.Adopt, m == nil && a.record.Imported:
+		case a.record.Adopted[slot.Key] == slot.Adopt && (m == nil || !m.Borrowed()), m == nil && a.record.Imported:
 			a.adopted[slot.Key] = slot.Adopt
 		case m != nil && m.Live():
 			adoptees[slot], reserved[m] = m, true
@@ -64,6 +65,8 @@ func (a *assigner) sortByRole() (adoptees map[*fleet.Slot]*fleet.Member) {
 	for _, m := range a.record.Members {
 		switch slot := a.batch.Slot(m.Key()); {
 		case reserved[m]:
+		case m.Live() && m.Borrowed():
+			a.unwanted = append(a.unwanted, m)
 		case !m.Live():
 			a.leave(m)
 		// An import's keys are only guesses.
@@ -85,7 +88,7 @@ func (a *assigner) sortByRole() (adoptees map[*fleet.Slot]*fleet.Member) {
 func (a *assigner) assignAdopted(adoptees map[*fleet.Slot]*fleet.Member) {
 	for _, slot := range a.batch.Slots {
 		if m := adoptees[slot]; m != nil && a.batch.MayChange(m) {
-			if a.give(slot, m); a.members[slot.Key] == m {
+			if a.give(slot, m); a.members[slot.Key] == m && !m.Borrowed() {
 				a.adopted[slot.Key] = m.ID
 			}
 		}
@@ -120,7 +123,7 @@ func (a *assigner) leave(m *fleet.Member) {
 // outdated says why a member should be replaced.
 func (a *assigner) outdated(slot *fleet.Slot, m *fleet.Member) Reason {
 	switch {
-	case m.Origin == fleet.Launched:
+	case m.Origin == fleet.Launched, m.Borrowed():
 		return none
 	case a.adopting(slot):
 		return Displaced

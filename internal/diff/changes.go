@@ -37,6 +37,8 @@ type Changes struct {
 	Replace []Replacement // go as the roll reaches them
 	Remove  []Termination // go at once
 	Keep    []Kept
+	// GiveBack is the borrowed instances that no slot names any more.
+	GiveBack []*fleet.Member
 
 	Respec []Kept // have their slot's spec, under another hash
 	Grow   []Kept // get larger volumes
@@ -119,11 +121,17 @@ func Compute(b *fleet.Batch, r *fleet.Record, permit Permit) Changes {
 			}
 		}
 	}
+	for _, m := range a.unwanted {
+		if permit.Except == nil || !permit.Except(m) {
+			c.GiveBack = append(c.GiveBack, m)
+			repair.edit(m, m.ID, fleet.Change{Action: fleet.GiveBack, Tags: fleet.OwnTags()})
+		}
+	}
 	places := make([]place, len(b.Slots))
 	for n, slot := range b.Slots {
 		places[n] = c.list(a, slot)
-		if a.adopting(slot) {
-			repair.claimAdopted(slot, a.byID[slot.Adopt])
+		if m := a.byID[slot.Adopt]; a.adopting(slot) && m != places[n].Member && m != places[n].successor {
+			repair.claimAdopted(slot, m)
 		}
 	}
 	// If there is not room for all, a key that has just lost its member goes before one that had none.

@@ -46,9 +46,9 @@ func (p Permit) MayFill(key string) bool { return p.AnyKey || p.Keys[key] }
 // MaySwitch reports whether the key's member may be stopped or started.
 func (p Permit) MaySwitch(key string) bool { return p.MayFill(key) || p.Power[key] }
 
-// MayTerminate reports whether the member may be terminated. One that AWS would not drain or terminate stays.
+// MayTerminate reports whether the member may be terminated. A borrowed one never may, and one that AWS would not drain or terminate stays.
 func (p Permit) MayTerminate(m *fleet.Member) bool {
-	if m.Live() && m.Refused(fleet.Drain, fleet.Terminate) {
+	if m.Borrowed() || m.Live() && m.Refused(fleet.Drain, fleet.Terminate) {
 		return false
 	}
 	return (p.AnyInstance || p.Instances[m.ID] || m.Origin == fleet.Launched) && (p.Except == nil || !p.Except(m))

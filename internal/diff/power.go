@@ -96,7 +96,7 @@ func (r *repairer) await(p place, to course) {
 func (r *repairer) respec(k Kept) {
 	m := k.Member
 	switch {
-	case m.SpecHash == k.Slot.SpecHash || k.Slot.SpecUnknown:
+	case m.SpecHash == k.Slot.SpecHash || k.Slot.SpecUnknown || m.Borrowed():
 	case r.specs.same(k.Slot, m):
 		r.Respec = append(r.Respec, k)
 	case r.specs.grows(k.Slot, m):

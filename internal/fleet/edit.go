@@ -24,6 +24,7 @@ const (
 	Retype      Action = "change the type of"
 	Start       Action = "start"
 	Unprotect   Action = "lift the protection of"
+	GiveBack    Action = "give back" // removes our tags from a borrowed instance
 	Terminate   Action = "terminate"
 )
 
@@ -78,6 +79,8 @@ func (e Edit) Note(now time.Time) {
 				m.Unmarking = true
 			}
 		}
+	case GiveBack:
+		m.GivenBack = true
 	case Regroup:
 		m.Groups = strings.Split(e.Value, ",")
 	case SwitchCheck:

@@ -23,6 +23,15 @@ const (
 	MaxUserTags = 44
 )
 
+// OwnTags returns all of those keys, to remove them.
+func OwnTags() Tags {
+	return Tags{TagBatch: "", TagID: "", TagSpec: "", TagPending: "", TagMember: "", TagAdopted: "", TagResizing: ""}
+}
+
+// BorrowedSpec stands in the spec tag of an instance that we did not launch, until the apply that adopts it
+// has succeeded. A borrowed instance is never terminated: if it is not wanted, it is given back.
+const BorrowedSpec = "borrowed"
+
 // TokenPrefix starts the client token of every launch of ours.
 const TokenPrefix = "throttlesafe-"
 
@@ -49,6 +58,18 @@ func (i *Instance) Identity() Identity {
 func (i *Instance) Genuine() bool {
 	return i.Tags[TagID] != "" && (i.ShowsOurToken() || i.Tags[TagAdopted] == i.ID)
 }
+
+// SpecTag is the spec hash that the instance's tags give. Earlier releases wrote the hash at once,
+// but left an instance pending until the create that adopted it had succeeded.
+func (i *Instance) SpecTag() string {
+	if !i.ShowsOurToken() && (i.Tags[TagSpec] == "" || i.Identity().Pending && !i.Spot) {
+		return BorrowedSpec
+	}
+	return i.Tags[TagSpec]
+}
+
+// Borrowed reports whether the member is someone's instance that no apply has adopted with success.
+func (m *Member) Borrowed() bool { return m.SpecHash == BorrowedSpec }
 
 // ShowsOurToken reports whether the instance's client token is one of ours.
 func (i *Instance) ShowsOurToken() bool { return strings.HasPrefix(i.Token, TokenPrefix) }

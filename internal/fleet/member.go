@@ -47,6 +47,8 @@ type Progress struct {
 	ChecksPassed bool
 	// Unmarking means that the resize mark has been removed, and that listings still show it.
 	Unmarking bool
+	// GivenBack means that it has lost our tags, and is about to leave the record.
+	GivenBack bool
 	// GivenUp means that the member did not become ready, and is no longer waited for.
 	GivenUp  bool
 	Refusals []Refusal
@@ -61,7 +63,7 @@ type Progress struct {
 
 // NewMember returns a spare, with the key and spec that the instance's tags give.
 func NewMember(i *Instance) *Member {
-	return &Member{Instance: *i, SpecHash: i.Tags[TagSpec], key: i.Tags[TagMember]}
+	return &Member{Instance: *i, SpecHash: i.SpecTag(), key: i.Tags[TagMember]}
 }
 
 // Role returns the member's relation to its key.
@@ -100,7 +102,7 @@ func (m *Member) Refresh(listed *Instance, settings bool, now time.Time) {
 	m.Instance, m.Unmarking = *listed, m.Unmarking && listed.Tags[TagResizing] != ""
 	m.Launched, m.Targets = was.Launched, was.Targets
 	m.Subnet = cmp.Or(m.Subnet, was.Subnet) // a terminated instance is listed without it
-	m.SpecHash = cmp.Or(m.SpecHash, listed.Tags[TagSpec])
+	m.SpecHash = cmp.Or(m.SpecHash, listed.SpecTag())
 	if !settings {
 		m.Tags, m.Groups, m.SourceDestCheckOff = was.Tags, was.Groups, was.SourceDestCheckOff
 	}

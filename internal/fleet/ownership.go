@@ -37,7 +37,7 @@ type Relation int
 
 // The relations.
 const (
-	Foreign    Relation = iota // not of this name, or a copy: never touched or mentioned
+	Foreign    Relation = iota // not of this name, a copy, or only borrowed by another batch: never touched or mentioned
 	Ours                       // tagged with our ID
 	Orphan                     // left by an older, unfinished batch with a launch spec of ours: taken over
 	OtherBatch                 // of any other batch of this name: reported, never touched
@@ -53,8 +53,10 @@ func (o Owner) Relation(i *Instance) Relation {
 		return Foreign
 	case shown.ID == o.ID:
 		return Ours
-	case o.resumes(shown) && o.wants(i.Tags[TagSpec]):
+	case o.resumes(shown) && (o.wants(i.SpecTag()) || i.SpecTag() == BorrowedSpec):
 		return Orphan
+	case i.SpecTag() == BorrowedSpec:
+		return Foreign
 	}
 	return OtherBatch
 }
@@ -138,11 +140,11 @@ func (o Owner) Inherits(m *Member, unfinished bool) bool {
 		return true
 	}
 	mayAdopt := o.AnyAdoption && !m.ShowsOurToken()
-	return unfinished && (mayAdopt || o.resumes(m.Identity()) && o.wants(m.SpecHash))
+	return unfinished && (mayAdopt || !m.Borrowed() && o.resumes(m.Identity()) && o.wants(m.SpecHash))
 }
 
-// CheckAdoption says why the slot cannot take in the instance, which is nil if EC2 does not know it.
-func (b *Batch) CheckAdoption(slot *Slot, i *Instance) error {
+// CheckAdoption says why the slot cannot take in the instance, which is nil if EC2 does not know it. So is holder, if the key has none.
+func (b *Batch) CheckAdoption(slot *Slot, i *Instance, holder *Member) error {
 	var problem string
 	switch {
 	case i == nil:
@@ -151,6 +153,10 @@ func (b *Batch) CheckAdoption(slot *Slot, i *Instance) error {
 		problem = fmt.Sprintf("is %s", i.State)
 	case i.Genuine() && i.Tags[TagID] != b.ID && !(Owner{Name: b.Name, ID: b.ID}).resumes(i.Identity()):
 		problem = fmt.Sprintf("belongs to the batch %q (%s)", i.Tags[TagBatch], i.Tags[TagID])
+	case i.manager() != "":
+		problem = fmt.Sprintf("belongs to %s, which may replace or terminate it; detach it there first", i.manager())
+	case i.Off() && b.State == "" && holder != nil && !holder.Off() && holder.ID != i.ID:
+		problem = "is stopped, and would take the place of a member that runs; start it first"
 	case slot.SpecUnknown:
 		return nil
 	case slot.Spec.AMI != "" && !slot.Spec.ImageIsAlias() && i.AMI != slot.Spec.AMI:
@@ -163,6 +169,18 @@ func (b *Batch) CheckAdoption(slot *Slot, i *Instance) error {
 		return nil
 	}
 	return fmt.Errorf("adopt_instance_ids[%q]: %s %s", slot.Key, slot.Adopt, problem)
+}
+
+// manager names the AWS service that looks after the instance, if one does.
+func (i *Instance) manager() string {
+	for _, by := range [][2]string{
+		{"aws:autoscaling:groupName", "the Auto Scaling group"}, {"aws:ec2:fleet-id", "the EC2 Fleet"}, {"aws:ec2spot:fleet-request-id", "the Spot Fleet"},
+	} {
+		if name := i.Tags[by[0]]; name != "" {
+			return fmt.Sprintf("%s %q", by[1], name)
+		}
+	}
+	return ""
 }
 
 // Other is another batch of the same name.

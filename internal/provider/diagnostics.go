@@ -102,7 +102,7 @@ func (s *situation) warnOf(diags *diag.Diagnostics, report reconcile.Report) {
 	}
 	if report.StillPending != nil {
 		diags.AddWarning(fmt.Sprintf("Batch %q is complete, but not yet marked so", name),
-			paragraphs(describe(report.StillPending), "Some members may still carry the "+fleet.TagPending+" tag, so another batch of this name could take them over. Apply again to remove it."))
+			paragraphs(describe(report.StillPending), "The tags of some members may still show it as unfinished, so another batch of this name could take them over. Apply again to correct them."))
 	}
 	if len(report.PoweredOff) > 0 {
 		diags.AddWarning(fmt.Sprintf("Batch %q: %s did not keep running", name, plural(len(report.PoweredOff), "member")),
@@ -121,6 +121,7 @@ func (s *situation) warnOf(diags *diag.Diagnostics, report reconcile.Report) {
 			fmt.Sprintf("The tags of %s now name another batch, which has adopted them. This one no longer touches them. "+
 				"Remove them from the adopt_instance_ids of one of the two.", sample(report.Lost)))
 	}
+	s.warnOfGivingBack(diags, "gave back", report.GivenBack)
 	warnOfSkipped(diags, name, report.Skipped)
 	s.warnOfOthers(diags)
 }

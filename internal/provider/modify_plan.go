@@ -87,6 +87,8 @@ func (r *instanceBatch) planDestroy(b *fleet.Batch, record *fleet.Record, diags 
 	s := r.account.situation(b, record)
 	s.leaving = true
 	s.warnOfOthers(diags) // terraform destroy drops the warnings of its refresh
+	s.warnOfGivingBack(diags, "gives back", fleet.IDs(slices.DeleteFunc(record.Live(), func(m *fleet.Member) bool { return !m.Borrowed() })))
+	r.account.checkNotKeptAndDestroyed(b, record, true, diags)
 	r.account.checkNoneIsAdopted(b, record.Live(), "If the block was only renamed, add a moved block. Otherwise remove those entries.", diags)
 }
 
@@ -120,6 +122,7 @@ func (p *planning) planUpdate(ctx context.Context) {
 	p.checkGuard(&changes)
 	doomed := convert(changes.Terminations(), func(t diff.Termination) *fleet.Member { return t.Member })
 	p.account.checkNoneIsAdopted(p.batch, doomed, "Remove those entries: a batch cannot adopt another's members.", p.diags)
+	p.account.checkNotKeptAndDestroyed(p.batch, p.record, false, p.diags)
 	p.checkParking(&changes)
 	p.warnOfTerminations(&changes)
 	p.warnOfResizes(&changes)
@@ -145,9 +148,11 @@ func (p *planning) planUpdate(ctx context.Context) {
 
 // plan is what a create and an update have in common.
 func (p *planning) plan(ctx context.Context, operation string, changes *diff.Changes) {
-	p.planAdoptions(ctx, changes.Adopt)
+	adoptees := p.planAdoptions(ctx, changes.Adopt)
+	p.warnOfGivingBack(p.diags, map[bool]string{false: "gives back", true: "may give back"}[p.unsure()], fleet.IDs(changes.GiveBack))
 	p.warnOfTime(p.account.limits.LeastTime(reconcile.Estimate(p.batch, changes)), operation)
 	p.planOutputs(changes)
+	p.planAdoptedOutputs(changes.Adopt, adoptees)
 	tags := tagsValue(p.batch.SharedTags())
 	if p.args.unknown.within("tags") || p.account.tagsUnknown {
 		tags = unknownValue(tags.Type())
@@ -191,7 +196,7 @@ func (p *planning) lookUp(ctx context.Context, read func(context.Context, reconc
 	if p.account.client == nil || p.account.lookupFailed.Load() {
 		return
 	}
-	ctx, cancel := context.WithTimeout(ctx, lookupTimeout)
+	ctx, cancel := context.WithTimeout(ctx, lookupTimeout*time.Duration(1+len(p.batch.Slots)/1000))
 	defer cancel()
 	if err := read(ctx, p.account.runner(p.account.client.QuickSession())); err != nil {
 		logger().InfoContext(ctx, "planning without a lookup", "batch", p.batch.Name, "error", err.Error())

@@ -81,19 +81,26 @@ func (s *situation) nameInUseAdvice() string {
 		"If this apply destroys it under another address, apply again. Otherwise choose another name.")
 }
 
-// warnOfSurvivors follows a Delete that has left members running.
-func (s *situation) warnOfSurvivors(diags *diag.Diagnostics, replaced bool) {
-	left := fleet.IDs(s.record.Live())
+// warnOfSurvivors follows a Delete that has left members running for the Create that replaces it.
+func (s *situation) warnOfSurvivors(diags *diag.Diagnostics) {
+	left := s.record.Live()
 	if len(left) == 0 {
 		return
 	}
-	if !replaced {
-		diags.AddWarning(fmt.Sprintf("Batch %q (%s): %s left running", s.batch.Name, s.batch.ID, plural(len(left), "instance")), paragraphs(
-			"An interrupted apply adopted them, and the plan did not show them as members. Unless another batch is to adopt them, remove them:", s.terminateByID(left)))
-		return
+	next := "In that case apply again to take them over."
+	if own := fleet.IDs(slices.DeleteFunc(slices.Clone(left), (*fleet.Member).Borrowed)); len(own) > 0 {
+		next = paragraphs("In that case apply again to take them over, or remove them:", s.terminateCommand(s.batch.ID, own))
 	}
 	diags.AddWarning(fmt.Sprintf("Batch %q (%s): %s left running for its replacement", s.batch.Name, s.batch.ID, plural(len(left), "instance")), paragraphs(
 		fmt.Sprintf("The create that comes next takes them over: %s. If this apply ends before that, they are in no state, "+
-			"and terraform destroy will not find them.", sample(left)),
-		"In that case apply again to take them over, or remove them:", s.terminateCommand(s.batch.ID, left)))
+			"and terraform destroy will not find them.", sample(fleet.IDs(left))), next))
+}
+
+// warnOfGivingBack is for a plan, and again for its apply.
+func (s *situation) warnOfGivingBack(diags *diag.Diagnostics, verb string, ids []string) {
+	if len(ids) > 0 {
+		diags.AddWarning(fmt.Sprintf("Batch %q: this apply %s %s", s.batch.Name, verb, plural(len(ids), "instance")), fmt.Sprintf(
+			"No apply has adopted %s with success, so the batch does not terminate them. They only lose its %s tags. "+
+				"Any other tags, security groups and target groups that it has given them stay.", sample(ids), fleet.TagPrefix))
+	}
 }

@@ -136,8 +136,26 @@ func (p *planning) planOutputs(c *diff.Changes) {
 			planned.Zones.is[k.Slot.Key] = known(k.Member.Zone)
 		}
 	}
-	if p.creating() {
+	if p.creating() && len(c.Adopt) == 0 {
 		planned.Zones.unknown, planned.PrivateDNS.unknown = true, true
+	}
+}
+
+// planAdoptedOutputs keeps what depends on adopted instances, such as a volume in their zone, from being replaced.
+func (p *planning) planAdoptedOutputs(slots []*fleet.Slot, instances []*fleet.Instance) {
+	planned := &p.planned.perMember
+	for n, slot := range slots {
+		if planned.InstanceIDs.is[slot.Key] = known(slot.Adopt); instances == nil {
+			continue
+		}
+		m := fleet.NewMember(instances[n])
+		for _, output := range memberOutputs() {
+			output.in(planned).is[slot.Key] = memberString(output.of(m))
+		}
+		settled := m.State == cmp.Or(p.batch.State, m.State) && (m.State == fleet.Running || m.State == fleet.Stopped)
+		if !settled || m.MidResize() || p.args.unknown.within("instance_state") {
+			planned.PublicIPs.is[slot.Key] = value[string]{unknown: true}
+		}
 	}
 }
 

@@ -13,15 +13,15 @@ import (
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/reconcile"
 )
 
-func (p *planning) planAdoptions(ctx context.Context, slots []*fleet.Slot) {
+// planAdoptions returns the instance of each slot, or none if they could not be looked up.
+func (p *planning) planAdoptions(ctx context.Context, slots []*fleet.Slot) (instances []*fleet.Instance) {
 	if len(slots) == 0 {
-		return
+		return nil
 	}
-	var instances []*fleet.Instance
 	refusal := p.account.ledger.ReserveAdoptions(p.batch.Name, slots)
 	if refusal == nil && !p.args.unknown.within("name") {
 		p.lookUp(ctx, func(ctx context.Context, runner reconcile.Runner) (err error) {
-			if instances, err = runner.CheckAdoptions(ctx, p.batch, slots); errors.Is(err, reconcile.ErrAdoption) {
+			if instances, err = runner.CheckAdoptions(ctx, p.batch, p.record, slots); errors.Is(err, reconcile.ErrAdoption) {
 				refusal = err
 				return nil
 			}
@@ -38,22 +38,40 @@ func (p *planning) planAdoptions(ctx context.Context, slots []*fleet.Slot) {
 	if !p.diags.HasError() {
 		p.warnOfAdoptions(slots, instances)
 	}
+	return instances
 }
 
 // warnOfAdoptions has no instances if they could not be looked up.
 func (p *planning) warnOfAdoptions(slots []*fleet.Slot, instances []*fleet.Instance) {
-	var lost []string
+	var lost, spot []string
 	for n, i := range instances {
-		lost = append(lost, diff.TagsLostInAdoption(p.batch, slots[n], i)...)
+		if lost = append(lost, diff.TagsLostInAdoption(p.batch, slots[n], i)...); i.Spot && slots[n].Spec.Spot == nil {
+			spot = append(spot, fmt.Sprintf("%q (%s)", slots[n].Key, i.ID))
+		}
 	}
-	verb, more := "will", ""
+	verb, more := "will", []string{fmt.Sprintf("Keys: %s. They get the configured tags and security groups. "+
+		"Once this apply has succeeded, destroying the batch will terminate them.", sample(keysOf(slots)))}
 	if instances == nil {
-		verb, more = "may", "They could not be checked now, so the apply may yet refuse them, or remove tags of theirs."
-	} else if len(lost) > 0 {
-		more = p.lostTags(lost)
+		verb, more = "may", append(more, "They could not be checked now, so the apply may yet refuse them, or remove tags of theirs. Their zones and addresses "+
+			"are unknown too: if that makes this plan replace a volume or anything else, do not apply it, but plan again.")
 	}
-	p.diags.AddWarning(fmt.Sprintf("Batch %q: this apply %s adopt %s", p.batch.Name, verb, plural(len(slots), "instance")), paragraphs(
-		fmt.Sprintf("Keys: %s. They get the configured tags and security groups. Destroying the batch will terminate them.", sample(keysOf(slots))), more))
+	if len(lost) > 0 {
+		more = append(more, p.lostTags(lost))
+	}
+	if len(spot) > 0 {
+		more = append(more, "These are spot instances, which EC2 may reclaim, though the batch does not ask for any: "+list(spot, keysShown)+".")
+	}
+	p.diags.AddWarning(fmt.Sprintf("Batch %q: this apply %s adopt %s", p.batch.Name, verb, plural(len(slots), "instance")), paragraphs(more...))
+}
+
+// checkNotKeptAndDestroyed refuses a plan in which one address destroys a batch that another holds too, as after an import.
+func (p *account) checkNotKeptAndDestroyed(b *fleet.Batch, record *fleet.Record, destroying bool, diags *diag.Diagnostics) {
+	if both := p.ledger.PlanFate(record, destroying); len(both) > 0 {
+		diags.AddError(fmt.Sprintf("Batch %q would destroy instances that another block keeps", b.Name), paragraphs(
+			fmt.Sprintf("State has %s under two addresses, and one of those has no block any more.", sample(both)), "Nothing was changed.",
+			"To give a batch a new address, use a moved block and no import. If it has been imported already, forget the old address "+
+				"with a removed block that has destroy = false, or with terraform state rm."))
+	}
 }
 
 // checkNoneIsAdopted refuses a plan in which one block terminates what another adopts.

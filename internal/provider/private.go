@@ -93,7 +93,7 @@ func (r *instanceBatch) loadRecord(ctx context.Context, state tfsdk.State, priva
 	} else {
 		for _, key := range slices.SortedFunc(maps.Keys(prior.InstanceIDs.is), fleet.CompareKeys) {
 			if id := prior.InstanceIDs.is[key]; id.set {
-				m := fleet.NewMember(&fleet.Instance{ID: id.is, State: fleet.Running, Launched: time.Now()})
+				m := &fleet.Member{Instance: fleet.Instance{ID: id.is, State: fleet.Running, Launched: time.Now()}}
 				m.Assign(fleet.Current, key)
 				record.Members = append(record.Members, m)
 			}

@@ -136,7 +136,7 @@ func (r *instanceBatch) Delete(ctx context.Context, req resource.DeleteRequest, 
 	s.leaving = err == nil
 	s.warnOf(diags, report)
 	if err == nil {
-		s.warnOfSurvivors(diags, successor != nil)
+		s.warnOfSurvivors(diags)
 		return
 	}
 	diags.Append(s.deleteFailed(err))

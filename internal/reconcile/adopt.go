@@ -4,7 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
+	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/diff"
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/fleet"
 )
 
@@ -12,7 +14,7 @@ const adoptionErrorsShown = 10
 
 // CheckAdoptions returns the instance that each of the slots is to adopt, or why some cannot
 // be. It writes nothing, so a plan can call it.
-func (r Runner) CheckAdoptions(ctx context.Context, b *fleet.Batch, slots []*fleet.Slot) ([]*fleet.Instance, error) {
+func (r Runner) CheckAdoptions(ctx context.Context, b *fleet.Batch, record *fleet.Record, slots []*fleet.Slot) ([]*fleet.Instance, error) {
 	ids := make([]string, len(slots))
 	for n, slot := range slots {
 		ids[n] = slot.Adopt
@@ -22,10 +24,11 @@ func (r Runner) CheckAdoptions(ctx context.Context, b *fleet.Batch, slots []*fle
 		return nil, err
 	}
 	byID, instances := index(found), make([]*fleet.Instance, len(slots))
+	holders := record.Holders()
 	var refusals []error
 	for n, slot := range slots {
 		instances[n] = byID[slot.Adopt]
-		if err := b.CheckAdoption(slot, instances[n]); err != nil {
+		if err := b.CheckAdoption(slot, instances[n], holders[slot.Key]); err != nil {
 			refusals = append(refusals, err)
 		}
 	}
@@ -44,23 +47,50 @@ func adoptionError(refusals []error) error {
 	return fmt.Errorf("%w (%d in all):\n%w", ErrAdoption, len(refusals), errors.Join(shown...))
 }
 
-// adopt puts the instances that the slots name into the record, all of them or none.
-// The loop then claims them.
-func (l *loop) adopt(ctx context.Context, slots []*fleet.Slot) error {
+// borrow puts the instances that the slots name into the record, all of them or none. The loop then claims them.
+func (l *loop) borrow(ctx context.Context, slots []*fleet.Slot) error {
+	if len(slots) == 0 {
+		return nil
+	}
 	if err := l.runner.Ledger.ReserveAdoptions(l.batch.Name, slots); err != nil {
 		return err
 	}
-	instances, err := l.runner.CheckAdoptions(ctx, l.batch, slots)
+	instances, err := l.runner.CheckAdoptions(ctx, l.batch, l.record, slots)
 	if err != nil {
 		return err
 	}
 	held := l.record.ByID()
 	for n, i := range instances {
-		m := held[i.ID]
-		if m == nil {
-			m = l.observer.add(i)
+		switch m := held[i.ID]; {
+		case m == nil:
+			l.observer.add(i).SpecHash = fleet.BorrowedSpec
+		case !m.Borrowed():
+			m.SpecHash = slots[n].SpecHash // a member that only moves to another key
 		}
-		m.SpecHash = slots[n].SpecHash // what EC2 cannot show is taken on trust
 	}
-	return nil
+	return l.observer.read(ctx)
+}
+
+// keepBorrowed makes the borrowed members the batch's own, and reports whether there were any.
+// It is the last thing that an apply does, when nothing can fail it any more.
+func (l *loop) keepBorrowed() (kept bool) {
+	for _, k := range l.diff().Keep {
+		if k.Member.Borrowed() {
+			k.Member.SpecHash, kept = k.Slot.SpecHash, true // what EC2 cannot show is taken on trust
+		}
+	}
+	return kept
+}
+
+// dropGivenBack takes out of the record the borrowed instances that no longer carry our tags, or never did.
+func (l *loop) dropGivenBack(c *diff.Changes) (again bool) {
+	for _, m := range c.GiveBack {
+		if m.GivenBack || m.Tags[fleet.TagID] == "" && m.Tags[fleet.TagBatch] == "" && m.Refused(fleet.GiveBack) {
+			l.observer.gone[m.ID], l.givenBack, again = true, append(l.givenBack, m.ID), true
+		}
+	}
+	if again {
+		l.record.Members = slices.DeleteFunc(l.record.Members, func(m *fleet.Member) bool { return l.observer.gone[m.ID] })
+	}
+	return again
 }

@@ -22,7 +22,7 @@ const parallelWrites = 10
 
 func mannerOf(action fleet.Action) manner {
 	switch action {
-	case fleet.Tag, fleet.Untag:
+	case fleet.Tag, fleet.Untag, fleet.GiveBack:
 		return manner{perCall: 1000}
 	case fleet.Register, fleet.Deregister, fleet.Drain:
 		// ELB states no limit, but larger calls are known to fail.

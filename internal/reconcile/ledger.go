@@ -28,13 +28,14 @@ type Ledger struct {
 	holders    map[string]string // batch ID
 	adopters   map[string]string // batch name, empty while unknown
 	doomed     map[string]string // name of the batch that is planned to terminate it
+	destroyed  map[string]bool   // true if its batch is planned to be destroyed, false if to be kept
 }
 
 // NewLedger returns an empty ledger.
 func NewLedger() *Ledger {
 	return &Ledger{
 		turns: map[string]chan struct{}{}, created: map[string]bool{}, handedOver: map[string][]fleet.Member{},
-		terminated: map[string]bool{}, holders: map[string]string{}, adopters: map[string]string{}, doomed: map[string]string{},
+		terminated: map[string]bool{}, holders: map[string]string{}, adopters: map[string]string{}, doomed: map[string]string{}, destroyed: map[string]bool{},
 	}
 }
 
@@ -173,4 +174,17 @@ func (l *Ledger) PlanTerminations(b *fleet.Batch, members []*fleet.Member) (adop
 		}
 	}
 	return adopted
+}
+
+// PlanFate notes that the record's batch is to be destroyed, or else kept, and returns the members for which the plan says both.
+func (l *Ledger) PlanFate(record *fleet.Record, destroying bool) (both []string) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for _, m := range record.Live() {
+		if other, planned := l.destroyed[m.ID]; planned && other != destroying {
+			both = append(both, m.ID)
+		}
+		l.destroyed[m.ID] = destroying
+	}
+	return both
 }

@@ -29,7 +29,8 @@ type loop struct {
 	terminator *terminator
 	progress   *progress
 
-	skipped []error
+	skipped   []error
+	givenBack []string
 }
 
 func (r Runner) newLoop(b *fleet.Batch, record *fleet.Record, permit diff.Permit) *loop {
@@ -75,19 +76,24 @@ func (l *loop) apply(ctx context.Context) (_ Report, err error) {
 		return l.report(), err
 	}
 
+	// Terraform may be dead. If so, the pending tag is how the next Create finds the members.
+	if ctx.Err() != nil && l.record.Unfinished {
+		return l.report(), context.Cause(ctx)
+	}
 	report := l.report()
 	l.noteUndone(&report)
+
+	// From here on only tags are written: nothing is launched, stopped or waited for.
+	l.record.EndOperation(l.batch, true)
+	l.terminator.permit = diff.Permit{}
 	if l.record.Unfinished {
-		// Terraform may be dead. If so, the pending tag is how the next Create finds the members.
-		if ctx.Err() != nil {
-			return l.report(), context.Cause(ctx)
-		}
-		// From here on nothing is launched, stopped or waited for.
-		l.record.EndOperation(l.batch, true)
-		l.record.Unfinished, l.terminator.permit.AnyKey, l.terminator.permit.Keys = false, false, nil
+		l.record.Unfinished = false
 		if report.StillPending = l.converge(ctx); l.observer.lost > 0 {
 			return l.report(), cmp.Or(l.observer.rival(), report.StillPending)
 		}
+	}
+	if l.keepBorrowed() {
+		report.StillPending = cmp.Or(report.StillPending, l.converge(ctx))
 	}
 	report.Idle = l.report().Idle
 	if len(l.record.Holders()) < len(l.batch.Slots) {
@@ -118,20 +124,21 @@ func (l *loop) prepare(ctx context.Context) error {
 	if err := l.resolvePorts(ctx); err != nil {
 		return err
 	}
-	if err := l.adopt(ctx, c.Adopt); err != nil {
-		return err
+	if err := l.observer.read(ctx); err != nil || l.observer.missingGroup != nil {
+		return cmp.Or(err, l.observer.missingGroup)
 	}
-	if err := l.observer.read(ctx); err != nil {
-		return err
-	}
-	return l.observer.missingGroup
+	return l.borrow(ctx, c.Adopt)
 }
 
 // shortfall is the error of an operation that can do no more, and has not done enough.
 func (l *loop) shortfall() error {
-	switch c, shortage := l.diff(), l.shortage(); {
-	case len(c.Adopt) > 0:
-		return fmt.Errorf("%w: adopt_instance_ids[%q]: %s has been terminated", ErrAdoption, c.Adopt[0].Key, c.Adopt[0].Adopt)
+	c, shortage, held := l.diff(), l.shortage(), l.record.ByID()
+	for _, slot := range c.Adopt {
+		if m := held[slot.Adopt]; m == nil || !m.Live() {
+			return fmt.Errorf("%w: adopt_instance_ids[%q]: %s has been terminated", ErrAdoption, slot.Key, slot.Adopt)
+		}
+	}
+	switch {
 	case len(c.Replace)+len(c.Resize) > 0:
 		cause := cmp.Or(shortage, errors.New("max_surge and max_unavailable leave no room while members are missing"))
 		return fmt.Errorf("%w with %d members to go: %w", ErrRollStopped, len(c.Replace)+len(c.Resize), cause)
@@ -159,7 +166,7 @@ func (l *loop) shortage() error {
 
 func (l *loop) report() Report {
 	skipped := slices.DeleteFunc(append(l.skipped, l.observer.checksSkipped), func(err error) bool { return err == nil })
-	return Report{Idle: fleet.IDs(l.diff().Idle), Lost: l.observer.lostToOtherNames, Surplus: l.terminator.notLaunched, Skipped: skipped}
+	return Report{Idle: fleet.IDs(l.diff().Idle), Lost: l.observer.lostToOtherNames, Surplus: l.terminator.notLaunched, Skipped: skipped, GivenBack: l.givenBack}
 }
 
 // converge repeats observe, diff and act until nothing is left that can be done.
@@ -197,7 +204,7 @@ func (l *loop) converge(ctx context.Context) (err error) {
 			l.roller.enter(halted, 0)
 			continue
 		}
-		if l.roller.review(&c) || len(c.Respec) > 0 {
+		if l.dropGivenBack(&c) || l.roller.review(&c) || len(c.Respec) > 0 {
 			continue
 		}
 		err := cmp.Or(l.launcher.start(callCtx, &c), l.executor.dispatch(callCtx, c.Edits))

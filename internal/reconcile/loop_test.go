@@ -4,6 +4,7 @@ import (
 	"errors"
 	"log/slog"
 	"math/rand/v2"
+	"slices"
 	"strconv"
 	"sync"
 	"testing"
@@ -145,14 +146,14 @@ func TestTheCheckBeforeTerminations(t *testing.T) {
 	})
 }
 
-func TestADeleteSparesAnAdoptionThatItsPlanDidNotSee(t *testing.T) {
+func TestADeleteGivesBackAnAdoptionThatItsPlanDidNotSee(t *testing.T) {
 	inProcess(t, func(p process) {
 		b, record := p.create("web", 2)
 		const id = "i-0123456789abcdef0"
 		p.Put(sim.Instance{ID: id, Subnet: "subnet-a", Tags: fleet.Tags{fleet.TagBatch: "web", fleet.TagID: b.ID, fleet.TagAdopted: id}})
-		p.succeeds(p.runner().Delete(p.t.Context(), b, record, nil))
-		if left := fleet.IDs(record.Live()); len(left) != 1 || left[0] != id {
-			t.Errorf("the record reports %v as left", left)
+		report, err := p.runner().Delete(p.t.Context(), b, record, nil)
+		if err != nil || !slices.Equal(report.GivenBack, []string{id}) || len(p.Instance(id).Tags) > 0 {
+			t.Errorf("report %+v, error %v, and the tags %v", report, err, p.Instance(id).Tags)
 		}
 		p.has(1, 3)
 	})

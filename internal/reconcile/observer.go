@@ -180,6 +180,10 @@ func (o *observer) discover(i *fleet.Instance) *fleet.Member {
 		}
 	case !taken:
 		m := o.add(i)
+		// State lacks it, so the apply that adopted it did not get to its end, whatever its tags say.
+		if !i.ShowsOurToken() && !i.Spot {
+			m.SpecHash = fleet.BorrowedSpec
+		}
 		if m.Fresh = i.ShowsOurToken(); own {
 			m.Origin = fleet.Launched
 		}

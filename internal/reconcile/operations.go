@@ -35,6 +35,8 @@ type Report struct {
 	Switched []string
 	// Idle is the live instances without a key that the operation was not permitted to terminate.
 	Idle []string
+	// GivenBack is the borrowed instances that have lost our tags, and run on.
+	GivenBack []string
 	// Lost is the members that a batch of another name has taken.
 	Lost []string
 	// Surplus counts the terminated instances that the operation did not launch.
@@ -88,7 +90,7 @@ func (r Runner) listInTurn(ctx context.Context, name string) (listed []*fleet.In
 }
 
 func (r Runner) isFinished(i *fleet.Instance) bool {
-	return i.Live() && i.Genuine() && !i.Identity().Pending && !r.Ledger.isTerminated(i.ID)
+	return i.Live() && i.Genuine() && !i.Identity().Pending && i.SpecTag() != fleet.BorrowedSpec && !r.Ledger.isTerminated(i.ID)
 }
 
 // Preview returns the record that a Create would start from. It writes nothing.
@@ -153,11 +155,9 @@ func (r Runner) Delete(ctx context.Context, b *fleet.Batch, record *fleet.Record
 	// A Create that came first may have taken members over, and listings may not show that yet.
 	record.Members = slices.DeleteFunc(record.Members, func(m *fleet.Member) bool { return r.Ledger.heldByAnother(m.ID, b.ID) })
 
-	planned, imported, adopted := record.ByID(), record.Imported, record.Adopted
+	imported, adopted := record.Imported, record.Adopted
 	permit := diff.Permit{AnyInstance: true, Except: func(m *fleet.Member) bool {
-		// An adoption that was killed shows late, and another block of this plan may have promised to adopt that instance.
-		latecomer := planned[m.ID] == nil && !m.ShowsOurToken() && !m.Spot && !imported
-		return m.Live() && (successor != nil && successor.Inherits(m, record.Unfinished) || latecomer)
+		return m.Live() && successor != nil && successor.Inherits(m, record.Unfinished)
 	}}
 	l := r.newLoop(b, record, permit)
 	l.wantNothing()
@@ -172,7 +172,7 @@ func (r Runner) Delete(ctx context.Context, b *fleet.Batch, record *fleet.Record
 	if err == nil && successor != nil && successor.Name == b.Name {
 		r.Ledger.handOver(b.Name, record.Live())
 	}
-	return Report{Lost: l.observer.lostToOtherNames}, err
+	return Report{Lost: l.observer.lostToOtherNames, GivenBack: l.givenBack}, err
 }
 
 func sleep(ctx context.Context, d time.Duration) error {

@@ -3,6 +3,7 @@ package tfcore
 import (
 	"context"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 )
@@ -88,6 +89,11 @@ func (a *applying) createOrUpdate(ctx context.Context, p *process) {
 	// The provider counts on Terraform to stop this one inconsistency.
 	if a.plan.Planned.Value.GetAttr("surplus_count").IsKnown() && !final.Value.GetAttr("surplus_count").IsKnown() {
 		p.Errors = "Provider produced inconsistent final plan: surplus_count was null, but now unknown.\n"
+		return
+	}
+	// So it does where the plan could look up what is to be adopted, and the apply cannot.
+	if strings.Contains(p.Warnings, "may adopt") && strings.Contains(a.plan.Warnings, "will adopt") {
+		p.Errors = "Provider produced inconsistent final plan: an output was known, but now unknown.\n"
 		return
 	}
 	mustKeep("final plan", a.plan.Planned.Value, final.Value)
