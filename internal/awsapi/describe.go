@@ -19,6 +19,7 @@ const (
 	volumesPerPage   = 500
 	valuesPerFilter  = 200
 	statusesPerCall  = 100
+	typesPerCall     = 100
 )
 
 // List returns every instance with the tag, or an error: never a part.
@@ -104,6 +105,25 @@ func (s *Session) PassingChecks(ctx context.Context, ids []string) (map[string]b
 		}
 	}
 	return passing, nil
+}
+
+// HaveInstanceStore returns the instance types that come with local disks.
+func (s *Session) HaveInstanceStore(ctx context.Context, names []string) (map[string]bool, error) {
+	local := map[string]bool{}
+	for chunk := range slices.Chunk(names, typesPerCall) {
+		input := &ec2.DescribeInstanceTypesInput{}
+		for _, name := range chunk {
+			input.InstanceTypes = append(input.InstanceTypes, types.InstanceType(name))
+		}
+		out, err := send(ctx, s, s.callTo("DescribeInstanceTypes"), s.ec2.DescribeInstanceTypes, input)
+		if err != nil {
+			return nil, err
+		}
+		for _, t := range out.InstanceTypes {
+			local[string(t.InstanceType)] = aws.ToBool(t.InstanceStorageSupported)
+		}
+	}
+	return local, nil
 }
 
 // nextPage relies on a paginator staying where it is when a page fails.

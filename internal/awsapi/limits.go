@@ -28,6 +28,7 @@ func DefaultLimits() Limits {
 		"DescribeInstanceStatus":               requests(100, 20),
 		"DescribeInstanceAttribute":            requests(100, 20),
 		"DescribeInstanceCreditSpecifications": requests(100, 20),
+		"DescribeInstanceTypes":                requests(100, 20),
 		"DescribeTargetGroups":                 requests(40, 10),
 		"CreateTags":                           requests(100, 10),
 		"DeleteTags":                           requests(100, 10),

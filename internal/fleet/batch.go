@@ -12,6 +12,14 @@ import (
 // MaxMembers is the largest batch.
 const MaxMembers = 10_000
 
+// LongestWait is the most that a duration can be set to: a year.
+const LongestWait = 8760 * time.Hour
+
+// Times returns n waits of d, or LongestWait if that is less, so that sums of them cannot overflow.
+func Times(n int, d time.Duration) time.Duration {
+	return time.Duration(min(float64(n)*float64(d), float64(LongestWait)))
+}
+
 // Batch is what the user asked for.
 type Batch struct {
 	Name, ID string

@@ -32,7 +32,7 @@ func inBlock(block, argument string) path.Path {
 	return path.Root(block).AtListIndex(0).AtName(argument)
 }
 
-func checkDuration(diags *diag.Diagnostics, at path.Path, value types.String, least time.Duration) {
+func checkDuration(diags *diag.Diagnostics, at path.Path, value types.String, least, most time.Duration) {
 	if value.IsNull() {
 		return
 	}
@@ -40,6 +40,8 @@ func checkDuration(diags *diag.Diagnostics, at path.Path, value types.String, le
 		refuse(diags, at, `%s is not a duration. Write a number and a unit, such as "500ms", "30s" or "1h30m".`, value)
 	} else if d < least {
 		refuse(diags, at, "It must be at least %s, not %s.", least, value)
+	} else if d > most {
+		refuse(diags, at, "It must be at most %.0fh, not %s.", most.Hours(), value)
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/hashicorp/terraform-plugin-framework/diag"
@@ -45,6 +46,10 @@ func (u unknowns) entry(argument, key string) bool {
 
 func (u unknowns) add(steps []tftypes.AttributePathStep) {
 	name, _ := steps[0].(tftypes.AttributeName)
+	// A block device's tags are no part of the launch spec.
+	if strings.HasSuffix(string(name), "_block_device") && len(steps) > 2 && steps[2] == tftypes.AttributeName("tags") {
+		name, steps = "volume_tags", steps[:2]
+	}
 	u[unknownAt{argument: string(name)}] = true
 	if len(steps) == 1 {
 		u[unknownAt{argument: string(name), extent: wholeArgument}] = true

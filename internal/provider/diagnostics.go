@@ -34,6 +34,15 @@ func (p *account) situation(b *fleet.Batch, record *fleet.Record) *situation {
 	return &situation{batch: b, record: record, region: p.region}
 }
 
+// sayWhere adds the region to each warning. Terraform folds those that share a summary, and a name is unique only in its region.
+func (p *account) sayWhere(diags *diag.Diagnostics) {
+	for n, d := range *diags {
+		if _, placed := d.(diag.DiagnosticWithPath); d.Severity() == diag.SeverityWarning && !placed && p.region != "" {
+			(*diags)[n] = diag.NewWarningDiagnostic(d.Summary()+" ["+p.region+"]", d.Detail())
+		}
+	}
+}
+
 func (s *situation) createFailed(err error) diag.Diagnostic {
 	next := s.advice(err, "apply")
 	if errors.Is(err, reconcile.ErrNameInUse) {

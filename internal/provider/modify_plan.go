@@ -37,6 +37,7 @@ func (p *planning) creating() bool { return len(p.prior.values) == 0 }
 // ModifyPlan says which outputs stay known and warns of what the apply will do. An update
 // works from the record that Read has just refreshed.
 func (r *instanceBatch) ModifyPlan(ctx context.Context, req resource.ModifyPlanRequest, resp *resource.ModifyPlanResponse) {
+	defer r.account.sayWhere(&resp.Diagnostics)
 	diags, record := &resp.Diagnostics, &fleet.Record{}
 	store[fleet.Owner](ctx, resp.Private, successorKey, nil, diags)
 	if !req.State.Raw.IsNull() {
@@ -125,24 +126,40 @@ func (p *planning) planUpdate(ctx context.Context) {
 	p.account.checkNotKeptAndDestroyed(p.batch, p.record, false, p.diags)
 	p.checkParking(&changes)
 	p.warnOfTerminations(&changes)
-	p.warnOfResizes(&changes)
-	p.checkPortsOfStops(ctx, &changes)
+	p.warnOfStops(ctx, slices.Concat(changes.Park, p.warnOfResizes(&changes)))
+	p.warnOfUnknownPower()
 	p.warnOfRepairs(&changes)
 	p.warnOfRemovedTags(&changes)
 	p.plan(ctx, "update", &changes)
 
-	// Subnets in another order are no change. Only a plan that ends in no apply may say so, since the
-	// apply plans again, without a refresh, and cannot tell in which order this plan had them.
-	_, refreshed := p.account.refreshed.Load(p.batch.ID)
-	reordered, byMember := refreshed && sameElements(values["subnet_ids"], prior["subnet_ids"]), p.prior.attributes()
-	others := slices.DeleteFunc(slices.Collect(maps.Keys(prior)), func(name string) bool {
-		return name == "subnet_ids" && reordered || name != "members" && byMember[name] != nil
-	})
+	p.planSubnets(ctx)
+	byMember := p.prior.attributes()
+	others := slices.DeleteFunc(slices.Collect(maps.Keys(prior)), func(name string) bool { return name != "members" && byMember[name] != nil })
 	// An unknown running_count is also what makes Terraform apply a repair that changes no argument.
 	if !changes.Empty() || p.record.Imported || p.record.Unfinished || p.record.MovesPorts(p.batch) || p.account.tagsUnknown || p.changed(others...) {
 		values["running_count"] = unknownValue(tftypes.Number)
-	} else {
-		values["subnet_ids"] = prior["subnet_ids"]
+	}
+}
+
+// planSubnets makes subnets in another order no change. The apply plans again and does the same, so
+// while some are unknown, this plan must not promise a place in the list to those that have moved.
+func (p *planning) planSubnets(ctx context.Context) {
+	var planned, prior []tftypes.Value
+	if p.planned.values["subnet_ids"].As(&planned) != nil || p.prior.values["subnet_ids"].As(&prior) != nil || len(planned) != len(prior) || len(prior) == 0 {
+		return
+	}
+	left, moved := convert(prior, stringOf), false
+	for n, subnet := range planned {
+		if at := slices.Index(left, stringOf(subnet)); subnet.IsKnown() && at < 0 {
+			return
+		} else if subnet.IsKnown() {
+			left, moved = slices.Delete(left, at, at+1), moved || !subnet.Equal(prior[n])
+		}
+	}
+	if len(left) == 0 {
+		p.planned.values["subnet_ids"] = p.prior.values["subnet_ids"]
+	} else if moved {
+		p.planned.values["subnet_ids"], asideOf(ctx).vaguer = unknownValue(p.prior.values["subnet_ids"].Type()), true
 	}
 }
 
@@ -178,13 +195,15 @@ func (p *planning) checkParking(c *diff.Changes) {
 	}
 }
 
-// checkPortsOfStops is for groups without an entry in target_ports. A stop drains every port of
-// those, and a start registers only the group's own.
-func (p *planning) checkPortsOfStops(ctx context.Context, c *diff.Changes) {
-	groups := slices.DeleteFunc(slices.Clone(p.batch.TargetGroups), func(group string) bool { return p.batch.TargetPorts[group] != 0 })
-	stopping := slices.DeleteFunc(slices.Concat(c.Park, c.Resize), func(k diff.Kept) bool { return k.Member.Off() })
-	if len(stopping) > 0 && !p.args.unknown.within("target_ports") {
+// warnOfStops says what a stop loses. In a group without an entry in target_ports it drains every
+// port, and a start registers only the group's own.
+func (p *planning) warnOfStops(ctx context.Context, stopping []diff.Kept) {
+	groups := slices.DeleteFunc(slices.Clone(p.batch.TargetGroups), func(group string) bool {
+		return p.batch.TargetPorts[group] != 0 || p.args.unknown.within("target_ports")
+	})
+	if stopping = slices.DeleteFunc(stopping, func(k diff.Kept) bool { return k.Member.Off() }); len(stopping) > 0 {
 		p.lookUp(ctx, func(ctx context.Context, runner reconcile.Runner) error {
+			p.warnOfInstanceStore(ctx, runner, stopping)
 			p.warnOfPorts(ctx, runner, "members to stop", groups, convert(stopping, func(k diff.Kept) *fleet.Instance { return &k.Member.Instance }))
 			return nil
 		})
@@ -202,18 +221,4 @@ func (p *planning) lookUp(ctx context.Context, read func(context.Context, reconc
 		logger().InfoContext(ctx, "planning without a lookup", "batch", p.batch.Name, "error", err.Error())
 		p.account.lookupFailed.Store(!errors.Is(err, fleet.ErrThrottled))
 	}
-}
-
-// sameElements reports whether two lists of strings are known and differ at most in order.
-func sameElements(a, b tftypes.Value) bool {
-	sorted := func(list tftypes.Value) (strings []string) {
-		var elements []tftypes.Value
-		_ = list.As(&elements) // known lists always convert
-		for _, element := range elements {
-			strings = append(strings, stringOf(element))
-		}
-		slices.Sort(strings)
-		return strings
-	}
-	return a.IsFullyKnown() && !a.IsNull() && !b.IsNull() && slices.Equal(sorted(a), sorted(b))
 }

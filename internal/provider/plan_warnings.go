@@ -12,22 +12,69 @@ import (
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/reconcile"
 )
 
-// Terraform folds warnings that share a summary, so each summary names its batch.
-
 const tagKeysShown = 50
 
-func (p *planning) warnOfResizes(c *diff.Changes) {
+// warnOfResizes returns the members that are, or may be, stopped for a new type.
+func (p *planning) warnOfResizes(c *diff.Changes) (stopping []diff.Kept) {
 	var lines []string
+	verb, pace := "will", fmt.Sprintf("    Those that run are drained, stopped and started, %d at a time, and lose an automatic public address.", max(p.batch.Roll.Unavailable, 1))
 	if len(c.Resize) > 0 {
 		k := c.Resize[0]
-		lines = append(lines, line(keptKeys(c.Resize), fmt.Sprintf("get a new instance_type, such as %s -> %s", k.Member.Type, k.Slot.Types[0])),
-			fmt.Sprintf("    Those that run are drained, stopped and started, %d at a time, and lose an automatic public address.", max(p.batch.Roll.Unavailable, 1)))
+		lines = append(lines, line(keptKeys(c.Resize), fmt.Sprintf("get a new instance_type, such as %s -> %s", k.Member.Type, k.Slot.Types[0])), pace)
+	}
+	open := p.mayResize(c)
+	if len(open) > 0 {
+		verb, lines = "may", append(lines, line(keptKeys(open), "may get a new instance_type, depending on values that are unknown until apply"), pace)
 	}
 	if len(c.Grow) > 0 {
 		lines = append(lines, line(keptKeys(c.Grow), "get a larger volume_size"), "    They keep running. The guest has to extend its file system.")
 	}
 	if len(lines) > 0 {
-		p.diags.AddWarning(fmt.Sprintf("Batch %q: this apply will resize members in place", p.batch.Name), strings.Join(lines, "\n"))
+		p.diags.AddWarning(fmt.Sprintf("Batch %q: this apply %s resize members in place", p.batch.Name, verb), strings.Join(lines, "\n"))
+	}
+	return slices.Concat(c.Resize, open)
+}
+
+// mayResize returns the members that unknown values keep the diff from resizing, and that may be resized once those are known.
+func (p *planning) mayResize(c *diff.Changes) (open []diff.Kept) {
+	if !p.unsure() || !p.batch.ResizeInPlace && !p.args.unknown.within("resize_in_place") {
+		return nil
+	}
+	typesUnknown, certain := p.args.unknown.within("instance_type", "fallback_instance_types", "members"), map[*fleet.Member]bool{}
+	for _, k := range c.Resize {
+		certain[k.Member] = true
+	}
+	for key, m := range p.record.Holders() {
+		slot := p.batch.Slot(key)
+		if slot == nil && p.batch.KeysUnknown {
+			slot = &fleet.Slot{Key: key, Types: append(toStrings(p.args.FallbackTypes), p.args.InstanceType.ValueString())}
+		}
+		if slot != nil && !m.Spot && !certain[m] && (typesUnknown || !slot.AllowsType(m.Type)) {
+			open = append(open, diff.Kept{Slot: slot, Member: m})
+		}
+	}
+	return open
+}
+
+// warnOfUnknownPower is for stops and starts that unknown values keep the diff from listing.
+func (p *planning) warnOfUnknownPower() {
+	differs := func(m *fleet.Member) bool { return m.Off() != (p.batch.State == fleet.Stopped) }
+	if live := p.record.Live(); p.args.unknown.within("instance_state") && len(live) > 0 || p.batch.KeysUnknown && p.batch.State != "" && slices.ContainsFunc(live, differs) {
+		p.diags.AddWarning(fmt.Sprintf("Batch %q: this apply may stop or start members", p.batch.Name),
+			"instance_state, instance_count or members is unknown until apply, so the plan cannot tell which.")
+	}
+}
+
+// warnOfInstanceStore names the members whose local disks a stop erases.
+func (p *planning) warnOfInstanceStore(ctx context.Context, runner reconcile.Runner, stopping []diff.Kept) {
+	types := slices.Compact(slices.Sorted(slices.Values(convert(stopping, func(k diff.Kept) string { return k.Member.Type }))))
+	local, err := runner.Cloud.HaveInstanceStore(ctx, types)
+	if err != nil {
+		warnOfSkipped(p.diags, p.batch.Name, []error{fmt.Errorf("a stop erases instance store, and whether the members have any was not checked: %w", err)})
+	}
+	if losing := slices.DeleteFunc(slices.Clone(stopping), func(k diff.Kept) bool { return !local[k.Member.Type] }); len(losing) > 0 {
+		p.diags.AddWarning(fmt.Sprintf("Batch %q: stopping erases the local disks of %s", p.batch.Name, plural(len(losing), "member")),
+			line(keptKeys(losing), "have instance store, as "+losing[0].Member.Type+" does")+"\n\nAll that is on it is lost when they stop. EBS volumes are kept.")
 	}
 }
 

@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"slices"
-	"sync"
 	"sync/atomic"
 
 	"github.com/hashicorp/terraform-plugin-framework/datasource"
@@ -57,8 +56,6 @@ type account struct {
 	region string
 	// lookupFailed spares the other batches of a plan the wait for the same failure.
 	lookupFailed atomic.Bool
-	// refreshed holds the IDs of the batches that this process has read. The process of an apply reads none.
-	refreshed sync.Map
 	// booked is the time, in nanoseconds, that operations so far may spend on the buckets.
 	booked atomic.Int64
 

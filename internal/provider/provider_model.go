@@ -89,14 +89,12 @@ func (m *providerModel) validate(unknown unknowns, diags *diag.Diagnostics) {
 	}
 
 	r := first(m.Retry)
-	checkDuration(diags, inBlock("retry", "interval"), r.Interval, time.Millisecond)
-	checkDuration(diags, inBlock("retry", "max_interval"), r.MaxInterval, max(toDuration(r.Interval), time.Millisecond))
-	checkDuration(diags, inBlock("retry", "initial_jitter"), r.InitialJitter, 0)
+	checkDuration(diags, inBlock("retry", "interval"), r.Interval, time.Millisecond, fleet.LongestWait)
+	checkDuration(diags, inBlock("retry", "max_interval"), r.MaxInterval, max(toDuration(r.Interval), time.Millisecond), fleet.LongestWait)
+	checkDuration(diags, inBlock("retry", "initial_jitter"), r.InitialJitter, 0, fleet.LongestWait)
 
 	checkSession := func(at path.Path, duration types.String) {
-		if checkDuration(diags, at, duration, 15*time.Minute); toDuration(duration) > 12*time.Hour {
-			refuse(diags, at, "STS grants at most 12h, not %s.", duration)
-		}
+		checkDuration(diags, at, duration, 15*time.Minute, 12*time.Hour)
 	}
 	for n, role := range m.AssumeRole {
 		checkSession(path.Root("assume_role").AtListIndex(n).AtName("duration"), role.Duration)

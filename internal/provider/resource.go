@@ -36,6 +36,7 @@ func (r *instanceBatch) Configure(_ context.Context, req resource.ConfigureReque
 }
 
 func (r *instanceBatch) Create(ctx context.Context, req resource.CreateRequest, resp *resource.CreateResponse) {
+	defer r.account.sayWhere(&resp.Diagnostics)
 	diags, planned := &resp.Diagnostics, object{entries(req.Plan.Raw), asideOf(ctx).planned}
 	args := readArguments(ctx, tfsdk.Config(req.Plan), planned.perMember, diags)
 	runner, ok := r.account.ready(diags)
@@ -64,6 +65,7 @@ func (r *instanceBatch) Create(ctx context.Context, req resource.CreateRequest, 
 }
 
 func (r *instanceBatch) Read(ctx context.Context, req resource.ReadRequest, resp *resource.ReadResponse) {
+	defer r.account.sayWhere(&resp.Diagnostics)
 	diags, prior := &resp.Diagnostics, object{entries(req.State.Raw), asideOf(ctx).prior}
 	if r.account.client == nil {
 		diags.AddWarning("Batch not refreshed", "The provider's region or credentials are unknown until apply, so the plan uses the saved state.")
@@ -85,7 +87,6 @@ func (r *instanceBatch) Read(ctx context.Context, req resource.ReadRequest, resp
 		diags.Append(s.readFailed(err))
 		return
 	}
-	r.account.refreshed.Store(b.ID, true)
 	s.warnOf(diags, report)
 	s.warnIfUnfinished(diags)
 	record.Note(b)
@@ -93,6 +94,7 @@ func (r *instanceBatch) Read(ctx context.Context, req resource.ReadRequest, resp
 }
 
 func (r *instanceBatch) Update(ctx context.Context, req resource.UpdateRequest, resp *resource.UpdateResponse) {
+	defer r.account.sayWhere(&resp.Diagnostics)
 	diags, planned := &resp.Diagnostics, object{entries(req.Plan.Raw), asideOf(ctx).planned}
 	args := readArguments(ctx, tfsdk.Config(req.Plan), planned.perMember, diags)
 	record := r.loadRecord(ctx, req.State, req.Private, diags)
@@ -119,6 +121,7 @@ func (r *instanceBatch) Update(ctx context.Context, req resource.UpdateRequest, 
 }
 
 func (r *instanceBatch) Delete(ctx context.Context, req resource.DeleteRequest, resp *resource.DeleteResponse) {
+	defer r.account.sayWhere(&resp.Diagnostics)
 	diags, prior := &resp.Diagnostics, object{entries(req.State.Raw), asideOf(ctx).prior}
 	args := readArguments(ctx, tfsdk.Config(req.State), prior.perMember, diags)
 	record := r.loadRecord(ctx, req.State, req.Private, diags)

@@ -103,11 +103,11 @@ func batchSchema(ctx context.Context) schema.Schema {
 			"tags_all": outputMap("`tags` together with the provider's `default_tags`."),
 		},
 		Blocks: map[string]schema.Block{
-			"rolling_update": singleBlock("How outdated members are replaced or resized. With target groups, each wave must be healthy before the next starts.", attributes{
+			"rolling_update": singleBlock("How outdated members are replaced or resized. The first wave must be wholly ready. After it, a member begins as soon as there is room.", attributes{
 				"max_surge":       number("Members that may run beyond the batch's size. Default: a tenth, at least 1.", wholeNumber(0, math.MaxInt32)),
 				"max_unavailable": number("Members that may be terminated before their replacements run. Default: 0.", wholeNumber(0, math.MaxInt32)),
-				"health_timeout":  text("How long a wave has to be running and healthy before the roll stops. Default: `10m`."),
-				"pause":           text("A wait between waves. Default: none."),
+				"health_timeout":  text("How long each member has to be running and healthy before the roll stops. At most `8760h`. Default: `10m`."),
+				"pause":           text("Makes the whole roll go in waves, with this wait between them. At most `8760h`. Default: none."),
 			}),
 			"timeouts": timeouts.Block(ctx, timeouts.Opts{
 				Create: true, Read: true, Update: true, Delete: true,

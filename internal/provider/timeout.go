@@ -36,7 +36,9 @@ func withBaseTimeout(ctx context.Context) (context.Context, func()) {
 // withTimeout bounds an operation. The default grows with the work of every batch of the
 // provider, as they all queue for the same buckets.
 func (p *account) withTimeout(ctx context.Context, a *arguments, operation string, b *fleet.Batch, work fleet.Work) (context.Context, func()) {
-	p.booked.Add(int64(bucketAllowance * p.limits.Emptied().LeastTime(work)))
+	onBuckets := work
+	onBuckets.Pauses = 0
+	p.booked.Add(int64(bucketAllowance * p.limits.Emptied().LeastTime(onBuckets)))
 	if limit := a.configuredTimeout(operation); limit > 0 {
 		if operation == "read" {
 			limit = max(limit, shortestRead)
@@ -44,8 +46,8 @@ func (p *account) withTimeout(ctx context.Context, a *arguments, operation strin
 		return context.WithTimeoutCause(ctx, limit, fmt.Errorf("%w after %s (timeouts.%s)", errTimeout, limit, operation))
 	}
 
-	own := baseTimeout + time.Duration(work.Waves)*(b.Roll.HealthTimeout+baseTimeout)
-	if b.WaitForChecks || len(b.TargetPorts) > 0 {
+	own := baseTimeout + fleet.Times(work.Waves, b.Roll.HealthTimeout+baseTimeout) + work.Pauses
+	if b.WaitForChecks || b.State == fleet.Stopped || len(b.TargetGroups) > 0 {
 		own += b.Roll.HealthTimeout
 	}
 	if len(b.TargetGroups) > 0 && work.Terminations+work.Stops > 0 {

@@ -209,8 +209,8 @@ func (a *arguments) checkTiming(diags *diag.Diagnostics) {
 	if orDefault(roll.Surge, 1) == 0 && toInt(roll.Unavailable) == 0 && !a.unknown.within("rolling_update") {
 		refuse(diags, path.Root("rolling_update"), "With max_surge and max_unavailable both 0, no member could ever be replaced. Raise one of them.")
 	}
-	checkDuration(diags, inBlock("rolling_update", "health_timeout"), roll.HealthTimeout, time.Second)
-	checkDuration(diags, inBlock("rolling_update", "pause"), roll.Pause, 0)
+	checkDuration(diags, inBlock("rolling_update", "health_timeout"), roll.HealthTimeout, time.Second, fleet.LongestWait)
+	checkDuration(diags, inBlock("rolling_update", "pause"), roll.Pause, 0, fleet.LongestWait)
 	for operation, value := range a.Timeouts.Attributes() {
 		// The timeouts block refuses what is no duration at all.
 		if limit, ok := value.(types.String); ok {

@@ -20,6 +20,7 @@ type Cloud interface {
 	Volumes(ctx context.Context, ids []string) (map[string]fleet.VolumeDetail, error)
 	// PassingChecks returns the instances whose status checks pass.
 	PassingChecks(ctx context.Context, ids []string) (map[string]bool, error)
+	HaveInstanceStore(ctx context.Context, instanceTypes []string) (map[string]bool, error)
 	Targets(ctx context.Context, group string) ([]fleet.Target, error)
 	GroupPort(ctx context.Context, group string) (int32, error)
 	// Specs reads what the instances were launched with, less their disks. It skips, and reports, what it is denied.

@@ -2,7 +2,6 @@ package reconcile
 
 import (
 	"slices"
-	"time"
 
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/diff"
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/fleet"
@@ -29,7 +28,7 @@ func Estimate(b *fleet.Batch, c *diff.Changes) fleet.Work {
 		Launches: len(slots), LaunchCalls: max(launchCalls, waves), Terminations: len(c.Terminations()),
 		Stops: len(c.Park) + len(c.Resize), Starts: len(c.Wake) + len(c.Resize), VolumeCalls: len(c.Grow),
 		TagCalls: taggings + len(tagCalls) + len(c.Adopt), ModifyCalls: len(c.Edited(fleet.Regroup, fleet.SwitchCheck)) + len(c.Resize),
-		Waves: waves, Pauses: time.Duration(max(waves-1, 0)) * b.Roll.Pause,
+		Waves: waves, Pauses: fleet.Times(max(waves-1, 0), b.Roll.Pause),
 	}
 	if b.State == fleet.Stopped {
 		work.Stops, work.Starts = work.Stops+len(slots), 0
