@@ -62,7 +62,8 @@ type Changes struct {
 	// Idle is the live instances that no key needs, and that the permit does not let go.
 	Idle []*fleet.Member
 
-	specs *specs
+	specs  *specs
+	atRest []*fleet.Member
 }
 
 // Assignment is a new role, key or trigger for a member.
@@ -96,7 +97,7 @@ type Kept struct {
 // the permit that the plan's changes give.
 func Compute(b *fleet.Batch, r *fleet.Record, permit Permit) Changes {
 	a := assign(b, r, permit)
-	c := Changes{Assign: a.assignments, Adopted: a.adopted, specs: a.specs}
+	c := Changes{Assign: a.assignments, Adopted: a.adopted, Keep: make([]Kept, 0, len(b.Slots)), specs: a.specs}
 	repair := newRepairer(b, r, permit, &c)
 
 	// A key is refilled only once its old instance is gone, or the roll would exceed its surge.
@@ -242,6 +243,13 @@ func (c *Changes) AssignIn(r *fleet.Record) {
 		}
 	}
 	r.Adopted, r.Imported = c.Adopted, false
+}
+
+// NoteAtRest lets the next diffs of the same operation pass over the members that needed nothing.
+func (c *Changes) NoteAtRest() {
+	for _, m := range c.atRest {
+		m.AtRest = true
+	}
 }
 
 // FillEmptyKeysIn carries out only the assignments that take a key from nobody.

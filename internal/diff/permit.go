@@ -44,7 +44,7 @@ func (c *Changes) Permit() Permit {
 func (p Permit) MayFill(key string) bool { return p.AnyKey || p.Keys[key] }
 
 // MaySwitch reports whether the key's member may be stopped or started.
-func (p Permit) MaySwitch(key string) bool { return p.MayFill(key) || p.Power[key] }
+func (p Permit) MaySwitch(key string) bool { return p.Power[key] || p.MayFill(key) }
 
 // MayTerminate reports whether the member may be terminated. A borrowed one never may, and one that AWS would not drain or terminate stays.
 func (p Permit) MayTerminate(m *fleet.Member) bool {

@@ -68,12 +68,20 @@ func (r *repairer) visit(p place) {
 	switch {
 	case p.replace && p.down:
 		r.retire(p.Member)
-	case p.Member != nil:
-		r.maintain(p)
+	case p.Member != nil && (p.down || !p.Member.AtRest):
+		before := r.size()
+		if r.maintain(p); r.size() == before && p.Member.State == fleet.Running && len(p.Member.Refusals) == 0 {
+			r.atRest = append(r.atRest, p.Member)
+		}
 	}
 	if p.successor != nil {
 		r.maintain(place{Kept: Kept{p.Slot, p.successor}, isSuccessor: !p.down})
 	}
+}
+
+// size grows with whatever maintain finds to do or to wait for.
+func (c *Changes) size() int {
+	return len(c.Edits) + len(c.Await) + len(c.Unready) + len(c.Failed) + len(c.Respec) + len(c.Grow) + len(c.Park) + len(c.Wake)
 }
 
 // maintain looks after a member that is not on its way out yet.

@@ -66,6 +66,7 @@ func (m *Member) Refused(actions ...Action) bool {
 func (e Edit) Note(now time.Time) {
 	m := e.Member
 	volume := m.Volume(e.Resource)
+	m.AtRest = false
 	switch e.Action {
 	case Tag, Untag:
 		edited := map[Action]func(Tags) Tags{Tag: func(t Tags) Tags { return t.With(e.Tags) }, Untag: func(t Tags) Tags { return t.Without(e.Tags) }}[e.Action]

@@ -45,6 +45,9 @@ type Member struct {
 type Progress struct {
 	Phase        Phase
 	ChecksPassed bool
+	// AtRest means that the last diff found nothing to do for it, and that nothing has been learnt of it since.
+	// It spares each round of a long roll the comparison of every member.
+	AtRest bool
 	// Unmarking means that the resize mark has been removed, and that listings still show it.
 	Unmarking bool
 	// GivenBack means that it has lost our tags, and is about to leave the record.
@@ -81,7 +84,7 @@ func (m *Member) Label() string {
 }
 
 // Assign is the only way to change a member's role or key.
-func (m *Member) Assign(role Role, key string) { m.role, m.key = role, key }
+func (m *Member) Assign(role Role, key string) { m.role, m.key, m.AtRest = role, key, false }
 
 // NoteTags follows a successful write of the member's tags.
 func (m *Member) NoteTags(tags Tags, now time.Time) {
@@ -99,6 +102,7 @@ func (m *Member) NoteTags(tags Tags, now time.Time) {
 // true, since after our own write a listing may be older than what the member holds.
 func (m *Member) Refresh(listed *Instance, settings bool, now time.Time) {
 	was := m.Instance
+	m.AtRest = false
 	m.Instance, m.Unmarking = *listed, m.Unmarking && listed.Tags[TagResizing] != ""
 	m.Launched, m.Targets = was.Launched, was.Targets
 	m.Subnet = cmp.Or(m.Subnet, was.Subnet) // a terminated instance is listed without it

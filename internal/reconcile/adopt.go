@@ -76,7 +76,7 @@ func (l *loop) borrow(ctx context.Context, slots []*fleet.Slot) error {
 func (l *loop) keepBorrowed() (kept bool) {
 	for _, k := range l.diff().Keep {
 		if k.Member.Borrowed() {
-			k.Member.SpecHash, kept = k.Slot.SpecHash, true // what EC2 cannot show is taken on trust
+			k.Member.SpecHash, k.Member.AtRest, kept = k.Slot.SpecHash, false, true // what EC2 cannot show is taken on trust
 		}
 	}
 	return kept

@@ -41,9 +41,15 @@ func (a *attachments) read(ctx context.Context) error {
 func (a *attachments) readVolumes(ctx context.Context) error {
 	b := a.batch
 	tagged, growing := !a.deleting && b.ManagesVolumeTags(a.record), a.writing && b.ResizeInPlace
+	if !tagged && !growing {
+		return nil
+	}
 	var volumes []*fleet.Volume
 	var ids []string
 	for _, m := range a.record.Live() {
+		if m.AtRest {
+			continue
+		}
 		slot := b.Slot(m.Key())
 		for _, v := range m.Volumes {
 			if tagged && b.OwnsVolume(v) && !a.seenVolumes[v.ID] || growing && slot != nil && slot.SpecHash != m.SpecHash && slot.Spec.SizeOf(v) > v.SizeGiB {
@@ -106,8 +112,8 @@ func (a *attachments) readTargets(ctx context.Context) error {
 		}
 	}
 	for _, m := range a.record.Members {
-		if len(m.Busy) == 0 {
-			m.Targets = byInstance[m.ID]
+		if len(m.Busy) == 0 && !slices.Equal(m.Targets, byInstance[m.ID]) {
+			m.Targets, m.AtRest = byInstance[m.ID], false
 		}
 	}
 	return nil

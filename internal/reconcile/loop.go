@@ -207,6 +207,7 @@ func (l *loop) converge(ctx context.Context) (err error) {
 		if l.dropGivenBack(&c) || l.roller.review(&c) || len(c.Respec) > 0 {
 			continue
 		}
+		c.NoteAtRest()
 		err := cmp.Or(l.launcher.start(callCtx, &c), l.executor.dispatch(callCtx, c.Edits))
 		switch awaited := slices.Concat(c.Await, c.Unready, l.executor.deferred); {
 		case err != nil:

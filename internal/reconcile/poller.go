@@ -24,6 +24,7 @@ func (p *poller) left(rolling bool) time.Duration {
 		share := time.Since(p.started) / 50
 		if rolling {
 			longest, share = 1500*time.Millisecond, share/10
+			first = max(first, min(share, 5*time.Second))
 		}
 		p.pause = min(max(2*p.pause, first), max(min(share, 10*time.Second), longest))
 		p.next = time.Now().Add(p.pause)

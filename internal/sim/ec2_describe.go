@@ -90,6 +90,9 @@ func (c *Cloud) describeInstances(call Call) (reply, *Error) {
 	var page []*Instance
 	var more string
 	for _, i := range c.instances[min(call.Int("NextToken"), len(c.instances)):] {
+		if len(filters) > 0 && filters[0].name == "instance-id" && !filters[0].matches(i.ID) {
+			continue // spares the rest
+		}
 		if i.launched.After(asOf) || !passes(filters, i.ID, i.tagsAt(asOf)) || c.hasForgotten(i) || !i.visibleTo(call) ||
 			time.Since(i.launched) < c.options.Flicker && c.random.IntN(3) == 0 {
 			continue
