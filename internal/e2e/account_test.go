@@ -14,9 +14,12 @@ import (
 )
 
 const (
-	oldAMI = "ami-11111111"
-	newAMI = "ami-22222222"
-	group  = "arn:aws:elasticloadbalancing:us-east-1:111111111111:targetgroup/web/1"
+	oldAMI     = "ami-11111111"
+	newAMI     = "ami-22222222"
+	group      = "arn:aws:elasticloadbalancing:us-east-1:111111111111:targetgroup/web/1"
+	otherGroup = group + "-2"
+	// Tests put these two in a VPC of their own.
+	farSubnet, farGroup = "subnet-far", "sg-far"
 
 	threeSubnets = `subnet_ids = ["subnet-a", "subnet-b", "subnet-c"]`
 	inGroup      = `target_group_arns = ["` + group + `"]`

@@ -17,76 +17,136 @@ const rivalKey = "rival"
 type command struct {
 	*workspace
 	tfcore.Outcome
+	hardship
 	want    config
-	faulty  bool
+	victim  string // the member that a trouble of one member befalls
 	plan    tfcore.Plan
 	prior   tfcore.StateFile
-	before  []*sim.Instance // those of ours that were live as it began
+	before  []*sim.Instance // those that were live as it began
 	started time.Time
 	planned time.Time
+	// cutShort is true after Ctrl-C or a kill.
+	cutShort, updateFailed bool
 
-	launches   []string        // client tokens
+	calls      sim.Log
+	refusals   sim.Log         // by its hardship
 	terminated []*sim.Instance // as they were when the call arrived
-	wroteIDs   []string        // the batch IDs that it put in tags
-	tookOver   []string        // the instances that were pending when it put its ID on them
-	rival      *command        // ran at the same time
+	stopped    []string
+	undrained  []string       // were stopped or terminated while in a group of the batch's
+	registered []registration // as its apply began
+	rival      *command       // ran at the same time
 }
 
-func (s *simulation) newCommand(w *workspace, want config, faulty bool) *command {
-	return &command{workspace: w, want: want, faulty: faulty, prior: w.StateFile, before: s.ours(), started: time.Now()}
+func (s *simulation) newCommand(w *workspace, want config, h hardship) *command {
+	return &command{workspace: w, want: want, hardship: h, prior: w.StateFile, before: s.Live(), started: time.Now()}
 }
 
 // witness notes a call that is about to take effect.
-func (c *command) witness(call sim.Call) {
-	switch call.Action {
-	case "RunInstances":
-		if !call.Params.Has("DryRun") {
-			c.launches = append(c.launches, call.Params.Get("ClientToken"))
+func (s *simulation) witness(c *command, call sim.Call) {
+	c.calls = append(c.calls, sim.Entry{Call: call, At: time.Now()})
+	if call.Action == "RunInstances" && !call.Params.Has("DryRun") {
+		s.launchedBy[call.Params.Get("ClientToken")] = c
+	}
+	if call.Action != "TerminateInstances" && call.Action != "StopInstances" {
+		return
+	}
+	for _, id := range call.List("InstanceId.%d") {
+		i := s.Instance(id)
+		switch {
+		case !i.Live():
+			continue
+		case call.Action == "StopInstances":
+			c.stopped = append(c.stopped, id)
+		case !slices.ContainsFunc(c.terminated, hasID(id)):
+			c.terminated = append(c.terminated, i)
 		}
-	case "TerminateInstances":
-		for _, id := range call.List("InstanceId.%d") {
-			if i := c.Instance(id); i.Live() && !slices.ContainsFunc(c.terminated, hasID(id)) {
-				c.terminated = append(c.terminated, i)
-			}
+		if slices.ContainsFunc(c.groups(), func(group string) bool { return s.healthIn(group, id) != "" }) {
+			c.undrained = append(c.undrained, id)
 		}
 	}
-	for name, values := range call.Params {
-		if prefix, isKey := strings.CutSuffix(name, ".Key"); isKey && values[0] == tagID {
-			c.wroteIDs = append(c.wroteIDs, call.Params.Get(prefix+".Value"))
-			c.tookOver = append(c.tookOver, slices.DeleteFunc(call.List("ResourceId.%d"), func(id string) bool { return !isPending(c.Instance(id)) })...)
-		}
+}
+
+// groups returns the target groups that every object of the command knows of.
+func (c *command) groups() []string {
+	groups := slices.Clone(c.want.targets)
+	if c.plan.Action == tfcore.Delete {
+		groups = c.plan.Refreshed.List("target_group_arns")
 	}
+	for _, o := range c.destroyed() {
+		groups = slices.DeleteFunc(groups, func(group string) bool { return !slices.Contains(o.List("target_group_arns"), group) })
+	}
+	return groups
+}
+
+// destroyed returns the objects that the plan destroys.
+func (c *command) destroyed() []*tfcore.Object {
+	destroyed := c.plan.Prior()
+	if c.plan.Action != tfcore.Delete && c.plan.Action != tfcore.Replace {
+		destroyed.State = nil
+	}
+	return destroyed.Objects()
+}
+
+// batchSucceeded is true even if the Delete of another object failed.
+func (c *command) batchSucceeded() bool {
+	applied := c.State != nil && c.State != c.plan.Refreshed && c.State != c.prior.State && c.plan.Action != tfcore.Delete && !c.State.Tainted
+	replaced := c.plan.Action != tfcore.Replace || c.State.String("id") != c.plan.Refreshed.String("id")
+	return c.Errors == "" || applied && replaced && !c.updateFailed
 }
 
 func hasID(id string) func(*sim.Instance) bool {
 	return func(i *sim.Instance) bool { return i.ID == id }
 }
 
-// attempt runs one command, perhaps from a saved plan or beside a rival, and checks the rules.
-func (s *simulation) attempt(destroy, faulty bool) tfcore.Outcome {
-	if ours := s.ours(); len(ours) > 0 && s.oneIn(2) {
+// attempt runs one command under a hardship, and checks the rules.
+func (s *simulation) attempt(destroy bool, h hardship) tfcore.Outcome {
+	if ours := s.ours(); len(ours) > 0 && s.oneIn(3) {
 		s.foreign = append(s.foreign, s.copyOf(pick(s.dice, ours)))
 	}
-	s.backups, s.parked = append(s.backups, s.StateFile), s.parked || s.want.state == "stopped"
+	c := s.newCommand(s.workspace, s.want, h)
+	trouble, relieve := s.afflict(c)
+	s.carryOut(c, destroy, trouble)
+	if !h.noisy && (h.trouble == unhealthy || h.trouble == poweringOff) && strings.Contains(c.Errors, "did not become healthy") {
+		time.Sleep(caughtUp)
+		again := s.newCommand(s.workspace, s.want, h)
+		s.carryOut(again, destroy, trouble)
+		s.checkRetryGoesNoFurther(c, again)
+	}
+	relieve()
+	if s.oneIn(2) {
+		time.Sleep(caughtUp)
+	}
+	return c.Outcome
+}
+
+func (s *simulation) carryOut(c *command, destroy bool, trouble func(sim.Call) sim.Fault) {
+	s.backups, s.lenient = append(s.backups, s.StateFile), s.lenient || s.want.keepsOutdated
+	s.eventful = s.eventful || c.trouble == poweringOff
 	makePlan := s.PlanDestroy
 	if !destroy {
 		s.configure(s.want.lines())
 		makePlan = s.Plan
 	}
-	s.HeadStart, s.DependencyFails = time.Duration(s.IntN(3)-1)*s.sometimes(2), faulty && s.oneIn(8)
-	savedPlan, withRival := faulty && !destroy && s.oneIn(6), faulty && !destroy && s.oneIn(8)
-
-	c, upset := s.newCommand(s.workspace, s.want, faulty), s.upset(faulty)
+	s.HeadStart, s.DependencyFails = time.Duration(s.IntN(3)-1)*s.sometimes(2), c.noisy && s.oneIn(8)
+	noise := func(sim.Call) sim.Fault { return sim.Fault{} }
+	if c.noisy {
+		noise = s.noise()
+	}
 	var bounds *rollBounds
 	s.SetFaults(func(call sim.Call) sim.Fault {
 		if call.AccessKey == rivalKey {
-			c.rival.witness(call)
+			s.witness(c.rival, call)
 			return sim.Fault{}
 		}
 		bounds.observe()
-		fault := upset(call)
+		fault := trouble(call)
 		if fault.Error == nil {
-			c.witness(call)
+			fault = noise(call)
+		}
+		if fault.Error == nil {
+			s.witness(c, call)
+		} else if *fault.Error != *sim.Throttle(call) {
+			c.refusals = append(c.refusals, sim.Entry{Call: call})
 		}
 		return fault
 	})
@@ -94,44 +154,38 @@ func (s *simulation) attempt(destroy, faulty bool) tfcore.Outcome {
 	c.Outcome = s.run(func(ctx context.Context) tfcore.Plan {
 		c.plan = makePlan(ctx)
 		c.planned = time.Now()
-		if savedPlan {
+		if c.trouble == stalePlan && !destroy {
 			s.drift()
+			s.upheaval()
 			time.Sleep(caughtUp)
 		}
-		if withRival {
+		if c.trouble == rivalApply && !destroy {
 			rival.Go(s.startRival(c))
 			time.Sleep(s.sometimes(5) + time.Microsecond)
 		}
-		bounds = s.boundsOf(c.plan)
+		c.registered, bounds = s.registrations(), s.boundsOf(c)
 		return c.plan
 	})
+	c.cutShort, c.updateFailed = s.crashed.Load(), s.UpdateFailed
+	bounds.check()
+	s.tell("%s under %+v, victim %s: %d live, state %s %v\n%s%s", c.plan.Action, c.hardship, c.victim, len(s.ours()), s.State.String("id"), s.ids(), c.Warnings, c.Errors)
+	s.checkOutcome(c)
 	rival.Wait()
 	s.SetFaults(nil)
-	s.Configure(func(options *sim.Options) { options.VCPUQuota, options.Unhealthy = 0, nil })
 	s.Replace, s.DependencyFails = false, false
-	s.tell("%s, faults %t, saved plan %t: %d live, state %s %v\n%s%s",
-		c.plan.Action, faulty, savedPlan, len(s.ours()), s.State.String("id"), s.ids(), c.Warnings, c.Errors)
-
-	if c.rival != nil {
+	if s.checkDeeds(c); c.rival != nil {
 		s.dismissRival(c)
 	} else {
-		bounds.check()
-		s.checkRules(c)
+		s.learn(c)
 	}
-	if s.oneIn(2) {
-		time.Sleep(caughtUp)
-	} else if c.Errors == "killed" {
-		s.blind = true
-	}
-	return c.Outcome
 }
 
 // startRival returns a second workspace's apply of the same name.
 func (s *simulation) startRival(c *command) func() {
 	s.eventful = true
-	want, delay := s.resize(s.want), s.sometimes(20)
+	want, delay := s.resize(s.want), s.sometimes(10)
 	want.triggers, want.adopt = nil, nil
-	rival := s.newCommand(s.account.workspace(), want, false)
+	rival := s.newCommand(s.account.workspace(), want, noFaults)
 	rival.Provider = `access_key = "` + rivalKey + `"` + "\nsecret_key = \"x\""
 	rival.configure(want.lines())
 	c.rival, rival.rival = rival, c
@@ -145,46 +199,18 @@ func (s *simulation) startRival(c *command) func() {
 	}
 }
 
-// dismissRival checks both commands, and destroys what the rival's state holds.
+// dismissRival checks the rival's command, and destroys what its state holds.
 func (s *simulation) dismissRival(c *command) {
 	rival := c.rival
 	s.tell("rival: state %s %v\n%s%s", rival.State.String("id"), rival.ids(), rival.Warnings, rival.Errors)
-	s.checkRules(c)
-	s.checkRules(rival)
+	s.checkDeeds(rival)
+	s.learn(rival)
+	s.learn(c)
 	time.Sleep(caughtUp)
-	kept := slices.DeleteFunc(s.ours(), func(i *sim.Instance) bool { return i.Tags[tagID] != s.State.String("id") || isPending(i) })
+	kept := slices.DeleteFunc(sortedValues(s.ids()), func(id string) bool { return !s.Instance(id).Live() || !s.shownIn[id].finished })
 	rival.destroy()
-	for _, i := range kept {
-		equal(s.t, "the rival's destroy spared "+i.ID, s.Instance(i.ID).Live(), true)
+	for _, id := range kept {
+		equal(s.t, "the rival's destroy spared "+id, s.Instance(id).Live(), true)
 	}
 	time.Sleep(caughtUp)
-}
-
-// upset draws the trouble of one command: failing calls, a lack of room or health, and a crash.
-func (s *simulation) upset(faulty bool) func(sim.Call) sim.Fault {
-	if !faulty {
-		return func(sim.Call) sim.Fault { return sim.Fault{} }
-	}
-	switch s.IntN(6) {
-	case 0, 1:
-		s.Configure(func(options *sim.Options) { options.VCPUQuota = 2 * (len(s.foreign) + 1 + s.IntN(8)) })
-	case 2:
-		healthy := s.liveIDs()
-		s.Configure(func(options *sim.Options) {
-			options.Unhealthy = func(i *sim.Instance) bool { return !slices.Contains(healthy, i.ID) }
-		})
-	}
-	faults, crash, countdown, writesOnly := s.fork(), s.kill, 1+s.IntN(12), s.oneIn(2)
-	if s.oneIn(3) {
-		crash = s.interrupt
-	}
-	return func(call sim.Call) sim.Fault {
-		fault := faults.fault(call)
-		if !writesOnly || !strings.HasPrefix(call.Action, "Describe") {
-			if countdown--; countdown == 0 {
-				fault = sim.Fault{Then: crash, LoseReply: fault.LoseReply}
-			}
-		}
-		return fault
-	}
 }

@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/e2e/tfcore"
@@ -16,7 +17,7 @@ import (
 func (s *simulation) drift() {
 	for _, key := range s.want.keys {
 		id := s.ids()[key]
-		if id == "" || !s.Instance(id).Live() {
+		if id == "" || s.Instance(id).State() != "running" || s.borrowed(id) {
 			continue
 		}
 		switch s.IntN(20) {
@@ -31,14 +32,50 @@ func (s *simulation) drift() {
 		case 3:
 			s.RemoveTarget(group, id)
 		case 4:
-			s.Edit(id, func(i *sim.Instance) { i.Stopped = true })
-			s.stoppedByHand = append(s.stoppedByHand, id)
+			s.Edit(id, func(i *sim.Instance) { i.Stopped = !i.Spot() })
+			s.mayBeStopped[id] = true
 		case 5:
 			s.Edit(id, func(i *sim.Instance) { i.Tags["backup"] = "daily" })
 		case 6, 7, 8, 9:
 			s.registerTheirPort(id)
 		}
 	}
+}
+
+// upheaval is what may happen to many members between a saved plan and its apply.
+func (s *simulation) upheaval() {
+	dying := s.oneIn(2) && s.want.state != "stopped"
+	for _, id := range sortedValues(s.ids()) {
+		switch i := s.Instance(id); {
+		case !i.Live() || s.borrowed(id):
+		case dying && (s.want.least == "" || !s.oneIn(4)):
+			s.Reclaim(id)
+			s.eventful = true
+		case i.State() == "stopped" && s.oneIn(2):
+			s.StartByHand(id)
+		}
+	}
+}
+
+// revert goes back to the configuration from before the change, if there was one.
+func (s *simulation) revert() {
+	if s.was.name != "" {
+		s.was, s.want, s.eventful = s.want, s.was, true
+		s.want.adopt, s.want.guard = nil, ""
+		s.tell("revert to %+v", s.want)
+	}
+}
+
+// take is terraform import. What it lists is the batch's from then on.
+func (s *simulation) take(w *workspace, id string) tfcore.Outcome {
+	outcome := w.Import(s.t.Context(), id)
+	if outcome.Errors == "" {
+		s.importedID, s.lenient = w.State.String("id"), true
+		for _, i := range s.Live() {
+			s.mayBeStopped[i.ID] = s.mayBeStopped[i.ID] || i.State() != "running" // only the lost state knew better
+		}
+	}
+	return outcome
 }
 
 // event is what a user does between two commands, wisely or not.
@@ -61,13 +98,17 @@ func (s *simulation) event() {
 		{"-replace, and restore the state from before", func() {
 			before := s.StateFile
 			s.Replace, s.eventful = true, true
-			s.attempt(false, false)
+			s.attempt(false, noFaults)
 			s.StateFile = before
 		}},
-		{"lose state and import", func() { s.StateFile = tfcore.StateFile{}; s.Import(s.t.Context(), s.want.name) }},
+		{"lose state and import", func() { s.StateFile = tfcore.StateFile{}; s.take(s.workspace, s.want.name) }},
+		{"import at a new address", func() { s.RenameBlock(); s.take(s.workspace, s.want.name) }},
 		{"adopt", s.offer},
+		{"move an unfinished batch to an alias", s.moveToAlias},
+		{"give up adopting", func() { s.want.adopt = nil }},
 		{"run in another region or account", s.stray},
 		{"roll to an image that is gone", s.rollToNothing},
+		{"change every key, to an image that is gone", s.rekeyToNothing},
 		{"edit the configuration", func() { s.want = s.change(s.want) }},
 		{"resize", func() { s.want = s.resize(s.want); s.want.triggers, s.want.adopt = nil, nil }},
 		{"leave the size unknown", func() { s.want.unknown = []string{"instance_count", "members"} }},
@@ -78,12 +119,43 @@ func (s *simulation) event() {
 	s.tell("%s; want %+v, %+v", event.name, s.want, s.Lifecycle)
 }
 
-// offer makes an instance for one key to adopt.
+// offer makes an instance for one key to adopt. It may be stopped, or one that is wrong for it.
 func (s *simulation) offer() {
-	if len(s.want.keys) > 0 {
-		id := s.Put(sim.Instance{AMI: s.want.ami, Type: s.want.instanceType, Subnet: s.want.subnets[0]})
-		s.offered, s.want.adopt = append(s.offered, id), map[string]string{pick(s.dice, s.want.keys): id}
+	if len(s.want.keys) == 0 {
+		return
 	}
+	key := pick(s.dice, s.want.keys)
+	want, stopped := s.want.of(key), s.oneIn(3)
+	i := sim.Instance{AMI: want.ami, Type: want.instanceType, Subnet: want.subnets[0], Stopped: stopped}
+	if s.oneIn(8) {
+		i.Tags = map[string]string{"aws:autoscaling:groupName": "theirs"}
+	}
+	id := s.Put(i)
+	s.offered, s.want.adopt, s.mayBeStopped[id], s.eventful = append(s.offered, id), map[string]string{key: id}, stopped, true
+	s.tell("offer %+v for %s", id, key)
+}
+
+// moveToAlias has one process destroy an unfinished batch, under long throttling, while another creates it anew.
+func (s *simulation) moveToAlias() {
+	old, alias, lines := s.account.workspace(), s.account.workspace(), []string{`name = "moved"`, count(3)}
+	s.onCall("RunInstances", 1, sim.Fault{Then: old.interrupt})
+	old.try(lines...)
+	time.Sleep(caughtUp)
+	destroy, until := old.PlanDestroy(s.t.Context()), time.Now().Add(2*time.Minute)
+	s.SetFaults(refusing(refused("RequestLimitExceeded", "Wait."), func(call sim.Call) bool {
+		return call.Action == "TerminateInstances" && time.Now().Before(until)
+	}))
+	var both sync.WaitGroup
+	both.Go(func() { old.Apply(s.t.Context(), destroy) })
+	time.Sleep(time.Millisecond)
+	outcome := alias.try(lines...)
+	both.Wait()
+	s.SetFaults(nil)
+	for _, id := range alias.ids() {
+		equal(s.t, "the old address's Delete spared "+id, outcome.Errors != "" || s.Instance(id).Live(), true)
+	}
+	time.Sleep(caughtUp)
+	alias.destroy()
 }
 
 // stray plans, or applies a saved plan, under another region or account than state records.
@@ -110,12 +182,23 @@ func (s *simulation) stray() {
 
 // rollToNothing tries a roll that terminates first, to an image that has been deregistered.
 func (s *simulation) rollToNothing() {
-	want, state := s.want, s.StateFile
-	want.ami, want.surge, want.unavailable, want.adopt, want.guard = "ami-0000dead", 0, 3, nil, ""
+	want := s.want
+	want.surge, want.unavailable = 0, 3
+	s.launchNothing(want, "the launch spec changed")
+}
+
+func (s *simulation) rekeyToNothing() {
+	want := s.want
+	want.keys, want.named = []string{"20", "21"}, true
+	s.launchNothing(want, "the key is gone")
+}
+
+func (s *simulation) launchNothing(want config, cause string) {
+	want.ami, want.adopt, want.guard, want.oddMember, want.keepsOutdated = "ami-0000dead", nil, "", false, false
 	s.Hide(want.ami, time.Hour)
-	s.configure(want.lines())
-	plan := s.Plan(s.t.Context())
-	if plan.Action == tfcore.Update && len(s.Objects()) == 1 && strings.Contains(plan.Warnings, "the launch spec changed") && !strings.Contains(plan.Warnings, "surplus") {
+	s.configure(want.valid().lines())
+	plan, state := s.Plan(s.t.Context()), s.StateFile
+	if plan.Action == tfcore.Update && len(s.Objects()) == 1 && strings.Contains(plan.Warnings, cause) {
 		calls := s.calls(func() { s.run(func(context.Context) tfcore.Plan { return plan }) })
 		equal(s.t, "terminations for an image that is gone", len(calls.Of("TerminateInstances", "DeregisterTargets")), 0)
 		s.StateFile = state
@@ -124,6 +207,7 @@ func (s *simulation) rollToNothing() {
 
 var (
 	importAdvice    = regexp.MustCompile(`terraform import ADDRESS '([^']+)'`)
+	stoppedMember   = regexp.MustCompile(`\((i-[0-9a-f]+)\) is stopped`)
 	terminateAdvice = regexp.MustCompile(`terminate-instances .*--instance-ids (.*)`)
 )
 
@@ -138,12 +222,25 @@ func (s *simulation) followAdvice(said string) {
 	case strings.Contains(said, "raise max_terminations"):
 		s.tell("remove the guard")
 		s.want.guard = ""
+	case strings.Contains(said, "that another block keeps"):
+		s.tell("forget the old address")
+		s.Removed = nil
+	case stoppedMember.MatchString(said) && strings.Contains(said, "Start or terminate"):
+		for _, match := range stoppedMember.FindAllStringSubmatch(said, -1) {
+			if s.tell("start %s", match[1]); s.Instance(match[1]).State() == "stopped" {
+				s.StartByHand(match[1])
+			}
+		}
+		time.Sleep(caughtUp)
+	case s.want.keepsOutdated && (strings.Contains(said, "different networks") || strings.Contains(said, "target group VPC")):
+		s.tell("replace the members that are in another VPC")
+		s.want.keepsOutdated, s.eventful = false, true
 	case adoption:
 		s.tell("remove the adoption")
 		s.want.adopt = nil
 	case len(toImport) > 0 && len(s.Objects()) == 0:
 		id := toImport[len(toImport)-1][1]
-		s.tell("import %s: %v", id, s.Import(s.t.Context(), id))
+		s.tell("import %s: %v", id, s.take(s.workspace, id))
 	case strings.Contains(said, "create_before_destroy") && s.CreateBeforeDestroy || strings.Contains(said, "deposed") && len(s.Deposed) > 0:
 		s.want.name = fmt.Sprint("web-", len(s.story))
 		s.tell("change the name to %s", s.want.name)
@@ -159,7 +256,7 @@ func (s *simulation) followAdvice(said string) {
 // removeFormerNames imports and destroys what lost state has left under names that nothing lists any more.
 func (s *simulation) removeFormerNames() {
 	for tries := 0; ; tries++ {
-		left := slices.DeleteFunc(s.ours(), func(i *sim.Instance) bool { return i.Tags[tagBatch] == s.want.name })
+		left := slices.DeleteFunc(s.ours(), func(i *sim.Instance) bool { return s.nameOf(i) == s.want.name })
 		if len(left) == 0 {
 			return
 		}

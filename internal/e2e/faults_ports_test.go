@@ -33,15 +33,39 @@ func (s *simulation) onTheirPort(members map[string]string) []string {
 	return slices.DeleteFunc(sortedValues(members), func(id string) bool { return s.Registrations(group, id)[theirPort] == "" })
 }
 
-// serves is true if the instance is healthy in the group, on a port that counts as the batch's.
-func (s *simulation) serves(i *sim.Instance, group string) bool {
-	for port, health := range s.Registrations(group, i.ID) {
-		if health == "healthy" && (port != theirPort || !s.want.namesPort()) {
-			return true
+// healthIn is the best health that the instance has in the group, on a port that is not someone else's, or "".
+func (s *simulation) healthIn(group, id string) (best string) {
+	rank := []string{"", "draining", "unused", "unhealthy", "initial", "healthy"}
+	for port, health := range s.Registrations(group, id) {
+		if port != theirPort && slices.Index(rank, health) > slices.Index(rank, best) {
+			best = health
 		}
 	}
-	return false
+	return best
 }
+
+// serves counts someone else's port too, unless target_ports tells it from the batch's.
+func (s *simulation) serves(i *sim.Instance, group string) bool {
+	return s.healthIn(group, i.ID) == "healthy" || !s.want.namesPort() && s.Registrations(group, i.ID)[theirPort] == "healthy"
+}
+
+func (s *simulation) isRegistered(id, group string) bool {
+	health := s.healthIn(group, id)
+	return health != "" && health != "draining" || s.serves(s.Instance(id), group) || !s.want.namesPort() && s.Registrations(group, id)[theirPort] == "unhealthy"
+}
+
+func (s *simulation) registrations() (pairs []registration) {
+	for _, id := range s.liveIDs() {
+		for _, group := range []string{group, otherGroup} {
+			if s.isRegistered(id, group) {
+				pairs = append(pairs, registration{id, group})
+			}
+		}
+	}
+	return pairs
+}
+
+type registration struct{ id, group string }
 
 // checkPorts follows a change. theirs is the members that someone else had registered before it.
 func (s *simulation) checkPorts(theirs []string) {

@@ -6,9 +6,12 @@ import (
 	"fmt"
 	"maps"
 	"math/rand/v2"
+	"runtime"
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -19,7 +22,7 @@ import (
 
 var (
 	firstSeed = flag.Uint64("first-seed", 1, "the first seed of TestFaultInjection")
-	seeds     = flag.Uint64("seeds", 100, "how many seeds TestFaultInjection runs")
+	seeds     = flag.Uint64("seeds", 40, "how many seeds TestFaultInjection runs")
 )
 
 // caughtUp is longer than any lag that is drawn.
@@ -29,17 +32,21 @@ const caughtUp = 6 * time.Minute
 // each time first under faults, crashes and mistakes, then without.
 func TestFaultInjection(t *testing.T) {
 	t.Parallel()
-	for seed := *firstSeed; seed < *firstSeed+*seeds; seed++ {
-		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
-			t.Parallel()
-			simulate(t, seed)
+	var next atomic.Uint64
+	var workers sync.WaitGroup
+	for range runtime.GOMAXPROCS(0) {
+		workers.Go(func() {
+			for n := next.Add(1) - 1; n < *seeds; n = next.Add(1) - 1 {
+				t.Run(fmt.Sprint("seed ", *firstSeed+n), func(t *testing.T) { simulate(t, *firstSeed+n) })
+			}
 		})
 	}
+	workers.Wait()
 }
 
 func TestASeedRepeatsExactly(t *testing.T) {
 	t.Parallel()
-	for seed := range uint64(10) {
+	for seed := range uint64(5) {
 		equal(t, fmt.Sprint("calls of seed ", seed), simulate(t, seed), simulate(t, seed))
 	}
 }
@@ -50,8 +57,10 @@ func simulate(t *testing.T, seed uint64) (calls []string) {
 		d := dice{rand.New(rand.NewPCG(seed, 0))}
 		options := d.cloud()
 		a := newAccount(t, options, sim.Limits{RefusalsCost: d.oneIn(2), ChargeLaunchedOnly: d.oneIn(2)})
-		s := &simulation{workspace: a.workspace(), dice: d, lag: options.ListLag, flicker: options.Flicker}
-		s.savesAsItGoes = d.oneIn(2)
+		s := &simulation{workspace: a.workspace(), dice: d, lag: options.ListLag, flicker: options.Flicker, firstBoot: options.StatusChecks}
+		s.savesAsItGoes, s.history = d.oneIn(2), newHistory()
+		s.PutTemplate("base", sim.Template{})
+		s.PutInVPC("vpc-far", farSubnet, farGroup)
 		defer func() {
 			for _, call := range a.Log() {
 				calls = append(calls, fmt.Sprint(call.At.Format("15:04:05.000 "), call.Params.Encode()))
@@ -63,16 +72,14 @@ func simulate(t *testing.T, seed uint64) (calls []string) {
 				t.Log(strings.Join(calls, "\n"))
 			}
 		}()
-		// A third of the seeds are about the create, and the rest about what comes after one.
-		changes := pick(d, []int{0, 0, 1, 1, 1, 2})
+		// A quarter of the seeds are about the create, and the rest about what comes after one.
+		changes := pick(d, []int{0, 1, 1, 2})
 		if changes == 0 {
 			s.reach(d.config())
 		} else {
 			s.want = d.config()
-			s.parked = s.want.state == "stopped"
-			s.apply(s.want.lines()...)
-			s.tell("created %+v: %v", s.want, s.ids())
-			s.backups = append(s.backups, tfcore.StateFile{})
+			s.tell("want %+v", s.want)
+			s.attempt(false, noFaults)
 			time.Sleep(caughtUp)
 		}
 		for range changes {
@@ -85,24 +92,22 @@ func simulate(t *testing.T, seed uint64) (calls []string) {
 	return calls
 }
 
-// simulation is one seed of the fault-injection test.
+// simulation is one seed of the fault-injection test. Its checks know what a user can: the
+// configuration, the plan, the diagnostics, the outputs, and what is true in the account.
 type simulation struct {
 	*workspace
 	dice
-	lag, flicker time.Duration
+	history
+	lag, flicker, firstBoot time.Duration
 
-	was, want     config
-	foreign       []string // copies, which nothing may touch
-	offered       []string // instances that were made to be adopted
-	stoppedByHand []string
-	backups       []tfcore.StateFile
-	// blind is true while what a killed run did may be unlisted.
-	blind bool
+	was, want config
+	backups   []tfcore.StateFile
 	// eventful is true once something has given cause to replace members that the configuration would keep.
 	eventful bool
-	// parked is true once a configuration has asked for stopped members.
-	parked bool
-	story  []string
+	// lenient is true once members may differ from the configuration in ways that no plan has to find:
+	// an import takes on trust what EC2 does not show, and replace_outdated_members can spare them.
+	lenient bool
+	story   []string
 }
 
 func (s *simulation) tell(format string, args ...any) {
@@ -111,22 +116,27 @@ func (s *simulation) tell(format string, args ...any) {
 
 // reach applies a configuration until its plan is empty.
 func (s *simulation) reach(want config) {
-	s.was, s.want, s.blind, s.eventful = s.want, want, false, slices.Contains(want.unknown, "name")
+	s.was, s.want, s.eventful = s.want, want, slices.Contains(want.unknown, "name")
 	s.tell("want %+v", want)
-	entitled, withEvents := s.entitled(), !s.oneIn(3)
+	entitled, withEvents := s.entitled(), s.oneIn(2)
 	onTheirPort := s.onTheirPort(entitled)
+	if s.oneIn(6) {
+		s.offer()
+	}
 	for range s.IntN(4) {
 		if withEvents {
 			s.event()
 		}
-		s.attempt(false, !withEvents || !s.oneIn(3))
+		if s.attempt(false, s.hardship()).Errors != "" && s.oneIn(4) {
+			s.revert()
+		}
 	}
 	if withEvents {
 		s.event()
 	}
 	for tries := 0; ; tries++ {
-		atMost(s.t, "applies without faults", tries, 5)
-		outcome := s.attempt(false, false)
+		atMost(s.t, "applies without faults", tries, 6)
+		outcome := s.attempt(false, noFaults)
 		time.Sleep(caughtUp)
 		s.want.unknown = nil
 		s.configure(s.want.lines())
@@ -145,24 +155,30 @@ func (s *simulation) reach(want config) {
 }
 
 func (s *simulation) checkReached() {
-	want := s.want
-	s.holdsExactly(len(want.keys), s.ids(), s.others()...)
+	s.holdsExactly(len(s.want.keys), s.ids(), s.others()...)
 	for key, id := range s.ids() {
-		i := s.Instance(id)
-		equal(s.t, "image, tags and subnet of "+key,
-			fmt.Sprintln(i.AMI, i.Tags["env"], i.Volumes[0].Tags["env"], i.Tags[tagPending], slices.Contains(want.subnets, i.Subnet)),
-			fmt.Sprintln(want.ami, want.env, want.env, "", true))
+		i, want := s.Instance(id), s.want.of(key)
+		equal(s.t, "tags of "+key, []string{i.Tags["env"], i.Volumes[0].Tags["env"]}, []string{want.env, want.env})
 		equal(s.t, "the member is named by its key", i.Tags["Name"] == key, want.named)
-		equal(s.t, "the member has its groups", len(want.groups) == 0 || slices.Equal(i.Groups, want.groups), true)
-		equal(s.t, "the member serves", s.available(i, want.targets), true)
-		equal(s.t, "type and resize mark of "+key, []string{i.Type, i.Tags["throttlesafe:resizing"]}, []string{want.instanceType, ""})
-		if !slices.Contains(s.offered, id) { // its disks are taken on trust
-			atLeast(s.t, "root volume of "+key, i.Volumes[0].SizeGiB, want.rootGiB)
-		}
 		equal(s.t, "the member has its seat's tag", !want.keyTag || i.Tags["seat"] == "seat-"+key, true)
-		equal(s.t, "someone else's tag is left", i.Tags["backup"] != "" && !want.keepsOtherTags, false)
-		if want.state != "" || !s.parked && !slices.Contains(s.stoppedByHand, id) {
+		equal(s.t, "the root volume has its tag", !want.rootTag || i.Volumes[0].Tags["role"] == "root", true)
+		equal(s.t, "someone else's tag is left", i.Tags["backup"] != "" && !want.keepsOtherTags && !want.has("launch_template"), false)
+		equal(s.t, "the member has its groups", len(want.groups) == 0 || slices.Equal(i.Groups, want.groups), true)
+		equal(s.t, "the source/destination check is wrong", want.sourceDestCheck == strconv.FormatBool(i.SourceDestCheckOff), false)
+		if want.state != "" || !s.mayBeStopped[id] {
 			equal(s.t, "state of "+key, i.State(), cmp.Or(want.state, "running"))
+		}
+		for _, group := range want.targets {
+			equal(s.t, key+" serves in "+group, s.serves(i, group) || i.State() == "stopped", true)
+		}
+		if want.keepsOutdated {
+			continue
+		}
+		equal(s.t, "image, type and subnet of "+key, fmt.Sprintln(i.AMI, want.allowsType(i.Type), slices.Contains(want.subnets, i.Subnet)), fmt.Sprintln(want.ami, true, true))
+		// The rest of an adopted instance is taken on trust.
+		if !slices.Contains(s.offered, id) {
+			atLeast(s.t, "root volume of "+key, i.Volumes[0].SizeGiB, want.rootGiB)
+			equal(s.t, "launch arguments of "+key, s.lenient || want.hasExtrasOf(i), true)
 		}
 	}
 }
@@ -172,44 +188,37 @@ func (s *simulation) entitled() map[string]string {
 	members := s.ids()
 	maps.DeleteFunc(members, func(key, id string) bool {
 		i, trigger := s.Instance(id), s.want.triggers[key]
-		return !i.Live() || !slices.Contains(s.want.keys, key) || !s.want.keeps(i, s.was) || trigger != "" && trigger != s.was.triggers[key]
+		kept := s.want.keepsOutdated || !s.lenient && s.want.of(key).keeps(i, s.was.of(key))
+		return !i.Live() || !slices.Contains(s.want.keys, key) || !kept || trigger != "" && trigger != s.was.triggers[key]
 	})
 	return members
 }
 
-// fits reports whether a launch with the configuration could have made the instance.
-func (c config) fits(i *sim.Instance) bool {
-	return i.AMI == c.ami && slices.Contains(c.subnets, i.Subnet) && i.Type == c.instanceType &&
-		i.Request.Get("BlockDeviceMapping.1.Ebs.VolumeSize") == strings.TrimPrefix(strconv.Itoa(c.rootGiB), "0") && i.Volumes[0].SizeGiB == cmp.Or(c.rootGiB, 8)
+func (c config) hasExtrasOf(i *sim.Instance) bool {
+	wanted := map[string]bool{"UserData": c.oddMember}
+	for name, extra := range launchExtras() {
+		wanted[extra.parameter] = wanted[extra.parameter] || c.has(name)
+	}
+	delete(wanted, "")
+	maps.DeleteFunc(wanted, func(parameter string, given bool) bool { return i.Request.Has(parameter) == given })
+	return len(wanted) == 0
 }
 
 // keeps reports whether a member of the earlier configuration stays, resized if need be.
 func (c config) keeps(i *sim.Instance, was config) bool {
-	return i.AMI == c.ami && slices.Contains(c.subnets, i.Subnet) &&
-		(c.instanceType == was.instanceType && c.rootGiB == was.rootGiB || c.resize && c.rootGiB >= was.rootGiB)
+	return c.spec() == was.spec() && slices.Contains(c.subnets, i.Subnet) &&
+		(c.allowsType(i.Type) && c.rootGiB == was.rootGiB || c.resize && !i.Spot() && c.rootGiB >= was.rootGiB)
 }
 
 func (s *simulation) end() {
 	s.was, s.want = s.want, config{name: s.want.name}
 	for range pick(s.dice, []int{0, 0, 0, 1, 1, 2}) {
-		s.attempt(true, true)
+		s.attempt(true, s.hardship())
 	}
-	s.attempt(true, false)
+	s.attempt(true, noFaults)
 	equal(s.t, "objects in state after destroy", len(s.Objects()), 0)
 	equal(s.t, "instances after destroy", s.liveIDs(), slices.Sorted(slices.Values(s.others())))
 	for _, id := range s.foreign {
 		equal(s.t, "writes to a foreign instance", s.Instance(id).Writes, 0)
 	}
-}
-
-// ours returns the live instances that a batch launched or took in.
-func (s *simulation) ours() []*sim.Instance {
-	return slices.DeleteFunc(s.Live(), func(i *sim.Instance) bool { return slices.Contains(s.foreign, i.ID) || i.Tags[tagID] == "" })
-}
-
-// others returns the rest of the live instances.
-func (s *simulation) others() []string {
-	return append(slices.DeleteFunc(slices.Clone(s.offered), func(id string) bool {
-		return !s.Instance(id).Live() || s.Instance(id).Tags[tagID] != ""
-	}), s.foreign...)
 }

@@ -84,7 +84,7 @@ func TestCreateKilledAsItFinishes(t *testing.T) {
 			first := killAtTheEnd(w)
 			retag := func(name string) {
 				for _, i := range w.Instances()[:3] {
-					w.Edit(i.ID, func(i *sim.Instance) { i.Tags[tagBatch] = name })
+					w.Edit(i.ID, func(i *sim.Instance) { i.Tags["throttlesafe:batch"] = name })
 				}
 			}
 			retag("unlisted")

@@ -22,9 +22,9 @@ type workspace struct {
 	tfcore.Workspace
 	*account
 
-	ctx    context.Context
-	cancel func()
-	killed atomic.Bool
+	ctx             context.Context
+	cancel          func()
+	killed, crashed atomic.Bool // crashed is true after Ctrl-C too
 	// savesAsItGoes is the local backend. A remote one may write nothing until the apply ends.
 	savesAsItGoes bool
 }
@@ -64,6 +64,7 @@ func (a *account) workspace() *workspace {
 func (w *workspace) run(plan func(context.Context) tfcore.Plan) tfcore.Outcome {
 	w.ctx, w.cancel = context.WithCancel(w.t.Context())
 	defer w.cancel()
+	w.crashed.Store(false)
 	saved := w.StateFile
 	w.Saved = func() {
 		if w.savesAsItGoes && !w.killed.Load() {
@@ -78,12 +79,15 @@ func (w *workspace) run(plan func(context.Context) tfcore.Plan) tfcore.Outcome {
 }
 
 // interrupt is Ctrl-C.
-func (w *workspace) interrupt() { w.cancel() }
+func (w *workspace) interrupt() {
+	w.crashed.Store(true)
+	w.cancel()
+}
 
 // kill ends Terraform and the provider at once: no call and no state write follows.
 func (w *workspace) kill() {
 	w.killed.Store(true)
-	w.cancel()
+	w.interrupt()
 }
 
 // configure keeps the configuration if it is given no lines.

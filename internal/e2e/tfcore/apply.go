@@ -17,7 +17,7 @@ type applying struct {
 
 // Apply carries out a plan and saves the result. Ending ctx is Ctrl-C.
 func (w *Workspace) Apply(ctx context.Context, plan Plan) Outcome {
-	if plan.Errors != "" {
+	if w.UpdateFailed = false; plan.Errors != "" {
 		return plan.Outcome
 	}
 	if w.StateFile = plan.Prior(); plan.Action == NoOp && len(plan.destroys) == 0 {
@@ -104,7 +104,7 @@ func (a *applying) createOrUpdate(ctx context.Context, p *process) {
 	if result == nil {
 		return
 	}
-	result.Tainted = p.Errors != "" && prior.Value.IsNull()
+	result.Tainted, a.UpdateFailed = p.Errors != "" && prior.Value.IsNull(), p.Errors != "" && !prior.Value.IsNull()
 	a.save(func() {
 		if a.State != nil && prior.Value.IsNull() {
 			a.Deposed = append(slices.Clone(a.Deposed), a.State)

@@ -1,7 +1,9 @@
 package tfcore
 
 import (
+	"context"
 	"encoding/json"
+	"strings"
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hcldec"
@@ -30,6 +32,38 @@ func evaluate(body string, schema *tfprotov6.Schema, planning bool) cty.Value {
 		panic(diags)
 	}
 	return value
+}
+
+// Arguments says of every argument in the schema, such as "rolling_update.pause", whether the configuration gives it.
+func (w *Workspace) Arguments(ctx context.Context) map[string]bool {
+	schema, given := w.start(ctx, false).schema, map[string]bool{}
+	listArguments(schema.Block, "", given)
+	check(cty.Walk(evaluate(w.Resource, schema, false), func(at cty.Path, value cty.Value) (bool, error) {
+		var names []string
+		for _, step := range at {
+			if attribute, ok := step.(cty.GetAttrStep); ok {
+				names = append(names, attribute.Name)
+			}
+		}
+		if was, isArgument := given[strings.Join(names, ".")]; isArgument {
+			given[strings.Join(names, ".")] = was || !value.IsNull()
+		}
+		return true, nil
+	}))
+	return given
+}
+
+func listArguments(block *tfprotov6.SchemaBlock, prefix string, into map[string]bool) {
+	for _, a := range block.Attributes {
+		if a.NestedType != nil {
+			listArguments(&tfprotov6.SchemaBlock{Attributes: a.NestedType.Attributes}, prefix+a.Name+".", into)
+		} else if a.Optional || a.Required {
+			into[prefix+a.Name] = false
+		}
+	}
+	for _, b := range block.BlockTypes {
+		listArguments(b.Block, prefix+b.TypeName+".", into)
+	}
 }
 
 func specOf(block *tfprotov6.SchemaBlock) hcldec.Spec {

@@ -30,6 +30,9 @@ type Workspace struct {
 	// Saved, if set, is called after each change of state during an apply.
 	Saved func()
 
+	// UpdateFailed is true if the last apply's Update returned an error.
+	UpdateFailed bool
+
 	// What the provider says the same each time is asked for once.
 	schemas  *tfprotov6.GetProviderSchemaResponse
 	null     cty.Value
@@ -96,6 +99,17 @@ func (o *Object) String(attribute string) string {
 		return value.AsString()
 	}
 	return ""
+}
+
+// List returns the elements of a list or set of strings in state.
+func (o *Object) List(attribute string) (elements []string) {
+	if o == nil || o.Value.GetAttr(attribute).IsNull() {
+		return nil
+	}
+	for _, element := range o.Value.GetAttr(attribute).AsValueSlice() {
+		elements = append(elements, element.AsString())
+	}
+	return elements
 }
 
 // Strings returns the entries of a map attribute that are known and not null.

@@ -1,0 +1,156 @@
+package e2e
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/sim"
+)
+
+// hardship is what one command has to cope with.
+type hardship struct {
+	// noisy means calls that fail at random, a crash, and perhaps a saved plan or a rival.
+	noisy   bool
+	trouble trouble
+}
+
+// trouble lasts for a whole command.
+type trouble string
+
+const (
+	quota         trouble = "a quota"
+	shortOfType   trouble = "a shortage of the first type"
+	unhealthy     trouble = "what boots is unhealthy"
+	poweringOff   trouble = "what boots powers off"
+	slowCapacity  trouble = "starts lack capacity for a while"
+	turnsSick     trouble = "one member turns unhealthy"
+	oneRefused    trouble = "calls for one member are refused"
+	oneProtected  trouble = "one member is protected"
+	taggingDenied trouble = "CreateTags is denied"
+	groupMissing  trouble = "the target group is missing"
+	stalePlan     trouble = "things change after the plan"
+	rivalApply    trouble = "a rival applies too"
+)
+
+var noFaults hardship
+
+func (s *simulation) hardship() hardship {
+	troubles := []trouble{quota, quota, shortOfType, shortOfType, unhealthy, unhealthy, poweringOff, poweringOff, turnsSick, slowCapacity,
+		oneRefused, oneRefused, oneRefused, oneProtected, oneProtected, taggingDenied, groupMissing, stalePlan, stalePlan, stalePlan, stalePlan, rivalApply}
+	if s.State == nil {
+		troubles = []trouble{quota, quota, shortOfType, poweringOff, taggingDenied, groupMissing, stalePlan, rivalApply, rivalApply}
+	}
+	// A trouble that bears on the configuration is likelier.
+	favour := func(when bool, more ...trouble) {
+		if when {
+			troubles = append(troubles, slices.Repeat(more, 3)...)
+		}
+	}
+	favour(s.was.state == "stopped", stalePlan, unhealthy, quota)
+	favour(s.was.state == "stopped" && s.want.state == "running" || s.want.resize && s.want.instanceType != s.was.instanceType, slowCapacity, slowCapacity)
+	favour(len(s.want.fallbacks) > 0, shortOfType)
+	favour(s.want.force && s.want.state == "stopped", oneProtected, oneProtected)
+	favour(s.want.least != "", quota)
+	favour(len(s.want.adopt) > 0, groupMissing, unhealthy)
+	favour(s.State == nil, rivalApply)
+	switch s.IntN(3) {
+	case 0:
+		return hardship{noisy: true}
+	case 1:
+		return hardship{s.oneIn(2), pick(s.dice, troubles)}
+	}
+	return hardship{trouble: pick(s.dice, troubles)}
+}
+
+// afflict begins the command's trouble. It returns the faults of its calls, and what ends it.
+func (s *simulation) afflict(c *command) (faults func(sim.Call) sim.Fault, relieve func()) {
+	faults = func(sim.Call) sim.Fault { return sim.Fault{} }
+	members := slices.DeleteFunc(sortedValues(s.ids()), func(id string) bool { return !s.Instance(id).Live() })
+	if len(members) > 0 {
+		c.victim = pick(s.dice, members)
+	}
+	changed := func(i *sim.Instance) bool {
+		n := slices.IndexFunc(c.before, hasID(i.ID))
+		return n < 0 || c.before[n].Type != i.Type
+	}
+	switch victim := c.victim; {
+	case c.trouble == quota:
+		room := len(s.others()) + 1 + s.IntN(8)
+		s.Configure(func(o *sim.Options) { o.VCPUQuota = 2 * room })
+	case c.trouble == shortOfType && s.oneIn(2):
+		s.SetQuota(c.want.instanceType, s.IntN(4))
+	case c.trouble == shortOfType:
+		for _, subnet := range c.want.subnets {
+			s.SetCapacity(subnet, c.want.instanceType, s.IntN(3))
+		}
+	case c.trouble == unhealthy:
+		s.Configure(func(o *sim.Options) { o.Unhealthy = changed })
+	case c.trouble == poweringOff:
+		s.Configure(func(o *sim.Options) {
+			o.PowersOff = func(*sim.Instance) string { return "Client.InstanceInitiatedShutdown" }
+		})
+	case c.trouble == slowCapacity:
+		var until time.Time
+		faults = refusing(refused("InsufficientInstanceCapacity", "Not yet."), func(call sim.Call) bool {
+			if call.Action == "StartInstances" {
+				until = cmp.Or(until, time.Now().Add(40*time.Second))
+			}
+			return call.Action == "StartInstances" && time.Now().Before(until)
+		})
+	case c.trouble == taggingDenied:
+		faults = refusing(refused("UnauthorizedOperation", "You may not tag."), func(call sim.Call) bool { return call.Action == "CreateTags" })
+	case c.trouble == groupMissing:
+		s.Hide(group, time.Hour)
+	case victim == "":
+	case c.trouble == turnsSick:
+		from := time.Now().Add(s.sometimes(60))
+		s.Configure(func(o *sim.Options) {
+			o.Unhealthy = func(i *sim.Instance) bool { return i.ID == victim && time.Now().After(from) }
+		})
+	case c.trouble == oneProtected:
+		s.Edit(victim, func(i *sim.Instance) { i.StopProtected, i.Protected = !s.oneIn(3), s.oneIn(2) })
+	case c.trouble == oneRefused:
+		ids := []string{victim, s.Instance(victim).Volumes[0].ID}
+		actions := s.some("CreateTags", "DeleteTags", "TerminateInstances", "StopInstances", "StartInstances", "ModifyInstanceAttribute", "ModifyVolume", "DeregisterTargets")
+		code := pick(s.dice, []string{"UnauthorizedOperation", "TagLimitExceeded", "NobodyKnowsThisCode"})
+		faults = refusing(refused(code, pick(s.dice, []string{"Not this one.", "Not " + victim + "."})), func(call sim.Call) bool {
+			return slices.Contains(actions, call.Action) && call.Names(ids...)
+		})
+	}
+	return faults, func() {
+		s.Configure(func(o *sim.Options) { o.VCPUQuota, o.Unhealthy, o.PowersOff = 0, nil, nil })
+		s.LiftShortages()
+		s.Hide(group, 0)
+		if c.victim != "" {
+			s.Edit(c.victim, func(i *sim.Instance) { i.StopProtected, i.Protected = false, false })
+		}
+	}
+}
+
+func refusing(fault sim.Fault, when func(sim.Call) bool) func(sim.Call) sim.Fault {
+	return func(call sim.Call) sim.Fault {
+		if when(call) {
+			return fault
+		}
+		return sim.Fault{}
+	}
+}
+
+// noise draws the failing calls of one command, and its crash.
+func (s *simulation) noise() func(sim.Call) sim.Fault {
+	faults, crash, countdown, writesOnly := s.fork(), s.kill, 1+s.IntN(12), s.oneIn(2)
+	if s.oneIn(2) {
+		crash = s.interrupt
+	}
+	return func(call sim.Call) sim.Fault {
+		fault := faults.fault(call)
+		if !writesOnly || !strings.HasPrefix(call.Action, "Describe") {
+			if countdown--; countdown == 0 {
+				fault = sim.Fault{Then: crash, LoseReply: fault.LoseReply}
+			}
+		}
+		return fault
+	}
+}
