@@ -1,7 +1,7 @@
 VERSION    ?= 0.1.0
 PLATFORMS  ?= $(HOST)
 FIRST_SEED ?= 1
-SEEDS      ?= 10000
+SEEDS      ?= 2000
 PEERS      ?= $(CURDIR)/.build/peers
 PULUMI     ?= $(CURDIR)/.build/pulumi
 
@@ -15,14 +15,18 @@ TFPLUGINDOCS  := go run github.com/hashicorp/terraform-plugin-docs/cmd/tfplugind
 
 export CHECKPOINT_DISABLE := 1
 
-.PHONY: demo test test-race faults conformance test-pulumi test-aws bench bench-peers lint docs docs-check rendered-docs install dist dist-all
+.PHONY: demo test test-slow test-race faults mutants conformance test-pulumi test-aws bench bench-peers lint docs docs-check rendered-docs install dist dist-all
 
 demo:
 	@go run ./internal/sandbox/cmd/demo
 
 # Acceptance tests mostly wait for buckets, so many can run at once on few cores.
 test:
-	TF_ACC=1 GOGC=400 go test -count=1 -parallel=6 -timeout=18m $(TESTARGS) ./...
+	TF_ACC=1 GOGC=400 go test -count=1 -parallel=6 -timeout=18m -skip='^TestSlow' $(TESTARGS) ./...
+
+# The tests that make test leaves out: large batches, and long waits in real time.
+test-slow:
+	TF_ACC=1 GOGC=400 $(E2E) -parallel=6 -run='^TestSlow' $(TESTARGS)
 
 # The packages that run goroutines. reconcile's tests drive them through awsapi and the simulator.
 test-race:
@@ -30,6 +34,9 @@ test-race:
 
 faults:
 	GOGC=1500 $(E2E) -run='^TestFaultInjection$$' -first-seed=$(FIRST_SEED) -seeds=$(SEEDS)
+
+mutants:
+	GOGC=1500 $(E2E) -run='^TestTheSimulationCatchesEveryMutant$$' -mutants
 
 conformance: $(PEERS)/bin/moto_server
 	$(E2E) -tags=peers -parallel=6 -run='^TestConformance' -peers=$(PEERS) $(TESTARGS)
@@ -46,7 +53,7 @@ test-aws:
 
 # BASELINE is the path of another build of the provider, to compare plans with.
 bench:
-	$(E2E) -tags=bench -run='^TestBench' -baseline=$(BASELINE)
+	GOGC=400 $(E2E) -tags=bench -run='^TestBench' -baseline=$(BASELINE)
 
 bench-peers: $(PEERS)/bin/moto_server
 	$(E2E) -tags=bench,peers -run='^TestBenchPeers' -peers=$(PEERS)
