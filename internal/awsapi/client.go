@@ -61,6 +61,7 @@ type Client struct {
 	config      Config
 	credentials *aws.CredentialsCache
 	gates       map[string]*retry.Gate
+	listings    *listings
 	ec2         *ec2.Client
 	elb         *elb.Client
 	sts         *sts.Client
@@ -68,7 +69,8 @@ type Client struct {
 
 // New reads the environment and the shared files. Only if they name no region does it make a call, to the metadata service.
 func New(ctx context.Context, c Config) (*Client, error) {
-	client := &Client{config: c, gates: map[string]*retry.Gate{}}
+	client := &Client{config: c, gates: map[string]*retry.Gate{}, listings: &listings{gathering: map[listingKind]*listing{}, askers: map[context.Context]bool{}}}
+	chained := c.WebIdentity.ARN != ""
 	for name, limit := range c.Limits {
 		client.gates[name] = retry.NewGate(limit)
 	}
@@ -82,14 +84,13 @@ func New(ctx context.Context, c Config) (*Client, error) {
 		config.WithAPIOptions([]func(*middleware.Stack) error{
 			awsmiddleware.AddUserAgentKeyValue("terraform-provider-throttlesafe", c.Version),
 		}),
-		// This reaches the STS client that the SDK makes for a profile's role_arn, too.
-		config.WithServiceOptions(func(_ string, options any) {
-			if o, ok := options.(*sts.Options); ok {
-				override(&o.BaseEndpoint, c.Endpoints.STS)
+		// The clients that the SDK would make for a profile's role know neither our endpoints nor the engine.
+		config.WithWebIdentityRoleCredentialOptions(func(o *stscreds.WebIdentityRoleOptions) { o.Client, chained = roleAssumer{Client: client}, true }),
+		config.WithAssumeRoleCredentialOptions(func(o *stscreds.AssumeRoleOptions) {
+			if made, ok := o.Client.(*sts.Client); ok {
+				o.Client, chained = roleAssumer{client, aws.NewCredentialsCache(made.Options().Credentials)}, true
 			}
 		}),
-		// The one that it would make for a web identity is made before it has read any endpoint.
-		config.WithWebIdentityRoleCredentialOptions(func(o *stscreds.WebIdentityRoleOptions) { o.Client = roleAssumer{client} }),
 	}
 	switch {
 	case c.WebIdentity.ARN != "":
@@ -107,21 +108,18 @@ func New(ctx context.Context, c Config) (*Client, error) {
 	// One layer of retries: ours.
 	sdk.Retryer, sdk.RetryMaxAttempts = func() aws.Retryer { return aws.NopRetryer{} }, 0
 
-	client.connect(sdk)
-	for _, role := range c.AssumeRoles {
-		base := *client
-		sdk.Credentials = base.assume(role)
-		client.connect(sdk)
+	for n, role := range c.AssumeRoles {
+		if (chained || n > 0) && role.Duration > time.Hour {
+			return nil, &ChainedRoleError{n}
+		}
+		sdk.Credentials = client.assume(role, sdk.Credentials.(*aws.CredentialsCache))
 	}
-	return client, nil
-}
-
-func (c *Client) connect(sdk aws.Config) {
 	// LoadDefaultConfig and assume both return a cache.
-	c.credentials = sdk.Credentials.(*aws.CredentialsCache)
-	c.ec2 = ec2.NewFromConfig(sdk, func(o *ec2.Options) { override(&o.BaseEndpoint, c.config.Endpoints.EC2) })
-	c.elb = elb.NewFromConfig(sdk, func(o *elb.Options) { override(&o.BaseEndpoint, c.config.Endpoints.ELB) })
-	c.sts = sts.NewFromConfig(sdk)
+	client.credentials = sdk.Credentials.(*aws.CredentialsCache)
+	client.ec2 = ec2.NewFromConfig(sdk, func(o *ec2.Options) { override(&o.BaseEndpoint, c.Endpoints.EC2) })
+	client.elb = elb.NewFromConfig(sdk, func(o *elb.Options) { override(&o.BaseEndpoint, c.Endpoints.ELB) })
+	client.sts = sts.NewFromConfig(sdk, func(o *sts.Options) { override(&o.BaseEndpoint, c.Endpoints.STS) })
+	return client, nil
 }
 
 func override(endpoint **string, url string) {
@@ -137,13 +135,15 @@ func (c *Client) Region() string { return c.ec2.Options().Region }
 type Session struct {
 	*Client
 	*retry.Engine
+	// signer is the credentials that its calls are made with, or nil if they are not signed.
+	signer    *aws.CredentialsCache
 	bases     sync.Map // baseKey to launchBase
 	staggered atomic.Bool
 }
 
 // Session starts an operation.
 func (c *Client) Session() *Session {
-	return &Session{Client: c, Engine: &retry.Engine{
+	return &Session{Client: c, signer: c.credentials, Engine: &retry.Engine{
 		Policy: c.config.Policy, Classify: c.classify, Random: c.config.Random, Log: c.config.Log,
 	}}
 }
@@ -170,12 +170,14 @@ func (s *Session) callTo(api string) retry.Call {
 func do[T any](ctx context.Context, s *Session, call retry.Call, send func(context.Context, retry.Attempt) (T, error)) (T, error) {
 	result, err := retry.Do(ctx, s.Engine, call, func(ctx context.Context, attempt retry.Attempt) (result T, err error) {
 		// Asked for apart, so that a failure here is not taken for a lost reply.
-		if _, err := s.credentials.Retrieve(ctx); err != nil {
-			return result, fmt.Errorf("%w: %w", fleet.ErrCredentials, err)
+		if s.signer != nil {
+			if _, err := s.signer.Retrieve(ctx); err != nil {
+				return result, fmt.Errorf("%w: %w", fleet.ErrCredentials, err)
+			}
 		}
 		result, err = send(ctx, attempt)
-		if err != nil && s.classify(err) == retry.Expired {
-			s.credentials.Invalidate()
+		if err != nil && s.signer != nil && s.classify(err) == retry.Expired {
+			s.signer.Invalidate()
 		}
 		return result, condense(err)
 	})

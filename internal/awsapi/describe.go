@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
@@ -21,12 +20,6 @@ const (
 	statusesPerCall  = 100
 	typesPerCall     = 100
 )
-
-// List returns every instance with the tag, or an error: never a part.
-func (s *Session) List(ctx context.Context, tagKey, value string) ([]*fleet.Instance, error) {
-	literal := strings.NewReplacer(`\`, `\\`, `*`, `\*`, `?`, `\?`).Replace(value)
-	return s.describe(ctx, types.Filter{Name: aws.String("tag:" + tagKey), Values: []string{literal}})
-}
 
 // Find returns the instances that EC2 knows. It uses a filter, since one unknown ID would fail a call by ID.
 func (s *Session) Find(ctx context.Context, ids []string) (found []*fleet.Instance, err error) {

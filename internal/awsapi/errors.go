@@ -30,7 +30,7 @@ func kindOf(err smithy.APIError) error {
 		return fleet.ErrProtected
 	case code == "OperationNotPermitted" && says("disableapistop"):
 		return fleet.ErrStopProtected
-	case code == "InvalidParameterValue" && says("launchplan instance type does not match"):
+	case code == "InvalidParameterValue" && says("launchplan instance type does not match"), code == "ValidationError" && says("not valid instances"):
 		return fleet.ErrNotVisible
 	}
 	switch err.ErrorCode() {
@@ -88,8 +88,12 @@ func (c *Client) classify(err error) retry.Class {
 		switch {
 		case throttle, code == "RequestResourceCountExceeded", slices.Contains(c.config.ExtraThrottleCodes, code):
 			return retry.Throttle
-		case code == "RequestExpired", code == "ExpiredToken", code == "ExpiredTokenException", code == "InvalidToken":
+		// The SDK has learnt the server's time from the refusal, so the second try also mends a wrong clock.
+		case code == "RequestExpired", code == "ExpiredToken", code == "ExpiredTokenException", code == "InvalidToken", isClockSkew(err):
 			return retry.Expired
+		// STS gives these when it cannot reach the identity provider.
+		case code == "InvalidIdentityToken", code == "IDPCommunicationError":
+			return retry.Transient
 		case unseenArgument(api) != "":
 			return retry.NotVisible
 		case kindOf(api) != nil:
@@ -110,6 +114,11 @@ func (c *Client) classify(err error) retry.Class {
 		return retry.Transient
 	}
 	return retry.Fatal
+}
+
+// isClockSkew is true of a refusal that the SDK puts down to this machine's clock.
+func isClockSkew(err error) bool {
+	return sdkretry.RetryableError{}.IsErrorRetryable(err) == aws.TrueTernary
 }
 
 // reworded is an error with a message of its own that still matches its causes.

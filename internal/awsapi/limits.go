@@ -33,7 +33,7 @@ func DefaultLimits() Limits {
 		"CreateTags":                           requests(100, 10),
 		"DeleteTags":                           requests(100, 10),
 		"ModifyInstanceAttribute":              requests(50, 5),
-		"ModifyNetworkInterfaceAttribute":      requests(50, 5),
+		"ModifyNetworkInterfaceAttribute":      requests(100, 5),
 		"DescribeInstances":                    requests(100, 20),
 		"DescribeVolumes":                      requests(100, 20),
 		"DescribeImages":                       requests(100, 20),

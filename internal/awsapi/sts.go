@@ -31,32 +31,44 @@ func (w WebIdentity) GetIdentityToken() ([]byte, error) {
 	return stscreds.IdentityTokenFile(w.TokenFile).GetIdentityToken()
 }
 
-func (c *Client) assume(role Role) *aws.CredentialsCache {
-	return aws.NewCredentialsCache(stscreds.NewAssumeRoleProvider(roleAssumer{c}, role.ARN, func(o *stscreds.AssumeRoleOptions) {
+func (c *Client) assume(role Role, with *aws.CredentialsCache) *aws.CredentialsCache {
+	return aws.NewCredentialsCache(stscreds.NewAssumeRoleProvider(roleAssumer{c, with}, role.ARN, func(o *stscreds.AssumeRoleOptions) {
 		o.RoleSessionName, o.ExternalID, o.Duration = role.SessionName, optional(role.ExternalID), role.Duration
 	}))
 }
 
 func (c *Client) assumeWithWebIdentity(w WebIdentity) aws.CredentialsProvider {
-	return stscreds.NewWebIdentityRoleProvider(roleAssumer{c}, w.ARN, w, func(o *stscreds.WebIdentityRoleOptions) {
+	return stscreds.NewWebIdentityRoleProvider(roleAssumer{Client: c}, w.ARN, w, func(o *stscreds.WebIdentityRoleOptions) {
 		o.RoleSessionName, o.Duration = w.SessionName, w.Duration
 	})
 }
 
+// ChainedRoleError is an assume_role block whose duration STS would refuse, as the credentials before it are a role's.
+type ChainedRoleError struct{ Block int }
+
+func (*ChainedRoleError) Error() string {
+	return "a role that is assumed with another role's credentials can last at most 1h"
+}
+
 // roleAssumer sends the SDK's renewals through the retry engine.
-type roleAssumer struct{ *Client }
+type roleAssumer struct {
+	*Client
+	source *aws.CredentialsCache // nil for a web identity, whose call is not signed
+}
 
 func (r roleAssumer) AssumeRole(ctx context.Context, input *sts.AssumeRoleInput, _ ...func(*sts.Options)) (*sts.AssumeRoleOutput, error) {
 	s := r.Session()
-	return send(ctx, s, s.callTo("AssumeRole"), s.sts.AssumeRole, input)
+	s.signer = r.source
+	return do(ctx, s, s.callTo("AssumeRole"), func(ctx context.Context, _ retry.Attempt) (*sts.AssumeRoleOutput, error) {
+		return s.sts.AssumeRole(ctx, input, func(o *sts.Options) { o.Credentials = r.source })
+	})
 }
 
-// AssumeRoleWithWebIdentity is not signed. It is what credentials come from, so it must not ask for any.
 func (r roleAssumer) AssumeRoleWithWebIdentity(ctx context.Context, input *sts.AssumeRoleWithWebIdentityInput, _ ...func(*sts.Options)) (*sts.AssumeRoleWithWebIdentityOutput, error) {
 	s := r.Session()
-	return retry.Do(ctx, s.Engine, s.callTo("AssumeRoleWithWebIdentity"), func(ctx context.Context, _ retry.Attempt) (*sts.AssumeRoleWithWebIdentityOutput, error) {
-		out, err := s.sts.AssumeRoleWithWebIdentity(ctx, input, func(o *sts.Options) { o.Credentials = nil })
-		return out, condense(err)
+	s.signer = nil
+	return do(ctx, s, s.callTo("AssumeRoleWithWebIdentity"), func(ctx context.Context, _ retry.Attempt) (*sts.AssumeRoleWithWebIdentityOutput, error) {
+		return s.sts.AssumeRoleWithWebIdentity(ctx, input, func(o *sts.Options) { o.Credentials = nil })
 	})
 }
 

@@ -213,3 +213,58 @@ func TestRegionOfAnEC2Runner(t *testing.T) {
 	w.plan(count(1))
 	equal(t, "region", w.Log()[0].Region, "ap-northeast-1")
 }
+
+func TestAProfilesRoleObeysTheEndpointAndIsRetried(t *testing.T) {
+	config := filepath.Join(t.TempDir(), "config")
+	profiles := "[profile base]\naws_access_key_id = base\naws_secret_access_key = x\n[profile ci]\nsource_profile = base\nrole_arn = " + deployRole
+	noError(t, os.WriteFile(config, []byte(profiles), 0o600))
+	for block, want := range map[string]string{"": "127.0.0.1:1", `endpoints { sts = "http://127.0.0.1:2" }`: "127.0.0.1:2"} {
+		withEnvironment(t, map[string]string{"AWS_CONFIG_FILE": config}, func(t *testing.T, w *workspace) {
+			// The client delivers in memory, so a call to the wrong host goes nowhere either.
+			var seen []string
+			w.Start = provider.New(provider.Options{HTTPClient: hosts{sim.Network{Handler: w.Front}, &seen}})
+			w.Provider = "profile = \"ci\"\n" + block
+			w.onCall("AssumeRole", 1, refused("Throttling", "Rate exceeded"))
+			w.plan(count(1))
+			equal(t, "hosts", seen, []string{want, want, "127.0.0.1:1"})
+			equal(t, "the key that assumed the role", w.Log()[1].AccessKey, "base")
+
+			w.Provider += "\nassume_role {\nrole_arn = \"" + deployRole + "\"\nduration = \"2h\"\n}"
+			says(t, w.applyFails(), "assume_role", "at most 1h")
+		})
+	}
+}
+
+func TestAChainedRoleLastsAnHourAtMost(t *testing.T) {
+	virtually(t, sim.Options{}, func(t *testing.T, w *workspace) {
+		role := "assume_role {\nrole_arn = \"" + deployRole + "\"\nduration = \"2h\"\n}\n"
+		w.Provider = role + role
+		says(t, w.applyFails(count(1)), "at most 1h", "ElementKeyInt(1)")
+		equal(t, "calls", len(w.Log()), 0)
+		w.Provider = role
+		w.apply()
+	})
+}
+
+func TestAnIdentityProviderThatIsBrieflyDownIsRetried(t *testing.T) {
+	virtually(t, sim.Options{}, func(t *testing.T, w *workspace) {
+		w.Provider = webIdentity(`web_identity_token = "token"`)
+		w.apply(count(1))
+		for _, code := range []string{"InvalidIdentityToken", "IDPCommunicationError"} {
+			w.onCall("AssumeRoleWithWebIdentity", 1, refused(code, "Try again."))
+			w.settled(1)
+		}
+	})
+}
+
+func TestAWrongClockIsCorrected(t *testing.T) {
+	for _, ahead := range []time.Duration{20 * time.Minute, -20 * time.Minute} {
+		t.Run(ahead.String(), func(t *testing.T) {
+			virtually(t, sim.Options{ClockAhead: ahead}, func(_ *testing.T, w *workspace) {
+				w.Provider = `assume_role { role_arn = "` + deployRole + `" }`
+				w.apply(count(2), inGroup)
+				w.finish(2)
+			})
+		})
+	}
+}

@@ -130,7 +130,9 @@ func (p *throttlesafe) Configure(ctx context.Context, req provider.ConfigureRequ
 		return
 	}
 	client, err := awsapi.New(ctx, config)
-	switch {
+	switch chained, tooLong := errors.AsType[*awsapi.ChainedRoleError](err); {
+	case tooLong:
+		refuse(&resp.Diagnostics, path.Root("assume_role").AtListIndex(chained.Block).AtName("duration"), "%s Lower it: the provider renews the credentials.", describe(err))
 	case errors.Is(err, awsapi.ErrNoRegion):
 		resp.Diagnostics.AddAttributeError(path.Root("region"), "No AWS region",
 			"Nothing was changed. Set region in the provider block, set AWS_REGION, or use a profile that has a region.")

@@ -86,7 +86,7 @@ func providerSchema() schema.Schema {
 					"role_arn":     text("The role. If unset or empty, none is assumed."),
 					"session_name": text("Default: a generated name."),
 					"external_id":  text("The external ID that the role's trust policy asks for."),
-					"duration":     text("Life of each session, from `15m` to `12h`. Default: `15m`."),
+					"duration":     text("Life of each session, from `15m` to `12h`, or to `1h` if another role assumes it. Default: `15m`."),
 				}},
 			},
 			"assume_role_with_web_identity": block("A role to assume with an OpenID Connect token, instead of any other credentials and before `assume_role`.", attributes{
@@ -112,7 +112,7 @@ func providerSchema() schema.Schema {
 				"max_attempts": count("Attempts for each call, the first included. " +
 					"Default: throttles are retried until the operation times out, server and network errors get 10 attempts."),
 				"backoff": text("`fixed`, `linear` (interval × attempt) or `exponential` (doubling, with full jitter). Default: `exponential`, "+
-					"except that a call for one thing which is throttled again waits 50% to 80% of its time.",
+					"except after a throttle, when the provider chooses the wait unless this or `interval` is set.",
 					stringvalidator.OneOf(string(retry.Fixed), string(retry.Linear), string(retry.Exponential))),
 				"interval": text("The first wait. Default: after a throttle, the time in which the API refills 20 calls " +
 					"(`10s` for `RunInstances`); after other errors, `1s`."),

@@ -28,6 +28,8 @@ type Options struct {
 	Verbose  bool
 	PageSize int // a cap below the 1,000 that may be asked for
 
+	ClockAhead time.Duration // of the clients'
+
 	VCPUQuota int           // every instance has two; 0 is no quota
 	QuotaLag  time.Duration // a terminated instance counts against the quota this much longer
 	MaxLaunch int           // most instances in a call; 0 is no limit
@@ -118,6 +120,7 @@ func New(options Options) *Cloud {
 
 func (c *Cloud) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	call := readCall(r)
+	c.Configure(func(o *Options) { w.Header().Set("Date", time.Now().Add(o.ClockAhead).UTC().Format(http.TimeFormat)) })
 	body, failure := c.answer(call)
 	if failure != nil {
 		writeError(w, call, failure)

@@ -88,6 +88,10 @@ func (c *Cloud) registerTargets(call Call) (reply, *Error) {
 	}
 	total := len(c.currentTargets(group))
 	valid := slices.DeleteFunc(c.namedTargets(call), func(t *target) bool {
+		if time.Since(t.instance.launched) < c.options.IDLag {
+			failure = refusal("ValidationError", "The following targets are not valid instances: '%s'", t.instance.ID)
+			return true
+		}
 		if t.instance.State() != "running" || time.Since(t.instance.runningSince()) < c.options.ELBLag {
 			failure = refusal("InvalidTarget", "The following targets are not in a running state and cannot be registered: '%s'", t.instance.ID)
 			return true

@@ -20,6 +20,11 @@ func (c *Cloud) checkKey(call Call) *Error {
 		return nil
 	case call.AccessKey == "":
 		return &Error{http.StatusUnauthorized, "AuthFailure", "AWS was not able to validate the provided access credentials"}
+	case time.Since(call.Signed.Add(-c.options.ClockAhead)).Abs() > 15*time.Minute && !call.Signed.IsZero():
+		if call.isEC2() {
+			return refusal("RequestExpired", "Request has expired.")
+		}
+		return &Error{http.StatusForbidden, "SignatureDoesNotMatch", "Signature expired"}
 	case !expires || time.Now().Before(expiry):
 		return nil
 	case call.isEC2():
@@ -34,6 +39,9 @@ func (c *Cloud) assumeRole(call Call) (reply, *Error) {
 	arn := strings.Split(role, ":")
 	if len(arn) < 6 || len(arn[4]) != len(Account) || c.isHidden(role) {
 		return nil, &Error{http.StatusForbidden, "AccessDenied", "User is not authorized to perform: sts:AssumeRole on resource: " + role}
+	}
+	if strings.HasPrefix(call.AccessKey, sessionKeyPrefix) && call.Int("DurationSeconds") > 3600 {
+		return nil, refusal("ValidationError", "The requested DurationSeconds exceeds the 1 hour session limit for roles assumed by role chaining.")
 	}
 	key := fmt.Sprintf("%s%s%04d", sessionKeyPrefix, arn[4], len(c.keyExpiry))
 	c.keyExpiry[key] = time.Now().Add(time.Duration(cmp.Or(call.Int("DurationSeconds"), 3600)) * time.Second)

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 )
 
 const (
@@ -24,12 +25,14 @@ type Call struct {
 	AccessKey string
 	Region    string
 	UserAgent string
+	Signed    time.Time
 }
 
 func readCall(r *http.Request) Call {
 	_ = r.ParseForm() // a malformed form has no Action, which is refused
 	_, scope, _ := strings.Cut(r.Header.Get("Authorization"), "Credential=")
 	call := Call{Action: r.Form.Get("Action"), Params: r.Form, UserAgent: r.UserAgent()}
+	call.Signed, _ = time.Parse("20060102T150405Z", r.Header.Get("X-Amz-Date")) // an unsigned call has none
 	if parts := strings.Split(scope, "/"); len(parts) > 2 {
 		call.AccessKey, call.Region = parts[0], parts[2]
 	}
