@@ -120,7 +120,7 @@ func (p *Placer) GivenUp(slot *fleet.Slot) bool {
 // Faulty reports whether a launch has failed in a way that the next would too, whatever room there is.
 func (p *Placer) Faulty() bool { return len(p.refused) > 0 || p.dying != nil }
 
-// Obstacles says why slots have been given up. A shortage is one that min_instance_count can accept.
+// Obstacles says what stands in the way of the slots. A shortage is one that min_instance_count can accept.
 func (p *Placer) Obstacles(slots []*fleet.Slot) (shortage, refusal error) {
 	var shortages, refusals, empty []error
 	add := func(to *[]error, err error) {
@@ -134,7 +134,7 @@ func (p *Placer) Obstacles(slots []*fleet.Slot) (shortage, refusal error) {
 			add(&refusals, refused)
 		case p.dies(slot):
 			add(&shortages, p.dying)
-		case p.GivenUp(slot):
+		default:
 			for _, name := range slot.Types {
 				add(&shortages, p.overQuota[name])
 				for _, pool := range PoolsOf(slot, name) {
@@ -144,7 +144,7 @@ func (p *Placer) Obstacles(slots []*fleet.Slot) (shortage, refusal error) {
 		}
 	}
 	if len(empty) > 0 {
-		shortages = append(shortages, fmt.Errorf("EC2 has %w in any subnet for any listed type:\n%w", fleet.ErrNoCapacity, errors.Join(empty...)))
+		shortages = append(shortages, fmt.Errorf("EC2 has %w for these types and subnets:\n%w", fleet.ErrNoCapacity, errors.Join(empty...)))
 	}
 	return errors.Join(shortages...), errors.Join(refusals...)
 }

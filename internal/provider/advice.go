@@ -76,7 +76,7 @@ func generalAdvice(err error) string {
 		text string
 	}{
 		{fleet.ErrCredentials, "Log in, or set or renew the credentials (provider block, AWS_* variables or profile), then run the command again."},
-		{errTimeout, "Run the command again to go on from here, with a longer limit in the timeouts block if need be."},
+		{reconcile.ErrTimeout, "Run the command again to go on from here, with a longer limit in the timeouts block if need be."},
 		{context.Canceled, "Run the command again to go on from here."},
 		{fleet.ErrDenied, "Grant the action named above, then run the command again. The provider's IAM guide lists all that it needs."},
 		{fleet.ErrThrottled, "Raise or remove retry.max_attempts in the provider block, then run the command again."},

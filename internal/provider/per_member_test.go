@@ -8,6 +8,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-go/tftypes"
 
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/fleet"
+	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/reconcile"
 )
 
 // The library that the framework uses is the judge of what we put on the wire.
@@ -53,7 +54,7 @@ func TestAnApplyKeepsWhatItsPlanPromised(t *testing.T) {
 	for name, c := range map[string]struct {
 		err  error
 		died value[string]
-	}{"a success": {nil, known("i-old")}, "a failure": {errTimeout, value[string]{}}} {
+	}{"a success": {nil, known("i-old")}, "a failure": {reconcile.ErrTimeout, value[string]{}}} {
 		planned := object{map[string]tftypes.Value{}, perMember{InstanceIDs: known(map[string]value[string]{"died": known("i-old"), "new": {unknown: true}})}}
 		got := planned.applied(b, &fleet.Record{Members: []*fleet.Member{m}}, c.err).InstanceIDs.is
 		if want := (map[string]value[string]{"died": c.died, "new": known("i-new")}); !reflect.DeepEqual(got, want) {

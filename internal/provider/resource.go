@@ -44,7 +44,7 @@ func (r *instanceBatch) Create(ctx context.Context, req resource.CreateRequest, 
 		return
 	}
 	b, record := args.batch(r.account), &fleet.Record{}
-	limited, cancel := r.account.withTimeout(ctx, args, "create", b, estimate(b, record))
+	limited, cancel := r.account.withTimeout(ctx, &runner, args, "create", b, estimate(b, record))
 	defer cancel()
 
 	surplusShown := !planned.values[surplusCount].IsKnown()
@@ -78,7 +78,7 @@ func (r *instanceBatch) Read(ctx context.Context, req resource.ReadRequest, resp
 		return
 	}
 	b := args.batch(r.account)
-	limited, cancel := r.account.withTimeout(ctx, args, "read", b, fleet.Work{})
+	limited, cancel := r.account.withTimeout(ctx, &runner, args, "read", b, fleet.Work{})
 	defer cancel()
 
 	report, err := runner.Read(limited, b, record)
@@ -103,7 +103,7 @@ func (r *instanceBatch) Update(ctx context.Context, req resource.UpdateRequest, 
 		return
 	}
 	b := args.batch(r.account)
-	limited, cancel := r.account.withTimeout(ctx, args, "update", b, estimate(b, record))
+	limited, cancel := r.account.withTimeout(ctx, &runner, args, "update", b, estimate(b, record))
 	defer cancel()
 
 	report, err := runner.Update(limited, b, record)
@@ -131,7 +131,7 @@ func (r *instanceBatch) Delete(ctx context.Context, req resource.DeleteRequest, 
 		return
 	}
 	b := args.batch(r.account)
-	limited, cancel := r.account.withTimeout(ctx, args, "delete", b, fleet.Work{Terminations: len(record.Members)})
+	limited, cancel := r.account.withTimeout(ctx, &runner, args, "delete", b, fleet.Work{Terminations: len(record.Members)})
 	defer cancel()
 
 	report, err := runner.Delete(limited, b, record, successor)

@@ -2,13 +2,14 @@ package provider
 
 import (
 	"context"
-	"errors"
 	"fmt"
+	"sync/atomic"
 	"time"
 
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/fleet"
+	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/reconcile"
 )
 
 const (
@@ -19,8 +20,6 @@ const (
 	shortestRead = 5 * time.Minute
 	longestDrain = time.Hour // the most that a target group's deregistration delay can be
 )
-
-var errTimeout = errors.New("timed out")
 
 // configuredTimeout is zero if the timeouts block does not set the operation's.
 func (a *arguments) configuredTimeout(operation string) time.Duration {
@@ -34,8 +33,8 @@ func withBaseTimeout(ctx context.Context) (context.Context, func()) {
 }
 
 // withTimeout bounds an operation. The default grows with the work of every batch of the
-// provider, as they all queue for the same buckets.
-func (p *account) withTimeout(ctx context.Context, a *arguments, operation string, b *fleet.Batch, work fleet.Work) (context.Context, func()) {
+// provider, as they all queue for the same buckets, and it does not end one that is getting on.
+func (p *account) withTimeout(ctx context.Context, runner *reconcile.Runner, a *arguments, operation string, b *fleet.Batch, work fleet.Work) (context.Context, func()) {
 	onBuckets := work
 	onBuckets.Pauses = 0
 	p.booked.Add(int64(bucketAllowance * p.limits.Emptied().LeastTime(onBuckets)))
@@ -43,7 +42,7 @@ func (p *account) withTimeout(ctx context.Context, a *arguments, operation strin
 		if operation == "read" {
 			limit = max(limit, shortestRead)
 		}
-		return context.WithTimeoutCause(ctx, limit, fmt.Errorf("%w after %s (timeouts.%s)", errTimeout, limit, operation))
+		return context.WithTimeoutCause(ctx, limit, fmt.Errorf("%w after %s (timeouts.%s)", reconcile.ErrTimeout, limit, operation))
 	}
 
 	own := baseTimeout + fleet.Times(work.Waves, b.Roll.HealthTimeout+baseTimeout) + work.Pauses
@@ -55,11 +54,13 @@ func (p *account) withTimeout(ctx context.Context, a *arguments, operation strin
 	}
 	ctx, cancel := context.WithCancelCause(ctx)
 	started := time.Now()
+	var progressed atomic.Int64 // the time from the start to the last progress
+	runner.Progressed = func() { progressed.Store(int64(time.Since(started))) }
 	go func() {
 		for ctx.Err() == nil {
-			limit := own + time.Duration(p.booked.Load())
+			limit := max(own+time.Duration(p.booked.Load()), time.Duration(progressed.Load())+baseTimeout)
 			if time.Since(started) >= limit {
-				cancel(fmt.Errorf("%w after %s (the default of timeouts.%s)", errTimeout, limit.Round(time.Second), operation))
+				cancel(fmt.Errorf("%w after %s (the default of timeouts.%s)", reconcile.ErrTimeout, limit.Round(time.Second), operation))
 			}
 			select {
 			case <-ctx.Done():

@@ -49,6 +49,7 @@ var (
 	ErrAdoption    = errors.New("an instance cannot be adopted")
 	ErrUnhealthy   = errors.New("members of the roll did not become healthy")
 	ErrUnready     = errors.New("members did not become ready")
+	ErrTimeout     = errors.New("timed out")
 	ErrGuard       = errors.New("max_terminations forbids this update")
 	ErrNoLaunch    = errors.New("the new members could not be launched, so the roll was not begun and nothing was terminated")
 	ErrRollStopped = errors.New("the roll stopped")

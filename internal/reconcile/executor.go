@@ -46,6 +46,7 @@ type executor struct {
 	terminator *terminator
 
 	lanes map[fleet.Action]*lane
+	made  int // edits
 	setbacks
 }
 
@@ -166,6 +167,7 @@ func (x *executor) receive(ctx context.Context, edits []fleet.Edit, asked int, e
 
 func (x *executor) note(sent []fleet.Edit) {
 	o, how := x.observer, mannerOf(sent[0].Action)
+	x.made += len(sent)
 	for _, e := range sent {
 		e.Note(time.Now())
 		x.succeeded(e)

@@ -40,7 +40,7 @@ func (r Runner) newLoop(b *fleet.Batch, record *fleet.Record, permit diff.Permit
 	l.launcher = newLauncher(r, l.calls, o)
 	l.roller = &roller{batch: b, record: record, permit: &l.terminator.permit}
 	l.terminator.permit.Launching, l.terminator.permit.NoRoom = l.launcher.launching, l.launcher.placer.GivenUp
-	l.executor = &executor{r.Cloud, l.calls, o, l.terminator, map[fleet.Action]*lane{}, setbacks{batch: b, record: record, byEdit: map[editKey]setback{}}}
+	l.executor = &executor{r.Cloud, l.calls, o, l.terminator, map[fleet.Action]*lane{}, 0, setbacks{batch: b, record: record, byEdit: map[editKey]setback{}}}
 	o.ownLaunch, o.ended, o.writing = l.launcher.ownLaunch, l.launcher.noteEnd, true
 	return l
 }
@@ -175,12 +175,19 @@ func (l *loop) converge(ctx context.Context) (err error) {
 	callCtx, stopCalls := context.WithCancel(ctx)
 	defer func() {
 		stopCalls()
-		// A call that the end of ctx has cut short says what it was waiting for.
-		if cutShort := l.calls.collect(); ctx.Err() != nil && errors.Is(cutShort, err) {
+		// A call that a timeout has cut short says what it was waiting for.
+		if cutShort := l.calls.collect(); errors.Is(err, ErrTimeout) && errors.Is(cutShort, err) {
 			err = cutShort
 		}
 		l.executor.putBack(ctx, l.record.Members)
-		_, refusal := l.obstacles()
+		// What ends the operation must not hide what had gone wrong before.
+		shortage, refusal := l.obstacles()
+		if throttling := l.progress.throttling(); throttling != nil && errors.Is(err, ErrTimeout) {
+			err = errors.Join(err, throttling)
+		}
+		if err != nil {
+			err = errors.Join(shortage, err)
+		}
 		err = errors.Join(l.roller.err(), l.executor.refusals(), refusal, err)
 		c := l.diff()
 		c.FillEmptyKeysIn(l.record)

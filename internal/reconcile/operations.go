@@ -21,6 +21,8 @@ type Runner struct {
 	Ledger *Ledger
 	Log    *slog.Logger
 	Random func() uint64
+	// Progressed, if set, is called whenever less is left to do than ever before.
+	Progressed func()
 }
 
 // Report is what the user should hear of an operation, besides its error and the record's Others.

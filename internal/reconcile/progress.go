@@ -2,6 +2,8 @@ package reconcile
 
 import (
 	"context"
+	"fmt"
+	"math"
 	"sync"
 	"time"
 
@@ -9,7 +11,11 @@ import (
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/fleet"
 )
 
-const progressEvery = 5 * time.Second
+const (
+	progressEvery = 5 * time.Second
+	// recent is how many of those readings the rate is taken over.
+	recent = 12
+)
 
 // progress is written by the loop and read by the goroutine that logs it.
 type progress struct {
@@ -20,10 +26,20 @@ type progress struct {
 	mu         sync.Mutex
 	done, left fleet.Work
 	running    int
+	// In launches and edits. leastLeft is of the changes too that have yet to get their turn.
+	made, toMake, leastLeft int
+	readings                []reading
+}
+
+// reading is how far an operation had come at one time.
+type reading struct {
+	at               time.Time
+	made             int
+	calls, throttles int64
 }
 
 func newProgress(r Runner, b *fleet.Batch) *progress {
-	return &progress{runner: r, batch: b, started: time.Now()}
+	return &progress{runner: r, batch: b, started: time.Now(), leastLeft: math.MaxInt, readings: []reading{{at: time.Now()}}}
 }
 
 func (p *progress) note(l *loop, c *diff.Changes) {
@@ -31,10 +47,17 @@ func (p *progress) note(l *loop, c *diff.Changes) {
 	defer p.mu.Unlock()
 	p.done = fleet.Work{Launches: l.launcher.launched, Terminations: l.terminator.terminated}
 	p.left = fleet.Work{Launches: len(c.Launch) + len(c.Replace), Terminations: len(c.Edited(fleet.Terminate)) + len(c.Replace)}
+	p.made, p.toMake = l.launcher.launched+l.executor.made, p.left.Launches+len(c.Resize)+len(c.Edits)
 	p.running = 0
 	for _, m := range l.record.Members {
 		if m.State == fleet.Running {
 			p.running++
+		}
+	}
+	// A launch or a turn of the roll leads to a few edits, and counts for more than those, so that progress is a new low.
+	if left := 10*(p.left.Launches+len(c.Resize)) + len(c.Edits) + len(c.Remove); left < p.leastLeft {
+		if p.leastLeft = left; p.runner.Progressed != nil {
+			p.runner.Progressed()
 		}
 	}
 }
@@ -51,15 +74,52 @@ func (p *progress) logEvery(ctx context.Context) (stop func()) {
 }
 
 func (p *progress) log(ctx context.Context, message string) {
+	throttling := p.throttling()
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	cloud := p.runner.Cloud
 	calls, throttles := cloud.Counts()
+	p.readings = append(p.readings[max(len(p.readings)-recent, 0):], reading{time.Now(), p.made, calls, throttles})
 	all := fleet.Work{Launches: p.done.Launches + p.left.Launches, Terminations: p.done.Terminations + p.left.Terminations}
-	p.runner.Log.InfoContext(ctx, message,
+	left := max(cloud.LeastTime(all)-cloud.LeastTime(p.done), 0).Round(time.Second).String()
+	log := p.runner.Log
+	if throttling != nil {
+		log, left = log.With("throttled", true, "changes_per_second", math.Round(100*throttling.Rate)/100), throttling.timeLeft()
+	}
+	log.InfoContext(ctx, message,
 		"batch", p.batch.Name, "wanted", len(p.batch.Slots),
 		"launched", p.done.Launches, "running", p.running, "terminated", p.done.Terminations,
 		"calls", calls, "throttles", throttles,
-		"elapsed", time.Since(p.started).Round(time.Second).String(),
-		"time_left", max(cloud.LeastTime(all)-cloud.LeastTime(p.done), 0).Round(time.Second).String())
+		"elapsed", time.Since(p.started).Round(time.Second).String(), "time_left", left)
+}
+
+// throttling is nil unless a call has been throttled in about the last minute.
+func (p *progress) throttling() *ThrottlingError {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	calls, throttles := p.runner.Cloud.Counts()
+	from := p.readings[0]
+	if throttles == from.throttles {
+		return nil
+	}
+	return &ThrottlingError{calls - from.calls, throttles - from.throttles, float64(p.made-from.made) / time.Since(from.at).Seconds(), p.toMake}
+}
+
+// ThrottlingError says how an operation was faring under throttles when its time ran out.
+type ThrottlingError struct {
+	Calls, Throttles int64
+	Rate             float64 // of launches and edits, a second
+	Left             int
+}
+
+func (e *ThrottlingError) Error() string {
+	return fmt.Sprintf("AWS throttled %d of the last %d calls. The operation was getting %.2g changes a second, with %d to go; time left at that rate: %s",
+		e.Throttles, e.Calls, e.Rate, e.Left, e.timeLeft())
+}
+
+func (e *ThrottlingError) timeLeft() string {
+	if e.Rate == 0 {
+		return "no end in sight"
+	}
+	return time.Duration(float64(e.Left) / e.Rate * float64(time.Second)).Round(time.Second).String()
 }

@@ -91,7 +91,12 @@ func Do[T any](ctx context.Context, e *Engine, call Call, send func(context.Cont
 			return result, nil
 		}
 
-		h.fail(class, err)
+		// An attempt that was only cut short says less than the failure before it.
+		if ctx.Err() != nil && class == Transient && h.lastErr != nil {
+			h.failures[class]++
+		} else {
+			h.fail(class, err)
+		}
 		if h.exhausted() {
 			return none, h.giveUp(context.Cause(ctx))
 		}
