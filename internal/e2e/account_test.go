@@ -107,7 +107,7 @@ func (a *account) always(action string, fault sim.Fault) {
 
 // throttleHalf refuses a random half of the calls to the actions, or of all calls.
 func (a *account) throttleHalf(actions ...string) {
-	random := rand.New(rand.NewPCG(1, 2))
+	random := rand.New(rand.NewPCG(a.random(), 2))
 	a.SetFaults(func(call sim.Call) sim.Fault {
 		if (len(actions) == 0 || slices.Contains(actions, call.Action)) && random.IntN(2) == 0 {
 			return sim.Fault{Error: sim.Throttle(call)}

@@ -76,7 +76,7 @@ func repeated(t *testing.T, limits sim.Limits, run func(*workspace) string) (med
 	middle := func(of func(sim.Log) int) int {
 		counts := make([]int, repeats)
 		for n, run := range runs {
-			counts[n] = of(run.calls.Of("RunInstances"))
+			counts[n] = of(slices.DeleteFunc(run.calls.Of("RunInstances"), func(e sim.Entry) bool { return e.AccessKey == "other" }))
 		}
 		slices.Sort(counts)
 		return counts[repeats/2]
@@ -129,6 +129,16 @@ func TestBenchContention(t *testing.T) {
 			w.EmptyLaunchBuckets()
 			w.concurrently(4, "", count(120))
 			return ""
+		}},
+		// Two calls a second would get a third of the refill.
+		{"100 instances, buckets just emptied, and a rival that tries 4 a second", 150, sim.Limits{}, func(w *workspace) string {
+			w.EmptyLaunchBuckets()
+			defer w.rudeRival()()
+			return w.apply(count(100))
+		}},
+		{"500 with `member_tags`, and half of all calls throttled at random", 40, sim.Limits{}, func(w *workspace) string {
+			w.throttleHalf()
+			return w.apply(count(500), `member_tags = { Name = "web-{key}" }`)
 		}},
 		// The bystander takes a twentieth of the refill.
 		{"Four applies of 400 and a bystander", (1600 - 1000) / 1.9, sim.Limits{}, func(w *workspace) string {

@@ -32,11 +32,16 @@ provider "throttlesafe" {
 var baseline = flag.String("baseline", "", "another build of the provider, whose counted plans TestBenchPlans compares with")
 
 func TestBenchCountOnTheResource(t *testing.T) {
-	c := newAccount(t, sim.Options{}, sim.Limits{}).cli(terraformPath)
-	c.configure("count = 100", `name = "web-${count.index}"`, count(1))
-	took := timed(func() { c.apply("-parallelism=100") })
-	header("count = 100 on the resource, -parallelism=100 (real Terraform; the floor is 47.5 s)", "Launched", "Apply", "Calls", "Throttles")
-	row(len(c.Live()), took, len(c.Log()), c.Log().Throttles())
+	header("count = 100 on the resource, -parallelism=100 (real Terraform; the floor is 47.5 s)",
+		"Apply", "Ratio", "DescribeInstances calls", "Throttles", "Calls of the next plan")
+	for range 5 {
+		c := newAccount(t, sim.Options{}, sim.Limits{}).cli(terraformPath)
+		c.configure("count = 100", `name = "web-${count.index}"`, count(1))
+		took := timed(func() { c.apply("-parallelism=100") })
+		equal(t, "live instances", len(c.Live()), 100)
+		calls := c.Log()
+		row(took, ratio(took, seconds(callersFloor)), len(calls.Of("DescribeInstances")), calls.Throttles(), len(c.calls(func() { c.ok("plan", "-parallelism=100") })))
+	}
 }
 
 func TestBenchPlans(t *testing.T) {

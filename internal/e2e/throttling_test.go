@@ -2,14 +2,20 @@ package e2e
 
 import (
 	"bytes"
+	"context"
 	"fmt"
+	"log/slog"
+	"math/rand/v2"
 	"strings"
 	"sync"
 	"testing"
 	"time"
 
+	"github.com/aws/aws-sdk-go-v2/aws"
+
 	"github.com/hashicorp/terraform-plugin-log/tflogtest"
 
+	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/awsapi"
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/sim"
 )
 
@@ -186,5 +192,78 @@ func TestProgressIsLoggedWithoutSecrets(t *testing.T) {
 		for _, secret := range []string{"SECRET", "REFUQVNFQ1JFVA"} {
 			equal(t, "the log holds "+secret, strings.Contains(output.String(), secret), false)
 		}
+	})
+}
+
+// trickle lets one launch of one instance through in each period.
+func (a *account) trickle(period time.Duration) {
+	var next time.Time
+	a.SetFaults(func(call sim.Call) sim.Fault {
+		if call.Action == "RunInstances" && (call.Int("MaxCount") > 1 || time.Now().Before(next)) {
+			return sim.Fault{Error: sim.Throttle(call)}
+		} else if call.Action == "RunInstances" {
+			next = time.Now().Add(period)
+		}
+		return sim.Fault{}
+	})
+}
+
+func TestADefaultTimeoutWaitsForSteadyProgress(t *testing.T) {
+	virtually(t, sim.Options{}, func(t *testing.T, w *workspace) {
+		w.trickle(5 * time.Minute)
+		atLeast(t, "virtual time", timed(func() { w.apply(count(7)) }), 30*time.Minute)
+		w.trickle(24 * time.Hour)
+		atMost(t, "virtual time without progress", timed(func() { says(t, w.applyFails(count(9)), "the default of timeouts.update") }), 21*time.Minute)
+	})
+}
+
+func TestATimeoutSaysHowThrottlingWentAndWhatCameBefore(t *testing.T) {
+	virtually(t, sim.Options{}, func(t *testing.T, w *workspace) {
+		w.Hide("c5.large", time.Hour)
+		w.trickle(20 * time.Second)
+		var output bytes.Buffer
+		plan := w.plan(`members = { a = { instance_type = "c5.large" }, b = {}, c = {}, d = {}, e = {}, f = {}, g = {}, h = {}, i = {} }`, `timeouts { create = "90s" }`)
+		took := timed(func() {
+			says(t, w.Apply(tflogtest.RootLogger(t.Context(), &output), plan).Errors,
+				"timed out after 1m30s", "AWS throttled", "changes a second", "time left at that rate", "Invalid value 'c5.large'")
+		})
+		equal(t, "virtual time", took.Truncate(time.Second), 90*time.Second)
+		says(t, output.String(), `"throttled":true`, `"changes_per_second":0.0`)
+	})
+}
+
+// rudeRival tries four launches a second at random times, and never backs off.
+func (a *account) rudeRival() (stop func()) {
+	ctx, cancel := context.WithCancel(a.t.Context())
+	times := rand.New(rand.NewPCG(a.random(), 0))
+	var all sync.WaitGroup
+	all.Go(func() {
+		for ; ctx.Err() == nil; time.Sleep(time.Duration(times.ExpFloat64() / 4 * float64(time.Second))) {
+			all.Go(func() { _ = a.launchOne(a.t.Context(), aws.NopRetryer{}) }) // most are throttled
+		}
+	})
+	return func() { cancel(); all.Wait() }
+}
+
+func TestBatchesOfOneProcessShareTheirListings(t *testing.T) {
+	virtually(t, sim.Options{}, func(t *testing.T, w *workspace) {
+		client, err := awsapi.New(t.Context(), awsapi.Config{
+			Limits: awsapi.DefaultLimits(), Log: slog.New(slog.DiscardHandler), Random: rand.Float64, HTTPClient: sim.Network{Handler: w.Front, Latency: latency},
+		})
+		noError(t, err)
+		var all sync.WaitGroup
+		for n := range 100 {
+			name := fmt.Sprint("web-*", n)
+			id := w.Put(sim.Instance{Subnet: "subnet-a", Tags: map[string]string{"name": name}})
+			all.Go(func() {
+				ctx, cancel := context.WithTimeout(t.Context(), map[bool]time.Duration{true: time.Millisecond, false: time.Hour}[n%10 == 1])
+				defer cancel()
+				if listed, err := client.Session().List(ctx, "name", name); n%10 != 1 && (err != nil || len(listed) != 1 || listed[0].ID != id) {
+					t.Errorf("%s: listed %v, error %v", name, listed, err)
+				}
+			})
+		}
+		all.Wait()
+		atMost(t, "calls", len(w.Log()), 3)
 	})
 }

@@ -148,7 +148,7 @@ func TestARequestInDoubtIsNeverChanged(t *testing.T) {
 			}
 			return true, nil
 		})
-		want := []Attempt{{100, false}, {45, false}, {45, true}, {45, true}, {45, true}}
+		want := []Attempt{{100, false}, {48, false}, {48, true}, {48, true}, {48, true}}
 		if err != nil || !slices.Equal(attempts, want) {
 			t.Fatalf("attempts %v, error %v; want %v", attempts, err, want)
 		}

@@ -15,6 +15,9 @@ const (
 
 	// pacedCall is how much refill one call collects once the instance bucket is spent.
 	pacedCall = 10 * time.Second
+
+	// A backoff lasts for backoffShare of the time that the caller's instances take to refill, and at least as long as this many calls do.
+	backoffShare, leastBackoffCalls = 0.2, 2
 )
 
 // Bucket is a token bucket: Burst at once, then Refill a second.
@@ -56,6 +59,7 @@ type Gate struct {
 	nextRequest time.Time
 	throttles   int
 	pace        pace
+	insistence  insistence
 }
 
 // NewGate returns a gate whose buckets are full.
@@ -71,6 +75,7 @@ func NewGate(limit Limit) *Gate {
 type demand struct {
 	instances int
 	exact     bool // fewer will not do
+	whole     bool // it is all that the caller wants
 }
 
 // pass is a gate's leave for one attempt. It must be settled.
@@ -115,6 +120,7 @@ func (g *Gate) admit(ctx context.Context, d demand, shared *Gate) (p pass, err e
 		g.pace.since = time.Now()
 	}
 	g.requests.Reserve()
+	g.insistence.last = time.Now()
 	g.underWay, g.pace.admitted, p.throttles = g.underWay+p.instances, g.pace.admitted+p.units(), g.throttles
 	return p, nil
 }
@@ -127,15 +133,20 @@ func (g *Gate) offer(d demand) (n int, wait time.Duration) {
 	have := g.instances.TokensAt(now) - float64(g.underWay)
 	if n = d.instances; !d.exact {
 		paced := max(int(bucket.Refill*pacedCall.Seconds()), 1)
-		n = min(n, bucket.Burst, max(int(have), paced), g.pace.largest(now))
+		n = min(n, bucket.Burst, max(int(have), paced))
+	}
+	if g.insistence.left > 0 {
+		n, wait = g.insistence.offer(now, n, d, g.limit.Requests)
+	} else {
+		n, wait = g.pace.offer(now, n, d)
 	}
 	if float64(n) > have {
-		wait = max(seconds((float64(n)-have)/bucket.Refill), time.Millisecond)
+		wait = max(wait, seconds((float64(n)-have)/bucket.Refill), time.Millisecond)
 	}
 	if requests := g.requests.TokensAt(now); requests < float64(g.limit.Requests.Burst) {
 		g.nextRequest = now.Add(seconds((1-requests)/g.limit.Requests.Refill) + jitterMargin)
 	}
-	return n, max(wait, g.nextRequest.Sub(now), g.pace.wait(now, max(n, 1)))
+	return n, max(wait, g.nextRequest.Sub(now))
 }
 
 // settle tells the gates what became of the call.
@@ -150,16 +161,40 @@ func (p pass) settle(class Class) {
 	switch {
 	case class == success:
 		g.instances.ReserveN(now, p.instances)
+		if g.insistence.succeeded(p.units()); g.insistence.left == 0 {
+			g.pace.succeeded()
+		}
+	case class == Throttle && g.insistence.left > 0:
+		g.insistence.throttled(p.units())
+		g.pace.since, g.pace.admitted = now, 0
 	// Calls that were under way together report the same throttling once.
 	case class == Throttle && p.throttles == g.throttles:
 		g.throttles++
-		g.pace.throttled(now, p.units())
+		if futile := g.pace.throttled(now, p.units()); futile {
+			g.insistence.left = spell
+		}
 		g.requests.ReserveN(now, max(int(g.requests.TokensAt(now)), 0))
 	}
 	select {
 	case g.settled <- struct{}{}:
 	default:
 	}
+}
+
+// backoff is the longest that a throttled call should wait by default. It is false for a lone call that
+// has had no answer but throttles, and so knows nothing of how many others are queueing.
+//
+// Otherwise the gate spaces the calls. Waiting costs nothing while much is left to ask for, as the bucket
+// keeps what it gains meanwhile, unless frequent throttles show that someone else is taking that.
+func (g *Gate) backoff(instances int) (most time.Duration, known bool) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	most = seconds(leastBackoffCalls / g.limit.Requests.Refill)
+	if instances > 0 && g.insistence.left == 0 {
+		calm := max(1-g.pace.share/futileShare, 0)
+		most = max(most, seconds(backoffShare*calm*float64(instances)/g.limit.Instances.Refill))
+	}
+	return min(most, defaultMaxInterval), g.pace.proven || instances > 1
 }
 
 func seconds(s float64) time.Duration { return time.Duration(s * float64(time.Second)) }

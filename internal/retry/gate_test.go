@@ -2,6 +2,7 @@ package retry
 
 import (
 	"context"
+	"math/rand/v2"
 	"slices"
 	"sync"
 	"testing"
@@ -131,6 +132,28 @@ func TestASharedGateHearsOfAThrottle(t *testing.T) {
 		_, _ = Do(t.Context(), newEngine(Policy{MaxAttempts: 1}), call, func(context.Context, Attempt) (bool, error) { return false, failure(Throttle) })
 		if call.Shared.pace.rate == 0 {
 			t.Fatal("it has no pace")
+		}
+	})
+}
+
+func TestTheGateInsistsOnlyWhereRestraintBuysNothing(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		g, began, coin := NewGate(Limit{Requests: Bucket{100, 10}}), time.Now(), rand.New(rand.NewPCG(1, 1))
+		for given := 0; given < 500; {
+			if p := admit(t, g, 0); coin.IntN(2) == 0 {
+				p.settle(Throttle)
+			} else {
+				given++
+				p.settle(success)
+			}
+		}
+		if took := time.Since(began); took > 240*time.Second {
+			t.Fatalf("with half of all calls throttled, 500 took %s of virtual time", took)
+		}
+
+		g = NewGate(launchLimit)
+		if _, throttles := serve(t, g, 0.3, time.Hour); throttles > 100 {
+			t.Fatalf("a small bucket, which restraint does keep from throttling, gave %d throttles", throttles)
 		}
 	})
 }

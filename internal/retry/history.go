@@ -38,6 +38,7 @@ func (h *history) demand() demand {
 		// The server's bucket may be smaller than the call.
 		d.instances = min(d.instances, max(h.last.instances/2, 1))
 	}
+	d.whole = d.instances == h.call.Instances && d.instances > 0
 	return d
 }
 
@@ -80,9 +81,13 @@ func (h *history) delay(random float64) time.Duration {
 	case Expired:
 		return 0
 	case Throttle:
+		byDefault := h.policy.Backoff == "" && h.policy.Interval == 0
+		if most, known := h.call.Gate.backoff(h.call.Instances); known && byDefault {
+			return h.policy.delay(1, most, (1+random)/2)
+		}
 		interval = seconds(throttleSpreadCalls / h.call.Gate.limit.Requests.Refill)
 		// The first wait has spread the callers out. After that, one that cannot ask for less gains nothing by a short one.
-		if h.failures[Throttle] > 1 && h.last.instances <= 1 && h.policy.Backoff == "" && h.policy.Interval == 0 {
+		if h.failures[Throttle] > 1 && byDefault {
 			random = laterFrom + (laterTo-laterFrom)*random
 		}
 	}

@@ -7,15 +7,21 @@ import (
 
 const (
 	// underRate is the part of the measured rate at which a pace begins.
-	underRate = 0.9
+	underRate = 0.95
 	// A pace doubles within its horizon, which is trust times as long as the measurement took.
 	trust           = 4
 	shortestHorizon = 2 * time.Second
 	longestHorizon  = 68 * time.Second
 	// probingCall is how much of the pace one call collects. Small calls tell more exactly when the bucket is empty.
 	probingCall = 5 * time.Second
+	// finishing is how far ahead of the pace a call may go that leaves its caller nothing more to ask for.
+	finishing = 1.3
 	// slowest is the part of the configured rate below which no pace goes.
 	slowest = 0.1
+
+	// Restraint is futile if, below futileRate of the configured rate, over futileShare of the last calls are still throttled.
+	futileRate, futileShare = 0.2, 0.25
+	lastCalls               = 16
 )
 
 // pace learns how fast the server really admits us, in instances or, where it counts none, in calls.
@@ -33,6 +39,10 @@ type pace struct {
 	rate    float64 // as last measured; 0 before any throttle
 	span    time.Duration
 	horizon time.Duration
+
+	// proven is true once a call has got through. From then on, share is that of throttles among the last calls.
+	proven bool
+	share  float64
 }
 
 // progress is the part of the horizon that has passed.
@@ -47,30 +57,39 @@ func (p *pace) speed(now time.Time) float64 {
 	return p.rate * (underRate + math.Pow(p.progress(now), 3))
 }
 
-// largest is how much one call may ask for.
-func (p *pace) largest(now time.Time) int {
-	if p.rate == 0 {
-		return math.MaxInt32
-	}
-	return int(max(min(p.speed(now)*min(p.span, probingCall).Seconds(), math.MaxInt32), 1))
-}
-
-// wait is the time until n more may be admitted or, if sooner, until it is worth asking again.
-func (p *pace) wait(now time.Time, n int) time.Duration {
-	if p.rate == 0 {
-		return 0
-	}
+// allowed is how much may have been admitted by now: the integral of speed.
+func (p *pace) allowed(now time.Time) float64 {
 	x := p.progress(now)
-	allowed := p.rate * p.horizon.Seconds() * (underRate*x + math.Pow(x, 4)/4) // the integral of speed
-	return min(seconds(max(float64(p.admitted+n)-allowed, 0)/p.speed(now)), p.horizon/8)
+	return p.rate * p.horizon.Seconds() * (underRate*x + math.Pow(x, 4)/4)
 }
 
-// throttled takes in that a call for n was refused.
-func (p *pace) throttled(now time.Time, n int) {
+// offer sizes a call for at most n, and gives the time until it may go or, if sooner, until it is worth asking again.
+func (p *pace) offer(now time.Time, n int, d demand) (int, time.Duration) {
+	// Tokens that a low guess has left in the bucket are lost only if they are still there at the end.
+	if p.rate == 0 || d.whole && n == d.instances && float64(p.admitted+n) <= finishing*p.allowed(now) {
+		return n, 0
+	}
+	if !d.exact {
+		n = min(n, int(max(min(p.speed(now)*min(p.span, probingCall).Seconds(), math.MaxInt32), 1)))
+	}
+	return n, min(seconds(max(float64(p.admitted+max(n, 1))-p.allowed(now), 0)/p.speed(now)), p.horizon/8)
+}
+
+func (p *pace) succeeded() { p.proven, p.share = true, p.share-p.share/lastCalls }
+
+// throttled takes in that a call for n was refused, and reports whether going slowly has turned out futile.
+func (p *pace) throttled(now time.Time, n int) (futile bool) {
+	if p.proven {
+		p.share += (1 - p.share) / lastCalls
+	}
+	if futile = p.share > futileShare && p.rate < futileRate*p.configured; futile {
+		p.share = 0
+	}
 	span := max(now.Sub(p.since), time.Millisecond)
 	// If less than that was admitted, all we know is that the bucket gave less than n.
 	measured := max(float64(p.admitted-n), float64(n)/2) / span.Seconds()
 	// We may merely have asked for little, so one throttle at most halves what we believed.
 	p.rate = max(measured, min(p.speed(now), p.configured)/2, p.configured*slowest)
 	p.since, p.admitted, p.span, p.horizon = now, 0, span, min(max(trust*span, shortestHorizon), longestHorizon)
+	return futile
 }
