@@ -69,6 +69,14 @@ func TestAccWhatAnEarlierReleaseLeftUndoneIsCompleted(t *testing.T) {
 	}
 }
 
+func TestAccAnInstanceThatAnEarlierReleaseBorrowedIsGivenBack(t *testing.T) {
+	c := newCLI(t, sim.Options{})
+	c.restore(filepath.Join(storedDir, "v1-borrowed"))
+	says(t, c.ok("destroy", "-auto-approve"), "gave back 1 instance")
+	equal(t, "live instances", c.liveIDs(), []string{"i-0123456789abcdef0"})
+	equal(t, "its tags", c.Live()[0].Tags, nil)
+}
+
 func (c cli) restore(dir string) {
 	c.t.Helper()
 	state, err := os.ReadFile(filepath.Join(dir, "state.json"))
@@ -93,7 +101,12 @@ func recordRelease(t *testing.T, dir string) {
 	c.Put(sim.Instance{ID: "i-0123456789abcdef0", AMI: oldAMI, Type: "m5.large", Subnet: "subnet-a"})
 	noError(t, c.CopyFrom(dir))
 	c.ok("init")
-	c.apply()
+	if strings.HasSuffix(dir, "borrowed") {
+		c.always("RegisterTargets", refused("AccessDenied", "No."))
+		c.exits(1, "apply", "-auto-approve")
+	} else {
+		c.apply()
+	}
 	instances := c.Live()
 	for _, i := range instances {
 		i.Request, i.Writes = nil, 0

@@ -230,6 +230,20 @@ func TestConformanceBesideHashicorpAWS(t *testing.T) {
 	})
 }
 
+// volumeOf takes the expressions of an instance's zone and ID.
+const volumeOf = `
+resource "aws_ebs_volume" "data" {
+  availability_zone = %s
+  size              = 10
+}
+
+resource "aws_volume_attachment" "data" {
+  device_name = "/dev/sdf"
+  volume_id   = aws_ebs_volume.data.id
+  instance_id = %s
+}
+`
+
 func TestConformanceMovingInExample(t *testing.T) {
 	underEachProgram(t, func(t *testing.T, c conformance) {
 		noError(t, c.Write("network.tf", network))
@@ -247,6 +261,7 @@ func TestConformanceMovingInExample(t *testing.T) {
 			  target_id        = aws_instance.web[count.index].id
 			}
 			output "ids" { value = aws_instance.web[*].id }`, c.image))
+		noError(t, c.Write("volume.tf", fmt.Sprintf(volumeOf, "aws_instance.web[1].availability_zone", "aws_instance.web[1].id")))
 		c.apply()
 		ids, subnets := c.output("ids"), c.output("subnets")
 		settings := fmt.Sprintf("instance_ids = %s\ntarget_group_arn = %q\nwave = 2", hclList(ids), c.output("group")[0])
@@ -254,7 +269,11 @@ func TestConformanceMovingInExample(t *testing.T) {
 		noError(t, os.Remove(filepath.Join(c.Dir, "main.tf")))
 		c.example("moving-in")
 		c.set(c.image, subnets, settings)
+		noError(t, c.Write("volume.tf", fmt.Sprintf(volumeOf, address+".availability_zones[1]", address+".instance_ids[1]")))
+		says(t, c.ok("plan"), "1 to add, 0 to change, 0 to destroy", "will adopt 4 instances")
 		members := c.converges(4, c.image)
+		c.ok("state", "rm", "aws_volume_attachment.data", "aws_ebs_volume.data")
+		noError(t, c.Write("volume.tf", ""))
 		equal(t, "members", members, map[string]string{"0": ids[0], "1": ids[1], "2": ids[2], "3": ids[3]})
 		c.registered(members)
 
