@@ -33,7 +33,7 @@ func TestAccRegistryExample(t *testing.T) {
 	c.finish(500)
 }
 
-func TestAccLoadTestExample(t *testing.T) {
+func TestSlowAccLoadTestExample(t *testing.T) {
 	c := newCLI(t, sim.Options{VCPUQuota: 2 * 57})
 	for _, subnet := range []string{"subnet-a", "subnet-b", "subnet-c"} {
 		c.SetCapacity(subnet, "c6i.large", 10)
@@ -50,7 +50,7 @@ func TestAccLoadTestExample(t *testing.T) {
 	c.finish(60)
 }
 
-func TestAccTrainingLabExample(t *testing.T) {
+func TestSlowAccTrainingLabExample(t *testing.T) {
 	c := newCLI(t, sim.Options{})
 	c.example("training-lab")
 	c.variables(oldAMI)
@@ -128,7 +128,7 @@ func TestAccClusterExample(t *testing.T) {
 	c.finish(4)
 }
 
-func TestAccSleepingLabExample(t *testing.T) {
+func TestSlowAccSleepingLabExample(t *testing.T) {
 	c := newCLI(t, sim.Options{})
 	c.exampleAlone("sleeping-lab")
 	c.variables(oldAMI)

@@ -82,7 +82,7 @@ func TestAccSiblingsWithOneNameAreRefused(t *testing.T) {
 	c.holdsExactly(3, c.ids())
 }
 
-func TestAccPastTheInstanceBucket(t *testing.T) {
+func TestSlowAccPastTheInstanceBucket(t *testing.T) {
 	c := newCLI(t, sim.Options{})
 	c.configure(count(1050))
 	c.apply()
@@ -90,7 +90,7 @@ func TestAccPastTheInstanceBucket(t *testing.T) {
 	equal(t, "throttles", c.Log().Throttles(), 0)
 }
 
-func TestAccHalfOfAllCallsThrottled(t *testing.T) {
+func TestSlowAccHalfOfAllCallsThrottled(t *testing.T) {
 	t.Parallel()
 	a := newAccount(t, sim.Options{}, sim.Limits{})
 	a.throttleHalf()

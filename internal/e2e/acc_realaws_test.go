@@ -9,7 +9,7 @@ import (
 )
 
 // This is make test-aws, with this process's fake keys and a simulator for an endpoint.
-func TestAccTheRealAccountTestsPassOnTheSimulator(t *testing.T) {
+func TestSlowAccTheRealAccountTestsPassOnTheSimulator(t *testing.T) {
 	t.Parallel()
 	a := newAccount(t, sim.Options{}, sim.Limits{})
 	cmd := exec.CommandContext(t.Context(), "go", "test", "./realaws", "-count=1", "-v", "-tags=realaws", "-grace=0",

@@ -37,7 +37,7 @@ func TestAccKill9(t *testing.T) {
 	c.finish(600)
 }
 
-func TestAccTaintedBatch(t *testing.T) {
+func TestSlowAccTaintedBatch(t *testing.T) {
 	for name, step := range map[string]struct {
 		resume   func(c cli)
 		launched int

@@ -91,7 +91,7 @@ func TestPlannedValuesAreValidated(t *testing.T) {
 	})
 }
 
-func TestAccGeneratedConfigurationReplacesNothing(t *testing.T) {
+func TestSlowAccGeneratedConfigurationReplacesNothing(t *testing.T) {
 	t.Parallel()
 	for name, lines := range map[string][]string{
 		"counted": {count(4), threeSubnets, `user_data_base64 = base64gzip("hello")`, `member_tags = { Name = "web-{key}" }`, `instance_type = "t3.micro"`},

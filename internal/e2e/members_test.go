@@ -105,7 +105,7 @@ func TestValuesUnknownAtPlanTime(t *testing.T) {
 	}
 }
 
-func TestLargeBatchKeepsStateAndPlanSmall(t *testing.T) {
+func TestSlowLargeBatchKeepsStateAndPlanSmall(t *testing.T) {
 	virtually(t, sim.Options{}, func(t *testing.T, w *workspace) {
 		w.apply(count(5000), threeSubnets)
 		equal(t, "calls of a plan", len(w.calls(func() { w.settled(5000) })), 5)

@@ -53,7 +53,7 @@ func TestRepliesThatNeverCome(t *testing.T) {
 	})
 }
 
-func TestCrashDuringCreate(t *testing.T) {
+func TestSlowCrashDuringCreate(t *testing.T) {
 	for name, lag := range map[string]time.Duration{"listed at once": 0, "listed 30 s late": 30 * time.Second} {
 		t.Run(name, func(t *testing.T) {
 			virtually(t, sim.Options{ListLag: lag}, func(t *testing.T, w *workspace) {
@@ -200,7 +200,7 @@ func TestCrashDuringUpdate(t *testing.T) {
 	})
 }
 
-func TestCrashDuringDestroy(t *testing.T) {
+func TestSlowCrashDuringDestroy(t *testing.T) {
 	virtually(t, sim.Options{Shutdown: time.Minute}, func(t *testing.T, w *workspace) {
 		w.apply(count(1100))
 		w.onCall("TerminateInstances", 1, sim.Fault{Then: w.kill})
@@ -211,7 +211,7 @@ func TestCrashDuringDestroy(t *testing.T) {
 	})
 }
 
-func TestCredentialsExpireInMidRun(t *testing.T) {
+func TestSlowCredentialsExpireInMidRun(t *testing.T) {
 	const role = `assume_role { role_arn = "arn:aws:iam::222222222222:role/deploy" }`
 	expireAt1200 := func(w *workspace, then func()) {
 		var once bool

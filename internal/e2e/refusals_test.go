@@ -61,7 +61,7 @@ func TestARollGoesOnWithoutTheMemberThatIsProtected(t *testing.T) {
 	})
 }
 
-func TestAnActionThatIsDeniedForAllEndsSoon(t *testing.T) {
+func TestSlowAnActionThatIsDeniedForAllEndsSoon(t *testing.T) {
 	virtually(t, sim.Options{}, func(t *testing.T, w *workspace) {
 		w.apply(count(800), `source_dest_check = true`)
 		w.always("StopInstances", refused("UnauthorizedOperation", "No."))

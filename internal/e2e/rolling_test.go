@@ -58,7 +58,7 @@ func TestRollKeepsItsBounds(t *testing.T) {
 	}
 }
 
-func TestRollStopsAtAnUnhealthyWave(t *testing.T) {
+func TestSlowRollStopsAtAnUnhealthyWave(t *testing.T) {
 	virtually(t, slowFleet(), func(t *testing.T, w *workspace) {
 		w.apply(count(300), inGroup)
 		time.Sleep(time.Minute)

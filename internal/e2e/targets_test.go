@@ -14,7 +14,7 @@ func (a *account) drained() {
 	equal(a.t, "terminated undrained", slices.ContainsFunc(a.Instances(), func(i *sim.Instance) bool { return i.EndedUndrained }), false)
 }
 
-func TestStragglersDoNotHoldUpRegistration(t *testing.T) {
+func TestSlowStragglersDoNotHoldUpRegistration(t *testing.T) {
 	bothWays(t, "PartialRegister", func(t *testing.T, on bool) {
 		fate := func(n int) sim.Fate {
 			switch {

@@ -88,7 +88,7 @@ func (a *account) concurrently(n int, provider string, lines ...string) {
 	equal(a.t, "errors", strings.Join(failures, ""), "")
 }
 
-func TestLargeClusterNeedsNoTuning(t *testing.T) {
+func TestSlowLargeClusterNeedsNoTuning(t *testing.T) {
 	t.Run("full buckets", func(t *testing.T) {
 		virtually(t, sim.Options{}, func(t *testing.T, w *workspace) {
 			says(t, w.plan(count(2000), `timeouts { create = "5m" }`).Warnings, "takes at least 8m20s", "timeouts.create is too short")
