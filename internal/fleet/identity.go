@@ -16,7 +16,7 @@ const (
 	TagPending = TagPrefix + "pending"
 	TagMember  = TagPrefix + "member"
 	TagAdopted = TagPrefix + "adopted"
-	// TagResizing is on a member from before a resize stops it until it runs again.
+	// TagResizing is on a member from before a resize stops it until it is ready again.
 	TagResizing = TagPrefix + "resizing"
 
 	// MaxUserTags leaves room for the first six within EC2's 50. A batch that resizes has one less.

@@ -69,7 +69,7 @@ func batchSchema(ctx context.Context) schema.Schema {
 				"They also are where `ignore_tags` covers them, or a `launch_template` is used. Default: true."),
 			"source_dest_check": flag("Changed in place. If unset, members keep the setting that they have."),
 			"instance_state":    choice("Members are drained and stopped, or started, in bulk. If unset, they are left as they are. Not for spot instances.", "running", "stopped"),
-			"resize_in_place": flag("A new `instance_type` stops, changes and starts the members, in waves of `max_unavailable` (at least 1), " +
+			"resize_in_place": flag("A new `instance_type` stops, changes and starts the members, `max_unavailable` (at least 1) at a time, " +
 				"and a larger `volume_size` grows the volume. Spot members and smaller volumes are still replaced. It takes one of the tags. Default: false."),
 			"wait_for_status_checks": flag("A member that was launched or started is ready only once EC2's status checks pass, " +
 				"which `rolling_update.health_timeout` bounds. Default: false."),
@@ -84,7 +84,8 @@ func batchSchema(ctx context.Context) schema.Schema {
 			"replace_outdated_members": flagWithDefault("If false, a new launch spec, type or subnet applies to new members only. Default: true.", true),
 			"replace_triggers":         textMap("Member key to any text. Adding or changing an entry rebuilds that member; removing one does nothing."),
 			"adopt_instance_ids": textMap("Member key to a running or stopped instance, which is taken in once, by tagging it. " +
-				"It must have the batch's AMI, type and subnet, and belong to no other batch."),
+				"It must have the batch's AMI, type and subnet, and belong to no other batch, Auto Scaling group or fleet. " +
+				"Until an apply has adopted it with success, it is never terminated."),
 			"force_destroy": flagWithDefault("Lift termination and stop protection where it stands in the way. It must be applied before a destroy. Default: false.", false),
 
 			"id":         schema.StringAttribute{Computed: true, MarkdownDescription: "The batch's ID, also in each member's `throttlesafe:id` tag."},
