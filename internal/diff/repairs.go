@@ -109,7 +109,7 @@ func (r *repairer) maintain(p place) {
 		return
 	}
 	// The groups may be of the VPC that its successor is in.
-	if want := r.batch.SecurityGroups; len(want) > 0 && !slices.Equal(m.Groups, want) && (!p.replace || slot.AllowsSubnet(m.Subnet)) {
+	if want := r.batch.SecurityGroups; len(want) > 0 && !slices.Equal(m.Groups, want) && (p.outdated == none || slot.AllowsSubnet(m.Subnet)) {
 		r.edit(m, cmp.Or(m.Interface, m.ID), fleet.Change{Action: fleet.Regroup, Value: strings.Join(want, ",")})
 	}
 	if want := r.batch.SourceDestCheck; want != nil && *want == m.SourceDestCheckOff {

@@ -83,7 +83,7 @@ func (b *rollBounds) observe() {
 	}
 	all := slices.DeleteFunc(b.Instances(), func(i *sim.Instance) bool { return slices.Contains(b.foreign, i.ID) })
 	b.most = max(b.most, len(slices.DeleteFunc(slices.Clone(all), func(i *sim.Instance) bool {
-		return !i.Live() || !slices.Contains(b.members, i.ID) && b.launchedBy[i.Token] != b.command
+		return !i.Live() || b.borrowed(i.ID) || !slices.Contains(b.members, i.ID) && b.launchedBy[i.Token] != b.command
 	})))
 	for _, f := range b.floors {
 		count := 0

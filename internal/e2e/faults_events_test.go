@@ -30,6 +30,7 @@ func (s *simulation) drift() {
 		case 2:
 			s.Edit(id, func(i *sim.Instance) { i.Tags["env"] = "edited" })
 		case 3:
+			s.eventful = s.eventful || s.Registrations(group, id)[theirPort] != ""
 			s.RemoveTarget(group, id)
 		case 4:
 			s.Edit(id, func(i *sim.Instance) { i.Stopped = !i.Spot() })

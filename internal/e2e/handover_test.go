@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 	"time"
 
@@ -180,5 +181,16 @@ func TestResumeKeepsAnInstanceThatOnlyAnUnansweredLaunchLeft(t *testing.T) {
 		w.apply()
 		equal(t, "ever launched", len(w.Instances()), 8)
 		w.finish(8)
+	})
+}
+
+func TestAFailedDeleteDoesNotMakeAFinishedBatchUnfinished(t *testing.T) {
+	virtually(t, sim.Options{}, func(t *testing.T, w *workspace) {
+		w.apply(count(2))
+		w.SetTainted(true)
+		plan := w.plan()
+		w.onCall("DescribeInstances", 1, refused("UnauthorizedOperation", "Not just now."))
+		says(t, w.Apply(t.Context(), plan).Errors, "not fully destroyed")
+		equal(t, "the plan promises to keep the members", strings.Contains(w.plan().Warnings, "keeps the running members"), false)
 	})
 }

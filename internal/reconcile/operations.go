@@ -165,8 +165,6 @@ func (r Runner) Delete(ctx context.Context, b *fleet.Batch, record *fleet.Record
 	l.wantNothing()
 	defer l.progress.log(ctx, "summary")
 	if err = l.observer.surveyToWrite(ctx); err == nil {
-		// A record that was rebuilt from instance IDs only guesses at this.
-		record.Unfinished = record.Unfinished && (!record.Imported || slices.ContainsFunc(record.Members, func(m *fleet.Member) bool { return m.Identity().Pending }))
 		err = l.converge(ctx)
 	}
 	record.EndOperation(b, false)
