@@ -126,10 +126,4 @@ func (m *Member) Refresh(listed *Instance, settings bool, now time.Time) {
 }
 
 // IDs returns the members' instance IDs.
-func IDs(members []*Member) []string {
-	ids := make([]string, len(members))
-	for n, m := range members {
-		ids[n] = m.ID
-	}
-	return ids
-}
+func IDs(members []*Member) []string { return Each(members, func(m *Member) string { return m.ID }) }

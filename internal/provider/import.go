@@ -13,6 +13,7 @@ import (
 
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/fleet"
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/reconcile"
+	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/stored"
 )
 
 // ImportState fills in every argument that EC2 shows, because ignore_changes plans with what state
@@ -47,7 +48,7 @@ func (r *instanceBatch) ImportState(ctx context.Context, req resource.ImportStat
 	i.fillMembers(i.fillTags())
 	diags.Append(resp.State.Set(ctx, &i.batchModel)...)
 	asideOf(ctx).result.Members = value[map[string]value[memberModel]]{is: i.members, set: i.members != nil}
-	store(ctx, resp.Private, recordKey, toStored(found.Record), diags)
+	store(ctx, resp.Private, recordKey, stored.From(found.Record), diags)
 }
 
 // importing turns what EC2 shows of a batch into arguments.
@@ -86,7 +87,7 @@ func (i importing) fillSpec() {
 	spec.Zone = shared(i, func(m *fleet.Member) string { return m.Zone })
 	spec.Partition = shared(i, func(m *fleet.Member) int32 { return m.Partition })
 	i.specModel = fromSpec(spec)
-	instanceTypes := convert(distinct(i, func(m *fleet.Member) string { return m.Type }), types.StringValue)
+	instanceTypes := fleet.Each(distinct(i, func(m *fleet.Member) string { return m.Type }), types.StringValue)
 	if i.InstanceType = instanceTypes[0]; len(instanceTypes) > 1 {
 		i.FallbackTypes = instanceTypes[1:]
 	}
@@ -94,9 +95,9 @@ func (i importing) fillSpec() {
 
 func (i importing) fillNetwork() {
 	subnet := func(m *fleet.Member) string { return m.Subnet }
-	i.Subnet, i.Subnets = modelString(shared(i, subnet)), convert(slices.Sorted(slices.Values(distinct(i, subnet))), types.StringValue)
+	i.Subnet, i.Subnets = modelString(shared(i, subnet)), fleet.Each(slices.Sorted(slices.Values(distinct(i, subnet))), types.StringValue)
 	if groups := shared(i, func(m *fleet.Member) string { return strings.Join(m.Groups, " ") }); groups != "" {
-		i.SecurityGroups = convert(strings.Fields(groups), types.StringValue)
+		i.SecurityGroups = fleet.Each(strings.Fields(groups), types.StringValue)
 	}
 	if shared(i, func(m *fleet.Member) bool { return m.SourceDestCheckOff }) {
 		i.SourceDestCheck = types.BoolValue(false)

@@ -121,7 +121,7 @@ func (p *planning) planUpdate(ctx context.Context) {
 	}
 	changes := diff.Compute(p.batch, p.record, diff.Everything())
 	p.checkGuard(&changes)
-	doomed := convert(changes.Terminations(), func(t diff.Termination) *fleet.Member { return t.Member })
+	doomed := fleet.Each(changes.Terminations(), func(t diff.Termination) *fleet.Member { return t.Member })
 	p.account.checkNoneIsAdopted(p.batch, doomed, "Remove those entries: a batch cannot adopt another's members.", p.diags)
 	p.account.checkNotKeptAndDestroyed(p.batch, p.record, false, p.diags)
 	p.checkParking(&changes)
@@ -148,7 +148,7 @@ func (p *planning) planSubnets(ctx context.Context) {
 	if p.planned.values["subnet_ids"].As(&planned) != nil || p.prior.values["subnet_ids"].As(&prior) != nil || len(planned) != len(prior) || len(prior) == 0 {
 		return
 	}
-	left, moved := convert(prior, stringOf), false
+	left, moved := fleet.Each(prior, stringOf), false
 	for n, subnet := range planned {
 		if at := slices.Index(left, stringOf(subnet)); subnet.IsKnown() && at < 0 {
 			return
@@ -204,7 +204,7 @@ func (p *planning) warnOfStops(ctx context.Context, stopping []diff.Kept) {
 	if stopping = slices.DeleteFunc(stopping, func(k diff.Kept) bool { return k.Member.Off() }); len(stopping) > 0 {
 		p.lookUp(ctx, func(ctx context.Context, runner reconcile.Runner) error {
 			p.warnOfInstanceStore(ctx, runner, stopping)
-			p.warnOfPorts(ctx, runner, "members to stop", groups, convert(stopping, func(k diff.Kept) *fleet.Instance { return &k.Member.Instance }))
+			p.warnOfPorts(ctx, runner, "members to stop", groups, fleet.Each(stopping, func(k diff.Kept) *fleet.Instance { return &k.Member.Instance }))
 			return nil
 		})
 	}

@@ -126,7 +126,7 @@ func (p *planning) planOutputs(c *diff.Changes) {
 			planned.PublicIPs.is[slot.Key] = value[string]{unknown: true}
 		}
 	}
-	for _, slot := range slices.Concat(c.Launch, convert(c.Replace, func(r diff.Replacement) *fleet.Slot { return r.Slot })) {
+	for _, slot := range slices.Concat(c.Launch, fleet.Each(c.Replace, func(r diff.Replacement) *fleet.Slot { return r.Slot })) {
 		if zone, before := p.record.ZoneOf(slot), p.prior.Zones.is[slot.Key].is; zone != "" && cmp.Or(before, zone) == zone {
 			planned.Zones.is[slot.Key] = known(zone)
 		}

@@ -10,6 +10,8 @@ import (
 	"github.com/hashicorp/terraform-plugin-go/tfprotov6"
 	"github.com/vmihailenco/msgpack/v5"
 	"github.com/vmihailenco/msgpack/v5/msgpcode"
+
+	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/fleet"
 )
 
 // This file is the one way around the framework. The framework converts and walks every value
@@ -169,7 +171,7 @@ func (s perMemberServer) ApplyResourceChange(ctx context.Context, req *tfprotov6
 func (s perMemberServer) ImportResourceState(ctx context.Context, req *tfprotov6.ImportResourceStateRequest) (*tfprotov6.ImportResourceStateResponse, error) {
 	ctx, _ = withAside(ctx)
 	return forward(ctx, s.ProviderServer.ImportResourceState, req, func(r *tfprotov6.ImportResourceStateResponse) []*tfprotov6.DynamicValue {
-		return convert(r.ImportedResources, func(i *tfprotov6.ImportedResource) *tfprotov6.DynamicValue { return i.State })
+		return fleet.Each(r.ImportedResources, func(i *tfprotov6.ImportedResource) *tfprotov6.DynamicValue { return i.State })
 	})
 }
 

@@ -34,7 +34,7 @@ func because(reason diff.Reason) string {
 
 // atRisk returns the instances that the apply will or may terminate.
 func (p *planning) atRisk(c *diff.Changes) []*fleet.Member {
-	members := convert(c.Terminations(), func(t diff.Termination) *fleet.Member { return t.Member })
+	members := fleet.Each(c.Terminations(), func(t diff.Termination) *fleet.Member { return t.Member })
 	if !p.unsure() {
 		return members
 	}
@@ -147,7 +147,7 @@ func (p *planning) warnOfTakeover(c *diff.Changes) {
 	if len(found) == 0 {
 		return
 	}
-	ids := slices.Compact(slices.Sorted(slices.Values(convert(found, func(m *fleet.Member) string { return m.Identity().ID }))))
+	ids := slices.Compact(slices.Sorted(slices.Values(fleet.Each(found, func(m *fleet.Member) string { return m.Identity().ID }))))
 	summary := "this apply takes over " + plural(len(found), "instance")
 	detail := fmt.Sprintf("An unfinished create of this name (%s) left %s. This one takes over those that still run then and that it has room for.",
 		strings.Join(ids, ", "), plural(len(found), "instance"))

@@ -67,7 +67,7 @@ func (p *planning) warnOfUnknownPower() {
 
 // warnOfInstanceStore names the members whose local disks a stop erases.
 func (p *planning) warnOfInstanceStore(ctx context.Context, runner reconcile.Runner, stopping []diff.Kept) {
-	types := slices.Compact(slices.Sorted(slices.Values(convert(stopping, func(k diff.Kept) string { return k.Member.Type }))))
+	types := slices.Compact(slices.Sorted(slices.Values(fleet.Each(stopping, func(k diff.Kept) string { return k.Member.Type }))))
 	local, err := runner.Cloud.HaveInstanceStore(ctx, types)
 	if err != nil {
 		warnOfSkipped(p.diags, p.batch.Name, []error{fmt.Errorf("a stop erases instance store, and whether the members have any was not checked: %w", err)})
@@ -163,11 +163,11 @@ func (p *planning) warnOfTime(least time.Duration, operation string) {
 }
 
 func keysOf(slots []*fleet.Slot) []string {
-	return convert(slots, func(slot *fleet.Slot) string { return slot.Key })
+	return fleet.Each(slots, func(slot *fleet.Slot) string { return slot.Key })
 }
 
 func keptKeys(kept []diff.Kept) []string {
-	return convert(kept, func(k diff.Kept) string { return k.Slot.Key })
+	return fleet.Each(kept, func(k diff.Kept) string { return k.Slot.Key })
 }
 
 // line is one entry of a list of changes.

@@ -120,7 +120,7 @@ func (m *providerModel) validate(unknown unknowns, diags *diag.Diagnostics) {
 
 func (m *providerModel) awsConfig() awsapi.Config {
 	endpoints, r := first(m.Endpoints), first(m.Retry)
-	roles := convert(m.AssumeRole, func(role assumeRoleModel) awsapi.Role {
+	roles := fleet.Each(m.AssumeRole, func(role assumeRoleModel) awsapi.Role {
 		return awsapi.Role{
 			ARN: role.RoleARN.ValueString(), SessionName: role.SessionName.ValueString(),
 			ExternalID: role.ExternalID.ValueString(), Duration: toDuration(role.Duration),
@@ -129,8 +129,8 @@ func (m *providerModel) awsConfig() awsapi.Config {
 	return awsapi.Config{
 		Region:           m.Region.ValueString(),
 		Profile:          m.Profile.ValueString(),
-		ConfigFiles:      convert(toStrings(m.ConfigFiles), expandPath),
-		CredentialsFiles: convert(toStrings(m.CredentialsFiles), expandPath),
+		ConfigFiles:      fleet.Each(toStrings(m.ConfigFiles), expandPath),
+		CredentialsFiles: fleet.Each(toStrings(m.CredentialsFiles), expandPath),
 		AccessKey:        m.AccessKey.ValueString(),
 		SecretKey:        m.SecretKey.ValueString(),
 		Token:            m.Token.ValueString(),

@@ -12,6 +12,7 @@ import (
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/diff"
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/fleet"
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/reconcile"
+	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/stored"
 )
 
 var (
@@ -151,7 +152,7 @@ func (r *instanceBatch) Delete(ctx context.Context, req resource.DeleteRequest, 
 // save sets the state that an operation returns.
 func save(ctx context.Context, state *tfsdk.State, private privateState, o object, record *fleet.Record, diags *diag.Diagnostics) {
 	state.Raw, asideOf(ctx).result = tftypes.NewValue(state.Raw.Type(), o.values), o.perMember
-	store(ctx, private, recordKey, toStored(record), diags)
+	store(ctx, private, recordKey, stored.From(record), diags)
 }
 
 func estimate(b *fleet.Batch, record *fleet.Record) fleet.Work {

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/fleet"
 )
 
 const keysShown = 5
@@ -27,7 +29,7 @@ func shellQuote(s string) string { return "'" + strings.ReplaceAll(s, "'", `'\''
 
 func sample(keys []string) string { return quoted(keys, keysShown) }
 
-func quoted(keys []string, most int) string { return list(convert(keys, strconv.Quote), most) }
+func quoted(keys []string, most int) string { return list(fleet.Each(keys, strconv.Quote), most) }
 
 func list(items []string, most int) string {
 	if more := len(items) - most; more > 0 {

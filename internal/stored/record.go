@@ -1,4 +1,5 @@
-package provider
+// Package stored is the format of private state, and its versions.
+package stored
 
 import (
 	"time"
@@ -6,9 +7,8 @@ import (
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/fleet"
 )
 
-// The record as private state holds it. The JSON names are a lasting format: add to them, never change them.
-
-type storedRecord struct {
+// Record is the record as private state holds it. The JSON names are a lasting format: add to them, never change them.
+type Record struct {
 	Instances     []storedMember     `json:"instances,omitempty"`
 	Others        []storedOther      `json:"others,omitempty"`
 	Unfinished    bool               `json:"unfinished,omitzero"`
@@ -93,21 +93,23 @@ const (
 	storedRetiring = "retiring"
 )
 
-func toStored(r *fleet.Record) *storedRecord {
-	return &storedRecord{
-		Instances:  convert(r.Members, toStoredMember),
-		Others:     convert(r.Others, func(o fleet.Other) storedOther { return storedOther(o) }),
-		Unanswered: convert(r.Unanswered, func(u fleet.Unanswered) storedUnanswered { return storedUnanswered(u) }),
+// From returns the record in its stored form.
+func From(r *fleet.Record) *Record {
+	return &Record{
+		Instances:  fleet.Each(r.Members, toStoredMember),
+		Others:     fleet.Each(r.Others, func(o fleet.Other) storedOther { return storedOther(o) }),
+		Unanswered: fleet.Each(r.Unanswered, func(u fleet.Unanswered) storedUnanswered { return storedUnanswered(u) }),
 		Unfinished: r.Unfinished, Imported: r.Imported, Adopted: r.Adopted, TagKeys: r.TagKeys, VolumeTagKeys: r.VolumeTagKeys,
 		Rolling: r.Rolling, Ports: r.Ports, Specs: r.Specs, Zones: r.Zones,
 	}
 }
 
-func (s *storedRecord) record() *fleet.Record {
+// Open returns the record that was stored.
+func (s *Record) Open() *fleet.Record {
 	r := &fleet.Record{
-		Members:    convert(s.Instances, storedMember.member),
-		Others:     convert(s.Others, func(o storedOther) fleet.Other { return fleet.Other(o) }),
-		Unanswered: convert(s.Unanswered, func(u storedUnanswered) fleet.Unanswered { return fleet.Unanswered(u) }),
+		Members:    fleet.Each(s.Instances, storedMember.member),
+		Others:     fleet.Each(s.Others, func(o storedOther) fleet.Other { return fleet.Other(o) }),
+		Unanswered: fleet.Each(s.Unanswered, func(u storedUnanswered) fleet.Unanswered { return fleet.Unanswered(u) }),
 		Unfinished: s.Unfinished, Imported: s.Imported, Adopted: s.Adopted, TagKeys: s.TagKeys, VolumeTagKeys: s.VolumeTagKeys,
 		Rolling: s.Rolling, Ports: s.Ports, Specs: s.Specs, Zones: s.Zones,
 	}
@@ -127,8 +129,8 @@ func toStoredMember(m *fleet.Member) storedMember {
 		State: m.State, Launched: m.Launched, Token: m.Token, Type: m.Type, Subnet: m.Subnet,
 		PrivateIP: m.PrivateIP, PublicIP: m.PublicIP, Groups: m.Groups, Tags: m.Tags,
 		Spot: m.Spot, Unchecked: m.SourceDestCheckOff,
-		Volumes: convert(m.Volumes, func(v *fleet.Volume) storedVolume { return storedVolume(*v) }),
-		Targets: convert(m.Targets, func(t fleet.Target) storedTarget { return storedTarget{t.Group, t.Port, t.Health} }),
+		Volumes: fleet.Each(m.Volumes, func(v *fleet.Volume) storedVolume { return storedVolume(*v) }),
+		Targets: fleet.Each(m.Targets, func(t fleet.Target) storedTarget { return storedTarget{t.Group, t.Port, t.Health} }),
 	}
 	if m.Role() == fleet.Current {
 		s.Role = storedCurrent
@@ -144,8 +146,8 @@ func (s storedMember) member() *fleet.Member {
 		ID: s.ID, State: s.State, Launched: s.Launched, Token: s.Token, Type: s.Type, Subnet: s.Subnet,
 		PrivateIP: s.PrivateIP, PublicIP: s.PublicIP, Groups: s.Groups, Tags: s.Tags,
 		Spot: s.Spot, SourceDestCheckOff: s.Unchecked,
-		Volumes: convert(s.Volumes, func(v storedVolume) *fleet.Volume { return new(fleet.Volume(v)) }),
-		Targets: convert(s.Targets, func(t storedTarget) fleet.Target {
+		Volumes: fleet.Each(s.Volumes, func(v storedVolume) *fleet.Volume { return new(fleet.Volume(v)) }),
+		Targets: fleet.Each(s.Targets, func(t storedTarget) fleet.Target {
 			return fleet.Target{Group: t.Group, InstanceID: s.ID, Port: t.Port, Health: t.Health}
 		}),
 	}}
@@ -156,12 +158,4 @@ func (s storedMember) member() *fleet.Member {
 		m.Unconfirmed = &fleet.IdentityWrite{Before: fleet.Identity{Name: w.Name, ID: w.ID, Pending: w.Pending}, At: w.At}
 	}
 	return m
-}
-
-func convert[From, To any](values []From, one func(From) To) []To {
-	converted := make([]To, len(values))
-	for n, value := range values {
-		converted[n] = one(value)
-	}
-	return converted
 }
