@@ -24,15 +24,15 @@ linters:
           deny:
             - pkg: github.com/aws
         terraform-only-in-provider:
-          files: ["**/internal/{awsapi,diff,fleet,launch,reconcile,retry,sim}/*"]
+          files: ["**/internal/{awsapi,diff,explain,fleet,launch,reconcile,retry,sim,stored}/*"]
           deny:
             - pkg: github.com/hashicorp
         leaves-import-nothing-of-ours:
           files: ["**/internal/{fleet,retry,sim}/*"]
           deny:
             - pkg: github.com/throttlesafe
-        deciding-needs-only-the-nouns:
-          files: ["**/internal/{diff,launch}/*"]
+        deciding-and-storing-need-only-the-nouns:
+          files: ["**/internal/{diff,launch,stored}/*"]
           list-mode: lax
           allow:
             - github.com/throttlesafe/terraform-provider-throttlesafe/internal/fleet
@@ -40,11 +40,11 @@ linters:
             - pkg: github.com/throttlesafe
             - pkg: context
         the-loop-knows-no-sdk:
-          files: ["**/internal/reconcile/*", "!$test"]
+          files: ["**/internal/{explain,reconcile}/*", "!$test"]
           deny:
             - pkg: github.com/throttlesafe/terraform-provider-throttlesafe/internal/awsapi
         no-simulator-in-the-provider:
-          files: ["**/internal/{awsapi,provider,reconcile}/*", "!$test"]
+          files: ["**/internal/{awsapi,explain,provider,reconcile}/*", "!$test"]
           deny:
             - pkg: github.com/throttlesafe/terraform-provider-throttlesafe/internal/sim
 

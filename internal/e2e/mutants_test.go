@@ -53,13 +53,13 @@ func mutants() []mutant {
 		or("a member leaves its group before it serves in the new", "diff/repairs.go", "t.Health != fleet.Serving"),
 		{"an outdated member is not woken", "diff/power.go", "m.Off() && b.State == fleet.Running:", "m.Off() && b.State == fleet.Running && !(MUTANT && p.replace):"},
 		not("deaths after the plan are no error", "reconcile/loop.go", "len(c.Keep) < l.batch.Survivors"),
-		not("a start after the plan is not reported", "provider/diagnostics.go", "len(report.Switched) > 0"),
-		or("an unknown value hides a resize", "provider/plan_warnings.go", "!p.unsure()"),
+		before("a start after the plan is not reported", "explain/outcome.go", "if report.Short != nil {", "report.Switched = nil"),
+		or("an unknown value hides a resize", "explain/plan.go", "!p.Unsure()"),
 		or("outgoing members get the groups of another VPC", "diff/repairs.go", "slot.AllowsSubnet(m.Subnet)"),
 		before("one type's quota stops all", "launch/placer.go", "p.overQuota[pool.Type] = err", "for _, name := range slot.Types {\np.overQuota[name] = err\n}"),
 		not("a start without capacity is not tried again", "reconcile/setbacks.go", "is(fleet.ErrNoCapacity) && waits"),
 		before("a member is parked during its first boot", "diff/power.go", "return m.Fresh && !m.Off()", "return m.Fresh && !m.Off() && !m.ChecksPassed && r.batch.WaitForChecks"),
-		not("a stop erases local disks without a word", "provider/plan_warnings.go", "len(losing) > 0"),
+		not("a stop erases local disks without a word", "explain/plan.go", "len(losing) > 0"),
 		not("force_destroy does not lift stop protection", "reconcile/setbacks.go", "lifting && errors.Is(cause, fleet.ErrStopProtected)"),
 	}
 }

@@ -157,3 +157,8 @@ type Work struct {
 	Waves                               int
 	Pauses                              time.Duration
 }
+
+// KeysOf returns the slots' keys.
+func KeysOf(slots []*Slot) []string {
+	return Each(slots, func(slot *Slot) string { return slot.Key })
+}

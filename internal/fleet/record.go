@@ -99,6 +99,9 @@ func (r *Record) Holders() map[string]*Member {
 	return holders
 }
 
+// Empty is true if nothing exists, or can come to light, that state would have to remember.
+func (r *Record) Empty() bool { return len(r.Live())+len(r.Unanswered) == 0 }
+
 // Live returns the members that exist, whatever their role.
 func (r *Record) Live() []*Member {
 	return slices.DeleteFunc(slices.Clone(r.Members), func(m *Member) bool { return !m.Live() })

@@ -10,6 +10,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/path"
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
+	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/explain"
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/fleet"
 )
 
@@ -79,7 +80,7 @@ func (d *batchLookup) Read(ctx context.Context, req datasource.ReadRequest, resp
 	defer cancel()
 	identity, instances, err := runner.Find(limited, m.Name)
 	if err != nil {
-		diags.Append(lookupFailed(fmt.Sprintf("Batch %q could not be looked up", m.Name), err))
+		diags.AddError(fmt.Sprintf("Batch %q could not be looked up", m.Name), explain.LookupFailed(err))
 		return
 	}
 	m.ID, m.Finished = identity.ID, !identity.Pending

@@ -2,6 +2,7 @@ package provider
 
 import (
 	"context"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -11,6 +12,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/tfsdk"
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
+	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/explain"
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/fleet"
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/reconcile"
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/stored"
@@ -28,10 +30,10 @@ func (r *instanceBatch) ImportState(ctx context.Context, req resource.ImportStat
 	defer cancel()
 	found, err := runner.Import(limited, req.ID)
 	if err != nil {
-		diags.Append(importFailed(req.ID, err))
+		diags.AddError(fmt.Sprintf("Batch %q could not be imported", req.ID), explain.ImportFailed(err))
 		return
 	}
-	warnOfSkipped(diags, found.Name, found.Skipped)
+	r.account.situation(&fleet.Batch{Name: found.Name}, found.Record, diags).Skipped(found.Skipped...)
 
 	diags.Append(resp.State.SetAttribute(ctx, path.Root("name"), found.Name)...)
 	holders := found.Record.Holders()

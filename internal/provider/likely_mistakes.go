@@ -10,6 +10,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/diag"
 	"github.com/hashicorp/terraform-plugin-framework/path"
 
+	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/explain"
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/fleet"
 )
 
@@ -17,7 +18,7 @@ import (
 func (a *arguments) warnOfLikelyMistakes(diags *diag.Diagnostics) {
 	if stray := a.strayKeys(a.Triggers, a.keys()); len(stray) > 0 {
 		diags.AddAttributeWarning(path.Root("replace_triggers"), "replace_triggers names no member",
-			fmt.Sprintf("The batch has no member with the key %s, so that entry does nothing. Correct or remove it.", sample(stray)))
+			fmt.Sprintf("The batch has no member with the key %s, so that entry does nothing. Correct or remove it.", explain.Sample(stray)))
 	}
 	const encodedTwice = "The provider encodes user data itself, so the guest gets this base64 text and will not run it. "
 	if looksEncoded(a.UserData.ValueString()) {
@@ -32,7 +33,7 @@ func (a *arguments) warnOfLikelyMistakes(diags *diag.Diagnostics) {
 	}
 	if slices.SortFunc(encoded, fleet.CompareKeys); len(encoded) > 0 {
 		diags.AddAttributeWarning(path.Root("members"), "A member's user_data is base64 already",
-			encodedTwice+"Do not encode it for "+sample(encoded)+". Only the batch has user_data_base64.")
+			encodedTwice+"Do not encode it for "+explain.Sample(encoded)+". Only the batch has user_data_base64.")
 	}
 	spec := a.spec()
 	if spec.CPUCredits != "" && len(a.Template) == 0 && !slices.ContainsFunc(types, fleet.Burstable) && !a.unknown.within("instance_type", "fallback_instance_types", "members") {

@@ -66,7 +66,7 @@ func (o object) observed(b *fleet.Batch, record *fleet.Record) object {
 			running++
 		}
 	}
-	o.Keys, o.values = known(keysOf(b.Slots)), maps.Clone(o.values)
+	o.Keys, o.values = known(fleet.KeysOf(b.Slots)), maps.Clone(o.values)
 	o.values["id"] = rawString(b.ID)
 	o.values["region"], o.values["account_id"] = rawString(record.Location.Region), rawString(record.Location.Account)
 	o.values["running_count"] = tftypes.NewValue(tftypes.Number, running)
@@ -103,8 +103,8 @@ func (o object) applied(b *fleet.Batch, record *fleet.Record, err error) object 
 
 // planOutputs gives the member maps every key, and the prior value of each that the changes leave alone.
 func (p *planning) planOutputs(c *diff.Changes) {
-	b, planned, open := p.batch, &p.planned.perMember, c.OpenKeys()
-	planned.Keys = value[[]string]{is: keysOf(b.Slots), set: true, unknown: b.KeysUnknown}
+	b, planned, open := p.Batch, &p.planned.perMember, c.OpenKeys()
+	planned.Keys = value[[]string]{is: fleet.KeysOf(b.Slots), set: true, unknown: b.KeysUnknown}
 	for _, output := range memberOutputs() {
 		elements, before := make(map[string]value[string], len(b.Slots)), output.in(&p.prior.perMember).is
 		for _, slot := range b.Slots {
@@ -127,12 +127,12 @@ func (p *planning) planOutputs(c *diff.Changes) {
 		}
 	}
 	for _, slot := range slices.Concat(c.Launch, fleet.Each(c.Replace, func(r diff.Replacement) *fleet.Slot { return r.Slot })) {
-		if zone, before := p.record.ZoneOf(slot), p.prior.Zones.is[slot.Key].is; zone != "" && cmp.Or(before, zone) == zone {
+		if zone, before := p.Record.ZoneOf(slot), p.prior.Zones.is[slot.Key].is; zone != "" && cmp.Or(before, zone) == zone {
 			planned.Zones.is[slot.Key] = known(zone)
 		}
 	}
 	for _, k := range c.Keep {
-		if open[k.Slot.Key] && k.Member.Zone == p.record.ZoneOf(k.Slot) && k.Member.Zone != "" {
+		if open[k.Slot.Key] && k.Member.Zone == p.Record.ZoneOf(k.Slot) && k.Member.Zone != "" {
 			planned.Zones.is[k.Slot.Key] = known(k.Member.Zone)
 		}
 	}
@@ -152,7 +152,7 @@ func (p *planning) planAdoptedOutputs(slots []*fleet.Slot, instances []*fleet.In
 		for _, output := range memberOutputs() {
 			output.in(planned).is[slot.Key] = memberString(output.of(m))
 		}
-		settled := m.State == cmp.Or(p.batch.State, m.State) && (m.State == fleet.Running || m.State == fleet.Stopped)
+		settled := m.State == cmp.Or(p.Batch.State, m.State) && (m.State == fleet.Running || m.State == fleet.Stopped)
 		if !settled || m.MidResize() || p.args.unknown.within("instance_state") {
 			planned.PublicIPs.is[slot.Key] = value[string]{unknown: true}
 		}

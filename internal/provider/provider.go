@@ -2,7 +2,6 @@
 package provider
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -19,6 +18,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-go/tfprotov6"
 
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/awsapi"
+	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/explain"
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/fleet"
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/reconcile"
 )
@@ -132,7 +132,7 @@ func (p *throttlesafe) Configure(ctx context.Context, req provider.ConfigureRequ
 	client, err := awsapi.New(ctx, config)
 	switch chained, tooLong := errors.AsType[*awsapi.ChainedRoleError](err); {
 	case tooLong:
-		refuse(&resp.Diagnostics, path.Root("assume_role").AtListIndex(chained.Block).AtName("duration"), "%s Lower it: the provider renews the credentials.", describe(err))
+		refuse(&resp.Diagnostics, path.Root("assume_role").AtListIndex(chained.Block).AtName("duration"), "%s Lower it: the provider renews the credentials.", explain.Describe(err))
 	case errors.Is(err, awsapi.ErrNoRegion):
 		resp.Diagnostics.AddAttributeError(path.Root("region"), "No AWS region",
 			"Nothing was changed. Set region in the provider block, set AWS_REGION, or use a profile that has a region.")
@@ -154,10 +154,22 @@ func checkAccount(ctx context.Context, client *awsapi.Client, allowed []string, 
 	id, err := client.Session().AccountID(ctx)
 	switch {
 	case err != nil:
-		diags.AddAttributeError(path.Root("allowed_account_ids"), "Cannot tell which AWS account this is",
-			paragraphs(err.Error(), "Nothing was changed. "+cmp.Or(generalAdvice(err), "Check that STS can be reached.")))
+		diags.AddAttributeError(path.Root("allowed_account_ids"), "Cannot tell which AWS account this is", explain.LookupFailed(fmt.Errorf("asking STS: %w", err)))
 	case !slices.Contains(allowed, id):
 		diags.AddAttributeError(path.Root("allowed_account_ids"), "AWS account not allowed", fmt.Sprintf(
 			"The credentials are for account %s, which is not in allowed_account_ids. Nothing was changed. Use other credentials, or add the account.", id))
+	}
+}
+
+func (p *account) situation(b *fleet.Batch, record *fleet.Record, diags *diag.Diagnostics) *explain.Situation {
+	return &explain.Situation{To: diags, Batch: b, Record: record, Region: p.region}
+}
+
+// sayWhere adds the region to each warning. Terraform folds those that share a summary, and a name is unique only in its region.
+func (p *account) sayWhere(diags *diag.Diagnostics) {
+	for n, d := range *diags {
+		if _, placed := d.(diag.DiagnosticWithPath); d.Severity() == diag.SeverityWarning && !placed && p.region != "" {
+			(*diags)[n] = diag.NewWarningDiagnostic(d.Summary()+" ["+p.region+"]", d.Detail())
+		}
 	}
 }

@@ -50,11 +50,11 @@ func (r *instanceBatch) Create(ctx context.Context, req resource.CreateRequest, 
 
 	surplusShown := !planned.values[surplusCount].IsKnown()
 	report, err := runner.Create(limited, b, record, surplusShown)
-	s := r.account.situation(b, record)
-	s.warnOf(diags, report)
+	s := r.account.situation(b, record, diags)
+	s.Report(report)
 	if err != nil {
-		diags.Append(s.createFailed(err))
-		if isEmpty(record) {
+		s.CreateFailed(err)
+		if record.Empty() {
 			return
 		}
 	}
@@ -83,13 +83,13 @@ func (r *instanceBatch) Read(ctx context.Context, req resource.ReadRequest, resp
 	defer cancel()
 
 	report, err := runner.Read(limited, b, record)
-	s := r.account.situation(b, record)
+	s := r.account.situation(b, record, diags)
 	if err != nil {
-		diags.Append(s.readFailed(err))
+		s.ReadFailed(err)
 		return
 	}
-	s.warnOf(diags, report)
-	s.warnIfUnfinished(diags)
+	s.Report(report)
+	s.Unfinished()
 	record.Note(b)
 	save(ctx, &resp.State, resp.Private, prior.observed(b, record), record, diags)
 }
@@ -108,14 +108,14 @@ func (r *instanceBatch) Update(ctx context.Context, req resource.UpdateRequest, 
 	defer cancel()
 
 	report, err := runner.Update(limited, b, record)
-	s := r.account.situation(b, record)
+	s := r.account.situation(b, record, diags)
 	if _, elsewhere := errors.AsType[*reconcile.ElsewhereError](err); elsewhere {
-		diags.Append(s.readFailed(err))
+		s.ReadFailed(err)
 		return
 	}
-	s.warnOf(diags, report)
+	s.Report(report)
 	if err != nil {
-		diags.Append(s.updateFailed(err))
+		s.UpdateFailed(err)
 	}
 	record.Note(b)
 	save(ctx, &resp.State, resp.Private, planned.applied(b, record, err), record, diags)
@@ -136,14 +136,14 @@ func (r *instanceBatch) Delete(ctx context.Context, req resource.DeleteRequest, 
 	defer cancel()
 
 	report, err := runner.Delete(limited, b, record, successor)
-	s := r.account.situation(b, record)
-	s.leaving = err == nil
-	s.warnOf(diags, report)
+	s := r.account.situation(b, record, diags)
+	s.Leaving = err == nil
+	s.Report(report)
 	if err == nil {
-		s.warnOfSurvivors(diags)
+		s.Survivors()
 		return
 	}
-	diags.Append(s.deleteFailed(err))
+	s.DeleteFailed(err)
 	save(ctx, &resp.State, resp.Private, prior.observed(b, record), record, diags)
 	// A later destroy must not think that it has a successor.
 	store[fleet.Owner](ctx, resp.Private, successorKey, nil, diags)
@@ -159,6 +159,3 @@ func estimate(b *fleet.Batch, record *fleet.Record) fleet.Work {
 	changes := diff.Compute(b, record, diff.Everything())
 	return reconcile.Estimate(b, &changes)
 }
-
-// isEmpty is true if nothing exists, or can come to light, that state would have to remember.
-func isEmpty(record *fleet.Record) bool { return len(record.Live())+len(record.Unanswered) == 0 }

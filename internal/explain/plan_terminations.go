@@ -1,4 +1,4 @@
-package provider
+package explain
 
 import (
 	"cmp"
@@ -6,8 +6,6 @@ import (
 	"maps"
 	"slices"
 	"strings"
-
-	"github.com/hashicorp/terraform-plugin-framework/diag"
 
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/diff"
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/fleet"
@@ -32,19 +30,19 @@ func because(reason diff.Reason) string {
 	}[reason]
 }
 
-// atRisk returns the instances that the apply will or may terminate.
-func (p *planning) atRisk(c *diff.Changes) []*fleet.Member {
-	members := fleet.Each(c.Terminations(), func(t diff.Termination) *fleet.Member { return t.Member })
-	if !p.unsure() {
+// AtRisk returns the instances that the apply will or may terminate.
+func (p *Plan) AtRisk() []*fleet.Member {
+	members := fleet.Each(p.Terminations(), func(t diff.Termination) *fleet.Member { return t.Member })
+	if !p.Unsure() {
 		return members
 	}
 	// Which spare fits where depends on every slot.
-	for _, k := range c.Keep {
+	for _, k := range p.Keep {
 		if k.Member.Role() == fleet.Spare {
 			members = append(members, k.Member)
 		}
 	}
-	for _, r := range c.Replace {
+	for _, r := range p.Replace {
 		if r.Successor != nil {
 			members = append(members, r.Successor)
 		}
@@ -52,47 +50,47 @@ func (p *planning) atRisk(c *diff.Changes) []*fleet.Member {
 	return members
 }
 
-// unsure is true if unknown values leave open what is terminated.
-func (p *planning) unsure() bool {
-	return p.batch.KeysUnknown || p.args.unknown.within("replace_outdated_members", "resize_in_place") ||
-		slices.ContainsFunc(p.batch.Slots, func(s *fleet.Slot) bool { return s.SpecUnknown || s.TriggerUnknown })
+// Unsure is true if unknown values leave open what is terminated.
+func (p *Plan) Unsure() bool {
+	return p.Batch.KeysUnknown || p.Unknown("replace_outdated_members", "resize_in_place") ||
+		slices.ContainsFunc(p.Batch.Slots, func(s *fleet.Slot) bool { return s.SpecUnknown || s.TriggerUnknown })
 }
 
-func (p *planning) warnOfTerminations(c *diff.Changes) {
-	total := len(p.atRisk(c))
+func (p *Plan) warnOfTerminations() {
+	total := len(p.AtRisk())
 	if total == 0 {
 		return
 	}
-	if p.batch.KeysUnknown {
-		p.diags.AddWarning(fmt.Sprintf("Batch %q: this apply may terminate up to %s", p.batch.Name, plural(total, "instance")),
+	if p.Batch.KeysUnknown {
+		p.warn(fmt.Sprintf(": this apply may terminate up to %s", plural(total, "instance")),
 			"instance_count or members is unknown until apply, so the plan cannot tell which members stay. To see that first, apply what it depends on with -target.")
 		return
 	}
 	byReason := map[diff.Reason][]string{}
-	for _, t := range c.Terminations() {
+	for _, t := range p.Terminations() {
 		byReason[t.Reason] = append(byReason[t.Reason], cmp.Or(t.Key, t.Member.ID))
 	}
 	var lines []string
 	for _, reason := range slices.Sorted(maps.Keys(byReason)) {
-		lines = append(append(lines, line(byReason[reason], because(reason))), p.causes(c, reason)...)
+		lines = append(append(lines, line(byReason[reason], because(reason))), p.causes(reason)...)
 	}
-	if spares := total - len(c.Terminations()); spares > 0 {
+	if spares := total - len(p.Terminations()); spares > 0 {
 		lines = append(lines, fmt.Sprintf("- %d left by an interrupted apply, if the values that are unknown until apply leave no use for them", spares))
 	}
 	verb, pace := "will", ""
-	if p.unsure() {
+	if p.Unsure() {
 		verb = "may"
 	}
-	if len(c.Replace) > 0 {
+	if len(p.Replace) > 0 {
 		pace = fmt.Sprintf("Replacements go a few at a time, with at most %d extra and %d unavailable. An extra one that does not become healthy is terminated.",
-			p.batch.Roll.Surge, p.batch.Roll.Unavailable)
+			p.Batch.Roll.Surge, p.Batch.Roll.Unavailable)
 	}
-	p.diags.AddWarning(fmt.Sprintf("Batch %q: this apply %s terminate %s", p.batch.Name, verb, plural(total, "instance")),
-		paragraphs(strings.Join(lines, "\n"), pace, p.waysToKeep(c)))
+	p.warn(fmt.Sprintf(": this apply %s terminate %s", verb, plural(total, "instance")),
+		paragraphs(strings.Join(lines, "\n"), pace, p.waysToKeep()))
 }
 
 // causes names the arguments behind a reason, with their old and new values.
-func (p *planning) causes(c *diff.Changes, reason diff.Reason) (lines []string) {
+func (p *Plan) causes(reason diff.Reason) (lines []string) {
 	add := func(d fleet.Difference) {
 		line := fmt.Sprintf("    %s: %s -> %s", d.Argument, cmp.Or(d.Old, "(unset)"), cmp.Or(d.New, "(unset)"))
 		if d.Argument == fleet.UserDataSetting || max(len(d.Old), len(d.New)) > longestValueShown {
@@ -102,11 +100,11 @@ func (p *planning) causes(c *diff.Changes, reason diff.Reason) (lines []string) 
 			lines = append(lines, line)
 		}
 	}
-	for _, t := range c.Terminations() {
-		switch slot := p.batch.Slot(t.Key); {
+	for _, t := range p.Terminations() {
+		switch slot := p.Batch.Slot(t.Key); {
 		case t.Reason != reason:
 		case reason == diff.SpecChanged:
-			for _, d := range c.Differences(slot, t.Member) {
+			for _, d := range p.Differences(slot, t.Member) {
 				add(d)
 			}
 		case reason == diff.TypeDropped:
@@ -116,9 +114,9 @@ func (p *planning) causes(c *diff.Changes, reason diff.Reason) (lines []string) 
 		}
 	}
 	if reason == diff.Unknown {
-		candidates := append(launchArguments(), "members", "replace_triggers", "adopt_instance_ids")
+		candidates := append(slices.Clone(p.LaunchArguments), "members", "replace_triggers", "adopt_instance_ids")
 		for _, name := range slices.Sorted(slices.Values(candidates)) {
-			if p.args.unknown.within(name) {
+			if p.Unknown(name) {
 				lines = append(lines, fmt.Sprintf("    %s: (known after apply)", name))
 			}
 		}
@@ -127,12 +125,12 @@ func (p *planning) causes(c *diff.Changes, reason diff.Reason) (lines []string) 
 }
 
 // waysToKeep is for replacements that the user may not have expected.
-func (p *planning) waysToKeep(c *diff.Changes) string {
+func (p *Plan) waysToKeep() string {
 	because := func(reasons ...diff.Reason) bool {
-		return slices.ContainsFunc(c.Replace, func(r diff.Replacement) bool { return slices.Contains(reasons, r.Reason) })
+		return slices.ContainsFunc(p.Replace, func(r diff.Replacement) bool { return slices.Contains(reasons, r.Reason) })
 	}
 	switch {
-	case p.batch.ResizeInPlace && because(diff.SpecChanged, diff.TypeDropped):
+	case p.Batch.ResizeInPlace && because(diff.SpecChanged, diff.TypeDropped):
 		return "resize_in_place does not apply: it covers only a new type and larger volumes, and no spot member."
 	case because(diff.TypeDropped):
 		return "resize_in_place changes the type and keeps the machine. To keep a member that was resized by hand, " +
@@ -141,9 +139,9 @@ func (p *planning) waysToKeep(c *diff.Changes) string {
 	return ""
 }
 
-// warnOfTakeover says what a create will do with the instances of earlier attempts.
-func (p *planning) warnOfTakeover(c *diff.Changes) {
-	found := slices.DeleteFunc(p.record.Live(), func(m *fleet.Member) bool { return m.Origin == fleet.Inherited })
+// Takeover says what a create will do with the instances of earlier attempts.
+func (p *Plan) Takeover(terminates bool) {
+	found := slices.DeleteFunc(p.Record.Live(), func(m *fleet.Member) bool { return m.Origin == fleet.Inherited })
 	if len(found) == 0 {
 		return
 	}
@@ -151,21 +149,22 @@ func (p *planning) warnOfTakeover(c *diff.Changes) {
 	summary := "this apply takes over " + plural(len(found), "instance")
 	detail := fmt.Sprintf("An unfinished create of this name (%s) left %s. This one takes over those that still run then and that it has room for.",
 		strings.Join(ids, ", "), plural(len(found), "instance"))
-	if surplus := len(p.atRisk(c)); !p.planned.values[surplusCount].IsKnown() {
+	if surplus := len(p.AtRisk()); terminates {
 		summary = "this apply will terminate " + plural(surplus, "instance")
-		if p.unsure() {
+		if p.Unsure() {
 			summary = "this apply may terminate up to " + plural(surplus, "instance")
 		}
 		detail += " It terminates the rest, with any more that it left and that EC2 does not list yet. " +
 			"A plan that was made before these were listed does not permit that: Terraform then stops with an \"inconsistent final plan\", and you plan again."
 	}
-	p.diags.AddWarning(fmt.Sprintf("Batch %q: %s", p.batch.Name, summary), detail)
+	p.warn(": "+summary, detail)
 }
 
-func renameWarning(oldName string, record *fleet.Record, nameKnown bool) diag.Diagnostic {
+// Rename warns that a new name replaces the batch.
+func (s *Situation) Rename(nameKnown bool) {
 	detail := "A new name replaces the whole batch at once, without a roll."
 	if !nameKnown {
 		detail = "name is unknown until apply, so Terraform replaces the whole batch at once, even if the name turns out the same."
 	}
-	return diag.NewWarningDiagnostic(fmt.Sprintf("Batch %q: this apply will terminate %s", oldName, plural(len(record.Live()), "instance")), detail)
+	s.warn(": this apply will terminate "+plural(len(s.Record.Live()), "instance"), detail)
 }

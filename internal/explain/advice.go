@@ -1,4 +1,4 @@
-package provider
+package explain
 
 import (
 	"cmp"
@@ -12,7 +12,7 @@ import (
 )
 
 // advice is what to do about an error in this batch's situation, before running the command again.
-func (s *situation) advice(err error, command string) string {
+func (s *Situation) advice(err error, command string) string {
 	is := func(kind error) bool { return errors.Is(err, kind) }
 	elsewhere, misplaced := errors.AsType[*reconcile.ElsewhereError](err)
 	refusal, refused := errors.AsType[*reconcile.RefusedError](err)
@@ -34,33 +34,33 @@ func (s *situation) advice(err error, command string) string {
 	return cmp.Or(generalAdvice(err), "Correct the cause, then "+command+" again.")
 }
 
-func (s *situation) surges() bool {
-	return s.batch.Roll.Surge > 0 && len(diff.Compute(s.batch, s.record, diff.Everything()).Replace) > 0
+func (s *Situation) surges() bool {
+	return s.Batch.Roll.Surge > 0 && len(diff.Compute(s.Batch, s.Record, diff.Everything()).Replace) > 0
 }
 
 // withLess says how to get by with the room that there is.
-func (s *situation) withLess() string {
-	switch holders := len(s.record.Holders()); {
-	case holders == len(s.batch.Slots) && s.surges():
+func (s *Situation) withLess() string {
+	switch holders := len(s.Record.Holders()); {
+	case holders == len(s.Batch.Slots) && s.surges():
 		return " rolling_update with max_surge = 0 rolls without extra instances."
-	case holders == 0 || holders >= s.batch.Min:
+	case holders == 0 || holders >= s.Batch.Min:
 		return ""
-	case s.batch.Min < len(s.batch.Slots):
-		return fmt.Sprintf(" min_instance_count is %d, which is more than there is room for.", s.batch.Min)
+	case s.Batch.Min < len(s.Batch.Slots):
+		return fmt.Sprintf(" min_instance_count is %d, which is more than there is room for.", s.Batch.Min)
 	}
 	return " min_instance_count accepts a smaller batch."
 }
 
-func (s *situation) protectionAdvice(fromTermination bool) string {
+func (s *Situation) protectionAdvice(fromTermination bool) string {
 	option := "--no-disable-api-stop"
 	if fromTermination {
 		option = "--no-disable-api-termination"
 	}
-	text := fmt.Sprintf("Lift the protection of each, then run the command again:\n\n  aws ec2 modify-instance-attribute --region %s %s --instance-id ID", s.region, option)
+	text := fmt.Sprintf("Lift the protection of each, then run the command again:\n\n  aws ec2 modify-instance-attribute --region %s %s --instance-id ID", s.Region, option)
 	switch {
-	case s.batch.ForceDestroy:
+	case s.Batch.ForceDestroy:
 		return text
-	case s.record.Unfinished:
+	case s.Record.Unfinished:
 		// Terraform never updates a tainted resource, so a new force_destroy would not reach its state.
 		return paragraphs(text, "Or run terraform untaint, and apply force_destroy = true. That is saved even if the apply falls short.")
 	}

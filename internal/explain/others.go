@@ -1,11 +1,9 @@
-package provider
+package explain
 
 import (
 	"fmt"
 	"slices"
 	"strings"
-
-	"github.com/hashicorp/terraform-plugin-framework/diag"
 
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/fleet"
 )
@@ -15,16 +13,17 @@ import (
 // idsInACommand is the most instance IDs that a suggested command spells out.
 const idsInACommand = 20
 
-func (s *situation) warnOfOthers(diags *diag.Diagnostics) {
-	for _, other := range s.record.Others {
+// Others warns of each other batch of the name.
+func (s *Situation) Others() {
+	for _, other := range s.Record.Others {
 		if other.InState {
 			continue
 		}
 		count := plural(len(other.Instances), "instance")
 		if other.Unproven {
-			diags.AddWarning(fmt.Sprintf("Batch %q: its tags (%s) are on %s that it does not hold", s.batch.Name, other.ID, plural(len(other.Instances), "spot instance")), paragraphs(
+			s.warn(fmt.Sprintf(": its tags (%s) are on %s that it does not hold", other.ID, plural(len(other.Instances), "spot instance")),
 				"They lack the provider's client token. Either they are copies, or an apply was killed just after launching them. The batch does not touch them.",
-				"If they are not copies, take them in with adopt_instance_ids, or remove them:", s.terminateByID(other.Instances)))
+				"If they are not copies, take them in with adopt_instance_ids, or remove them:", s.terminateByID(other.Instances))
 			continue
 		}
 		summary := fmt.Sprintf("another batch of this name (%s) has %s", other.ID, count)
@@ -32,48 +31,48 @@ func (s *situation) warnOfOthers(diags *diag.Diagnostics) {
 			summary = fmt.Sprintf("an earlier attempt (%s) left %s with another launch spec", other.ID, count)
 		}
 		what := "They are not members of this batch, and it does not touch them."
-		if other.Blocks(s.record) && !s.leaving {
+		if other.Blocks(s.Record) && !s.Leaving {
 			what += " While they live, it launches nothing."
 		}
-		diags.AddWarning(fmt.Sprintf("Batch %q: %s", s.batch.Name, summary), paragraphs(
+		s.warn(": "+summary,
 			what+" If this plan destroys them as a deposed object or under another address, ignore this. "+
 				"If another configuration or workspace has them, give each its own name.",
 			"If state was lost or restored, and they are the ones to keep:", s.importCommands(other),
-			"To remove them:", s.terminateCommand(other.ID, other.Instances)))
+			"To remove them:", s.terminateCommand(other.ID, other.Instances))
 	}
 }
 
-func (s *situation) importCommands(other fleet.Other) string {
+func (s *Situation) importCommands(other fleet.Other) string {
 	id := other.ID
-	if len(s.record.Others) == 1 && len(s.record.Live()) == 0 {
-		id = s.batch.Name
+	if len(s.Record.Others) == 1 && len(s.Record.Live()) == 0 {
+		id = s.Batch.Name
 	}
 	command := "  terraform import ADDRESS " + shellQuote(id)
 	switch {
-	case s.leaving || s.record.Unfinished && isEmpty(s.record) || s.batch.ID == "":
+	case s.Leaving || s.Record.Unfinished && s.Record.Empty() || s.Batch.ID == "":
 		return command
-	case isEmpty(s.record):
+	case s.Record.Empty():
 		return "  terraform state rm ADDRESS\n" + command
 	}
-	return fmt.Sprintf("  terraform state rm ADDRESS\n%s\n\nThe next plan then reports this batch's %s in the same way.", command, plural(len(s.record.Live()), "instance"))
+	return fmt.Sprintf("  terraform state rm ADDRESS\n%s\n\nThe next plan then reports this batch's %s in the same way.", command, plural(len(s.Record.Live()), "instance"))
 }
 
 // terminateCommand spares copies, which have the batch's tags but not our client token.
-func (s *situation) terminateCommand(batchID string, instances []string) string {
+func (s *Situation) terminateCommand(batchID string, instances []string) string {
 	if len(instances) <= idsInACommand {
 		return s.terminateByID(instances)
 	}
 	return fmt.Sprintf("  aws ec2 describe-instances --region %s --filters Name=tag:%s,Values=%s 'Name=client-token,Values=%s*'"+
 		" --query 'Reservations[].Instances[].InstanceId' --output text | xargs -n 1000 %s",
-		s.region, fleet.TagID, shellQuote(batchID), fleet.TokenPrefix, strings.TrimSpace(s.terminateByID(nil)))
+		s.Region, fleet.TagID, shellQuote(batchID), fleet.TokenPrefix, strings.TrimSpace(s.terminateByID(nil)))
 }
 
-func (s *situation) terminateByID(instances []string) string {
-	return "  aws ec2 terminate-instances --region " + s.region + " --instance-ids " + strings.Join(instances, " ")
+func (s *Situation) terminateByID(instances []string) string {
+	return "  aws ec2 terminate-instances --region " + s.Region + " --instance-ids " + strings.Join(instances, " ")
 }
 
-func (s *situation) nameInUseAdvice() string {
-	blocker := s.record.Others[slices.IndexFunc(s.record.Others, func(o fleet.Other) bool { return o.Blocks(s.record) })]
+func (s *Situation) nameInUseAdvice() string {
+	blocker := s.Record.Others[slices.IndexFunc(s.Record.Others, func(o fleet.Other) bool { return o.Blocks(s.Record) })]
 	return paragraphs(
 		"If it is this batch and its state was lost, take it in, with this resource's address:", s.importCommands(blocker),
 		"If it is the object that create_before_destroy is replacing, or a deposed one, apply under a name that is not in use. "+
@@ -81,26 +80,26 @@ func (s *situation) nameInUseAdvice() string {
 		"If this apply destroys it under another address, apply again. Otherwise choose another name.")
 }
 
-// warnOfSurvivors follows a Delete that has left members running for the Create that replaces it.
-func (s *situation) warnOfSurvivors(diags *diag.Diagnostics) {
-	left := s.record.Live()
+// Survivors follows a Delete that has left members running for the Create that replaces it.
+func (s *Situation) Survivors() {
+	left := s.Record.Live()
 	if len(left) == 0 {
 		return
 	}
 	next := "In that case apply again to take them over."
 	if own := fleet.IDs(slices.DeleteFunc(slices.Clone(left), (*fleet.Member).Borrowed)); len(own) > 0 {
-		next = paragraphs("In that case apply again to take them over, or remove them:", s.terminateCommand(s.batch.ID, own))
+		next = paragraphs("In that case apply again to take them over, or remove them:", s.terminateCommand(s.Batch.ID, own))
 	}
-	diags.AddWarning(fmt.Sprintf("Batch %q (%s): %s left running for its replacement", s.batch.Name, s.batch.ID, plural(len(left), "instance")), paragraphs(
+	s.warn(fmt.Sprintf(" (%s): %s left running for its replacement", s.Batch.ID, plural(len(left), "instance")),
 		fmt.Sprintf("The create that comes next takes them over: %s. If this apply ends before that, they are in no state, "+
-			"and terraform destroy will not find them.", sample(fleet.IDs(left))), next))
+			"and terraform destroy will not find them.", Sample(fleet.IDs(left))), next)
 }
 
-// warnOfGivingBack is for a plan, and again for its apply.
-func (s *situation) warnOfGivingBack(diags *diag.Diagnostics, verb string, ids []string) {
+// GivingBack is for a plan, and again for its apply.
+func (s *Situation) GivingBack(verb string, ids []string) {
 	if len(ids) > 0 {
-		diags.AddWarning(fmt.Sprintf("Batch %q: this apply %s %s", s.batch.Name, verb, plural(len(ids), "instance")), fmt.Sprintf(
+		s.warn(": this apply "+verb+" "+plural(len(ids), "instance"), fmt.Sprintf(
 			"No apply has adopted %s with success, so the batch does not terminate them. They only lose its %s tags. "+
-				"Any other tags, security groups and target groups that it has given them stay.", sample(ids), fleet.TagPrefix))
+				"Any other tags, security groups and target groups that it has given them stay.", Sample(ids), fleet.TagPrefix))
 	}
 }

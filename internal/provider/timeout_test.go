@@ -6,6 +6,7 @@ import (
 	"testing"
 	"testing/synctest"
 
+	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/explain"
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/reconcile"
 )
 
@@ -15,7 +16,7 @@ func TestALookupGetsNoAdviceThatIsMeantForTheResource(t *testing.T) {
 		defer cancel()
 		<-limited.Done()
 		for err, unfit := range map[error]string{context.Cause(limited): "timeouts block", reconcile.ErrNotFound: "import"} {
-			if detail := lookupFailed("", err).Detail(); strings.Contains(detail, unfit) {
+			if detail := explain.LookupFailed(err); strings.Contains(detail, unfit) {
 				t.Errorf("the advice speaks of the %s:\n%s", unfit, detail)
 			}
 		}

@@ -1,4 +1,5 @@
-package provider
+// Package explain words what a plan will do, and how an operation has ended. It knows no framework type.
+package explain
 
 import (
 	"context"
@@ -12,8 +13,8 @@ import (
 
 const keysShown = 5
 
-// describe words an error as a sentence.
-func describe(err error) string {
+// Describe words an error as a sentence.
+func Describe(err error) string {
 	text := strings.TrimSuffix(strings.ReplaceAll(err.Error(), context.Canceled.Error(), "interrupted"), ".") + "."
 	if word, _, _ := strings.Cut(text, " "); strings.ContainsAny(word, "_") {
 		return text // an argument's name keeps its spelling
@@ -27,7 +28,8 @@ func paragraphs(parts ...string) string {
 
 func shellQuote(s string) string { return "'" + strings.ReplaceAll(s, "'", `'\''`) + "'" }
 
-func sample(keys []string) string { return quoted(keys, keysShown) }
+// Sample quotes the first few of the keys.
+func Sample(keys []string) string { return quoted(keys, keysShown) }
 
 func quoted(keys []string, most int) string { return list(fleet.Each(keys, strconv.Quote), most) }
 

@@ -1,0 +1,161 @@
+package explain
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+
+	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/diff"
+	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/fleet"
+	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/reconcile"
+)
+
+// Every error here has three parts: what happened, what exists now, and what to do next.
+
+// resumeNote is also true under Pulumi, which saves no state after an error.
+const resumeNote = "The next apply keeps the running members and adds only the rest, provided that the block is not renamed without a moved block, " +
+	"that name is known at plan time, and that it and the launch spec are unchanged. It terminates those that the configuration no longer has room for. " +
+	"Terraform calls this replacing a tainted resource, and terraform destroy removes them all."
+
+const noStateNote = "A tool that saves no state after an error, such as Pulumi, resumes too, but has to import the batch by name before it can destroy it."
+
+// Diagnostics takes what is said.
+type Diagnostics interface {
+	AddWarning(summary, detail string)
+	AddError(summary, detail string)
+}
+
+// Situation is what can be said of a batch.
+type Situation struct {
+	To     Diagnostics
+	Batch  *fleet.Batch
+	Record *fleet.Record
+	Region string
+	// Leaving is true if the batch is about to leave state.
+	Leaving bool
+}
+
+// warn and fail take the rest of a summary that starts with the batch's name, and paragraphs.
+func (s *Situation) warn(summary string, detail ...string) {
+	s.To.AddWarning(fmt.Sprintf("Batch %q%s", s.Batch.Name, summary), paragraphs(detail...))
+}
+
+func (s *Situation) fail(summary string, detail ...string) {
+	s.To.AddError(fmt.Sprintf("Batch %q%s", s.Batch.Name, summary), paragraphs(detail...))
+}
+
+// CreateFailed follows a create that did not finish.
+func (s *Situation) CreateFailed(err error) {
+	next := s.advice(err, "apply")
+	if errors.Is(err, reconcile.ErrNameInUse) {
+		next = s.nameInUseAdvice()
+	}
+	if s.Record.Empty() {
+		s.fail(" was not created", Describe(err), "This apply left no instance running, and saved no state.", next)
+	} else {
+		s.fail(" is unfinished: "+s.tally(), Describe(err), s.standing("It has")+" "+resumeNote, noStateNote, next)
+	}
+}
+
+// UpdateFailed follows an update that has left something to do.
+func (s *Situation) UpdateFailed(err error) {
+	tally, c := s.tally(), diff.Compute(s.Batch, s.Record, diff.Everything())
+	if len(c.Replace)+len(c.Resize)+len(c.Grow) > 0 {
+		tally = fmt.Sprintf("%d of %d members are still outdated", len(c.Replace)+max(len(c.Resize), len(c.Grow)), len(s.Batch.Slots))
+	} else if waiting := len(c.Park) + len(c.Wake); waiting > 0 {
+		tally = fmt.Sprintf("%d of %d members are not %s", waiting, len(s.Batch.Slots), cmp.Or(s.Batch.State, fleet.Running))
+	} else if len(c.Launch) == 0 {
+		tally = "changes are left"
+	}
+	s.fail(" was not fully updated: "+tally, Describe(err), s.standing("State lists")+" The next plan shows what is left to do.", s.advice(err, "apply"))
+}
+
+// DeleteFailed follows a destroy that has left instances.
+func (s *Situation) DeleteFailed(err error) {
+	s.fail(" was not fully destroyed: "+plural(len(s.Record.Live()), "instance")+" left", Describe(err), s.standing("State lists"), s.advice(err, "destroy"))
+}
+
+// ReadFailed follows an operation that did not get to change anything.
+func (s *Situation) ReadFailed(err error) {
+	s.fail(" could not be read", Describe(err), "Neither the instances nor the state were changed.", s.advice(err, "try"))
+}
+
+// ImportFailed is LookupFailed for an import.
+func ImportFailed(err error) (detail string) {
+	if detail = LookupFailed(err); errors.Is(err, reconcile.ErrNotFound) {
+		detail += " The import ID is the batch's name, or its ID. Instances that the provider did not launch come in through adopt_instance_ids."
+	}
+	return detail
+}
+
+// LookupFailed words an error that has changed nothing.
+func LookupFailed(err error) (detail string) {
+	return paragraphs(Describe(err), "Nothing was changed.", cmp.Or(generalAdvice(err), "Correct the cause, then try again."))
+}
+
+// Skipped warns of the steps that were left out, as they failed.
+func (s *Situation) Skipped(skipped ...error) {
+	for _, err := range skipped {
+		var next string
+		if errors.Is(err, fleet.ErrDenied) {
+			next = "Grant the action named above to have it done. The provider's IAM guide lists all that it can use."
+		}
+		s.warn(": a lookup was skipped", Describe(err), next)
+	}
+}
+
+// Report turns an operation's report into warnings.
+func (s *Situation) Report(report reconcile.Report) {
+	if report.Short != nil {
+		s.warn(" is short: "+s.tally(), Describe(report.Short), "The next apply tries to fill the empty keys, which a refresh shows as null in the outputs.")
+	}
+	if report.StillPending != nil {
+		s.warn(" is complete, but not yet marked so", Describe(report.StillPending),
+			"The tags of some members may still show it as unfinished, so another batch of this name could take them over. Apply again to correct them.")
+	}
+	if n := len(report.PoweredOff); n > 0 {
+		s.warn(": "+plural(n, "member")+" did not keep running", list(report.PoweredOff, keysShown)+".",
+			"They are members all the same. If they should run, check the image and the user data.")
+	}
+	if n := len(report.Switched); n > 0 {
+		s.warn(": "+plural(n, "member")+" changed state after the plan was made",
+			fmt.Sprintf("Not %s: %s. Apply again to correct that.", s.Batch.State, list(report.Switched, keysShown)))
+	}
+	if n := len(report.Idle); n > 0 {
+		s.warn(" has "+plural(n, "instance")+" more than it needs", "They still run: "+Sample(report.Idle)+". State tracks them, and the next plan shows their termination.")
+	}
+	if n := len(report.Lost); n > 0 {
+		s.warn(" has lost "+plural(n, "member")+" to a batch of another name", "The tags of "+Sample(report.Lost)+" now name another batch, which has adopted them. "+
+			"This one no longer touches them. Remove them from the adopt_instance_ids of one of the two.")
+	}
+	s.GivingBack("gave back", report.GivenBack)
+	s.Skipped(report.Skipped...)
+	s.Others()
+}
+
+// Unfinished warns if the batch's create has not completed.
+func (s *Situation) Unfinished() {
+	if s.Record.Unfinished {
+		s.warn(" is unfinished, with "+plural(len(s.Record.Live()), "instance"), resumeNote)
+	}
+}
+
+func (s *Situation) tally() string {
+	text := fmt.Sprintf("%d of %d members exist", len(s.Record.Holders()), len(s.Batch.Slots))
+	if len(s.Record.Unanswered) > 0 {
+		text += ", perhaps more"
+	}
+	return text
+}
+
+func (s *Situation) standing(subject string) string {
+	holders := len(s.Record.Holders())
+	text := fmt.Sprintf("%s %s.", subject, plural(holders, "live member"))
+	if extra := len(s.Record.Live()) - holders; extra > 0 {
+		text += fmt.Sprintf(" It also has %s without a key; the next apply uses or terminates them.", plural(extra, "instance"))
+	}
+	if len(s.Record.Unanswered) > 0 {
+		text += " A launch went unanswered; the next run finds whatever it started."
+	}
+	return text
+}

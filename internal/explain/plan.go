@@ -1,0 +1,188 @@
+package explain
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/diff"
+	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/fleet"
+)
+
+const tagKeysShown = 50
+
+// Plan is what can be said of the changes of a plan.
+type Plan struct {
+	*Situation
+	*diff.Changes
+	// Unknown reports whether any of the arguments holds a value that is unknown until apply, and Changed whether any is edited.
+	Unknown, Changed func(arguments ...string) bool
+	LaunchArguments  []string
+	// SharedTypes is the batch's own instance types.
+	SharedTypes []string
+}
+
+// Update warns of all that an update will do, and returns the running members that it may stop.
+func (p *Plan) Update() (stopping []diff.Kept) {
+	p.warnOfTerminations()
+	stopping = slices.Concat(p.Park, p.warnOfResizes())
+	p.warnOfUnknownPower()
+	p.warnOfRepairs()
+	p.warnOfRemovedTags()
+	return slices.DeleteFunc(stopping, func(k diff.Kept) bool { return k.Member.Off() })
+}
+
+// warnOfResizes returns the members that are, or may be, stopped for a new type.
+func (p *Plan) warnOfResizes() (stopping []diff.Kept) {
+	var lines []string
+	verb, pace := "will", fmt.Sprintf("    Those that run are drained, stopped and started, %d at a time, and lose an automatic public address.", max(p.Batch.Roll.Unavailable, 1))
+	if len(p.Resize) > 0 {
+		k := p.Resize[0]
+		lines = append(lines, line(keptKeys(p.Resize), fmt.Sprintf("get a new instance_type, such as %s -> %s", k.Member.Type, k.Slot.Types[0])), pace)
+	}
+	open := p.mayResize()
+	if len(open) > 0 {
+		verb, lines = "may", append(lines, line(keptKeys(open), "may get a new instance_type, depending on values that are unknown until apply"), pace)
+	}
+	if len(p.Grow) > 0 {
+		lines = append(lines, line(keptKeys(p.Grow), "get a larger volume_size"), "    They keep running. The guest has to extend its file system.")
+	}
+	if len(lines) > 0 {
+		p.warn(fmt.Sprintf(": this apply %s resize members in place", verb), strings.Join(lines, "\n"))
+	}
+	return slices.Concat(p.Resize, open)
+}
+
+// mayResize returns the members that unknown values keep the diff from resizing, and that may be resized once those are known.
+func (p *Plan) mayResize() (open []diff.Kept) {
+	if !p.Unsure() || !p.Batch.ResizeInPlace && !p.Unknown("resize_in_place") {
+		return nil
+	}
+	typesUnknown, certain := p.Unknown("instance_type", "fallback_instance_types", "members"), map[*fleet.Member]bool{}
+	for _, k := range p.Resize {
+		certain[k.Member] = true
+	}
+	for key, m := range p.Record.Holders() {
+		slot := p.Batch.Slot(key)
+		if slot == nil && p.Batch.KeysUnknown {
+			slot = &fleet.Slot{Key: key, Types: p.SharedTypes}
+		}
+		if slot != nil && !m.Spot && !certain[m] && (typesUnknown || !slot.AllowsType(m.Type)) {
+			open = append(open, diff.Kept{Slot: slot, Member: m})
+		}
+	}
+	return open
+}
+
+// warnOfUnknownPower is for stops and starts that unknown values keep the diff from listing.
+func (p *Plan) warnOfUnknownPower() {
+	differs := func(m *fleet.Member) bool { return m.Off() != (p.Batch.State == fleet.Stopped) }
+	if live := p.Record.Live(); p.Unknown("instance_state") && len(live) > 0 || p.Batch.KeysUnknown && p.Batch.State != "" && slices.ContainsFunc(live, differs) {
+		p.warn(": this apply may stop or start members",
+			"instance_state, instance_count or members is unknown until apply, so the plan cannot tell which.")
+	}
+}
+
+// InstanceStore names the members whose local disks a stop erases. local holds the types that have any.
+func (p *Plan) InstanceStore(stopping []diff.Kept, local map[string]bool, err error) {
+	if err != nil {
+		p.Skipped(fmt.Errorf("a stop erases instance store, and whether the members have any was not checked: %w", err))
+	}
+	if losing := slices.DeleteFunc(slices.Clone(stopping), func(k diff.Kept) bool { return !local[k.Member.Type] }); len(losing) > 0 {
+		p.warn(": stopping erases the local disks of "+plural(len(losing), "member"),
+			line(keptKeys(losing), "have instance store, as "+losing[0].Member.Type+" does"), "All that is on it is lost when they stop. EBS volumes are kept.")
+	}
+}
+
+// warnOfRemovedTags names the keys that no diff of an argument shows.
+func (p *Plan) warnOfRemovedTags() {
+	var keys []string
+	for _, edit := range p.Edits {
+		if edit.Action == fleet.Untag {
+			keys = append(keys, edit.Tags.Keys()...)
+		}
+	}
+	keys = slices.DeleteFunc(keys, func(key string) bool {
+		return strings.HasPrefix(key, fleet.TagPrefix) || slices.Contains(p.Record.TagKeys, key) || slices.Contains(p.Record.VolumeTagKeys, key)
+	})
+	if len(keys) > 0 {
+		p.warn(": this apply removes tags that it did not set", p.lostTags(keys))
+	}
+}
+
+func (p *Plan) lostTags(keys []string) string {
+	keys, verb := slices.Compact(slices.Sorted(slices.Values(keys))), "will"
+	if p.Unknown("default_tags", "tags", "member_tags", "members", "volume_tags", "remove_other_tags") {
+		verb = "may"
+	}
+	return fmt.Sprintf("These tag keys %s be removed: %s. To keep them, set remove_other_tags = false, or list them in the provider's ignore_tags.",
+		verb, quoted(keys, tagKeysShown))
+}
+
+// OtherPort warns that some instances are registered on a port that the batch does not use.
+func (p *Plan) OtherPort(who, group string, port int32, err error) {
+	if err != nil {
+		p.Skipped(fmt.Errorf("the ports of the %s were not compared with their target group's: %w", who, err))
+	} else if port != 0 {
+		p.warn(fmt.Sprintf(": %s are registered on port %d", who, port), fmt.Sprintf(
+			"The batch registers new and restarted members of %s on another. To keep to this one, set:\n\n  target_ports = { %[1]q = %d }", group, port))
+	}
+}
+
+// warnOfRepairs explains work that no changed argument accounts for.
+func (p *Plan) warnOfRepairs() {
+	staying := map[*fleet.Member]string{}
+	for _, k := range p.Keep {
+		staying[k.Member] = k.Slot.Key
+	}
+	kept := func(members []*fleet.Member) (keys []string) {
+		for _, m := range members {
+			if key, stays := staying[m]; stays {
+				keys = append(keys, key)
+			}
+		}
+		return keys
+	}
+	var lines []string
+	add := func(keys []string, what string, arguments ...string) {
+		if len(keys) > 0 && !p.Changed(arguments...) {
+			lines = append(lines, line(keys, what))
+		}
+	}
+	add(fleet.KeysOf(p.Launch), "to launch, as the slot is empty", "instance_count", "members")
+	add(p.Recover, "to fill with an instance that runs already")
+	add(kept(p.Edited(fleet.Tag, fleet.Untag)), "to retag, on the instance or a volume", "tags", "member_tags", "members", "volume_tags", "root_block_device", "ebs_block_device")
+	add(keptKeys(p.Finish), "to wait for, as they were launched or started and have not been seen ready")
+	add(keptKeys(p.Park), "to stop", "instance_state")
+	add(keptKeys(p.Wake), "to start", "instance_state")
+	add(kept(p.Edited(fleet.SwitchCheck)), "to get the configured source_dest_check", "source_dest_check")
+	add(kept(p.Edited(fleet.Regroup)), "to get the configured security groups", "vpc_security_group_ids")
+	add(kept(p.Edited(fleet.Register, fleet.Deregister)), "to register in or remove from a target group", "target_group_arns", "target_ports", "instance_state")
+	if len(lines) > 0 {
+		p.warn(": members differ from the configuration", strings.Join(lines, "\n"))
+	}
+}
+
+// Time warns of a long apply. timeout is 0 unless the user has set one.
+func (p *Plan) Time(least, timeout time.Duration, operation string) {
+	least = least.Round(time.Second)
+	if least > time.Minute {
+		p.warn(fmt.Sprintf(": this apply takes at least %s", least),
+			"AWS's rate limits and any pause allow no less, and booting and draining come on top. If the account's limits were raised, set the provider's rate_limits.")
+	}
+	if timeout > 0 && timeout < least {
+		p.warn(fmt.Sprintf(": timeouts.%s is too short", operation), fmt.Sprintf(
+			"It is %s, and the rate limits need %s, so the apply will stop partway. Raise it, or remove it to get a default that fits.", timeout, least))
+	}
+}
+
+func keptKeys(kept []diff.Kept) []string {
+	return fleet.Each(kept, func(k diff.Kept) string { return k.Slot.Key })
+}
+
+// line is one entry of a list of changes.
+func line(keys []string, what string) string {
+	keys = slices.Compact(slices.SortedFunc(slices.Values(keys), fleet.CompareKeys))
+	return fmt.Sprintf("- %d %s: %s", len(keys), what, Sample(keys))
+}

@@ -1,0 +1,81 @@
+package provider
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/diff"
+	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/fleet"
+	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/reconcile"
+)
+
+const lookupTimeout = 10 * time.Second
+
+// planAdoptions returns the instance of each slot, or none if they could not be looked up.
+func (p *planning) planAdoptions(ctx context.Context) (instances []*fleet.Instance) {
+	slots := p.Adopt
+	if len(slots) == 0 {
+		return nil
+	}
+	refusal := p.account.ledger.ReserveAdoptions(p.Batch.Name, slots)
+	if refusal == nil && !p.args.unknown.within("name") {
+		p.lookUp(ctx, func(ctx context.Context, runner reconcile.Runner) (err error) {
+			if instances, err = runner.CheckAdoptions(ctx, p.Batch, p.Record, slots); errors.Is(err, reconcile.ErrAdoption) {
+				refusal = err
+				return nil
+			}
+			if err == nil {
+				p.warnOfPorts(ctx, runner, "instances to adopt", p.Batch.TargetGroups, instances)
+			}
+			return err
+		})
+	}
+	if refusal != nil {
+		p.AdoptionRefused(refusal)
+	}
+	if !p.diags.HasError() {
+		p.Adoptions(instances)
+	}
+	return instances
+}
+
+// warnOfStops says what a stop loses. In a group without an entry in target_ports it drains every
+// port, and a start registers only the group's own.
+func (p *planning) warnOfStops(ctx context.Context, stopping []diff.Kept) {
+	groups := slices.DeleteFunc(slices.Clone(p.Batch.TargetGroups), func(group string) bool {
+		return p.Batch.TargetPorts[group] != 0 || p.args.unknown.within("target_ports")
+	})
+	if len(stopping) > 0 {
+		p.lookUp(ctx, func(ctx context.Context, runner reconcile.Runner) error {
+			types := slices.Compact(slices.Sorted(slices.Values(fleet.Each(stopping, func(k diff.Kept) string { return k.Member.Type }))))
+			local, err := runner.Cloud.HaveInstanceStore(ctx, types)
+			p.InstanceStore(stopping, local, err)
+			p.warnOfPorts(ctx, runner, "members to stop", groups, fleet.Each(stopping, func(k diff.Kept) *fleet.Instance { return &k.Member.Instance }))
+			return nil
+		})
+	}
+}
+
+func (p *planning) warnOfPorts(ctx context.Context, runner reconcile.Runner, who string, groups []string, instances []*fleet.Instance) {
+	for _, group := range groups {
+		port, err := runner.OtherPort(ctx, group, p.Batch.TargetPorts[group], instances)
+		if p.OtherPort(who, group, port, err); err != nil {
+			return
+		}
+	}
+}
+
+// lookUp reads from AWS for a plan. A failure is skipped: the apply makes the same checks, and reports it.
+func (p *planning) lookUp(ctx context.Context, read func(context.Context, reconcile.Runner) error) {
+	if p.account.client == nil || p.account.lookupFailed.Load() {
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, lookupTimeout*time.Duration(1+len(p.Batch.Slots)/1000))
+	defer cancel()
+	if err := read(ctx, p.account.runner(p.account.client.QuickSession())); err != nil {
+		logger().InfoContext(ctx, "planning without a lookup", "batch", p.Batch.Name, "error", err.Error())
+		p.account.lookupFailed.Store(!errors.Is(err, fleet.ErrThrottled))
+	}
+}
