@@ -2,6 +2,7 @@ package awsapi
 
 import (
 	"context"
+	"encoding/base64"
 	"errors"
 	"slices"
 
@@ -33,35 +34,27 @@ func (s *Session) Find(ctx context.Context, ids []string) (found []*fleet.Instan
 	return found, nil
 }
 
-func (s *Session) describe(ctx context.Context, filter types.Filter) (instances []*fleet.Instance, err error) {
-	err = s.eachInstance(ctx, filter, func(in *types.Instance, account *string) { instances = append(instances, fromInstance(in, account)) })
-	if err != nil {
-		return nil, err
-	}
-	return instances, nil
-}
-
-func (s *Session) eachInstance(ctx context.Context, filter types.Filter, visit func(in *types.Instance, account *string)) error {
+func (s *Session) describe(ctx context.Context, filter types.Filter) (instances []*fleet.Instance, _ error) {
 	pages := ec2.NewDescribeInstancesPaginator(s.ec2, &ec2.DescribeInstancesInput{
 		Filters: []types.Filter{filter}, MaxResults: aws.Int32(instancesPerPage),
 	})
 	for pages.HasMorePages() {
 		page, err := nextPage(ctx, s, "DescribeInstances", pages.NextPage)
 		if err != nil {
-			return err
+			return nil, err
 		}
 		for _, reservation := range page.Reservations {
 			for n := range reservation.Instances {
-				visit(&reservation.Instances[n], reservation.OwnerId)
+				instances = append(instances, fromInstance(&reservation.Instances[n], reservation.OwnerId))
 			}
 		}
 	}
-	return nil
+	return instances, nil
 }
 
 // Volumes returns those that EC2 knows, by ID.
-func (s *Session) Volumes(ctx context.Context, ids []string) (map[string]fleet.VolumeDetail, error) {
-	volumes := map[string]fleet.VolumeDetail{}
+func (s *Session) Volumes(ctx context.Context, ids []string) (map[string]fleet.Volume, error) {
+	volumes := map[string]fleet.Volume{}
 	for chunk := range slices.Chunk(ids, valuesPerFilter) {
 		pages := ec2.NewDescribeVolumesPaginator(s.ec2, &ec2.DescribeVolumesInput{
 			Filters: []types.Filter{{Name: aws.String("volume-id"), Values: chunk}}, MaxResults: aws.Int32(volumesPerPage),
@@ -77,6 +70,35 @@ func (s *Session) Volumes(ctx context.Context, ids []string) (map[string]fleet.V
 		}
 	}
 	return volumes, nil
+}
+
+// UserData returns what the instance was launched with.
+func (s *Session) UserData(ctx context.Context, id string) ([]byte, error) {
+	out, err := send(ctx, s, s.callTo("DescribeInstanceAttribute"), s.ec2.DescribeInstanceAttribute,
+		&ec2.DescribeInstanceAttributeInput{InstanceId: &id, Attribute: types.InstanceAttributeNameUserData})
+	if err != nil || out.UserData == nil {
+		return nil, err
+	}
+	return base64.StdEncoding.DecodeString(aws.ToString(out.UserData.Value))
+}
+
+// Credits returns the CPU credit option of the instances, by ID. It leaves out those beside one that EC2 does not know yet.
+func (s *Session) Credits(ctx context.Context, ids []string) (map[string]string, error) {
+	options := map[string]string{}
+	for chunk := range slices.Chunk(ids, instancesPerPage) {
+		out, err := send(ctx, s, s.callTo("DescribeInstanceCreditSpecifications"), s.ec2.DescribeInstanceCreditSpecifications,
+			&ec2.DescribeInstanceCreditSpecificationsInput{InstanceIds: chunk})
+		if errors.Is(err, fleet.ErrNotVisible) {
+			continue
+		}
+		if err != nil {
+			return nil, err
+		}
+		for _, credits := range out.InstanceCreditSpecifications {
+			options[aws.ToString(credits.InstanceId)] = aws.ToString(credits.CpuCredits)
+		}
+	}
+	return options, nil
 }
 
 // PassingChecks returns the instances whose status checks pass.

@@ -23,7 +23,6 @@ func fromInstance(in *types.Instance, account *string) *fleet.Instance {
 		LaunchIndex: int(aws.ToInt32(in.AmiLaunchIndex)),
 		Token:       aws.ToString(in.ClientToken),
 		Account:     aws.ToString(account),
-		AMI:         aws.ToString(in.ImageId),
 		Type:        string(in.InstanceType),
 		Spot:        in.InstanceLifecycle == types.InstanceLifecycleTypeSpot,
 		Subnet:      aws.ToString(in.SubnetId),
@@ -42,20 +41,18 @@ func fromInstance(in *types.Instance, account *string) *fleet.Instance {
 		i.StateReason = code + ": " + strings.TrimPrefix(message, code+": ")
 	}
 	if in.Placement != nil {
-		i.Zone, i.Partition = aws.ToString(in.Placement.AvailabilityZone), aws.ToInt32(in.Placement.PartitionNumber)
+		i.Zone = aws.ToString(in.Placement.AvailabilityZone)
 	}
-	groups, checked := in.SecurityGroups, in.SourceDestCheck
+	var primary types.InstanceNetworkInterface
 	for _, nic := range in.NetworkInterfaces {
-		if len(in.NetworkInterfaces) > 1 && nic.Attachment != nil &&
-			cmp.Or(aws.ToInt32(nic.Attachment.DeviceIndex), aws.ToInt32(nic.Attachment.NetworkCardIndex)) == 0 {
-			i.Interface, groups, checked = aws.ToString(nic.NetworkInterfaceId), nic.Groups, nic.SourceDestCheck
+		if nic.Attachment != nil && cmp.Or(aws.ToInt32(nic.Attachment.DeviceIndex), aws.ToInt32(nic.Attachment.NetworkCardIndex)) == 0 {
+			primary = nic
 		}
 	}
-	i.SourceDestCheckOff = checked != nil && !*checked
-	for _, group := range groups {
-		i.Groups = append(i.Groups, aws.ToString(group.GroupId))
+	if len(in.NetworkInterfaces) > 1 {
+		i.Interface = aws.ToString(primary.NetworkInterfaceId)
 	}
-	slices.Sort(i.Groups)
+	i.Shown = shownBy(in, &primary, i)
 	return i
 }
 
@@ -65,7 +62,7 @@ func fromMappings(in *types.Instance) (volumes []*fleet.Volume) {
 	for _, mapping := range in.BlockDeviceMappings {
 		if ebs, device := mapping.Ebs, aws.ToString(mapping.DeviceName); ebs != nil {
 			devices, attached = append(devices, device), append(attached, aws.ToTime(ebs.AttachTime))
-			volumes = append(volumes, &fleet.Volume{ID: aws.ToString(ebs.VolumeId), Device: device, Keep: !aws.ToBool(ebs.DeleteOnTermination)})
+			volumes = append(volumes, &fleet.Volume{ID: aws.ToString(ebs.VolumeId), Disk: fleet.Disk{Device: device, Keep: !aws.ToBool(ebs.DeleteOnTermination)}})
 		}
 	}
 	if len(volumes) > 0 && in.RootDeviceType != types.DeviceTypeInstanceStore {
@@ -93,17 +90,17 @@ func fromTags(in []types.Tag) fleet.Tags {
 	return tags
 }
 
-func fromVolume(v *types.Volume) fleet.VolumeDetail {
+func fromVolume(v *types.Volume) fleet.Volume {
 	d := fleet.Disk{
 		Type: string(v.VolumeType), SizeGiB: aws.ToInt32(v.Size), Snapshot: aws.ToString(v.SnapshotId),
 		Encrypted: aws.ToBool(v.Encrypted), KMSKey: aws.ToString(v.KmsKeyId),
 	}
-	// Other types report figures that a launch may not ask for.
-	switch v.VolumeType {
-	case types.VolumeTypeGp3:
-		d.IOPS, d.Throughput = aws.ToInt32(v.Iops), aws.ToInt32(v.Throughput)
-	case types.VolumeTypeIo1, types.VolumeTypeIo2:
+	// The older types report figures that a launch may not ask for.
+	if !slices.Contains([]string{"standard", "gp2", "st1", "sc1"}, d.Type) {
 		d.IOPS = aws.ToInt32(v.Iops)
 	}
-	return fleet.VolumeDetail{Disk: d, Tags: fromTags(v.Tags)}
+	if strings.HasPrefix(d.Type, "gp3") {
+		d.Throughput = aws.ToInt32(v.Throughput)
+	}
+	return fleet.Volume{ID: aws.ToString(v.VolumeId), Disk: d, Tags: fromTags(v.Tags)}
 }

@@ -50,8 +50,8 @@ func (s *Session) Launch(ctx context.Context, launch fleet.Launch) (launched []*
 		i := fromInstance(&instance, out.OwnerId)
 		// The reply need not repeat what was asked. The token counts only until a listing shows what EC2 has kept.
 		i.Token, i.Tags = token, i.Tags.With(launch.Tags)
-		if len(launch.SecurityGroups) > 0 {
-			i.Groups = launch.SecurityGroups
+		if groups := launch.Spec.SecurityGroups; len(groups) > 0 {
+			i.Shown.SecurityGroups = groups
 		}
 		launched = append(launched, i)
 	}

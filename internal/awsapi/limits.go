@@ -77,15 +77,22 @@ func (l Limits) Emptied() Limits {
 
 // LeastTime is how long the slowest bucket takes to admit the work, with none of it shared.
 func (l Limits) LeastTime(work fleet.Work) time.Duration {
+	calls := map[string]int{}
+	for action, n := range work.Calls {
+		api, _ := new(Session).writer(fleet.Write{Change: fleet.Change{Action: action, Spec: &fleet.Spec{}}, Resources: []string{"i-"}})
+		calls[BucketOf(api)] += n
+	}
+	var slowest time.Duration
+	for bucket, n := range calls {
+		slowest = max(slowest, l[bucket].Requests.Time(n))
+	}
 	return max(
+		slowest,
 		work.Pauses,
 		l["StopInstances"].Instances.Time(work.Stops),
 		l["StartInstances"].Instances.Time(work.Starts),
-		l["ModifyVolume"].Requests.Time(work.VolumeCalls),
 		l["RunInstances"].Instances.Time(work.Launches),
 		l["RunInstances"].Requests.Time(work.LaunchCalls),
 		l["TerminateInstances"].Instances.Time(work.Terminations),
-		l["CreateTags"].Requests.Time(work.TagCalls),
-		l["ModifyInstanceAttribute"].Requests.Time(work.ModifyCalls),
 	)
 }

@@ -2,10 +2,8 @@ package awsapi
 
 import (
 	"cmp"
-	"encoding/base64"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
@@ -17,61 +15,10 @@ import (
 // request is the RunInstances input for a launch, less its count and client token.
 func (b launchBase) request(l fleet.Launch) *ec2.RunInstancesInput {
 	spec := l.Spec
-	in := &ec2.RunInstancesInput{
-		MinCount:          aws.Int32(1),
-		ImageId:           optional(spec.AMI),
-		InstanceType:      types.InstanceType(l.Type),
-		KeyName:           optional(spec.KeyName),
-		UserData:          optional(base64.StdEncoding.EncodeToString(spec.UserData)),
-		EbsOptimized:      spec.EBSOptimized,
-		TagSpecifications: []types.TagSpecification{{ResourceType: types.ResourceTypeInstance, Tags: toTags(l.Tags)}},
-	}
+	in := toRequest(spec, l.Type)
+	in.TagSpecifications = []types.TagSpecification{{ResourceType: types.ResourceTypeInstance, Tags: toTags(l.Tags)}}
 	if len(l.VolumeTags) > 0 {
 		in.TagSpecifications = append(in.TagSpecifications, types.TagSpecification{ResourceType: types.ResourceTypeVolume, Tags: toTags(l.VolumeTags)})
-	}
-	if strings.HasPrefix(spec.InstanceProfile, "arn:") {
-		in.IamInstanceProfile = &types.IamInstanceProfileSpecification{Arn: &spec.InstanceProfile}
-	} else if spec.InstanceProfile != "" {
-		in.IamInstanceProfile = &types.IamInstanceProfileSpecification{Name: &spec.InstanceProfile}
-	}
-	if spec.CPUCredits != "" && (l.Type == "" || fleet.Burstable(l.Type)) {
-		in.CreditSpecification = &types.CreditSpecificationRequest{CpuCredits: &spec.CPUCredits}
-	}
-	if spec.Monitoring != nil {
-		in.Monitoring = &types.RunInstancesMonitoringEnabled{Enabled: spec.Monitoring}
-	}
-	if spec.Zone != "" || spec.PlacementGroup != "" || spec.Tenancy != "" || spec.Partition != 0 {
-		in.Placement = &types.Placement{
-			AvailabilityZone: optional(spec.Zone), GroupName: optional(spec.PlacementGroup),
-			Tenancy: types.Tenancy(spec.Tenancy), PartitionNumber: optional(spec.Partition),
-		}
-	}
-	if t := spec.Template; t != (fleet.Template{}) {
-		in.LaunchTemplate = &types.LaunchTemplateSpecification{
-			LaunchTemplateId: optional(t.ID), LaunchTemplateName: optional(t.Name), Version: optional(t.Version),
-		}
-	}
-	if m := spec.Metadata; m != (fleet.Metadata{}) {
-		if m.Endpoint == "disabled" {
-			m = fleet.Metadata{Endpoint: m.Endpoint} // EC2 refuses options for a service that is off
-		}
-		in.MetadataOptions = &types.InstanceMetadataOptionsRequest{
-			HttpEndpoint:            types.InstanceMetadataEndpointState(m.Endpoint),
-			HttpProtocolIpv6:        types.InstanceMetadataProtocolState(m.IPv6),
-			HttpTokens:              types.HttpTokensState(m.Tokens),
-			InstanceMetadataTags:    types.InstanceMetadataTagsState(m.Tags),
-			HttpPutResponseHopLimit: optional(m.HopLimit),
-		}
-	}
-	if spec.Spot != nil {
-		in.InstanceMarketOptions = &types.InstanceMarketOptionsRequest{
-			MarketType: types.MarketTypeSpot,
-			SpotOptions: &types.SpotMarketOptions{
-				MaxPrice:                     optional(spec.Spot.MaxPrice),
-				SpotInstanceType:             types.SpotInstanceTypeOneTime,
-				InstanceInterruptionBehavior: types.InstanceInterruptionBehaviorTerminate,
-			},
-		}
 	}
 	if b.rootDevice != "" {
 		in.BlockDeviceMappings = append(in.BlockDeviceMappings, toMapping(b.rootDevice, spec.Root))
@@ -88,9 +35,9 @@ func (b launchBase) request(l fleet.Launch) *ec2.RunInstancesInput {
 func (b launchBase) setNetwork(in *ec2.RunInstancesInput, l fleet.Launch) {
 	switch {
 	case l.Spec.PublicIP == nil && len(b.interfaces) == 0:
-		in.SubnetId, in.SecurityGroupIds = optional(l.Subnet), l.SecurityGroups
+		in.SubnetId, in.SecurityGroupIds = optional(l.Subnet), l.Spec.SecurityGroups
 		return
-	case l.Spec.PublicIP == nil && l.Subnet == "" && len(l.SecurityGroups) == 0:
+	case l.Spec.PublicIP == nil && l.Subnet == "" && len(l.Spec.SecurityGroups) == 0:
 		return
 	}
 	// A request's interfaces replace the template's, so it has to repeat them all.
@@ -108,8 +55,8 @@ func (b launchBase) setNetwork(in *ec2.RunInstancesInput, l fleet.Launch) {
 	if l.Subnet != "" {
 		primary.SubnetId = &l.Subnet
 	}
-	if len(l.SecurityGroups) > 0 {
-		primary.Groups = l.SecurityGroups
+	if len(l.Spec.SecurityGroups) > 0 {
+		primary.Groups = l.Spec.SecurityGroups
 	}
 	if l.Spec.PublicIP != nil {
 		primary.AssociatePublicIpAddress = l.Spec.PublicIP

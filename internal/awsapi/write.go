@@ -4,10 +4,8 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"strconv"
 	"strings"
 
-	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
 	elb "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2"
@@ -78,15 +76,14 @@ func (s *Session) writer(w fleet.Write) (api string, send sender) {
 		return "DeregisterTargets", func(ctx context.Context, ids []string) (any, error) {
 			return s.elb.DeregisterTargets(ctx, &elb.DeregisterTargetsInput{TargetGroupArn: &w.Group, Targets: toTargets(ids, w.Port)})
 		}
-	case fleet.Grow:
-		size, _ := strconv.Atoi(w.Value) // the diff wrote it
+	case fleet.ModifyVolume:
 		return "ModifyVolume", func(ctx context.Context, ids []string) (any, error) {
-			return s.ec2.ModifyVolume(ctx, &ec2.ModifyVolumeInput{VolumeId: &ids[0], Size: aws.Int32(int32(size))})
+			return s.ec2.ModifyVolume(ctx, &ec2.ModifyVolumeInput{VolumeId: &ids[0], Size: optional(w.Disk.SizeGiB)})
 		}
 	case fleet.Retype:
 		attribute.InstanceType = &types.AttributeValue{Value: &w.Value}
 	case fleet.Regroup:
-		attribute.Groups = strings.Split(w.Value, ",")
+		attribute.Groups = w.Spec.SecurityGroups
 	case fleet.SwitchCheck:
 		attribute.SourceDestCheck = flag(w.Value == "true")
 	case fleet.Unprotect:

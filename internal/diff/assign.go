@@ -7,7 +7,7 @@ import (
 // assigner works out which instance is to have each key, so that nothing is launched that
 // an earlier, interrupted run has launched already.
 type assigner struct {
-	*specs
+	*settings
 	permit Permit
 
 	byID map[string]*fleet.Member // only if the batch adopts
@@ -17,14 +17,18 @@ type assigner struct {
 	leaving             []Termination
 	adopted             map[string]string
 	unwanted            []*fleet.Member // borrowed
+	dealt               []Kept
 	assignments         []Assignment
 	given               map[*fleet.Member]bool // these take their slot's trigger along with its key
 }
 
 func assign(b *fleet.Batch, r *fleet.Record, permit Permit) *assigner {
 	a := &assigner{
-		specs: newSpecs(b, r), permit: permit, adopted: map[string]string{},
+		settings: &settings{b, r, permit.Memo}, permit: permit, adopted: map[string]string{},
 		members: make(map[string]*fleet.Member, len(b.Slots)), successors: map[string]*fleet.Member{}, given: map[*fleet.Member]bool{},
+	}
+	if a.memo == nil {
+		a.memo = Memo{}
 	}
 	a.assignAdopted(a.sortByRole())
 	a.assignSpares()
@@ -32,7 +36,7 @@ func assign(b *fleet.Batch, r *fleet.Record, permit Permit) *assigner {
 		a.leave(m)
 	}
 	for _, slot := range b.Slots {
-		if a.members[slot.Key] == nil && r.Imported {
+		if a.members[slot.Key] == nil && r.KeysGuessed {
 			delete(a.adopted, slot.Key)
 		}
 	}
@@ -56,7 +60,7 @@ func (a *assigner) sortByRole() (adoptees map[*fleet.Slot]*fleet.Member) {
 		}
 		switch m := a.byID[slot.Adopt]; {
 		// Tags cannot tell that an adopted instance has since been replaced, so an import assumes it, if the key gets a member.
-		case a.record.Adopted[slot.Key] == slot.Adopt && (m == nil || !m.Borrowed()), m == nil && a.record.Imported:
+		case a.record.Adopted[slot.Key] == slot.Adopt && (m == nil || !m.Borrowed()), m == nil && a.record.KeysGuessed:
 			a.adopted[slot.Key] = slot.Adopt
 		case m != nil && m.Live():
 			adoptees[slot], reserved[m] = m, true
@@ -70,7 +74,7 @@ func (a *assigner) sortByRole() (adoptees map[*fleet.Slot]*fleet.Member) {
 		case !m.Live():
 			a.leave(m)
 		// An import's keys are only guesses.
-		case m.Role() == fleet.Spare || a.record.Imported && len(a.batch.Slots) > 0:
+		case m.Role() == fleet.Spare || a.record.KeysGuessed && len(a.batch.Slots) > 0:
 			a.spares = append(a.spares, m)
 		case slot == nil || a.members[slot.Key] != nil:
 			a.leave(m)
@@ -132,7 +136,7 @@ func (a *assigner) outdated(slot *fleet.Slot, m *fleet.Member) Reason {
 	case slot.Trigger != "" && slot.Trigger != m.Trigger && !a.given[m]:
 		return TriggerChanged
 	case a.batch.ReplaceOutdated:
-		return a.beyondResize(slot, m)
+		return a.misfit(slot, m)
 	}
 	return none
 }

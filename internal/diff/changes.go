@@ -32,16 +32,17 @@ type Changes struct {
 
 	// All that is to be done, which a plan shows.
 	Adopt   []*fleet.Slot // wait for the instance that they name
-	Recover []string      // keys that go to an instance which runs already
+	Recover []Kept        // get a key, and run already
 	Launch  []*fleet.Slot // have no member
 	Replace []Replacement // go as the roll reaches them
 	Remove  []Termination // go at once
 	Keep    []Kept
+	// Dealt is the imported members that nothing ties to their key rather than another.
+	Dealt []Kept
 	// GiveBack is the borrowed instances that no slot names any more.
 	GiveBack []*fleet.Member
 
-	Respec []Kept // have their slot's spec, under another hash
-	Grow   []Kept // get larger volumes
+	Rehash []Kept // have their slot's spec, under another hash
 	Resize []Kept // get a new type; those that run, as the roll reaches them
 	Park   []Kept // are stopped for instance_state
 	Wake   []Kept // are started for it, or after a resize that was cut short
@@ -62,7 +63,7 @@ type Changes struct {
 	// Idle is the live instances that no key needs, and that the permit does not let go.
 	Idle []*fleet.Member
 
-	specs  *specs
+	*settings
 	atRest []*fleet.Member
 }
 
@@ -97,7 +98,7 @@ type Kept struct {
 // the permit that the plan's changes give.
 func Compute(b *fleet.Batch, r *fleet.Record, permit Permit) Changes {
 	a := assign(b, r, permit)
-	c := Changes{Assign: a.assignments, Adopted: a.adopted, Keep: make([]Kept, 0, len(b.Slots)), specs: a.specs}
+	c := Changes{Assign: a.assignments, Adopted: a.adopted, Dealt: a.dealt, Keep: make([]Kept, 0, len(b.Slots)), settings: a.settings}
 	repair := newRepairer(b, r, permit, &c)
 
 	// A key is refilled only once its old instance is gone, or the roll would exceed its surge.
@@ -170,7 +171,7 @@ func (c *Changes) list(a *assigner, slot *fleet.Slot) place {
 		return p
 	}
 	if c.Keep = append(c.Keep, p.Kept); m.Role() != fleet.Current || m.Key() != slot.Key {
-		c.Recover = append(c.Recover, slot.Key)
+		c.Recover = append(c.Recover, p.Kept)
 	}
 	if p.outdated == none && a.needsType(slot, m) && a.permit.MaySwitch(slot.Key) {
 		c.Resize = append(c.Resize, p.Kept)
@@ -189,14 +190,19 @@ func (c *Changes) Terminations() []Termination {
 	return all
 }
 
+// Members returns those that hold a key, whether they stay or not.
+func (c *Changes) Members() []Kept {
+	return append(fleet.Each(c.Replace, func(r Replacement) Kept { return Kept{r.Slot, r.Member} }), c.Keep...)
+}
+
 // OpenKeys returns the keys whose instance may change. All others keep theirs.
 func (c *Changes) OpenKeys() map[string]bool {
 	open := map[string]bool{}
 	for _, slot := range slices.Concat(c.Adopt, c.Launch) {
 		open[slot.Key] = true
 	}
-	for _, key := range c.Recover {
-		open[key] = true
+	for _, k := range c.Recover {
+		open[k.Slot.Key] = true
 	}
 	for _, r := range c.Replace {
 		open[r.Key] = true
@@ -225,7 +231,7 @@ func (c *Changes) Edited(actions ...fleet.Action) (members []*fleet.Member) {
 
 // Empty reports whether there is nothing to do.
 func (c *Changes) Empty() bool {
-	return len(c.OpenKeys())+len(c.PowerKeys())+len(c.Terminations())+len(c.Respec)+len(c.Grow)+len(c.Finish)+len(c.Edits) == 0
+	return len(c.OpenKeys())+len(c.PowerKeys())+len(c.Terminations())+len(c.Rehash)+len(c.Finish)+len(c.Edits) == 0
 }
 
 // AssignIn carries out the assignments. It is the caller's edit of its own record.
@@ -233,16 +239,10 @@ func (c *Changes) AssignIn(r *fleet.Record) {
 	for _, a := range c.Assign {
 		a.carryOut()
 	}
-	for _, k := range c.Respec {
+	for _, k := range c.Rehash {
 		k.Member.SpecHash = k.Slot.SpecHash
 	}
-	if r.Imported {
-		// What is left of the specs that were read is spelt as the slots are, so that it differs where it did.
-		for _, k := range c.Grow {
-			r.Specs[k.Member.SpecHash] = c.specs.settingsOf(k.Slot).Before(c.Differences(k.Slot, k.Member))
-		}
-	}
-	r.Adopted, r.Imported = c.Adopted, false
+	r.Adopted, r.KeysGuessed = c.Adopted, false
 }
 
 // NoteAtRest lets the next diffs of the same operation pass over the members that needed nothing.

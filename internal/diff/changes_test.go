@@ -59,7 +59,7 @@ func summary(c Changes) string {
 		add("adopt %s", slot.Key)
 	}
 	for _, k := range c.Keep {
-		if slices.Contains(c.Recover, k.Slot.Key) {
+		if slices.Contains(c.Recover, k) {
 			add("%s gets %s", k.Slot.Key, k.Member.ID)
 		}
 	}

@@ -21,6 +21,9 @@ type Permit struct {
 	Replaced, Launching map[string]bool
 	// NoRoom, if set, is true of a slot for which nothing can be launched at present.
 	NoRoom func(*fleet.Slot) bool
+
+	// Memo, if set, lets the diffs of one operation share their comparisons.
+	Memo Memo
 }
 
 // Everything is the permit of a plan, which only looks.

@@ -2,7 +2,6 @@ package diff
 
 import (
 	"slices"
-	"strconv"
 
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/fleet"
 )
@@ -89,29 +88,5 @@ func (r *repairer) await(p place, to course) {
 		r.Unready = append(r.Unready, m)
 	case m.State == fleet.Pending, m.Unmarking:
 		r.Await = append(r.Await, m)
-	}
-}
-
-// respec gives the member its slot's hash once it has that spec, growing its volumes if that is what it takes.
-func (r *repairer) respec(k Kept) {
-	m := k.Member
-	switch {
-	case m.SpecHash == k.Slot.SpecHash || k.Slot.SpecUnknown || m.Borrowed():
-	case r.specs.same(k.Slot, m):
-		r.Respec = append(r.Respec, k)
-	case r.specs.grows(k.Slot, m):
-		// A new type can be taken back and a larger volume cannot, so the type comes first.
-		grown, due := len(m.Volumes) > 0, r.batch.MayChange(m) && !r.specs.needsType(k.Slot, m)
-		for _, v := range m.Volumes {
-			size := k.Slot.Spec.SizeOf(v)
-			if grown = grown && size <= v.SizeGiB; size > v.SizeGiB && v.SizeGiB > 0 && due {
-				r.edit(m, v.ID, fleet.Change{Action: fleet.Grow, Value: strconv.Itoa(int(size))})
-			}
-		}
-		if grown {
-			r.Respec = append(r.Respec, k)
-		} else if r.Grow = append(r.Grow, k); due && !m.Refused(fleet.Grow) {
-			r.Await = append(r.Await, m)
-		}
 	}
 }

@@ -50,7 +50,7 @@ func drawRecord(t *rapid.T, spares int) *fleet.Record {
 func TestComputeEditsNothing(t *testing.T) {
 	check(t, func(t *rapid.T) {
 		b, r := drawBatch(t), drawRecord(t, 4)
-		r.Imported, r.Unfinished = rapid.Bool().Draw(t, "imported"), rapid.Bool().Draw(t, "unfinished")
+		r.KeysGuessed, r.Unfinished = rapid.Bool().Draw(t, "imported"), rapid.Bool().Draw(t, "unfinished")
 		snapshot := func() (text string) {
 			for _, m := range r.Members {
 				text += fmt.Sprintf("%+v\n", *m)

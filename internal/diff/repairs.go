@@ -1,10 +1,7 @@
 package diff
 
 import (
-	"cmp"
 	"slices"
-	"strconv"
-	"strings"
 
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/fleet"
 )
@@ -81,7 +78,7 @@ func (r *repairer) visit(p place) {
 
 // size grows with whatever maintain finds to do or to wait for.
 func (c *Changes) size() int {
-	return len(c.Edits) + len(c.Await) + len(c.Unready) + len(c.Failed) + len(c.Respec) + len(c.Grow) + len(c.Park) + len(c.Wake)
+	return len(c.Edits) + len(c.Await) + len(c.Unready) + len(c.Failed) + len(c.Rehash) + len(c.Park) + len(c.Wake)
 }
 
 // maintain looks after a member that is not on its way out yet.
@@ -97,7 +94,7 @@ func (r *repairer) maintain(p place) {
 		r.Finish = append(r.Finish, p.Kept)
 	}
 	if !p.replace {
-		r.respec(p.Kept)
+		r.rehash(p.Kept)
 	}
 	if !r.claim(m) {
 		return
@@ -108,13 +105,7 @@ func (r *repairer) maintain(p place) {
 	if m.State == fleet.Pending {
 		return
 	}
-	// The groups may be of the VPC that its successor is in.
-	if want := r.batch.SecurityGroups; len(want) > 0 && !slices.Equal(m.Groups, want) && (p.outdated == none || slot.AllowsSubnet(m.Subnet)) {
-		r.edit(m, cmp.Or(m.Interface, m.ID), fleet.Change{Action: fleet.Regroup, Value: strings.Join(want, ",")})
-	}
-	if want := r.batch.SourceDestCheck; want != nil && *want == m.SourceDestCheckOff {
-		r.edit(m, cmp.Or(m.Interface, m.ID), fleet.Change{Action: fleet.SwitchCheck, Value: strconv.FormatBool(*want)})
-	}
+	r.update(p)
 	if r.switchPower(p, to); to != toStop && !r.putBack(m) {
 		r.register(m, !p.replace)
 	}

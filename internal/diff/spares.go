@@ -2,6 +2,7 @@ package diff
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/fleet"
@@ -10,38 +11,51 @@ import (
 // match says whether a slot would take a spare.
 type match func(*fleet.Slot, *fleet.Member) bool
 
-// assignSpares gives keys to spares, best match first. Each pass is linear in slots and spares.
+// assignSpares gives keys to spares, best match first.
 func (a *assigner) assignSpares() {
 	// What a Delete has handed over comes first. Any other spare may be dead already, and only listed as live.
 	a.byOwnKey(func(slot *fleet.Slot, m *fleet.Member) bool { return m.Origin == fleet.Inherited && a.fits(slot, m) })
+	guessed := a.record.KeysGuessed
+	tagged := func(slot *fleet.Slot, m *fleet.Member) bool { return m.Tags[fleet.TagMember] == slot.Key }
 	a.byOwnKey(func(slot *fleet.Slot, m *fleet.Member) bool {
-		tagged := m.Tags[fleet.TagMember] == slot.Key
-		return m.Origin == fleet.Launched || a.fits(slot, m) && (m.Tags.Includes(slot.Tags) || tagged) || a.record.Imported && tagged
+		if guessed {
+			return tagged(slot, m)
+		}
+		return m.Origin == fleet.Launched || a.fits(slot, m) && (m.Tags.Includes(slot.Tags) || tagged(slot, m))
 	})
 	if len(a.spares) == 0 {
 		return
 	}
-	fleet.SortByLaunch(a.spares)
-	slots := a.neediestFirst()
-	a.byGroup(slots, a.sameSpecAndTags(), a.needing(a.fits), a.give)
-	a.byGroup(slots, a.sameSpec(), a.needing(a.fits), a.give)
-
 	// An outdated spare may be carrying traffic. It holds an empty key until the roll reaches it.
-	if a.record.Imported || a.batch.ReplaceOutdated && !a.record.Unfinished {
-		standsIn := func(slot *fleet.Slot, m *fleet.Member) bool {
-			return a.members[slot.Key] == nil && a.permit.MayTerminate(m)
-		}
-		a.byOwnKey(standsIn)
-		a.byGroup(slots, oneGroup(), a.needing(standsIn), a.give)
+	standsIn := func(slot *fleet.Slot, m *fleet.Member) bool {
+		return (guessed || a.batch.ReplaceOutdated && !a.record.Unfinished) && a.members[slot.Key] == nil && a.permit.MayTerminate(m)
 	}
+	stays := func(slot *fleet.Slot, m *fleet.Member) bool {
+		return a.fits(slot, m) || standsIn(slot, m) && a.misfit(slot, m) == none
+	}
+	fleet.SortByLaunch(a.spares)
+	byScript, byTags, x := a.byUserData(), a.byTags(), a.newMatching()
+	x.keepGuesses(byTags, a.needing(stays))
+	x.extend(byScript.and(byTags), a.needing(stays))
+	x.extend(byScript, a.needing(a.fits))
+	x.extend(byScript, a.needing(stays))
+	x.settle(byTags, a.give)
+	if !guessed {
+		a.byOwnKey(standsIn)
+	}
+	x.keepGuesses(byTags, a.needing(standsIn))
+	x.extend(byTags, a.needing(standsIn))
+	x.extend(allTogether(), a.needing(standsIn))
+	x.settle(byTags, a.give)
 
 	// A Create may find orphans that its plan did not show. It may not terminate those, but
 	// it may terminate what it has launched in their place.
 	if a.record.Unfinished {
-		a.byGroup(slots, a.sameSpec(), func(slot *fleet.Slot, m *fleet.Member) bool {
+		x.extend(byScript, func(slot *fleet.Slot, m *fleet.Member) bool {
 			member := a.members[slot.Key]
-			return member != nil && member.Origin == fleet.Launched && a.fits(slot, m) && a.mayServe(m) && !a.permit.MayTerminate(m) && a.batch.MayChange(m)
-		}, func(slot *fleet.Slot, m *fleet.Member) {
+			return member != nil && member.Origin == fleet.Launched && a.mayServe(m) && !a.permit.MayTerminate(m) && a.batch.MayChange(m) && a.fits(slot, m)
+		})
+		x.settle(byTags, func(slot *fleet.Slot, m *fleet.Member) {
 			launched := a.members[slot.Key]
 			a.leaving = append(a.leaving, Termination{launched, "", Surplus})
 			a.assignments = append(a.assignments, Assignment{launched, fleet.Spare, "", ""})
@@ -91,75 +105,32 @@ func (a *assigner) byOwnKey(accepts match) {
 	})
 }
 
-// grouping sorts slots and spares into groups, so that a slot need look only at its own.
-type grouping struct {
-	ofSlot  func(*fleet.Slot) string
-	ofSpare func(*fleet.Member) string
-}
-
-func oneGroup() grouping {
-	return grouping{func(*fleet.Slot) string { return "" }, func(*fleet.Member) string { return "" }}
-}
-
-func (a *assigner) sameSpec() grouping {
-	return grouping{func(slot *fleet.Slot) string { return slot.SpecHash }, a.hashOf}
-}
-
-// sameSpecAndTags also compares the tags in which slots differ.
-func (a *assigner) sameSpecAndTags() grouping {
-	varying := map[string]bool{}
+// byUserData spares a batch with a script for each member the comparison of each with each.
+func (a *assigner) byUserData() grouping {
+	digests := map[string]string{}
+	for _, known := range []map[string]fleet.Settings{a.record.ReadSpecs, a.record.Specs} {
+		for hash, settings := range known {
+			digests[hash] = settings[fleet.UserDataSetting]
+		}
+	}
 	for _, slot := range a.batch.Slots {
-		for key := range slot.Tags {
-			varying[key] = true
+		if _, known := digests[slot.SpecHash]; !known || a.record.ReadSpecs[slot.SpecHash] != nil {
+			digests[slot.SpecHash] = slot.Spec.Settings()[fleet.UserDataSetting]
 		}
 	}
-	group := func(spec string, tags fleet.Tags) string {
-		telling := fleet.Tags{}
-		for key, value := range tags {
-			if varying[key] {
-				telling[key] = value
-			}
-		}
-		return spec + telling.Signature()
-	}
-	return grouping{
-		func(slot *fleet.Slot) string { return group(slot.SpecHash, a.batch.Tags.With(slot.Tags)) },
-		func(m *fleet.Member) string { return group(a.hashOf(m), m.Tags) },
-	}
+	return grouping{func(slot *fleet.Slot) string { return digests[slot.SpecHash] }, func(m *fleet.Member) string { return digests[m.SpecHash] }}
 }
 
-// byGroup offers each slot the first spare of its group that it accepts. Spares that no match
-// can tell apart share a queue, so that only the head of each of a few queues is tried.
-func (a *assigner) byGroup(slots []*fleet.Slot, by grouping, accepts match, give func(*fleet.Slot, *fleet.Member)) {
-	if len(a.spares) == 0 {
-		return
+// byTags groups by the tags in which slots differ, those of the root volume too.
+func (a *assigner) byTags() grouping {
+	own, onVolumes := fleet.Tags{}, fleet.Tags{}
+	for _, slot := range a.batch.Slots {
+		maps.Copy(own, slot.Tags)
+		maps.Copy(onVolumes, slot.VolumeTags)
 	}
-	type kind struct {
-		group                       string
-		pool                        fleet.Pool
-		serves, terminable, settled bool
-	}
-	queues, kinds := map[kind][]int{}, map[string][]kind{}
-	for n, m := range a.spares {
-		k := kind{by.ofSpare(m), fleet.Pool{Subnet: m.Subnet, Type: m.Type}, a.mayServe(m), a.permit.MayTerminate(m), a.batch.MayChange(m)}
-		if queues[k] == nil {
-			kinds[k.group] = append(kinds[k.group], k)
-		}
-		queues[k] = append(queues[k], n)
-	}
-	taken := map[*fleet.Member]bool{}
-	for _, slot := range slots {
-		var best *kind
-		for _, k := range kinds[by.ofSlot(slot)] {
-			if queue := queues[k]; len(queue) > 0 && accepts(slot, a.spares[queue[0]]) && (best == nil || queue[0] < queues[*best][0]) {
-				best = &k
-			}
-		}
-		if best != nil {
-			m := a.spares[queues[*best][0]]
-			queues[*best], taken[m] = queues[*best][1:], true
-			give(slot, m)
-		}
-	}
-	a.spares = slices.DeleteFunc(a.spares, func(m *fleet.Member) bool { return taken[m] })
+	return grouping{func(slot *fleet.Slot) string {
+		return a.batch.Tags.With(slot.Tags).Only(own).Signature() + a.batch.VolumeTags.With(slot.VolumeTags).Only(onVolumes).Signature()
+	}, func(m *fleet.Member) string {
+		return m.Tags.Only(own).Signature() + cmp.Or(m.VolumeAt(fleet.RootDevice), &fleet.Volume{}).Tags.Only(onVolumes).Signature()
+	}}
 }

@@ -85,10 +85,15 @@ func compareTags(b *fleet.Batch, have fleet.Tags, ownsAll bool, setByUs []string
 	return set, remove
 }
 
-// TagsLostInAdoption returns the keys that the instance loses by becoming the slot's member.
-func TagsLostInAdoption(b *fleet.Batch, slot *fleet.Slot, i *fleet.Instance) []string {
-	_, remove := compareTags(b, i.Tags, b.OwnsTags, nil, slot.Tags, b.Tags)
-	return remove.Keys()
+// TagsLostInAdoption returns the keys that the instance and its volumes lose as it becomes the slot's member.
+func TagsLostInAdoption(b *fleet.Batch, slot *fleet.Slot, m *fleet.Member) []string {
+	_, lost := compareTags(b, m.Tags, b.OwnsTags, nil, slot.Tags, b.Tags)
+	for _, v := range m.Volumes {
+		if _, remove := compareTags(b, v.Tags, b.OwnsVolumeTags, nil, b.DeviceTags[v.Device], slot.VolumeTags, b.VolumeTags); b.OwnsVolume(v) {
+			lost = lost.With(remove)
+		}
+	}
+	return lost.Keys()
 }
 
 // ObservedTags is the batch's shared tags as the members have them: any member's deviation shows.

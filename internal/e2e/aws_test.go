@@ -21,7 +21,9 @@ func TestRootVolumeOfAnUnusualImage(t *testing.T) {
 		equal(t, "volumes", w.liveBy(func(i *sim.Instance) string {
 			return fmt.Sprint(len(i.Volumes), i.Volumes[0].DeleteOnTermination, i.Volumes[0].Tags)
 		}), map[string]int{"1 false map[disk:root]": 1, "1 true map[disk:root]": 1})
-		w.finish(2)
+		plan := w.plan()
+		says(t, plan.Warnings, "delete_on_termination, 1 member: left as it is (EC2 shows false)")
+		equal(t, "the next plan", plan.Action, tfcore.NoOp)
 	})
 }
 

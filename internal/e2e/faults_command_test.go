@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"context"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -93,6 +94,11 @@ func (c *command) batchSucceeded() bool {
 	replaced := c.plan.Action != tfcore.Replace || c.State.String("id") != c.plan.Refreshed.String("id")
 	return c.Errors == "" || applied && replaced && !c.updateFailed
 }
+
+var plannedChange = regexp.MustCompile(`(?m)^ *- .*$`)
+
+// reported is the warnings less the plan's lists of what it means to do.
+func (c *command) reported() string { return plannedChange.ReplaceAllString(c.Warnings, "") }
 
 func hasID(id string) func(*sim.Instance) bool {
 	return func(i *sim.Instance) bool { return i.ID == id }

@@ -53,7 +53,7 @@ func (s *simulation) checkSuccessIsTrue(c *command) {
 	live := 0
 	for key, id := range c.ids() {
 		i := s.Instance(id)
-		switch state, warned := i.State(), strings.Contains(c.Warnings, id) || unnamed.MatchString(c.Warnings); {
+		switch state, warned := i.State(), strings.Contains(c.reported(), id) || unnamed.MatchString(c.reported()); {
 		case s.couldNotKnow(c, i):
 		case !i.Live() && shortfall.MatchString(c.Warnings):
 			continue

@@ -106,7 +106,7 @@ func (s *simulation) checkNothingUnreported(c *command) {
 	if c.Errors == "killed" || c.plan.Errors != "" || c.rival != nil {
 		return
 	}
-	said, unreported := c.Warnings+c.Errors, []string{}
+	said, unreported := c.reported()+c.Errors, []string{}
 	lists := func(file tfcore.StateFile, id string) bool {
 		return slices.ContainsFunc(file.Objects(), func(o *tfcore.Object) bool { return slices.Contains(sortedValues(o.Strings("instance_ids")), id) })
 	}

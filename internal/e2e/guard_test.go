@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"fmt"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -41,7 +42,7 @@ func TestMemberResizedByHand(t *testing.T) {
 		w.IgnoreChanges = []string{"instance_type"}
 		w.apply(count(2))
 		w.Edit(w.ids()["1"], func(i *sim.Instance) { i.Type = "m5.4xlarge" })
-		says(t, w.plan().Warnings, "instance_type: m5.4xlarge -> m5.large", "replace_outdated_members", "max_terminations")
+		says(t, w.plan().Warnings, "instance_type, 1 member: replaced (EC2 shows m5.4xlarge)", "replace_outdated_members", "max_terminations")
 		says(t, w.applyFails(count(2), "max_terminations = 0"), "max_terminations")
 		w.apply(count(2), "replace_outdated_members = false")
 		equal(t, "types", w.liveBy(byType), map[string]int{"m5.large": 1, "m5.4xlarge": 1})
@@ -52,13 +53,14 @@ func TestWarningNamesWhatCausesAReplacement(t *testing.T) {
 	virtually(t, sim.Options{}, func(t *testing.T, w *workspace) {
 		w.apply(count(2), `user_data = "old secret"`, "root_block_device { volume_size = 30 }")
 		warnings := w.plan(count(2), ami(newAMI), `user_data = "new secret"`, `key_name = "ops"`, "root_block_device { volume_size = 20 }").Warnings
-		says(t, warnings, "ami: "+oldAMI+" -> "+newAMI, "key_name: (unset) -> ops", "root_block_device.volume_size: 30 -> 20", "user_data: changed")
-		equal(t, "user data is shown", strings.Contains(warnings, "secret"), false)
+		says(t, warnings, "ami, 2 members: replaced", "key_name, 2 members", "root_block_device.volume_size, 2 members", "user_data, 2 members")
+		// Any of them may be sensitive, which only Terraform can see.
+		equal(t, "values that are shown", regexp.MustCompile(`secret|ami-|ops|\b30\b`).FindString(warnings), "")
 
 		// The failed apply puts the new arguments in state, and the old ones are still named.
 		w.onCall("RunInstances", 2, sim.Fault{Then: w.interrupt})
 		says(t, w.applyFails(), "1 of 2 members are still outdated")
-		says(t, w.plan().Warnings, "ami: "+oldAMI+" -> "+newAMI)
+		says(t, w.plan().Warnings, "ami, 1 member: replaced")
 	})
 }
 

@@ -77,13 +77,13 @@ func TestOutsideEditsAreRepaired(t *testing.T) {
 		edit    func(*sim.Instance)
 		warning string
 	}{
-		"tag changed":        {func(i *sim.Instance) { i.Tags["env"] = "x" }, "1 to retag"},
+		"tag changed":        {func(i *sim.Instance) { i.Tags["env"] = "x" }, `1 to retag, on the instance or a volume (EC2 shows "env" = "x")`},
 		"tag added":          {func(i *sim.Instance) { i.Tags["extra"] = "x" }, "1 to retag"},
 		"own tag removed":    {func(i *sim.Instance) { delete(i.Tags, "Name") }, "1 to retag"},
 		"volume tag changed": {func(i *sim.Instance) { i.Volumes[0].Tags["role"] = "x" }, "1 to retag"},
-		"group swapped":      {func(i *sim.Instance) { i.Groups = []string{"sg-9"} }, "1 to get the configured security groups"},
+		"group swapped":      {func(i *sim.Instance) { i.Groups = []string{"sg-9"} }, "vpc_security_group_ids, 1 member: changed in place (EC2 shows sg-9)"},
 		"group swapped, with two interfaces": {
-			func(i *sim.Instance) { i.Groups, i.SecondInterface = []string{"sg-9"}, true }, "1 to get the configured security groups",
+			func(i *sim.Instance) { i.Groups, i.SecondInterface = []string{"sg-9"}, true }, "vpc_security_group_ids, 1 member: changed in place (EC2 shows sg-9)",
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -94,7 +94,7 @@ func TestOutsideEditsAreRepaired(t *testing.T) {
 				w.Edit(id, c.edit)
 				var plan tfcore.Plan
 				equal(t, "writes of plan", len(writes(w.calls(func() { plan = w.plan() }))), 0)
-				says(t, plan.Warnings, c.warning, `"m1"`)
+				says(t, plan.Warnings, c.warning, `"m1" (`+id)
 				equal(t, "writes of apply", len(writes(w.calls(func() { w.applySaved(plan) }))), 1)
 				after := w.Instance(id)
 				equal(t, "tags", after.Tags, before.Tags)

@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -102,7 +103,8 @@ func TestImport(t *testing.T) {
 				equal(t, "errors of import", w.Import(t.Context(), "web").Errors, "")
 				plan := w.plan()
 				equal(t, "action", plan.Action, tfcore.Update)
-				equal(t, "warnings", plan.Warnings, "")
+				equal(t, "warnings", plan.Warnings == "", name == "named")
+				equal(t, "it says that keys are dealt out", strings.Contains(plan.Warnings, "12 imported members may not get"), name == "counted")
 				equal(t, "writes", len(writes(w.calls(func() { w.applySaved(plan) }))), 0)
 				equal(t, "members", w.ids(), before)
 				w.finish(12)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/diff"
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/fleet"
@@ -58,16 +59,25 @@ func (s *Situation) CreateFailed(err error) {
 }
 
 // UpdateFailed follows an update that has left something to do.
-func (s *Situation) UpdateFailed(err error) {
+func (s *Situation) UpdateFailed(err error, report reconcile.Report) {
 	tally, c := s.tally(), diff.Compute(s.Batch, s.Record, diff.Everything())
-	if len(c.Replace)+len(c.Resize)+len(c.Grow) > 0 {
-		tally = fmt.Sprintf("%d of %d members are still outdated", len(c.Replace)+max(len(c.Resize), len(c.Grow)), len(s.Batch.Slots))
+	outdated, grown := len(c.Replace), ""
+	for _, k := range c.Keep {
+		if slices.ContainsFunc(c.Differences(k.Slot, k.Member), func(d diff.Difference) bool { return d.Edited && c.Acts(d) }) {
+			outdated++
+		}
+	}
+	if report.Grew {
+		grown = "Some volumes have grown, and cannot shrink. If you revert, keep the new volume_size: a lower one would replace their members."
+	}
+	if outdated > 0 {
+		tally = fmt.Sprintf("%d of %d members are still outdated", outdated, len(s.Batch.Slots))
 	} else if waiting := len(c.Park) + len(c.Wake); waiting > 0 {
 		tally = fmt.Sprintf("%d of %d members are not %s", waiting, len(s.Batch.Slots), cmp.Or(s.Batch.State, fleet.Running))
 	} else if len(c.Launch) == 0 {
 		tally = "changes are left"
 	}
-	s.fail(" was not fully updated: "+tally, Describe(err), s.standing("State lists")+" The next plan shows what is left to do.", s.advice(err, "apply"))
+	s.fail(" was not fully updated: "+tally, Describe(err), s.standing("State lists")+" The next plan shows what is left to do.", s.advice(err, "apply"), grown)
 }
 
 // DeleteFailed follows a destroy that has left instances.
@@ -78,6 +88,14 @@ func (s *Situation) DeleteFailed(err error) {
 // ReadFailed follows an operation that did not get to change anything.
 func (s *Situation) ReadFailed(err error) {
 	s.fail(" could not be read", Describe(err), "Neither the instances nor the state were changed.", s.advice(err, "try"))
+}
+
+// Imported says what an import could not read.
+func (s *Situation) Imported(skipped []error) {
+	if s.Skipped(skipped...); !slices.ContainsFunc(s.Record.Members, func(m *fleet.Member) bool { return !m.Off() }) {
+		s.warn(": the import left out associate_public_ip_address",
+			"EC2 does not show it of stopped instances. If the batch had it, add it to a generated configuration before the first apply: adding it later replaces the members.")
+	}
 }
 
 // ImportFailed is LookupFailed for an import.
@@ -120,6 +138,9 @@ func (s *Situation) Report(report reconcile.Report) {
 	if n := len(report.Switched); n > 0 {
 		s.warn(": "+plural(n, "member")+" changed state after the plan was made",
 			fmt.Sprintf("Not %s: %s. Apply again to correct that.", s.Batch.State, list(report.Switched, keysShown)))
+	}
+	if n := len(report.Outdated); n > 0 {
+		s.warn(": "+plural(n, "member")+" turned out to need replacing", "The plan did not show that, so they were kept: "+list(report.Outdated, keysShown)+". The next plan says why.")
 	}
 	if n := len(report.Idle); n > 0 {
 		s.warn(" has "+plural(n, "instance")+" more than it needs", "They still run: "+Sample(report.Idle)+". State tracks them, and the next plan shows their termination.")

@@ -28,6 +28,8 @@ func (p *Plan) Update() (stopping []diff.Kept) {
 	p.warnOfTerminations()
 	stopping = slices.Concat(p.Park, p.warnOfResizes())
 	p.warnOfUnknownPower()
+	p.warnOfUpdates()
+	p.warnOfDealtKeys()
 	p.warnOfRepairs()
 	p.warnOfRemovedTags()
 	return slices.DeleteFunc(stopping, func(k diff.Kept) bool { return k.Member.Off() })
@@ -38,15 +40,11 @@ func (p *Plan) warnOfResizes() (stopping []diff.Kept) {
 	var lines []string
 	verb, pace := "will", fmt.Sprintf("    Those that run are drained, stopped and started, %d at a time, and lose an automatic public address.", max(p.Batch.Roll.Unavailable, 1))
 	if len(p.Resize) > 0 {
-		k := p.Resize[0]
-		lines = append(lines, line(keptKeys(p.Resize), fmt.Sprintf("get a new instance_type, such as %s -> %s", k.Member.Type, k.Slot.Types[0])), pace)
+		lines = append(p.findings(p.Resize, func(d diff.Difference) string { return when(d.Remedy == diff.Resize, p.treatment(d)) }), pace)
 	}
 	open := p.mayResize()
 	if len(open) > 0 {
-		verb, lines = "may", append(lines, line(keptKeys(open), "may get a new instance_type, depending on values that are unknown until apply"), pace)
-	}
-	if len(p.Grow) > 0 {
-		lines = append(lines, line(keptKeys(p.Grow), "get a larger volume_size"), "    They keep running. The guest has to extend its file system.")
+		verb, lines = "may", append(lines, line(open, "may get a new instance_type, depending on values that are unknown until apply"), pace)
 	}
 	if len(lines) > 0 {
 		p.warn(fmt.Sprintf(": this apply %s resize members in place", verb), strings.Join(lines, "\n"))
@@ -91,7 +89,7 @@ func (p *Plan) InstanceStore(stopping []diff.Kept, local map[string]bool, err er
 	}
 	if losing := slices.DeleteFunc(slices.Clone(stopping), func(k diff.Kept) bool { return !local[k.Member.Type] }); len(losing) > 0 {
 		p.warn(": stopping erases the local disks of "+plural(len(losing), "member"),
-			line(keptKeys(losing), "have instance store, as "+losing[0].Member.Type+" does"), "All that is on it is lost when they stop. EBS volumes are kept.")
+			line(losing, "have instance store, as "+losing[0].Member.Type+" does"), "All that is on it is lost when they stop. EBS volumes are kept.")
 	}
 }
 
@@ -130,38 +128,35 @@ func (p *Plan) OtherPort(who, group string, port int32, err error) {
 	}
 }
 
-// warnOfRepairs explains work that no changed argument accounts for.
+// warnOfRepairs explains what no changed argument accounts for.
 func (p *Plan) warnOfRepairs() {
-	staying := map[*fleet.Member]string{}
-	for _, k := range p.Keep {
-		staying[k.Member] = k.Slot.Key
-	}
-	kept := func(members []*fleet.Member) (keys []string) {
-		for _, m := range members {
-			if key, stays := staying[m]; stays {
-				keys = append(keys, key)
-			}
-		}
-		return keys
-	}
-	var lines []string
-	add := func(keys []string, what string, arguments ...string) {
-		if len(keys) > 0 && !p.Changed(arguments...) {
-			lines = append(lines, line(keys, what))
+	lines, advice := p.drift()
+	add := func(members []diff.Kept, what string, arguments ...string) {
+		if len(members) > 0 && !p.Changed(arguments...) {
+			lines = append(lines, line(members, what))
 		}
 	}
-	add(fleet.KeysOf(p.Launch), "to launch, as the slot is empty", "instance_count", "members")
+	if len(p.Launch) > 0 && !p.Changed("instance_count", "members") {
+		lines = append(lines, fmt.Sprintf("- %d to launch, as the slot is empty: %s", len(p.Launch), Sample(fleet.KeysOf(p.Launch))))
+	}
 	add(p.Recover, "to fill with an instance that runs already")
-	add(kept(p.Edited(fleet.Tag, fleet.Untag)), "to retag, on the instance or a volume", "tags", "member_tags", "members", "volume_tags", "root_block_device", "ebs_block_device")
-	add(keptKeys(p.Finish), "to wait for, as they were launched or started and have not been seen ready")
-	add(keptKeys(p.Park), "to stop", "instance_state")
-	add(keptKeys(p.Wake), "to start", "instance_state")
-	add(kept(p.Edited(fleet.SwitchCheck)), "to get the configured source_dest_check", "source_dest_check")
-	add(kept(p.Edited(fleet.Regroup)), "to get the configured security groups", "vpc_security_group_ids")
-	add(kept(p.Edited(fleet.Register, fleet.Deregister)), "to register in or remove from a target group", "target_group_arns", "target_ports", "instance_state")
+	add(p.edited(fleet.Tag, fleet.Untag), "to retag, on the instance or a volume"+ec2Shows(p.tagDrift()), "tags", "member_tags", "members", "volume_tags", "root_block_device", "ebs_block_device")
+	add(p.Finish, "to wait for, as they were launched or started and have not been seen ready")
+	add(p.Park, "to stop", "instance_state")
+	add(p.Wake, "to start", "instance_state")
+	add(p.edited(fleet.Register, fleet.Deregister), "to register in or remove from a target group", "target_group_arns", "target_ports", "instance_state")
 	if len(lines) > 0 {
-		p.warn(": members differ from the configuration", strings.Join(lines, "\n"))
+		p.warn(": members differ from the configuration", strings.Join(lines, "\n"), advice)
 	}
+}
+
+// edited returns the members that stay, and get an edit with one of the actions.
+func (p *Plan) edited(actions ...fleet.Action) []diff.Kept {
+	edited := map[*fleet.Member]bool{}
+	for _, m := range p.Edited(actions...) {
+		edited[m] = true
+	}
+	return slices.DeleteFunc(slices.Clone(p.Keep), func(k diff.Kept) bool { return !edited[k.Member] })
 }
 
 // Time warns of a long apply. timeout is 0 unless the user has set one.
@@ -175,14 +170,4 @@ func (p *Plan) Time(least, timeout time.Duration, operation string) {
 		p.warn(fmt.Sprintf(": timeouts.%s is too short", operation), fmt.Sprintf(
 			"It is %s, and the rate limits need %s, so the apply will stop partway. Raise it, or remove it to get a default that fits.", timeout, least))
 	}
-}
-
-func keptKeys(kept []diff.Kept) []string {
-	return fleet.Each(kept, func(k diff.Kept) string { return k.Slot.Key })
-}
-
-// line is one entry of a list of changes.
-func line(keys []string, what string) string {
-	keys = slices.Compact(slices.SortedFunc(slices.Values(keys), fleet.CompareKeys))
-	return fmt.Sprintf("- %d %s: %s", len(keys), what, Sample(keys))
 }

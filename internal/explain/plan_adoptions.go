@@ -2,30 +2,44 @@ package explain
 
 import (
 	"fmt"
+	"slices"
+	"strings"
 
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/diff"
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/fleet"
 )
 
-// Adoptions has no instances if they could not be looked up.
-func (p *Plan) Adoptions(instances []*fleet.Instance) {
-	var lost, spot []string
-	for n, i := range instances {
-		if lost = append(lost, diff.TagsLostInAdoption(p.Batch, p.Adopt[n], i)...); i.Spot && p.Adopt[n].Spec.Spot == nil {
-			spot = append(spot, fmt.Sprintf("%q (%s)", p.Adopt[n].Key, i.ID))
+// Adoptions has no adoptees if they could not be looked up.
+func (p *Plan) Adoptions(adoptees []*fleet.Member) {
+	var lost, groups []string
+	var all, spot []diff.Kept
+	for n, m := range adoptees {
+		k := diff.Kept{Slot: p.Adopt[n], Member: m}
+		if all, lost = append(all, k), append(lost, diff.TagsLostInAdoption(p.Batch, k.Slot, m)...); m.Spot && k.Slot.Spec.Spot == nil {
+			spot = append(spot, k)
+		}
+		if len(k.Slot.Spec.SecurityGroups) == 0 && k.Slot.Spec.Template == (fleet.Template{}) {
+			groups = append(groups, m.Shown.SecurityGroups...)
 		}
 	}
 	verb, more := "will", []string{fmt.Sprintf("Keys: %s. They get the configured tags and security groups. "+
 		"Once this apply has succeeded, destroying the batch will terminate them.", Sample(fleet.KeysOf(p.Adopt)))}
-	if instances == nil {
+	if adoptees == nil {
 		verb, more = "may", append(more, "They could not be checked now, so the apply may yet refuse them, or remove tags of theirs. Their zones and addresses "+
 			"are unknown too: if that makes this plan replace a volume or anything else, do not apply it, but plan again.")
+	}
+	if lines := p.findings(all, p.treatment); len(lines) > 0 {
+		more = append(more, "They differ from the configuration, which a member that is rebuilt will follow:\n"+strings.Join(lines, "\n"))
+	}
+	if len(groups) > 0 {
+		more = append(more, "vpc_security_group_ids is not set, so they keep their groups"+ec2Shows(slices.Compact(slices.Sorted(slices.Values(groups))))+
+			", and a member that is rebuilt gets the default group of its VPC.")
 	}
 	if len(lost) > 0 {
 		more = append(more, p.lostTags(lost))
 	}
 	if len(spot) > 0 {
-		more = append(more, "These are spot instances, which EC2 may reclaim, though the batch does not ask for any: "+list(spot, keysShown)+".")
+		more = append(more, "These are spot instances, which EC2 may reclaim, though the batch does not ask for any: "+labels(spot)+".")
 	}
 	p.warn(fmt.Sprintf(": this apply %s adopt %s", verb, plural(len(p.Adopt), "instance")), paragraphs(more...))
 }

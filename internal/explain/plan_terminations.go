@@ -11,11 +11,6 @@ import (
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/fleet"
 )
 
-const (
-	causesShown       = 10
-	longestValueShown = 80
-)
-
 // because completes "N instances are".
 func because(reason diff.Reason) string {
 	return map[diff.Reason]string{
@@ -66,13 +61,13 @@ func (p *Plan) warnOfTerminations() {
 			"instance_count or members is unknown until apply, so the plan cannot tell which members stay. To see that first, apply what it depends on with -target.")
 		return
 	}
-	byReason := map[diff.Reason][]string{}
+	byReason := map[diff.Reason][]diff.Kept{}
 	for _, t := range p.Terminations() {
-		byReason[t.Reason] = append(byReason[t.Reason], cmp.Or(t.Key, t.Member.ID))
+		byReason[t.Reason] = append(byReason[t.Reason], diff.Kept{Slot: cmp.Or(p.Batch.Slot(t.Key), &fleet.Slot{Key: t.Key}), Member: t.Member})
 	}
 	var lines []string
 	for _, reason := range slices.Sorted(maps.Keys(byReason)) {
-		lines = append(append(lines, line(byReason[reason], because(reason))), p.causes(reason)...)
+		lines = append(append(lines, line(byReason[reason], because(reason))), p.causes(reason, byReason[reason])...)
 	}
 	if spares := total - len(p.Terminations()); spares > 0 {
 		lines = append(lines, fmt.Sprintf("- %d left by an interrupted apply, if the values that are unknown until apply leave no use for them", spares))
@@ -89,39 +84,19 @@ func (p *Plan) warnOfTerminations() {
 		paragraphs(strings.Join(lines, "\n"), pace, p.waysToKeep()))
 }
 
-// causes names the arguments behind a reason, with their old and new values.
-func (p *Plan) causes(reason diff.Reason) (lines []string) {
-	add := func(d fleet.Difference) {
-		line := fmt.Sprintf("    %s: %s -> %s", d.Argument, cmp.Or(d.Old, "(unset)"), cmp.Or(d.New, "(unset)"))
-		if d.Argument == fleet.UserDataSetting || max(len(d.Old), len(d.New)) > longestValueShown {
-			line = fmt.Sprintf("    %s: changed", d.Argument)
-		}
-		if len(lines) < causesShown && !slices.Contains(lines, line) {
-			lines = append(lines, line)
-		}
-	}
-	for _, t := range p.Terminations() {
-		switch slot := p.Batch.Slot(t.Key); {
-		case t.Reason != reason:
-		case reason == diff.SpecChanged:
-			for _, d := range p.Differences(slot, t.Member) {
-				add(d)
-			}
-		case reason == diff.TypeDropped:
-			add(fleet.Difference{Argument: "instance_type", Old: t.Member.Type, New: strings.Join(slot.Types, " or ")})
-		case reason == diff.SubnetDropped:
-			add(fleet.Difference{Argument: "subnet", Old: t.Member.Subnet, New: strings.Join(slot.Subnets, " or ")})
-		}
-	}
-	if reason == diff.Unknown {
-		candidates := append(slices.Clone(p.LaunchArguments), "members", "replace_triggers", "adopt_instance_ids")
-		for _, name := range slices.Sorted(slices.Values(candidates)) {
+// causes names the arguments behind a reason.
+func (p *Plan) causes(reason diff.Reason, members []diff.Kept) (lines []string) {
+	switch reason {
+	case diff.SpecChanged, diff.TypeDropped, diff.SubnetDropped:
+		lines = p.findings(members, func(d diff.Difference) string { return when(d.Remedy == diff.Replace, "replaced") })
+	case diff.Unknown:
+		for _, name := range append(p.LaunchArguments, "members", "replace_triggers", "adopt_instance_ids") {
 			if p.Unknown(name) {
-				lines = append(lines, fmt.Sprintf("    %s: (known after apply)", name))
+				lines = append(lines, "- "+name+": (known after apply)")
 			}
 		}
 	}
-	return lines
+	return fleet.Each(lines, func(line string) string { return "  " + strings.TrimSuffix(line, ": "+labels(members)) })
 }
 
 // waysToKeep is for replacements that the user may not have expected.

@@ -27,12 +27,10 @@ type Batch struct {
 	// An apply fails if it cannot launch up to Min members, or if fewer than Survivors are left by losses since its plan.
 	Min, Survivors int
 
-	Spec            Spec
-	SecurityGroups  []string // sorted; none means that they are not managed
-	SourceDestCheck *bool    // nil means that it is not managed
-	TargetGroups    []string
-	TargetPorts     map[string]int32 // by group; without an entry any port will do
-	State           State            // Running, Stopped, or "" to leave members as they are
+	Spec         Spec
+	TargetGroups []string
+	TargetPorts  map[string]int32 // by group; without an entry any port will do
+	State        State            // Running, Stopped, or "" to leave members as they are
 
 	Tags, VolumeTags Tags            // with the provider's default tags
 	DeviceTags       map[string]Tags // by device name, or RootDevice
@@ -153,7 +151,7 @@ func leadingDigits(s string) (n int) {
 type Work struct {
 	Launches, LaunchCalls, Terminations int
 	Stops, Starts                       int
-	TagCalls, ModifyCalls, VolumeCalls  int
+	Calls                               map[Action]int
 	Waves                               int
 	Pauses                              time.Duration
 }

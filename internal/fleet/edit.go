@@ -2,8 +2,6 @@ package fleet
 
 import (
 	"slices"
-	"strconv"
-	"strings"
 	"time"
 )
 
@@ -12,20 +10,20 @@ type Action string
 
 // The actions.
 const (
-	Untag       Action = "remove tags from"
-	Tag         Action = "tag"
-	Regroup     Action = "change the security groups of"
-	SwitchCheck Action = "change source_dest_check of"
-	Grow        Action = "grow a volume of"
-	Register    Action = "register"
-	Deregister  Action = "deregister"
-	Drain       Action = "drain" // deregisters for a stop or a termination
-	Stop        Action = "stop"
-	Retype      Action = "change the type of"
-	Start       Action = "start"
-	Unprotect   Action = "lift the protection of"
-	GiveBack    Action = "give back" // removes our tags from a borrowed instance
-	Terminate   Action = "terminate"
+	Untag        Action = "remove tags from"
+	Tag          Action = "tag"
+	Regroup      Action = "change the security groups of"
+	SwitchCheck  Action = "change source_dest_check of"
+	ModifyVolume Action = "modify a volume of"
+	Register     Action = "register"
+	Deregister   Action = "deregister"
+	Drain        Action = "drain" // deregisters for a stop or a termination
+	Stop         Action = "stop"
+	Retype       Action = "change the type of"
+	Start        Action = "start"
+	Unprotect    Action = "lift the protection of"
+	GiveBack     Action = "give back" // removes our tags from a borrowed instance
+	Terminate    Action = "terminate"
 )
 
 // Change is what a call does. Edits with the same change can share one.
@@ -33,8 +31,11 @@ type Change struct {
 	Action Action
 	Tags   Tags // to set, or whose keys to remove
 	Group  string
-	Port   int32  // 0 is the group's own
-	Value  string // a setting's new value, as EC2 spells it
+	Port   int32 // 0 is the group's own
+	// Value is a setting's new value. A call that sets several takes them from Spec or Disk.
+	Value string
+	Spec  *Spec
+	Disk  Disk
 }
 
 // Edit is a change to one member.
@@ -62,11 +63,11 @@ func (m *Member) Refused(actions ...Action) bool {
 	return slices.ContainsFunc(m.Refusals, func(r Refusal) bool { return slices.Contains(actions, r.Action) })
 }
 
-// Note brings the member up to date with an edit that AWS has agreed to.
+// Note brings the member up to date with an edit that AWS has agreed to. A setting is left for a read to show.
 func (e Edit) Note(now time.Time) {
 	m := e.Member
 	volume := m.Volume(e.Resource)
-	m.AtRest = false
+	m.Learnt()
 	switch e.Action {
 	case Tag, Untag:
 		edited := map[Action]func(Tags) Tags{Tag: func(t Tags) Tags { return t.With(e.Tags) }, Untag: func(t Tags) Tags { return t.Without(e.Tags) }}[e.Action]
@@ -82,14 +83,6 @@ func (e Edit) Note(now time.Time) {
 		}
 	case GiveBack:
 		m.GivenBack = true
-	case Regroup:
-		m.Groups = strings.Split(e.Value, ",")
-	case SwitchCheck:
-		m.SourceDestCheckOff = e.Value == "false"
-	case Grow:
-		if size, _ := strconv.Atoi(e.Value); volume != nil {
-			volume.SizeGiB = int32(size)
-		}
 	case Register:
 		m.Targets = append(slices.DeleteFunc(m.Targets, e.isOf), Target{Group: e.Group, InstanceID: m.ID, Port: e.Port, Health: NotServing, Detail: "registering"})
 		m.Drained = slices.DeleteFunc(m.Drained, e.isOf)
@@ -111,14 +104,6 @@ func (e Edit) Note(now time.Time) {
 }
 
 func (c Change) isOf(t Target) bool { return t.Group == c.Group && t.Port == c.Port }
-
-// Volume returns nil if the instance has none with the ID.
-func (i *Instance) Volume(id string) *Volume {
-	if n := slices.IndexFunc(i.Volumes, func(v *Volume) bool { return v.ID == id }); n >= 0 {
-		return i.Volumes[n]
-	}
-	return nil
-}
 
 // PutBack returns the edits that undo the member's drain.
 func (m *Member) PutBack() (edits []Edit) {

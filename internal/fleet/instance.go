@@ -33,15 +33,14 @@ type Instance struct {
 	Token       string
 
 	Account               string
-	AMI, Type             string
+	Type                  string
 	Spot                  bool
 	Subnet, Zone          string
-	Partition             int32
 	PrivateIP, PublicIP   string
 	PrivateDNS, PublicDNS string
-	Interface             string   // the primary network interface, if there are several
-	Groups                []string // sorted
-	SourceDestCheckOff    bool
+	Interface             string // the primary network interface, if there are several
+	// Shown is its settings, less the disks. It has no AMI if state is from before they were read.
+	Shown Spec
 
 	Tags    Tags
 	Volumes []*Volume
@@ -51,19 +50,19 @@ type Instance struct {
 // RootDevice stands for the root volume's device name, which differs between images.
 const RootDevice = "root"
 
-// Volume is an attached EBS volume.
+// Volume is an EBS volume.
 type Volume struct {
-	ID, Device string
-	Keep       bool  // outlives the instance
-	Later      bool  // was attached after the launch
-	SizeGiB    int32 // 0 if it has not been read
-	Tags       Tags
+	ID    string
+	Later bool // was attached after the launch
+	Tags  Tags
+	// A listing of instances gives only Device and Keep. SizeGiB is 0 until the rest has been read.
+	Disk
 }
 
-// VolumeDetail is what EC2 says of a volume itself, which a listing of instances lacks.
-type VolumeDetail struct {
-	Disk
-	Tags Tags
+// NoteDisk takes in what a read of the volume itself shows.
+func (v *Volume) NoteDisk(d Disk) {
+	d.Device, d.Keep = v.Device, v.Keep
+	v.Disk = d
 }
 
 // Health is the condition of a target, as far as it matters here.
@@ -103,4 +102,20 @@ func SortByLaunch(members []*Member) {
 	slices.SortStableFunc(members, func(a, b *Member) int {
 		return cmp.Or(cmp.Compare(turn[a], turn[b]), strings.Compare(a.Subnet, b.Subnet))
 	})
+}
+
+// Volume returns nil if the instance has none with the ID.
+func (i *Instance) Volume(id string) *Volume {
+	if n := slices.IndexFunc(i.Volumes, func(v *Volume) bool { return v.ID == id }); n >= 0 {
+		return i.Volumes[n]
+	}
+	return nil
+}
+
+// VolumeAt returns nil if the instance has none at the device.
+func (i *Instance) VolumeAt(device string) *Volume {
+	if n := slices.IndexFunc(i.Volumes, func(v *Volume) bool { return v.Device == device }); n >= 0 {
+		return i.Volumes[n]
+	}
+	return nil
 }

@@ -37,8 +37,9 @@ type Member struct {
 	Fresh bool
 	Progress
 
-	role Role
-	key  string
+	revision int
+	role     Role
+	key      string
 }
 
 // Progress is how far the running operation has come with a member. It is not stored.
@@ -84,7 +85,16 @@ func (m *Member) Label() string {
 }
 
 // Assign is the only way to change a member's role or key.
-func (m *Member) Assign(role Role, key string) { m.role, m.key, m.AtRest = role, key, false }
+func (m *Member) Assign(role Role, key string) {
+	m.role, m.key = role, key
+	m.Learnt()
+}
+
+// Learnt follows any news of the member, so that the next diff compares it anew.
+func (m *Member) Learnt() { m.revision, m.AtRest = m.revision+1, false }
+
+// Revision rises with each piece of news.
+func (m *Member) Revision() int { return m.revision }
 
 // NoteTags follows a successful write of the member's tags.
 func (m *Member) NoteTags(tags Tags, now time.Time) {
@@ -98,21 +108,25 @@ func (m *Member) NoteTags(tags Tags, now time.Time) {
 	m.Unconfirmed = &IdentityWrite{Before: before, At: now}
 }
 
-// Refresh takes in a listing of the member. What we write is taken only if settings is
-// true, since after our own write a listing may be older than what the member holds.
-func (m *Member) Refresh(listed *Instance, settings bool, now time.Time) {
+// Refresh takes in a listing of the member. Its tags are taken only if asked for,
+// since after our own write a listing may be older than what the member holds.
+func (m *Member) Refresh(listed *Instance, tags bool, now time.Time) {
 	was := m.Instance
-	m.AtRest = false
+	m.Learnt()
 	m.Instance, m.Unmarking = *listed, m.Unmarking && listed.Tags[TagResizing] != ""
 	m.Launched, m.Targets = was.Launched, was.Targets
 	m.Subnet = cmp.Or(m.Subnet, was.Subnet) // a terminated instance is listed without it
 	m.SpecHash = cmp.Or(m.SpecHash, listed.SpecTag())
-	if !settings {
-		m.Tags, m.Groups, m.SourceDestCheckOff = was.Tags, was.Groups, was.SourceDestCheckOff
+	if m.Shown.CopyUnlisted(&was.Shown); !tags {
+		m.Tags = was.Tags
+	}
+	if len(m.Volumes) == 0 {
+		m.Volumes = was.Volumes // a pending instance may be listed without them
 	}
 	for _, volume := range m.Volumes {
 		if known := was.Volume(volume.ID); known != nil {
-			volume.Tags, volume.SizeGiB = known.Tags, known.SizeGiB
+			volume.Tags = known.Tags
+			volume.NoteDisk(known.Disk)
 		}
 	}
 	switch {

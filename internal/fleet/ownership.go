@@ -157,10 +157,10 @@ func (b *Batch) CheckAdoption(slot *Slot, i *Instance, holder *Member) error {
 		problem = fmt.Sprintf("belongs to %s, which may replace or terminate it; detach it there first", i.manager())
 	case i.Off() && b.State == "" && holder != nil && !holder.Off() && holder.ID != i.ID:
 		problem = "is stopped, and would take the place of a member that runs; start it first"
-	case slot.SpecUnknown:
+	case slot.SpecUnknown || !b.ReplaceOutdated:
 		return nil
-	case slot.Spec.AMI != "" && !slot.Spec.ImageIsAlias() && i.AMI != slot.Spec.AMI:
-		problem = fmt.Sprintf("runs %s, but ami is %s", i.AMI, slot.Spec.AMI)
+	case slot.Spec.AMI != "" && !slot.Spec.ImageIsAlias() && i.Shown.AMI != slot.Spec.AMI:
+		problem = fmt.Sprintf("runs %s, but ami is %s", i.Shown.AMI, slot.Spec.AMI)
 	case !slot.AllowsType(i.Type):
 		problem = fmt.Sprintf("has the type %s, which is not among %v", i.Type, slot.Types)
 	case !slot.AllowsSubnet(i.Subnet):

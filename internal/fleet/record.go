@@ -17,8 +17,8 @@ type Record struct {
 	Unfinished bool
 	// Rolling means that the fresh members belong to a roll or resize, and so have to become healthy.
 	Rolling bool
-	// Imported means that the record was rebuilt from tags and has not met a configuration yet.
-	Imported bool
+	// KeysGuessed means that the record was rebuilt from tags, and that no configuration has said yet who has which key.
+	KeysGuessed bool
 	// Adopted holds the adopt_instance_ids entries that have been carried out.
 	Adopted map[string]string
 	// Unanswered are launches that may have started instances which are not listed yet.
@@ -29,8 +29,9 @@ type Record struct {
 	// Ports holds, for a target group that target_ports has named, the ports that we have used. 0 is the group's own.
 	Ports map[string][]int32
 
-	// Specs says what the members' spec hashes stand for, where that is known.
-	Specs map[string]Settings
+	// Specs says what the members' spec hashes stand for, where that is known. For a hash whose
+	// configuration is lost, ReadSpecs has what an import read, which also spells out what that left unset.
+	Specs, ReadSpecs map[string]Settings
 	// Zones gives the zone of each subnet in which a member has been seen.
 	Zones    map[string]string
 	Location Location
@@ -55,11 +56,13 @@ func (r *Record) Note(b *Batch) {
 			wanted[slot.SpecHash] = slot.Spec
 		}
 	}
-	specs, zones := map[string]Settings{}, maps.Collect(maps.All(r.Zones))
+	specs, read, zones := map[string]Settings{}, map[string]Settings{}, maps.Collect(maps.All(r.Zones))
 	for _, m := range r.Members {
 		switch hash := m.SpecHash; {
 		case specs[hash] != nil:
-		case wanted[hash] != nil && !r.Imported:
+		case r.ReadSpecs[hash] != nil && (wanted[hash] == nil || r.KeysGuessed):
+			read[hash] = r.ReadSpecs[hash]
+		case wanted[hash] != nil:
 			specs[hash] = wanted[hash].Settings()
 		case r.Specs[hash] != nil:
 			specs[hash] = r.Specs[hash]
@@ -68,7 +71,7 @@ func (r *Record) Note(b *Batch) {
 			zones[m.Subnet] = m.Zone
 		}
 	}
-	r.Specs, r.Zones = specs, zones
+	r.Specs, r.ReadSpecs, r.Zones = specs, read, zones
 }
 
 // EndOperation forgets what lasts for one operation. After a failure, the members that it left unready stay fresh.
@@ -119,7 +122,7 @@ func (r *Record) ByID() map[string]*Member {
 // Import builds a record from the instances of a batch. Those without a member tag are
 // numbered, until a configuration says what their keys are.
 func Import(instances []*Instance) *Record {
-	r := &Record{Imported: true, Unfinished: true}
+	r := &Record{KeysGuessed: true, Unfinished: true}
 	for _, i := range instances {
 		r.Members = append(r.Members, NewMember(i))
 		r.Unfinished = r.Unfinished && i.Identity().Pending

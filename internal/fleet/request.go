@@ -15,6 +15,5 @@ type Launch struct {
 	Count            int
 	Token            string // starts the client token
 	Spec             *Spec
-	SecurityGroups   []string
 	Tags, VolumeTags Tags
 }

@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"maps"
 	"reflect"
 	"slices"
 	"testing"
@@ -20,8 +21,8 @@ func TestSettingsTellApartWhatHashesDo(t *testing.T) {
 		}
 		less := whole
 		field(&less).SetZero()
-		if differences := whole.Settings().Since(less.Settings()); (len(differences) == 0) != (whole.Hash() == less.Hash()) {
-			t.Errorf("without %s the differences are %v", name, differences)
+		if maps.Equal(whole.Settings(), less.Settings()) != (whole.Hash() == less.Hash()) {
+			t.Errorf("without %s the settings are %v", name, less.Settings())
 		}
 	}
 	visit("Spec", func(s *Spec) reflect.Value { return reflect.ValueOf(s).Elem() })

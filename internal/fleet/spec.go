@@ -8,7 +8,7 @@ import (
 	"strings"
 )
 
-// Spec is what is fixed at launch, less instance type and subnet, which can be observed.
+// Spec is what an instance is launched with, less its type and subnet. It is what a slot wants, or what EC2 shows.
 //
 // Its JSON is the input of Hash, which running instances carry as a tag. Never rename or
 // reorder a field, and give a new one omitzero: any other change would roll every fleet.
@@ -30,6 +30,14 @@ type Spec struct {
 	Tenancy         string   `json:"tenancy,omitzero"`
 	CPUCredits      string   `json:"cpu_credits,omitzero"`
 	Partition       int32    `json:"partition,omitzero"`
+
+	Attributes `json:"attributes,omitzero"`
+}
+
+// Attributes are the settings that are always changed in place, and so are no part of the hash. Those that are unset are not managed.
+type Attributes struct {
+	SecurityGroups  []string `json:"groups,omitempty"` // sorted
+	SourceDestCheck *bool    `json:"source_dest_check,omitzero"`
 }
 
 // Disk is an EBS volume made at launch. Zero values leave the choice to the image.
@@ -78,13 +86,14 @@ type Template struct {
 
 // Hash identifies the spec across releases. Spellings that launch the same hash the same.
 func (s Spec) Hash() string {
-	encoded, _ := json.Marshal(s.normal()) // plain data always encodes
+	encoded, _ := json.Marshal(s.Normal()) // plain data always encodes
 	sum := sha256.Sum256(encoded)
 	return fmt.Sprintf("v1-%x", sum[:16])
 }
 
-func (s Spec) normal() Spec {
-	s.Root = s.Root.Silent()
+// Normal returns the spec as it is hashed.
+func (s Spec) Normal() Spec {
+	s.Root, s.Attributes = s.Root.Silent(), Attributes{}
 	s.Disks = slices.SortedFunc(slices.Values(s.Disks), func(a, b Disk) int { return strings.Compare(a.Device, b.Device) })
 	for n, d := range s.Disks {
 		s.Disks[n] = d.Silent()
@@ -112,4 +121,26 @@ func nilIfFalse(b *bool) *bool {
 // Burstable reports whether instances of the type have CPU credits.
 func Burstable(instanceType string) bool {
 	return strings.HasPrefix(instanceType, "t") && leadingDigits(instanceType[1:]) > 0
+}
+
+// Sent returns the options that EC2 accepts: none for a service that is off.
+func (m Metadata) Sent() Metadata {
+	if m.Endpoint == "disabled" {
+		return Metadata{Endpoint: m.Endpoint}
+	}
+	return m
+}
+
+// ProfileName takes the name or ARN of an instance profile.
+func ProfileName(nameOrARN string) string { return nameOrARN[strings.LastIndex(nameOrARN, "/")+1:] }
+
+// Disk returns the disk for a device, or for RootDevice. It is empty if the spec has none.
+func (s *Spec) Disk(device string) *Disk {
+	if device == RootDevice {
+		return &s.Root
+	}
+	if n := slices.IndexFunc(s.Disks, func(d Disk) bool { return d.Device == device }); n >= 0 {
+		return &s.Disks[n]
+	}
+	return &Disk{}
 }

@@ -29,6 +29,9 @@ func (t Tags) Without(others Tags) Tags {
 	return rest
 }
 
+// Only returns a copy of the tags that has none but the other's keys.
+func (t Tags) Only(others Tags) Tags { return t.Without(t.Without(others)) }
+
 // KeepShared removes the tags that the others do not have with the same value.
 func (t Tags) KeepShared(others Tags) {
 	maps.DeleteFunc(t, func(key, value string) bool { have, ok := others[key]; return !ok || have != value })

@@ -91,7 +91,7 @@ func (d *batchLookup) Read(ctx context.Context, req datasource.ReadRequest, resp
 			key = i.Key()
 		}
 		m.Instances[key] = instanceModel{
-			i.ID, string(i.State), i.Type, i.AMI, modelString(i.Subnet), modelString(i.Zone),
+			i.ID, string(i.State), i.Type, i.Shown.AMI, modelString(i.Subnet), modelString(i.Zone),
 			modelString(i.PrivateIP), modelString(i.PublicIP), modelString(i.PrivateDNS), modelString(i.PublicDNS), i.Spot,
 		}
 	}

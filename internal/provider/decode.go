@@ -79,18 +79,24 @@ func (u unknowns) addMembers(members value[map[string]value[memberModel]]) {
 // that models can use plain slices and maps, and reports where those were.
 func decode[Model any](ctx context.Context, config tfsdk.Config, model *Model, diags *diag.Diagnostics) unknowns {
 	found := unknowns{}
-	if !config.Raw.IsFullyKnown() {
+	config.Raw = found.takeFrom(config.Raw)
+	diags.Append(config.Get(ctx, model)...)
+	return found
+}
+
+// takeFrom notes the unknown values, and puts null in their place.
+func (u unknowns) takeFrom(raw tftypes.Value) tftypes.Value {
+	if !raw.IsFullyKnown() {
 		// The callback never fails, and keeps every type.
-		config.Raw, _ = tftypes.Transform(config.Raw, func(at *tftypes.AttributePath, value tftypes.Value) (tftypes.Value, error) {
+		raw, _ = tftypes.Transform(raw, func(at *tftypes.AttributePath, value tftypes.Value) (tftypes.Value, error) {
 			if value.IsKnown() {
 				return value, nil
 			}
-			found.add(at.Steps())
+			u.add(at.Steps())
 			return tftypes.NewValue(value.Type(), nil), nil
 		})
 	}
-	diags.Append(config.Get(ctx, model)...)
-	return found
+	return raw
 }
 
 // entries returns a copy of an object's attributes or a map's elements; none if it is null or unknown.
@@ -98,6 +104,20 @@ func entries(value tftypes.Value) map[string]tftypes.Value {
 	inner := map[string]tftypes.Value{}
 	_ = value.As(&inner)
 	return maps.Clone(inner)
+}
+
+// elements returns those of a list or set; none if it is null or unknown.
+func elements(value tftypes.Value) (inner []tftypes.Value) {
+	_ = value.As(&inner)
+	return inner
+}
+
+// modelString is null for "".
+func modelString(s string) types.String {
+	if s == "" {
+		return types.StringNull()
+	}
+	return types.StringValue(s)
 }
 
 // first is the one instance of an optional block, or its zero value.

@@ -21,7 +21,7 @@ func (a *arguments) warnOfLikelyMistakes(diags *diag.Diagnostics) {
 			fmt.Sprintf("The batch has no member with the key %s, so that entry does nothing. Correct or remove it.", explain.Sample(stray)))
 	}
 	const encodedTwice = "The provider encodes user data itself, so the guest gets this base64 text and will not run it. "
-	if looksEncoded(a.UserData.ValueString()) {
+	if looksEncoded(stringOf(a.values["user_data"])) {
 		diags.AddAttributeWarning(path.Root("user_data"), "user_data is base64 already", encodedTwice+"Give it as user_data_base64, or do not encode it.")
 	}
 	var encoded []string
@@ -35,8 +35,8 @@ func (a *arguments) warnOfLikelyMistakes(diags *diag.Diagnostics) {
 		diags.AddAttributeWarning(path.Root("members"), "A member's user_data is base64 already",
 			encodedTwice+"Do not encode it for "+explain.Sample(encoded)+". Only the batch has user_data_base64.")
 	}
-	spec := a.spec()
-	if spec.CPUCredits != "" && len(a.Template) == 0 && !slices.ContainsFunc(types, fleet.Burstable) && !a.unknown.within("instance_type", "fallback_instance_types", "members") {
+	spec := a.spec
+	if spec.CPUCredits != "" && spec.Template == (fleet.Template{}) && !slices.ContainsFunc(types, fleet.Burstable) && !a.unknown.within("instance_type", "fallback_instance_types", "members") {
 		diags.AddAttributeWarning(path.Root("credit_specification"), "credit_specification does nothing", "None of the instance types is burstable.")
 	}
 	if spec.ImageIsAlias() && spec.Root != (fleet.Disk{}) && spec.Root.Silent() == (fleet.Disk{}) {

@@ -28,22 +28,23 @@ const keyPlaceholder = "{key}"
 // arguments is what the user wrote, in a configuration, plan or state.
 type arguments struct {
 	batchModel
+	spec       fleet.Spec
+	deviceTags map[string]fleet.Tags
+	// values is every attribute, with null for what is unknown.
+	values  map[string]tftypes.Value
 	members map[string]value[memberModel] // nil if it is null or unknown
 	id      string                        // "" before Create
 	unknown unknowns
 }
 
 type batchModel struct {
-	specModel
-	placeholders
 	Name            types.String            `tfsdk:"name"`
 	Count           types.Number            `tfsdk:"instance_count"`
 	Min             types.Number            `tfsdk:"min_instance_count"`
+	InstanceType    types.String            `tfsdk:"instance_type"`
 	Subnet          types.String            `tfsdk:"subnet_id"`
 	Subnets         []types.String          `tfsdk:"subnet_ids"`
 	FallbackTypes   []types.String          `tfsdk:"fallback_instance_types"`
-	SecurityGroups  []types.String          `tfsdk:"vpc_security_group_ids"`
-	SourceDestCheck types.Bool              `tfsdk:"source_dest_check"`
 	State           types.String            `tfsdk:"instance_state"`
 	Tags            map[string]types.String `tfsdk:"tags"`
 	MemberTags      map[string]types.String `tfsdk:"member_tags"`
@@ -60,23 +61,6 @@ type batchModel struct {
 	Adopt           map[string]types.String `tfsdk:"adopt_instance_ids"`
 	ForceDestroy    types.Bool              `tfsdk:"force_destroy"`
 	Timeouts        timeouts.Value          `tfsdk:"timeouts"`
-}
-
-// placeholders are there because the framework wants a field for every attribute. See object and perMember.
-type placeholders struct {
-	ID           types.String `tfsdk:"id"`
-	Region       types.String `tfsdk:"region"`
-	AccountID    types.String `tfsdk:"account_id"`
-	RunningCount types.Int64  `tfsdk:"running_count"`
-	SurplusCount types.Int64  `tfsdk:"surplus_count"`
-	TagsAll      types.Map    `tfsdk:"tags_all"`
-	Members      types.Map    `tfsdk:"members"`
-	Keys         types.List   `tfsdk:"member_keys"`
-	InstanceIDs  types.Map    `tfsdk:"instance_ids"`
-	PrivateIPs   types.Map    `tfsdk:"private_ips"`
-	PublicIPs    types.Map    `tfsdk:"public_ips"`
-	Zones        types.Map    `tfsdk:"availability_zones"`
-	PrivateDNS   types.Map    `tfsdk:"private_dns_names"`
 }
 
 type memberModel struct {
@@ -96,15 +80,17 @@ type rollModel struct {
 	Pause         types.String `tfsdk:"pause"`
 }
 
-func readArguments(ctx context.Context, source tfsdk.Config, per perMember, diags *diag.Diagnostics) *arguments {
-	values := entries(source.Raw)
-	args := &arguments{id: stringOf(values["id"]), members: per.Members.is}
-	for _, name := range slices.AppendSeq(batchOutputs(), maps.Keys(per.attributes())) {
-		values[name] = tftypes.NewValue(values[name].Type(), nil)
-	}
-	source.Raw = tftypes.NewValue(source.Raw.Type(), values)
-	args.unknown = decode(ctx, source, &args.batchModel, diags)
+func readArguments(ctx context.Context, raw tftypes.Value, per perMember, diags *diag.Diagnostics) *arguments {
+	args := &arguments{members: per.Members.is, unknown: unknowns{}}
+	args.values = entries(args.unknown.takeFrom(raw))
+	args.id, args.spec, args.deviceTags = stringOf(args.values["id"]), readSpec(args.values), readDeviceTags(args.values)
 	args.unknown.addMembers(per.Members)
+
+	model := tfsdk.Config{Schema: modelSchema(ctx)}
+	object, part := model.Schema.Type().TerraformType(ctx).(tftypes.Object), maps.Clone(args.values)
+	maps.DeleteFunc(part, func(name string, _ tftypes.Value) bool { return object.AttributeTypes[name] == nil })
+	model.Raw = tftypes.NewValue(object, part)
+	diags.Append(model.Get(ctx, &args.batchModel)...)
 	return args
 }
 
@@ -135,15 +121,13 @@ func (a *arguments) batch(provider *account) *fleet.Batch {
 	b := &fleet.Batch{
 		Name:            a.Name.ValueString(),
 		ID:              a.id,
-		Spec:            a.spec(),
-		SecurityGroups:  toSorted(a.SecurityGroups),
-		SourceDestCheck: a.SourceDestCheck.ValueBoolPointer(),
+		Spec:            a.spec,
 		TargetGroups:    toSorted(a.TargetGroups),
 		TargetPorts:     map[string]int32{},
 		State:           fleet.State(a.State.ValueString()),
 		Tags:            provider.defaultTags.With(toTags(a.Tags)),
 		VolumeTags:      provider.defaultTags.With(toTags(a.VolumeTags)),
-		DeviceTags:      a.deviceTags(),
+		DeviceTags:      a.deviceTags,
 		OwnsTags:        ownsTags,
 		OwnsVolumeTags:  ownsTags && len(toTags(a.VolumeTags)) > 0,
 		Ignore:          provider.ignoredTags,

@@ -8,13 +8,13 @@ import (
 
 	"github.com/hashicorp/terraform-plugin-framework/diag"
 	"github.com/hashicorp/terraform-plugin-framework/resource"
-	"github.com/hashicorp/terraform-plugin-framework/tfsdk"
 	"github.com/hashicorp/terraform-plugin-go/tftypes"
 
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/diff"
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/explain"
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/fleet"
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/reconcile"
+	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/stored"
 )
 
 // planning is one call of ModifyPlan.
@@ -25,6 +25,8 @@ type planning struct {
 	diags   *diag.Diagnostics
 
 	planned, prior object
+	// inspected means that the record has learnt something since the refresh.
+	inspected bool
 }
 
 func (p *planning) creating() bool { return len(p.prior.values) == 0 }
@@ -48,7 +50,7 @@ func (r *instanceBatch) ModifyPlan(ctx context.Context, req resource.ModifyPlanR
 		r.planDestroy(was, record, diags)
 		return
 	}
-	args := readArguments(ctx, tfsdk.Config(req.Plan), planned.perMember, diags)
+	args := readArguments(ctx, req.Plan.Raw, planned.perMember, diags)
 	if args.check(ctx, diags, r.account.defaultTags); diags.HasError() {
 		return
 	}
@@ -68,7 +70,9 @@ func (r *instanceBatch) ModifyPlan(ctx context.Context, req resource.ModifyPlanR
 		// Terraform asks again, as for a create.
 		r.account.situation(was, record, diags).Rename(planned.values["name"].IsKnown())
 	default:
-		p.planUpdate(ctx)
+		if p.planUpdate(ctx); p.inspected {
+			store(ctx, resp.Private, recordKey, stored.From(record), diags) // the apply is bound by the same diff
+		}
 	}
 	resp.Plan.Raw, asideOf(ctx).result = tftypes.NewValue(req.Plan.Raw.Type(), p.planned.values), p.planned.perMember
 }
@@ -125,6 +129,7 @@ func (p *planning) planUpdate(ctx context.Context) {
 		values[name] = prior[name]
 	}
 	p.Changes = new(diff.Compute(p.Batch, p.Record, diff.Everything()))
+	p.inspect(ctx)
 	p.Refuse()
 	doomed := fleet.Each(p.Terminations(), func(t diff.Termination) *fleet.Member { return t.Member })
 	p.AdoptedAndTerminated(p.account.ledger.PlanTerminations(p.Batch, doomed))
@@ -136,7 +141,7 @@ func (p *planning) planUpdate(ctx context.Context) {
 	byMember := p.prior.attributes()
 	others := slices.DeleteFunc(slices.Collect(maps.Keys(prior)), func(name string) bool { return name != "members" && byMember[name] != nil })
 	// An unknown running_count is also what makes Terraform apply a repair that changes no argument.
-	if !p.Empty() || p.Record.Imported || p.Record.Unfinished || p.Record.MovesPorts(p.Batch) || p.account.tagsUnknown || p.changed(others...) {
+	if !p.Empty() || p.Record.KeysGuessed || p.Record.Unfinished || p.Record.MovesPorts(p.Batch) || p.account.tagsUnknown || p.changed(others...) {
 		values["running_count"] = unknownValue(tftypes.Number)
 	}
 }

@@ -142,13 +142,13 @@ func (p *planning) planOutputs(c *diff.Changes) {
 }
 
 // planAdoptedOutputs keeps what depends on adopted instances, such as a volume in their zone, from being replaced.
-func (p *planning) planAdoptedOutputs(slots []*fleet.Slot, instances []*fleet.Instance) {
+func (p *planning) planAdoptedOutputs(slots []*fleet.Slot, adoptees []*fleet.Member) {
 	planned := &p.planned.perMember
 	for n, slot := range slots {
-		if planned.InstanceIDs.is[slot.Key] = known(slot.Adopt); instances == nil {
+		if planned.InstanceIDs.is[slot.Key] = known(slot.Adopt); adoptees == nil {
 			continue
 		}
-		m := fleet.NewMember(instances[n])
+		m := adoptees[n]
 		for _, output := range memberOutputs() {
 			output.in(planned).is[slot.Key] = memberString(output.of(m))
 		}

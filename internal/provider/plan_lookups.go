@@ -3,6 +3,7 @@ package provider
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"time"
 
@@ -13,32 +14,50 @@ import (
 
 const lookupTimeout = 10 * time.Second
 
+// inspect reads what EC2 shows only on request, where the plan would otherwise change a member for a value that it may have already.
+func (p *planning) inspect(ctx context.Context) {
+	if unread := p.Unread(); len(unread) > 0 {
+		p.lookUp(ctx, func(ctx context.Context, runner reconcile.Runner) error {
+			return runner.Inspect(ctx, p.Batch, p.Record, unread)
+		})
+		p.Changes, p.inspected = new(diff.Compute(p.Batch, p.Record, diff.Everything())), true
+	}
+}
+
 // planAdoptions returns the instance of each slot, or none if they could not be looked up.
-func (p *planning) planAdoptions(ctx context.Context) (instances []*fleet.Instance) {
+func (p *planning) planAdoptions(ctx context.Context) (adoptees []*fleet.Member) {
 	slots := p.Adopt
 	if len(slots) == 0 {
 		return nil
 	}
 	refusal := p.account.ledger.ReserveAdoptions(p.Batch.Name, slots)
 	if refusal == nil && !p.args.unknown.within("name") {
-		p.lookUp(ctx, func(ctx context.Context, runner reconcile.Runner) (err error) {
-			if instances, err = runner.CheckAdoptions(ctx, p.Batch, p.Record, slots); errors.Is(err, reconcile.ErrAdoption) {
+		p.lookUp(ctx, func(ctx context.Context, runner reconcile.Runner) error {
+			instances, err := runner.CheckAdoptions(ctx, p.Batch, p.Record, slots)
+			if errors.Is(err, reconcile.ErrAdoption) {
 				refusal = err
 				return nil
 			}
-			if err == nil {
-				p.warnOfPorts(ctx, runner, "instances to adopt", p.Batch.TargetGroups, instances)
+			if err != nil {
+				return err
 			}
-			return err
+			for _, i := range instances {
+				adoptees = append(adoptees, &fleet.Member{Instance: *i, SpecHash: fleet.BorrowedSpec})
+			}
+			p.warnOfPorts(ctx, runner, "instances to adopt", p.Batch.TargetGroups, instances)
+			if err := runner.Inspect(ctx, p.Batch, p.Record, adoptees); err != nil {
+				p.Skipped(fmt.Errorf("the volumes of the instances to adopt were not compared with the configuration: %w", err))
+			}
+			return nil
 		})
 	}
 	if refusal != nil {
 		p.AdoptionRefused(refusal)
 	}
 	if !p.diags.HasError() {
-		p.Adoptions(instances)
+		p.Adoptions(adoptees)
 	}
-	return instances
+	return adoptees
 }
 
 // warnOfStops says what a stop loses. In a group without an entry in target_ports it drains every

@@ -53,7 +53,7 @@ func load[T any](ctx context.Context, private privateState, key string, diags *d
 // loadRecord returns the stored record, or else one made from the state's instance IDs:
 // Terraform withholds private state from the Delete of a tainted resource.
 func (r *instanceBatch) loadRecord(ctx context.Context, state tfsdk.State, private privateState, diags *diag.Diagnostics) *fleet.Record {
-	record, prior := &fleet.Record{Imported: true, Unfinished: true}, asideOf(ctx).prior
+	record, prior := &fleet.Record{KeysGuessed: true, Unfinished: true}, asideOf(ctx).prior
 	if saved := load[stored.Record](ctx, private, recordKey, diags); saved != nil {
 		record = saved.Open()
 	} else {
@@ -75,7 +75,7 @@ func (r *instanceBatch) loadRecord(ctx context.Context, state tfsdk.State, priva
 	record.Location = fleet.Location{Region: stringOf(values["region"]), Account: stringOf(values["account_id"])}
 	// State from before the record had specs holds them as its arguments.
 	if record.Specs == nil {
-		record.Note(readArguments(ctx, tfsdk.Config(state), prior, diags).batch(r.account))
+		record.Note(readArguments(ctx, state.Raw, prior, diags).batch(r.account))
 	}
 	return record
 }

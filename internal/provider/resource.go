@@ -39,7 +39,7 @@ func (r *instanceBatch) Configure(_ context.Context, req resource.ConfigureReque
 func (r *instanceBatch) Create(ctx context.Context, req resource.CreateRequest, resp *resource.CreateResponse) {
 	defer r.account.sayWhere(&resp.Diagnostics)
 	diags, planned := &resp.Diagnostics, object{entries(req.Plan.Raw), asideOf(ctx).planned}
-	args := readArguments(ctx, tfsdk.Config(req.Plan), planned.perMember, diags)
+	args := readArguments(ctx, req.Plan.Raw, planned.perMember, diags)
 	runner, ok := r.account.ready(diags)
 	if !ok {
 		return
@@ -72,7 +72,7 @@ func (r *instanceBatch) Read(ctx context.Context, req resource.ReadRequest, resp
 		diags.AddWarning("Batch not refreshed", "The provider's region or credentials are unknown until apply, so the plan uses the saved state.")
 		return
 	}
-	args := readArguments(ctx, tfsdk.Config(req.State), prior.perMember, diags)
+	args := readArguments(ctx, req.State.Raw, prior.perMember, diags)
 	record := r.loadRecord(ctx, req.State, req.Private, diags)
 	runner, ok := r.account.ready(diags)
 	if !ok {
@@ -97,7 +97,7 @@ func (r *instanceBatch) Read(ctx context.Context, req resource.ReadRequest, resp
 func (r *instanceBatch) Update(ctx context.Context, req resource.UpdateRequest, resp *resource.UpdateResponse) {
 	defer r.account.sayWhere(&resp.Diagnostics)
 	diags, planned := &resp.Diagnostics, object{entries(req.Plan.Raw), asideOf(ctx).planned}
-	args := readArguments(ctx, tfsdk.Config(req.Plan), planned.perMember, diags)
+	args := readArguments(ctx, req.Plan.Raw, planned.perMember, diags)
 	record := r.loadRecord(ctx, req.State, req.Private, diags)
 	runner, ok := r.account.ready(diags)
 	if !ok {
@@ -115,7 +115,7 @@ func (r *instanceBatch) Update(ctx context.Context, req resource.UpdateRequest, 
 	}
 	s.Report(report)
 	if err != nil {
-		s.UpdateFailed(err)
+		s.UpdateFailed(err, report)
 	}
 	record.Note(b)
 	save(ctx, &resp.State, resp.Private, planned.applied(b, record, err), record, diags)
@@ -124,7 +124,7 @@ func (r *instanceBatch) Update(ctx context.Context, req resource.UpdateRequest, 
 func (r *instanceBatch) Delete(ctx context.Context, req resource.DeleteRequest, resp *resource.DeleteResponse) {
 	defer r.account.sayWhere(&resp.Diagnostics)
 	diags, prior := &resp.Diagnostics, object{entries(req.State.Raw), asideOf(ctx).prior}
-	args := readArguments(ctx, tfsdk.Config(req.State), prior.perMember, diags)
+	args := readArguments(ctx, req.State.Raw, prior.perMember, diags)
 	record := r.loadRecord(ctx, req.State, req.Private, diags)
 	successor := load[fleet.Owner](ctx, req.Private, successorKey, diags)
 	runner, ok := r.account.ready(diags)

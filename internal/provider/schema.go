@@ -26,7 +26,17 @@ const schemaVersion = 1
 type attributes = map[string]schema.Attribute
 
 func batchSchema(ctx context.Context) schema.Schema {
-	s := schema.Schema{
+	s := modelSchema(ctx)
+	s.Attributes["members"] = membersSchema()
+	maps.Copy(s.Attributes, outputs())
+	maps.Copy(s.Attributes, specAttributes())
+	maps.Copy(s.Blocks, specBlocks())
+	return s
+}
+
+// modelSchema is the part that batchModel holds.
+func modelSchema(ctx context.Context) schema.Schema {
+	return schema.Schema{
 		Version: schemaVersion,
 		MarkdownDescription: "Up to 10,000 EC2 instances, launched in bulk. Each member has a key. " +
 			"Every change but `name` is an in-place update, even one that terminates machines; " +
@@ -41,34 +51,19 @@ func batchSchema(ctx context.Context) schema.Schema {
 			},
 			"instance_count": number("How many members, from 0 to 10,000, with the keys `\"0\"` to `\"n-1\"`. Lowering it removes the highest keys.",
 				wholeNumber(0, fleet.MaxMembers)),
-			"members": schema.MapNestedAttribute{
-				Optional: true,
-				MarkdownDescription: "Instead of `instance_count`: members under your own keys. Those that differ only in tags share a launch call. " +
-					"Terraform silently drops an attribute that is not listed below.",
-				NestedObject: schema.NestedAttributeObject{Attributes: attributes{
-					"tags":                       textMap("Laid over the batch's `tags` and `member_tags`."),
-					"volume_tags":                textMap("Laid over the batch's `volume_tags`."),
-					"ami":                        text("Instead of the batch's `ami`."),
-					"placement_partition_number": number("Instead of the batch's partition."),
-					"subnet_id":                  text("Instead of the batch's subnets."),
-					"instance_type":              text("Instead of the batch's `instance_type`. `fallback_instance_types` still apply."),
-					"user_data":                  text("Instead of the batch's user data."),
-				}},
-			},
 			"min_instance_count": number("When capacity or a quota runs out, ending with at least this many members is a warning, not an error. Default: all.",
 				wholeNumber(0, fleet.MaxMembers)),
+			"instance_type":           text("Required without a `launch_template`, unless every member has its own." + rollsOrResizes),
 			"subnet_id":               text("The one subnet. Conflicts with `subnet_ids`."),
 			"subnet_ids":              textList("Members are spread evenly over these. Order is ignored. Members in a dropped subnet are replaced."),
 			"fallback_instance_types": textList("Tried in order once the preferred type has no capacity in any subnet. Members on a dropped type are replaced."),
-			"vpc_security_group_ids":  textSet("Changed in place. If unset or empty, members keep the groups that they have."),
 			"tags": textMap(fmt.Sprintf("Tags of every instance, changed in place; at most %d with default and member tags. "+
 				"The values are literal.", fleet.MaxUserTags)),
 			"member_tags": textMap("Tags in whose values `{key}` stands for the member's key. They are written just after launch, " +
 				"together with `throttlesafe:member`, which holds the key itself."),
 			"remove_other_tags": flag("If false, tags that this batch did not set are left alone. " +
 				"They also are where `ignore_tags` covers them, or a `launch_template` is used. Default: true."),
-			"source_dest_check": flag("Changed in place. If unset, members keep the setting that they have."),
-			"instance_state":    choice("Members are drained and stopped, or started, in bulk. If unset, they are left as they are. Not for spot instances.", "running", "stopped"),
+			"instance_state": choice("Members are drained and stopped, or started, in bulk. If unset, they are left as they are. Not for spot instances.", "running", "stopped"),
 			"resize_in_place": flag("A new `instance_type` stops, changes and starts the members, `max_unavailable` (at least 1) at a time, " +
 				"and a larger `volume_size` grows the volume. Spot members and smaller volumes are still replaced. It takes one of the tags. Default: false."),
 			"wait_for_status_checks": flag("A member that was launched or started is ready only once EC2's status checks pass, " +
@@ -87,21 +82,6 @@ func batchSchema(ctx context.Context) schema.Schema {
 				"It must have the batch's AMI, type and subnet, and belong to no other batch, Auto Scaling group or fleet. " +
 				"Until an apply has adopted it with success, it is never terminated."),
 			"force_destroy": flagWithDefault("Lift termination and stop protection where it stands in the way. It must be applied before a destroy. Default: false.", false),
-
-			"id":         schema.StringAttribute{Computed: true, MarkdownDescription: "The batch's ID, also in each member's `throttlesafe:id` tag."},
-			"region":     schema.StringAttribute{Computed: true, MarkdownDescription: "Where the batch lives. Under another region, every operation stops."},
-			"account_id": schema.StringAttribute{Computed: true, MarkdownDescription: "The account that it lives in. Under another, every operation stops."},
-			"member_keys": schema.ListAttribute{Computed: true, ElementType: types.StringType,
-				MarkdownDescription: "The keys in natural order, 2 before 10. Known at plan time."},
-			"availability_zones": outputMap("Zone by member key. That of a member with one possible subnet stays known while the member is replaced."),
-			"private_dns_names":  outputMap("Private DNS name by member key."),
-			"instance_ids":       outputMap("Instance ID by member key; null for an empty slot. The keys are known at plan time."),
-			"private_ips":        outputMap("Private IPv4 address by member key."),
-			"public_ips":         outputMap("Public IPv4 address by member key; null where there is none."),
-			"running_count":      schema.Int64Attribute{Computed: true, MarkdownDescription: "How many members are running. Stopped ones do not count."},
-			surplusCount: schema.Int64Attribute{Computed: true, MarkdownDescription: "How many instances of an earlier attempt the create terminated " +
-				"for lack of room. Null if its plan showed none."},
-			"tags_all": outputMap("`tags` together with the provider's `default_tags`."),
 		},
 		Blocks: map[string]schema.Block{
 			"rolling_update": singleBlock("How outdated members are replaced or resized. The first wave must be wholly ready. After it, a member begins as soon as there is room.", attributes{
@@ -119,9 +99,42 @@ func batchSchema(ctx context.Context) schema.Schema {
 			}),
 		},
 	}
-	maps.Copy(s.Attributes, specAttributes())
-	maps.Copy(s.Blocks, specBlocks())
-	return s
+}
+
+func membersSchema() schema.Attribute {
+	return schema.MapNestedAttribute{
+		Optional: true,
+		MarkdownDescription: "Instead of `instance_count`: members under your own keys. Those that differ only in tags share a launch call. " +
+			"Terraform silently drops an attribute that is not listed below.",
+		NestedObject: schema.NestedAttributeObject{Attributes: attributes{
+			"tags":                       textMap("Laid over the batch's `tags` and `member_tags`."),
+			"volume_tags":                textMap("Laid over the batch's `volume_tags`."),
+			"ami":                        text("Instead of the batch's `ami`."),
+			"placement_partition_number": number("Instead of the batch's partition."),
+			"subnet_id":                  text("Instead of the batch's subnets."),
+			"instance_type":              text("Instead of the batch's `instance_type`. `fallback_instance_types` still apply."),
+			"user_data":                  text("Instead of the batch's user data."),
+		}},
+	}
+}
+
+func outputs() attributes {
+	return attributes{
+		"id":         schema.StringAttribute{Computed: true, MarkdownDescription: "The batch's ID, also in each member's `throttlesafe:id` tag."},
+		"region":     schema.StringAttribute{Computed: true, MarkdownDescription: "Where the batch lives. Under another region, every operation stops."},
+		"account_id": schema.StringAttribute{Computed: true, MarkdownDescription: "The account that it lives in. Under another, every operation stops."},
+		"member_keys": schema.ListAttribute{Computed: true, ElementType: types.StringType,
+			MarkdownDescription: "The keys in natural order, 2 before 10. Known at plan time."},
+		"availability_zones": outputMap("Zone by member key. That of a member with one possible subnet stays known while the member is replaced."),
+		"private_dns_names":  outputMap("Private DNS name by member key."),
+		"instance_ids":       outputMap("Instance ID by member key; null for an empty slot. The keys are known at plan time."),
+		"private_ips":        outputMap("Private IPv4 address by member key."),
+		"public_ips":         outputMap("Public IPv4 address by member key; null where there is none."),
+		"running_count":      schema.Int64Attribute{Computed: true, MarkdownDescription: "How many members are running. Stopped ones do not count."},
+		surplusCount: schema.Int64Attribute{Computed: true, MarkdownDescription: "How many instances of an earlier attempt the create terminated " +
+			"for lack of room. Null if its plan showed none."},
+		"tags_all": outputMap("`tags` together with the provider's `default_tags`."),
+	}
 }
 
 func text(description string, validators ...validator.String) schema.StringAttribute {

@@ -1,158 +1,164 @@
 package provider
 
 import (
+	"cmp"
 	"encoding/base64"
-	"maps"
+	"math/big"
 	"slices"
+	"strconv"
+	"strings"
+	"unicode/utf8"
 
-	"github.com/hashicorp/terraform-plugin-framework/types"
+	"github.com/hashicorp/terraform-plugin-go/tftypes"
+	"golang.org/x/text/unicode/norm"
 
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/fleet"
 )
 
-type specModel struct {
-	AMI             types.String    `tfsdk:"ami"`
-	InstanceType    types.String    `tfsdk:"instance_type"`
-	KeyName         types.String    `tfsdk:"key_name"`
-	InstanceProfile types.String    `tfsdk:"iam_instance_profile"`
-	UserData        types.String    `tfsdk:"user_data"`
-	UserDataBase64  types.String    `tfsdk:"user_data_base64"`
-	PublicIP        types.Bool      `tfsdk:"associate_public_ip_address"`
-	Zone            types.String    `tfsdk:"availability_zone"`
-	PlacementGroup  types.String    `tfsdk:"placement_group"`
-	Monitoring      types.Bool      `tfsdk:"monitoring"`
-	EBSOptimized    types.Bool      `tfsdk:"ebs_optimized"`
-	Tenancy         types.String    `tfsdk:"tenancy"`
-	Partition       types.Number    `tfsdk:"placement_partition_number"`
-	Credits         []creditModel   `tfsdk:"credit_specification"`
-	Root            []diskModel     `tfsdk:"root_block_device"`
-	Disks           []ebsModel      `tfsdk:"ebs_block_device"`
-	Metadata        []metadataModel `tfsdk:"metadata_options"`
-	Market          []marketModel   `tfsdk:"instance_market_options"`
-	Template        []templateModel `tfsdk:"launch_template"`
-}
+// The spec's arguments have no model. They go through the table of settings, by name.
 
-type diskModel struct {
-	DeleteOnTermination types.Bool              `tfsdk:"delete_on_termination"`
-	Encrypted           types.Bool              `tfsdk:"encrypted"`
-	KMSKey              types.String            `tfsdk:"kms_key_id"`
-	IOPS                types.Number            `tfsdk:"iops"`
-	Throughput          types.Number            `tfsdk:"throughput"`
-	Size                types.Number            `tfsdk:"volume_size"`
-	Type                types.String            `tfsdk:"volume_type"`
-	Tags                map[string]types.String `tfsdk:"tags"`
-}
-
-type ebsModel struct {
-	diskModel
-	Device   types.String `tfsdk:"device_name"`
-	Snapshot types.String `tfsdk:"snapshot_id"`
-}
-
-type metadataModel struct {
-	Endpoint types.String `tfsdk:"http_endpoint"`
-	IPv6     types.String `tfsdk:"http_protocol_ipv6"`
-	Tokens   types.String `tfsdk:"http_tokens"`
-	Tags     types.String `tfsdk:"instance_metadata_tags"`
-	HopLimit types.Number `tfsdk:"http_put_response_hop_limit"`
-}
-
-type creditModel struct {
-	CPUCredits types.String `tfsdk:"cpu_credits"`
-}
-
-type marketModel struct {
-	Type types.String `tfsdk:"market_type"`
-	Spot []spotModel  `tfsdk:"spot_options"`
-}
-
-type spotModel struct {
-	MaxPrice     types.String `tfsdk:"max_price"`
-	Type         types.String `tfsdk:"spot_instance_type"`
-	Interruption types.String `tfsdk:"instance_interruption_behavior"`
-}
-
-type templateModel struct {
-	ID      types.String `tfsdk:"id"`
-	Name    types.String `tfsdk:"name"`
-	Version types.String `tfsdk:"version"`
-}
-
-// launchArguments are those whose change can make every member outdated.
-func launchArguments() []string {
-	return slices.Concat(
-		slices.Collect(maps.Keys(specAttributes())), slices.Collect(maps.Keys(specBlocks())),
-		[]string{"subnet_id", "subnet_ids", "fallback_instance_types"},
-	)
-}
-
-func (m *specModel) spec() fleet.Spec {
-	metadata, template := first(m.Metadata), first(m.Template)
-	userData, _ := m.userData() // validation has refused bad base64
-	spec := fleet.Spec{
-		AMI:             m.AMI.ValueString(),
-		KeyName:         m.KeyName.ValueString(),
-		InstanceProfile: m.InstanceProfile.ValueString(),
-		UserData:        userData,
-		Zone:            m.Zone.ValueString(),
-		PlacementGroup:  m.PlacementGroup.ValueString(),
-		PublicIP:        m.PublicIP.ValueBoolPointer(),
-		Monitoring:      m.Monitoring.ValueBoolPointer(),
-		EBSOptimized:    m.EBSOptimized.ValueBoolPointer(),
-		Tenancy:         m.Tenancy.ValueString(),
-		Partition:       int32(toInt(m.Partition)),
-		CPUCredits:      first(m.Credits).CPUCredits.ValueString(),
-		Root:            first(m.Root).disk(),
-		Metadata: fleet.Metadata{
-			Endpoint: metadata.Endpoint.ValueString(),
-			IPv6:     metadata.IPv6.ValueString(),
-			Tokens:   metadata.Tokens.ValueString(),
-			Tags:     metadata.Tags.ValueString(),
-			HopLimit: int32(toInt(metadata.HopLimit)),
-		},
-		Template: fleet.Template{ID: template.ID.ValueString(), Name: template.Name.ValueString()},
+// readSpec takes the spec from a resource's attributes. Unknown values count as unset.
+func readSpec(values map[string]tftypes.Value) fleet.Spec {
+	settings := fleet.Settings{}
+	for name := range specAttributes() {
+		settings[name] = textOf(values[name])
 	}
-	if version := template.Version.ValueString(); version != "$Default" {
-		spec.Template.Version = version
+	for name := range specBlocks() {
+		for _, block := range elements(values[name]) {
+			prefix := name + "."
+			if name == "ebs_block_device" {
+				prefix = fleet.BlockOf(stringOf(entries(block)["device_name"]))
+			}
+			flatten(settings, prefix, block)
+		}
 	}
-	for _, ebs := range m.Disks {
-		disk := ebs.disk()
-		disk.Device, disk.Snapshot = ebs.Device.ValueString(), ebs.Snapshot.ValueString()
-		spec.Disks = append(spec.Disks, disk)
+	if len(elements(values["instance_market_options"])) > 0 {
+		settings["instance_market_options.market_type"] = "spot"
 	}
-	if len(m.Market) > 0 {
-		spec.Spot = &fleet.Spot{MaxPrice: first(m.Market[0].Spot).MaxPrice.ValueString()}
+	spec := settings.Spec()
+	spec.UserData, _ = userDataOf(settings["user_data"], settings["user_data_base64"]) // validation refuses bad base64
+	if spec.Template.Version == "$Default" {
+		spec.Template.Version = ""
 	}
 	return spec
 }
 
-func (m *specModel) userData() ([]byte, error) {
-	if encoded := m.UserDataBase64.ValueString(); encoded != "" {
+// flatten lists the arguments of a block, with those of the blocks in it.
+func flatten(into fleet.Settings, prefix string, block tftypes.Value) {
+	for name, value := range entries(block) {
+		if into[prefix+name] = textOf(value); value.Type().Is(tftypes.List{}) {
+			for _, inner := range elements(value) {
+				flatten(into, prefix, inner)
+			}
+		}
+	}
+}
+
+func textOf(value tftypes.Value) string {
+	var number big.Float
+	var flag bool
+	switch {
+	case value.IsNull() || !value.IsKnown():
+		return ""
+	case value.As(&number) == nil:
+		return number.Text('f', 0)
+	case value.As(&flag) == nil:
+		return strconv.FormatBool(flag)
+	case value.Type().Is(tftypes.Set{}):
+		texts := slices.DeleteFunc(fleet.Each(elements(value), stringOf), func(text string) bool { return text == "" })
+		return strings.Join(slices.Compact(slices.Sorted(slices.Values(texts))), ",")
+	}
+	return stringOf(value)
+}
+
+func userDataOf(text, encoded string) ([]byte, error) {
+	if encoded != "" {
 		return base64.StdEncoding.DecodeString(encoded)
 	}
-	return []byte(m.UserData.ValueString()), nil
+	return []byte(text), nil
 }
 
-func (m *specModel) deviceTags() map[string]fleet.Tags {
-	tags := map[string]fleet.Tags{fleet.RootDevice: toTags(first(m.Root).Tags)}
-	for _, ebs := range m.Disks {
-		tags[ebs.Device.ValueString()] = toTags(ebs.Tags)
+// readDeviceTags returns the tags of each block device, by its name or fleet.RootDevice.
+func readDeviceTags(values map[string]tftypes.Value) map[string]fleet.Tags {
+	all := map[string]fleet.Tags{}
+	for _, block := range slices.Concat(elements(values["root_block_device"]), elements(values["ebs_block_device"])) {
+		disk := entries(block)
+		for key, value := range entries(disk["tags"]) {
+			if device := cmp.Or(stringOf(disk["device_name"]), fleet.RootDevice); value.IsKnown() && !value.IsNull() {
+				all[device] = all[device].With(fleet.Tags{key: stringOf(value)})
+			}
+		}
 	}
-	maps.DeleteFunc(tags, func(_ string, t fleet.Tags) bool { return len(t) == 0 })
-	return tags
+	return all
 }
 
-func (m diskModel) disk() fleet.Disk {
-	return fleet.Disk{
-		Type:       m.Type.ValueString(),
-		SizeGiB:    int32(toInt(m.Size)),
-		IOPS:       int32(toInt(m.IOPS)),
-		Throughput: int32(toInt(m.Throughput)),
-		Encrypted:  m.Encrypted.ValueBool(),
-		KMSKey:     m.KMSKey.ValueString(),
-		Keep:       m.DeleteOnTermination.Equal(types.BoolValue(false)),
-
-		EncryptedSet: !m.Encrypted.IsNull(),
-		KeepSet:      !m.DeleteOnTermination.IsNull(),
+// writeSpec is the inverse of readSpec and readDeviceTags.
+func writeSpec(values map[string]tftypes.Value, spec fleet.Spec, deviceTags map[string]fleet.Tags) {
+	settings := spec.Spelt()
+	settings["user_data"], settings["user_data_base64"] = "", base64.StdEncoding.EncodeToString(spec.UserData)
+	if isText(string(spec.UserData)) {
+		settings["user_data"] = string(spec.UserData)
 	}
+	for name := range specAttributes() {
+		values[name] = fromText(values[name].Type(), settings[name])
+	}
+	for name := range specBlocks() {
+		var blocks []tftypes.Value
+		if set, ofDisks := values[name].Type().(tftypes.Set); ofDisks {
+			for _, d := range spec.Disks {
+				blocks = append(blocks, blockOf(set.ElementType, settings, fleet.BlockOf(d.Device), deviceTags[d.Device])...)
+			}
+		} else {
+			blocks = blockOf(values[name].Type().(tftypes.List).ElementType, settings, name+".", deviceTags[fleet.RootDevice])
+		}
+		values[name] = tftypes.NewValue(values[name].Type(), blocks)
+	}
+}
+
+// blockOf returns the block with the settings under a prefix, or none if it would be empty.
+func blockOf(object tftypes.Type, settings fleet.Settings, prefix string, tags fleet.Tags) []tftypes.Value {
+	arguments, empty := map[string]tftypes.Value{}, true
+	for name, of := range object.(tftypes.Object).AttributeTypes {
+		if list, isBlock := of.(tftypes.List); isBlock {
+			inner := blockOf(list.ElementType, settings, prefix, nil)
+			arguments[name], empty = tftypes.NewValue(of, inner), empty && len(inner) == 0
+			continue
+		}
+		if arguments[name] = fromText(of, settings[prefix+name]); name == "tags" && len(tags) > 0 {
+			arguments[name] = tagsValue(tags)
+		}
+		empty = empty && arguments[name].IsNull()
+	}
+	if empty {
+		return []tftypes.Value{}
+	}
+	return []tftypes.Value{tftypes.NewValue(object, arguments)}
+}
+
+func fromText(of tftypes.Type, text string) tftypes.Value {
+	switch number, _ := strconv.Atoi(text); {
+	case text == "":
+		return tftypes.NewValue(of, nil)
+	case of.Is(tftypes.Number):
+		return tftypes.NewValue(of, number)
+	case of.Is(tftypes.Bool):
+		return tftypes.NewValue(of, text == "true")
+	case of.Is(tftypes.Set{}):
+		return tftypes.NewValue(of, fleet.Each(strings.Split(text, ","), rawString))
+	}
+	return rawString(text)
+}
+
+// isText reports whether Terraform, which normalises its strings, can hold these bytes in one.
+func isText(s string) bool { return utf8.ValidString(s) && norm.NFC.IsNormalString(s) }
+
+// launchArguments are those whose change can make every member outdated.
+func launchArguments() []string {
+	arguments := []string{"instance_type", "fallback_instance_types", "subnet_id", "subnet_ids", "user_data_base64", "root_block_device", "ebs_block_device"}
+	for _, row := range fleet.SpecRows {
+		if row.Way != fleet.Always {
+			arguments = append(arguments, fleet.Argument(row.Name))
+		}
+	}
+	return slices.Compact(slices.Sorted(slices.Values(arguments)))
 }

@@ -16,11 +16,10 @@ const (
 	maxPartition   = 7
 )
 
-// specAttributes and specBlocks are the launch spec, with the names and shapes of aws_instance.
+// specAttributes and specBlocks are the rows of the table of settings, with the names and shapes of aws_instance.
 func specAttributes() attributes {
 	return attributes{
 		"ami":                         text("Image ID, or `resolve:ssm:` and a parameter. Required without a `launch_template`, unless every member has its own." + rolls),
-		"instance_type":               text("Required without a `launch_template`, unless every member has its own." + rollsOrResizes),
 		"key_name":                    text("Key pair." + rolls),
 		"iam_instance_profile":        text("Name or ARN of the instance profile." + rolls),
 		"user_data":                   text("User data as text, at most 16 KB." + rolls),
@@ -32,6 +31,8 @@ func specAttributes() attributes {
 		"tenancy":                     choice("Whose hardware the members run on."+rolls, "default", "dedicated", "host"),
 		"monitoring":                  flag("Detailed CloudWatch monitoring." + rolls),
 		"ebs_optimized":               flag("EBS optimisation." + rolls),
+		"vpc_security_group_ids":      textSet("Changed in place. If unset or empty, members keep the groups that they have."),
+		"source_dest_check":           flag("Changed in place. If unset, members keep the setting that they have."),
 	}
 }
 

@@ -22,7 +22,7 @@ const mostErrors = 10
 // validators, it takes an empty value for an absent one, as modules often pass them.
 func (r *instanceBatch) ValidateConfig(ctx context.Context, req resource.ValidateConfigRequest, resp *resource.ValidateConfigResponse) {
 	diags := &resp.Diagnostics
-	if a := readArguments(ctx, req.Config, asideOf(ctx).config, diags); !diags.HasError() {
+	if a := readArguments(ctx, req.Config.Raw, asideOf(ctx).config, diags); !diags.HasError() {
 		a.check(ctx, diags, nil)
 		a.warnOfLikelyMistakes(diags)
 	}
@@ -59,12 +59,13 @@ func (a *arguments) checkSize(diags *diag.Diagnostics, keys []string) {
 }
 
 func (a *arguments) checkUserData(diags *diag.Diagnostics) {
-	switch data, err := a.userData(); {
-	case a.UserDataBase64.ValueString() == "":
+	text, encoded := stringOf(a.values["user_data"]), stringOf(a.values["user_data_base64"])
+	switch data, err := userDataOf(text, encoded); {
+	case encoded == "":
 		checkUserDataSize(diags, path.Root("user_data"), len(data))
 	case err != nil:
 		refuse(diags, path.Root("user_data_base64"), "It is not base64 (%s). Encode it with base64encode(), or use user_data for text.", err)
-	case a.UserData.ValueString() != "" && a.UserData.ValueString() != string(data):
+	case text != "" && text != string(data):
 		refuse(diags, path.Root("user_data_base64"), "user_data_base64 and user_data conflict. Give one of them.")
 	default:
 		checkUserDataSize(diags, path.Root("user_data_base64"), len(data))
@@ -76,19 +77,19 @@ func (a *arguments) checkSpec(diags *diag.Diagnostics) {
 		refuse(diags, path.Root("subnet_ids"), "subnet_ids and subnet_id conflict. Give one of them.")
 	}
 	devices := map[string]bool{}
-	for _, disk := range a.Disks {
-		device := disk.Device.ValueString()
-		if devices[device] && !disk.Device.IsNull() {
+	for _, disk := range elements(a.values["ebs_block_device"]) {
+		device := stringOf(entries(disk)["device_name"])
+		if devices[device] && device != "" {
 			refuse(diags, path.Root("ebs_block_device"), "Two blocks have the device_name %q. Give each its own.", device)
 		}
 		devices[device] = true
 	}
-	a.checkImage(diags, path.Root("ami"), a.AMI.ValueString())
-	a.checkPartition(diags, path.Root("placement_partition_number"), !a.Partition.IsNull())
-	if len(a.Market) > 0 && a.State.ValueString() != "" {
+	a.checkImage(diags, path.Root("ami"), a.spec.AMI)
+	a.checkPartition(diags, path.Root("placement_partition_number"), a.spec.Partition != 0)
+	if a.spec.Spot != nil && a.State.ValueString() != "" {
 		refuse(diags, path.Root("instance_state"), "Spot instances cannot be stopped or started. Remove instance_state or instance_market_options.")
 	}
-	if len(a.Market) > 0 && a.Tenancy.ValueString() == "host" {
+	if a.spec.Spot != nil && a.spec.Tenancy == "host" {
 		refuse(diags, path.Root("tenancy"), "Spot instances cannot run on a dedicated host. Remove tenancy or instance_market_options.")
 	}
 	for _, group := range slices.Sorted(maps.Keys(a.TargetPorts)) {
@@ -99,7 +100,7 @@ func (a *arguments) checkSpec(diags *diag.Diagnostics) {
 }
 
 func (a *arguments) checkImage(diags *diag.Diagnostics, at path.Path, ami string) {
-	if (&fleet.Spec{AMI: ami}).ImageIsAlias() && first(a.Root).disk().Silent() != (fleet.Disk{}) {
+	if (&fleet.Spec{AMI: ami}).ImageIsAlias() && a.spec.Root.Silent() != (fleet.Disk{}) {
 		refuse(diags, at, "root_block_device needs the image's root device, which EC2 does not give for %q. %s", ami, resolveFirst)
 	}
 }
@@ -107,28 +108,28 @@ func (a *arguments) checkImage(diags *diag.Diagnostics, at path.Path, ami string
 const resolveFirst = "Resolve the parameter first, with the aws_ssm_parameter data source."
 
 func (a *arguments) checkPartition(diags *diag.Diagnostics, at path.Path, given bool) {
-	if given && a.PlacementGroup.ValueString() == "" && len(a.Template) == 0 && !a.unknown.within("placement_group", "launch_template") {
+	if given && a.spec.PlacementGroup == "" && len(elements(a.values["launch_template"])) == 0 && !a.unknown.within("placement_group", "launch_template") {
 		refuse(diags, at, "A partition needs a placement_group. Give one, or remove this.")
 	}
 }
 
 func (a *arguments) checkRequired(diags *diag.Diagnostics) {
-	require := func(argument string, shared types.String, own func(memberModel) value[string]) {
+	require := func(argument string, shared string, own func(memberModel) value[string]) {
 		lacking := a.members == nil || len(a.members) == 0 && !a.Count.IsNull()
 		for _, member := range a.members {
 			lacking = lacking || own(member.is).is == "" && !own(member.is).unknown && !member.unknown
 		}
-		if lacking && shared.ValueString() == "" && !a.unknown.whole(argument) && !a.unknown.whole("members") {
+		if lacking && shared == "" && !a.unknown.whole(argument) && !a.unknown.whole("members") {
 			refuse(diags, path.Root(argument), "%s is required, unless a launch_template or every member supplies it. "+
 				"If ignore_changes leaves it null, remove it from there.", argument)
 		}
 	}
-	switch template := first(a.Template); {
+	switch template := a.spec.Template; {
 	case a.unknown.within("launch_template"):
-	case len(a.Template) == 0:
-		require("ami", a.AMI, func(m memberModel) value[string] { return m.AMI })
-		require("instance_type", a.InstanceType, func(m memberModel) value[string] { return m.Type })
-	case (template.ID.ValueString() == "") == (template.Name.ValueString() == ""):
+	case len(elements(a.values["launch_template"])) == 0:
+		require("ami", a.spec.AMI, func(m memberModel) value[string] { return m.AMI })
+		require("instance_type", a.InstanceType.ValueString(), func(m memberModel) value[string] { return m.Type })
+	case (template.ID == "") == (template.Name == ""):
 		refuse(diags, path.Root("launch_template"), "Give exactly one of id and name.")
 	}
 }
@@ -178,9 +179,8 @@ func (a *arguments) strayKeys(entries map[string]types.String, keys []string) []
 }
 
 func (a *arguments) checkTags(diags *diag.Diagnostics, defaults fleet.Tags, keys []string) {
-	metadata := first(a.Metadata)
 	onVolumes := tagRules{most: fleet.MaxUserTags}
-	onInstances := tagRules{fleet.MaxUserTags, metadata.Tags.ValueString() == "enabled" && metadata.Endpoint.ValueString() != "disabled"}
+	onInstances := tagRules{fleet.MaxUserTags, a.spec.Metadata.Sent().Tags == "enabled"}
 	if a.ResizeInPlace.ValueBool() {
 		onInstances.most--
 	}
@@ -188,9 +188,9 @@ func (a *arguments) checkTags(diags *diag.Diagnostics, defaults fleet.Tags, keys
 	onInstances.check(diags, path.Root("default_tags"), fromTags(defaults), nil)
 	onInstances.check(diags, path.Root("tags"), a.Tags, defaults)
 	onVolumes.check(diags, path.Root("volume_tags"), a.VolumeTags, defaults)
-	onVolumes.check(diags, inBlock("root_block_device", "tags"), first(a.Root).Tags, volumeTags)
-	for _, disk := range a.Disks {
-		onVolumes.check(diags, path.Root("ebs_block_device"), disk.Tags, volumeTags)
+	onVolumes.check(diags, inBlock("root_block_device", "tags"), fromTags(a.deviceTags[fleet.RootDevice]), volumeTags)
+	for _, disk := range a.spec.Disks {
+		onVolumes.check(diags, path.Root("ebs_block_device"), fromTags(a.deviceTags[disk.Device]), volumeTags)
 	}
 	longest := slices.MaxFunc(append([]string{""}, keys...), func(x, y string) int { return utf8.RuneCountInString(x) - utf8.RuneCountInString(y) })
 	memberTags := withKey(toTags(a.MemberTags), longest)

@@ -74,9 +74,15 @@ func (l *loop) borrow(ctx context.Context, slots []*fleet.Slot) error {
 // keepBorrowed makes the borrowed members the batch's own, and reports whether there were any.
 // It is the last thing that an apply does, when nothing can fail it any more.
 func (l *loop) keepBorrowed() (kept bool) {
+	l.record.Note(l.batch)
 	for _, k := range l.diff().Keep {
-		if k.Member.Borrowed() {
-			k.Member.SpecHash, k.Member.AtRest, kept = k.Slot.SpecHash, false, true // what EC2 cannot show is taken on trust
+		if m, spec := k.Member, *k.Slot.Spec; m.Borrowed() {
+			// What EC2 cannot show is taken on trust. Another image is no drift: replace_outdated_members spares it only while it is false.
+			if spec.AsShown().AMI != "" {
+				spec.AMI = m.Shown.AMI
+			}
+			m.SpecHash, l.record.Specs[spec.Hash()], kept = spec.Hash(), spec.Settings(), true
+			m.Learnt()
 		}
 	}
 	return kept

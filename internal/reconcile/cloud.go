@@ -17,14 +17,14 @@ type Cloud interface {
 	// Find leaves out the IDs that EC2 does not know.
 	Find(ctx context.Context, ids []string) ([]*fleet.Instance, error)
 	// Volumes returns those that EC2 knows, by ID.
-	Volumes(ctx context.Context, ids []string) (map[string]fleet.VolumeDetail, error)
+	Volumes(ctx context.Context, ids []string) (map[string]fleet.Volume, error)
 	// PassingChecks returns the instances whose status checks pass.
 	PassingChecks(ctx context.Context, ids []string) (map[string]bool, error)
 	HaveInstanceStore(ctx context.Context, instanceTypes []string) (map[string]bool, error)
 	Targets(ctx context.Context, group string) ([]fleet.Target, error)
 	GroupPort(ctx context.Context, group string) (int32, error)
-	// Specs reads what the instances were launched with, less their disks. It skips, and reports, what it is denied.
-	Specs(ctx context.Context, ids []string) (specs map[string]fleet.Spec, skipped []error, err error)
+	UserData(ctx context.Context, id string) ([]byte, error)
+	Credits(ctx context.Context, ids []string) (map[string]string, error)
 	Region() string
 	AccountID(ctx context.Context) (string, error)
 
@@ -49,6 +49,7 @@ var (
 	ErrAdoption    = errors.New("an instance cannot be adopted")
 	ErrUnhealthy   = errors.New("members of the roll did not become healthy")
 	ErrUnready     = errors.New("members did not become ready")
+	ErrNotShown    = errors.New("EC2 accepted the call, but does not show the change")
 	ErrTimeout     = errors.New("timed out")
 	ErrGuard       = errors.New("max_terminations forbids this update")
 	ErrNoLaunch    = errors.New("the new members could not be launched, so the roll was not begun and nothing was terminated")

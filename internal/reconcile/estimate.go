@@ -17,24 +17,23 @@ func Estimate(b *fleet.Batch, c *diff.Changes) fleet.Work {
 		}
 	}
 	launchCalls, taggings := launch.Calls(slots)
-	tagCalls := map[string]bool{}
+	calls, shared := map[fleet.Action]int{fleet.Tag: taggings + len(c.Adopt), fleet.Retype: len(c.Resize)}, map[company]bool{}
 	for _, e := range c.Edits {
-		if e.Action == fleet.Tag {
-			tagCalls[e.Tags.Signature()] = true
+		if with := companyOf(e, 0); e.Action != fleet.Retype && (!shared[with] || mannerOf(e.Action).perCall == 0) {
+			calls[e.Action], shared[with] = calls[e.Action]+1, true
 		}
 	}
 	waves := wavesOf(len(c.Replace), b.Roll.Surge+b.Roll.Unavailable) + wavesOf(len(c.Resize), b.Roll.Unavailable)
 	work := fleet.Work{
 		Launches: len(slots), LaunchCalls: max(launchCalls, waves), Terminations: len(c.Terminations()),
-		Stops: len(c.Park) + len(c.Resize), Starts: len(c.Wake) + len(c.Resize), VolumeCalls: len(c.Grow),
-		TagCalls: taggings + len(tagCalls) + len(c.Adopt), ModifyCalls: len(c.Edited(fleet.Regroup, fleet.SwitchCheck)) + len(c.Resize),
+		Stops: len(c.Park) + len(c.Resize), Starts: len(c.Wake) + len(c.Resize), Calls: calls,
 		Waves: waves, Pauses: fleet.Times(max(waves-1, 0), b.Roll.Pause),
 	}
 	if b.State == fleet.Stopped {
 		work.Stops, work.Starts = work.Stops+len(slots), 0
 	}
-	if on := b.SourceDestCheck; on != nil && !*on {
-		work.ModifyCalls += len(slots)
+	if on := b.Spec.SourceDestCheck; on != nil && !*on {
+		calls[fleet.SwitchCheck] += len(slots)
 	}
 	return work
 }

@@ -9,13 +9,15 @@ import (
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/fleet"
 )
 
-// manner is how the calls for an action are made. The zero value is one resource a call, ten calls at once.
+// manner is how the calls for an action are made. Unless it says otherwise, each names one resource, and ten run at once.
 type manner struct {
 	perCall int
 	// inTurn means one call at a time, as the instance bucket decides how large each can be.
 	inTurn bool
 	// watched means that what the call sets going has to be polled for, and slow that this takes a while.
 	watched, slow bool
+	// readBack means that the change counts as made only once a read shows it.
+	readBack bool
 }
 
 const parallelWrites = 10
@@ -34,8 +36,10 @@ func mannerOf(action fleet.Action) manner {
 	case fleet.Start:
 		// One instance without capacity fails a whole start, and each repeat is charged to the slow instance bucket.
 		return manner{perCall: 200, inTurn: true, watched: true, slow: true}
+	case fleet.Retype, fleet.Unprotect:
+		return manner{}
 	}
-	return manner{}
+	return manner{watched: true, readBack: true}
 }
 
 // executor makes every write but the launches. Each action has a lane, and no lane waits for another.
@@ -47,6 +51,7 @@ type executor struct {
 
 	lanes map[fleet.Action]*lane
 	made  int // edits
+	grew  bool
 	setbacks
 }
 
@@ -67,6 +72,10 @@ type company struct {
 	party              int
 }
 
+func companyOf(e fleet.Edit, party int) company {
+	return company{e.Action, e.Tags.Signature(), e.Group, e.Value, e.Port, party}
+}
+
 // dispatch replaces what is queued by the edits of a new diff, and starts as many calls as may run at once.
 func (x *executor) dispatch(ctx context.Context, edits []fleet.Edit) error {
 	for _, l := range x.lanes {
@@ -75,7 +84,7 @@ func (x *executor) dispatch(ctx context.Context, edits []fleet.Edit) error {
 	var order []company
 	together := map[company][]fleet.Edit{}
 	for _, e := range x.due(edits) {
-		c := company{e.Action, e.Tags.Signature(), e.Group, e.Value, e.Port, x.of(e).party}
+		c := companyOf(e, x.of(e).party)
 		if together[c] == nil {
 			order = append(order, c)
 		}
@@ -167,7 +176,7 @@ func (x *executor) receive(ctx context.Context, edits []fleet.Edit, asked int, e
 
 func (x *executor) note(sent []fleet.Edit) {
 	o, how := x.observer, mannerOf(sent[0].Action)
-	x.made += len(sent)
+	x.made, x.grew = x.made+len(sent), x.grew || sent[0].Disk.SizeGiB > 0
 	for _, e := range sent {
 		e.Note(time.Now())
 		x.succeeded(e)

@@ -35,37 +35,54 @@ func (r Runner) Import(ctx context.Context, nameOrID string) (*Imported, error) 
 			samples[m.SpecHash] = m
 		}
 	}
-	byID, skipped, err := r.Cloud.Specs(ctx, slices.Sorted(slices.Values(fleet.IDs(slices.Collect(maps.Values(samples))))))
-	if err != nil {
-		return nil, err
-	}
-	volumes, err := r.readVolumes(ctx, record)
-	if errors.Is(err, fleet.ErrDenied) {
-		skipped = append(skipped, fmt.Errorf("the import left out the block devices: %w", err))
-	} else if err != nil {
-		return nil, err
-	}
-	imported := &Imported{identity, record, map[string]fleet.Spec{}, skipped}
-	record.Specs = map[string]fleet.Settings{}
-	for hash, m := range samples {
-		if spec, listed := byID[m.ID]; listed {
-			imported.Specs[hash] = spec.WithDisksOf(m.Volumes, volumes)
+	imported := &Imported{Identity: identity, Record: record, Specs: map[string]fleet.Spec{}}
+	for _, part := range []struct {
+		name string
+		read func(context.Context, *fleet.Record, []*fleet.Member) error
+	}{{"the block devices", r.importVolumes}, {"user_data", r.importUserData}, {"credit_specification", r.importCredits}} {
+		sampled := slices.DeleteFunc(slices.Clone(record.Members), func(m *fleet.Member) bool { return samples[m.SpecHash] != m })
+		if err := part.read(ctx, record, sampled); errors.Is(err, fleet.ErrDenied) {
+			imported.Skipped = append(imported.Skipped, fmt.Errorf("the import left out %s: %w", part.name, err))
+		} else if err != nil {
+			return nil, err
 		}
+	}
+	for hash, m := range samples {
+		imported.Specs[hash], m.Shown.UserData = launchedWith(&m.Instance), nil
 	}
 	// A resize that was cut short may have grown the sample's volumes, and not yet the others'.
 	for _, m := range record.Members {
-		if spec, listed := imported.Specs[m.SpecHash]; listed && m.ShowsOurToken() {
-			imported.Specs[m.SpecHash] = spec.NoLargerThan(m.Volumes)
+		spec := imported.Specs[m.SpecHash]
+		for _, v := range m.Volumes {
+			if disk := spec.Disk(v.Device); v.SizeGiB > 0 && !v.Later && m.ShowsOurToken() {
+				disk.SizeGiB = min(disk.SizeGiB, v.SizeGiB)
+			}
 		}
+		imported.Specs[m.SpecHash] = spec
 	}
+	record.ReadSpecs = map[string]fleet.Settings{}
 	for hash, spec := range imported.Specs {
-		record.Specs[hash] = spec.Settings()
+		record.ReadSpecs[hash] = spec.Spelt()
 	}
 	return imported, nil
 }
 
-// readVolumes also gives the members' volumes their tags and sizes.
-func (r Runner) readVolumes(ctx context.Context, record *fleet.Record) (map[string]fleet.VolumeDetail, error) {
+// launchedWith returns the instance's settings, with the disks that a launch needs to make its volumes.
+func launchedWith(i *fleet.Instance) fleet.Spec {
+	spec := i.Shown
+	for _, v := range i.Volumes {
+		if v.Device == fleet.RootDevice {
+			spec.Root = v.Disk
+			spec.Root.Device, spec.Root.Snapshot = "", "" // the image's
+		} else if !v.Later {
+			spec.Disks = append(spec.Disks, v.Disk)
+		}
+	}
+	return spec
+}
+
+// importVolumes reads those of every member, for their tags.
+func (r Runner) importVolumes(ctx context.Context, record *fleet.Record, _ []*fleet.Member) error {
 	volumes := map[string]*fleet.Volume{}
 	for _, m := range record.Members {
 		for _, v := range m.Volumes {
@@ -74,9 +91,28 @@ func (r Runner) readVolumes(ctx context.Context, record *fleet.Record) (map[stri
 	}
 	listed, err := r.Cloud.Volumes(ctx, slices.Sorted(maps.Keys(volumes)))
 	for id, v := range listed {
-		volumes[id].Tags, volumes[id].SizeGiB = v.Tags, v.SizeGiB
+		volumes[id].Tags = v.Tags
+		volumes[id].NoteDisk(v.Disk)
 	}
-	return listed, err
+	return err
+}
+
+func (r Runner) importUserData(ctx context.Context, _ *fleet.Record, samples []*fleet.Member) (err error) {
+	for _, m := range samples {
+		if m.Shown.UserData, err = r.Cloud.UserData(ctx, m.ID); err != nil {
+			break
+		}
+	}
+	return err
+}
+
+func (r Runner) importCredits(ctx context.Context, _ *fleet.Record, samples []*fleet.Member) error {
+	samples = slices.DeleteFunc(samples, func(m *fleet.Member) bool { return !fleet.Burstable(m.Type) })
+	options, err := r.Cloud.Credits(ctx, fleet.IDs(samples))
+	for _, m := range samples {
+		m.Shown.CPUCredits = options[m.ID]
+	}
+	return err
 }
 
 // Find returns the identity and the live instances of the batch with a name or, failing that, an ID.

@@ -133,7 +133,7 @@ func request(b *fleet.Batch, record *fleet.Record, pool fleet.Pool, slots []*fle
 		common[fleet.TagMember] = slots[0].Key
 	}
 	return fleet.Launch{
-		Pool: pool, Count: len(slots), Spec: slots[0].Spec, SecurityGroups: b.SecurityGroups,
+		Pool: pool, Count: len(slots), Spec: slots[0].Spec,
 		Tags: b.Tags.With(common, b.OwnershipTags(record, slots[0].SpecHash)), VolumeTags: b.VolumeTags.With(onVolumes),
 	}
 }

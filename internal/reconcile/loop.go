@@ -39,8 +39,12 @@ func (r Runner) newLoop(b *fleet.Batch, record *fleet.Record, permit diff.Permit
 	l.calls, l.terminator = &calls{answers: make(chan answer, mostCalls)}, &terminator{observer: o, permit: permit}
 	l.launcher = newLauncher(r, l.calls, o)
 	l.roller = &roller{batch: b, record: record, permit: &l.terminator.permit}
+	l.terminator.permit.Memo = diff.Memo{}
 	l.terminator.permit.Launching, l.terminator.permit.NoRoom = l.launcher.launching, l.launcher.placer.GivenUp
-	l.executor = &executor{r.Cloud, l.calls, o, l.terminator, map[fleet.Action]*lane{}, 0, setbacks{batch: b, record: record, byEdit: map[editKey]setback{}}}
+	l.executor = &executor{
+		cloud: r.Cloud, calls: l.calls, observer: o, terminator: l.terminator, lanes: map[fleet.Action]*lane{},
+		setbacks: setbacks{batch: b, record: record, byEdit: map[editKey]setback{}, unshown: o.unshown},
+	}
 	o.ownLaunch, o.ended, o.writing = l.launcher.ownLaunch, l.launcher.noteEnd, true
 	return l
 }
@@ -105,6 +109,9 @@ func (l *loop) apply(ctx context.Context) (_ Report, err error) {
 // noteUndone tells the report in what a successful operation leaves the members unlike the configuration.
 func (l *loop) noteUndone(report *Report) {
 	report.Short = l.shortage()
+	for _, r := range diff.Compute(l.batch, l.record, diff.Everything()).Replace {
+		report.Outdated = append(report.Outdated, r.Member.Label())
+	}
 	for _, k := range l.diff().Keep {
 		switch m, want := k.Member, l.batch.State; {
 		case want != "" && m.Off() != (want == fleet.Stopped):
@@ -165,8 +172,8 @@ func (l *loop) shortage() error {
 }
 
 func (l *loop) report() Report {
-	skipped := slices.DeleteFunc(append(l.skipped, l.observer.checksSkipped), func(err error) bool { return err == nil })
-	return Report{Idle: fleet.IDs(l.diff().Idle), Lost: l.observer.lostToOtherNames, Surplus: l.terminator.notLaunched, Skipped: skipped, GivenBack: l.givenBack}
+	skipped := slices.DeleteFunc(append(l.skipped, l.observer.checksSkipped, l.observer.creditsSkipped), func(err error) bool { return err == nil })
+	return Report{Idle: fleet.IDs(l.diff().Idle), Lost: l.observer.lostToOtherNames, Surplus: l.terminator.notLaunched, Skipped: skipped, GivenBack: l.givenBack, Grew: l.executor.grew}
 }
 
 // converge repeats observe, diff and act until nothing is left that can be done.
@@ -211,7 +218,7 @@ func (l *loop) converge(ctx context.Context) (err error) {
 			l.roller.enter(halted, 0)
 			continue
 		}
-		if l.dropGivenBack(&c) || l.roller.review(&c) || len(c.Respec) > 0 {
+		if l.dropGivenBack(&c) || l.roller.review(&c) || len(c.Rehash) > 0 {
 			continue
 		}
 		c.NoteAtRest()

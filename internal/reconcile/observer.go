@@ -18,7 +18,7 @@ const idsPerListing = 200
 
 // observer keeps the record in step with EC2's listings.
 type observer struct {
-	attachments
+	details
 	ledger          *Ledger
 	owner           fleet.Owner
 	started, looked time.Time // looked is when the last listing came
@@ -29,7 +29,7 @@ type observer struct {
 	// ended hears of a member that has died, or whose shutdown is complete.
 	ended func(m *fleet.Member, key string, died bool)
 
-	seen map[string]bool // members whose settings have been read
+	seen map[string]bool // members whose tags have been read
 	gone map[string]bool // a stale listing must not bring these back
 	// others holds the live instances of other batches of the name.
 	others map[string]*fleet.Instance
@@ -41,7 +41,7 @@ type observer struct {
 
 func (r Runner) newObserver(b *fleet.Batch, record *fleet.Record) *observer {
 	return &observer{
-		attachments: newAttachments(r.Cloud, b, record), ledger: r.Ledger, owner: b.Owner(),
+		details: newDetails(r.Cloud, b, record), ledger: r.Ledger, owner: b.Owner(),
 		started: time.Now(), pace: &poller{started: time.Now()},
 		ownLaunch: func(string) (bool, bool) { return false, false }, ended: func(*fleet.Member, string, bool) {},
 		seen: map[string]bool{}, gone: map[string]bool{}, others: map[string]*fleet.Instance{},
@@ -60,7 +60,7 @@ func (o *observer) survey(ctx context.Context) error {
 		if len(o.record.Unanswered) == 0 && !slices.ContainsFunc(o.record.Members, func(m *fleet.Member) bool { return !o.seen[m.ID] }) {
 			// A record that was rebuilt from instance IDs only guesses at this.
 			r := o.record
-			r.Unfinished = r.Unfinished && (!r.Imported || slices.ContainsFunc(r.Members, func(m *fleet.Member) bool { return m.Identity().Pending }))
+			r.Unfinished = r.Unfinished && (!r.KeysGuessed || slices.ContainsFunc(r.Members, func(m *fleet.Member) bool { return m.Identity().Pending }))
 			return nil
 		}
 		if err := o.pace.wait(ctx); err != nil {
@@ -151,13 +151,13 @@ func (o *observer) refresh(m *fleet.Member, listed *fleet.Instance) {
 		o.lose(m, listed)
 		return
 	}
-	// Settings are read once, and again when the owner changes. Otherwise our own writes are newer than any listing.
-	settings := standing == fleet.Held && (!o.seen[m.ID] || listed.Identity() != m.Identity())
+	// Tags are read once, and again when the owner changes. Otherwise our own writes are newer than any listing.
+	tags := standing == fleet.Held && (!o.seen[m.ID] || listed.Identity() != m.Identity())
 	if standing == fleet.Held {
 		m.Unconfirmed = nil
 	}
 	wasLive, key := m.Live(), m.Key()
-	m.Refresh(listed, settings, time.Now())
+	m.Refresh(listed, tags, time.Now())
 	o.seen[m.ID], o.gone[m.ID] = true, m.State == fleet.Terminated
 	if died := wasLive && !m.Live(); died || o.gone[m.ID] {
 		o.ended(m, key, died)

@@ -35,12 +35,16 @@ type Report struct {
 	PoweredOff []string
 	// Switched is the members that were stopped or started after the plan, against instance_state.
 	Switched []string
+	// Outdated is the members that need a replacement which the plan could not know of.
+	Outdated []string
 	// Idle is the live instances without a key that the operation was not permitted to terminate.
 	Idle []string
 	// GivenBack is the borrowed instances that have lost our tags, and run on.
 	GivenBack []string
 	// Lost is the members that a batch of another name has taken.
 	Lost []string
+	// Grew means that volumes were made larger.
+	Grew bool
 	// Surplus counts the terminated instances that the operation did not launch.
 	Surplus int
 	// Skipped is the checks and reads that the credentials do not permit.
@@ -109,11 +113,12 @@ func (r Runner) Preview(ctx context.Context, b *fleet.Batch) (*fleet.Record, err
 // Read refreshes the record. It writes nothing to the cloud.
 func (r Runner) Read(ctx context.Context, b *fleet.Batch, record *fleet.Record) (Report, error) {
 	o := r.newObserver(b, record)
+	o.forget()
 	if err := o.survey(ctx); err != nil {
 		return Report{}, err
 	}
 	// The Delete of a tainted batch is told only of instances that hold a key.
-	if record.Unfinished && !record.Imported {
+	if record.Unfinished && !record.KeysGuessed {
 		changes := diff.Compute(b, record, diff.Everything())
 		changes.FillEmptyKeysIn(record)
 	}
@@ -128,7 +133,7 @@ func (r Runner) Update(ctx context.Context, b *fleet.Batch, record *fleet.Record
 	if err := CheckGuard(b.MaxTerminations, len(shown.Terminations())); err != nil {
 		return Report{}, err
 	}
-	if record.Imported {
+	if record.KeysGuessed {
 		shown.AssignIn(record)
 	}
 	done, err := r.Ledger.takeTurn(ctx, b.Name)
@@ -157,7 +162,7 @@ func (r Runner) Delete(ctx context.Context, b *fleet.Batch, record *fleet.Record
 	// A Create that came first may have taken members over, and listings may not show that yet.
 	record.Members = slices.DeleteFunc(record.Members, func(m *fleet.Member) bool { return r.Ledger.heldByAnother(m.ID, b.ID) })
 
-	imported, adopted := record.Imported, record.Adopted
+	guessed, adopted := record.KeysGuessed, record.Adopted
 	permit := diff.Permit{AnyInstance: true, Except: func(m *fleet.Member) bool {
 		return m.Live() && successor != nil && successor.Inherits(m, record.Unfinished)
 	}}
@@ -168,7 +173,7 @@ func (r Runner) Delete(ctx context.Context, b *fleet.Batch, record *fleet.Record
 		err = l.converge(ctx)
 	}
 	record.EndOperation(b, false)
-	record.Imported, record.Adopted = imported, adopted // still true of whatever survives
+	record.KeysGuessed, record.Adopted = guessed, adopted // still true of whatever survives
 	if err == nil && successor != nil && successor.Name == b.Name {
 		r.Ledger.handOver(b.Name, record.Live())
 	}

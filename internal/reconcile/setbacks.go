@@ -24,6 +24,9 @@ const (
 	// typeLag is how long EC2 may refuse to start an instance whose type has changed.
 	typeLag = 2 * time.Second
 
+	// showLimit is how long a change that EC2 has accepted may take to show. One of a volume can fail without a word.
+	showLimit = 10 * time.Minute
+
 	refusalsShown = 20
 )
 
@@ -35,6 +38,9 @@ type setback struct {
 	// party keeps the edit apart from those that have not failed with it.
 	party            int
 	since, notBefore time.Time
+	// accepted is when EC2 agreed to the value, which no read has shown yet.
+	accepted time.Time
+	value    string
 	// lift is the protection to lift before the next try, and lifts how many have been.
 	lift  fleet.Action
 	lifts int
@@ -55,8 +61,10 @@ type setbacks struct {
 
 	byEdit  map[editKey]setback
 	parties int
-	// deferred is the members of the last diff's edits that are to be tried later.
+	// deferred is the members of the last diff's edits that are to be tried later, or read back.
 	deferred []*fleet.Member
+	// unshown is the resources of those among them that wait for a read.
+	unshown map[string]bool
 }
 
 func (s *setbacks) of(e fleet.Edit) setback { return s.byEdit[keyOf(e)] }
@@ -64,9 +72,15 @@ func (s *setbacks) of(e fleet.Edit) setback { return s.byEdit[keyOf(e)] }
 // due returns the edits that can be sent now. A member with a call under way waits for the diff that follows it.
 func (s *setbacks) due(edits []fleet.Edit) (due []fleet.Edit) {
 	s.deferred = nil
+	clear(s.unshown)
 	for _, e := range edits {
 		switch b := s.of(e); {
 		case b.refused || len(e.Member.Busy) > 0:
+		case !b.accepted.IsZero() && b.value == e.Value && time.Since(b.accepted) < showLimit:
+			s.deferred, s.unshown[e.Resource] = append(s.deferred, e.Member), true
+		case !b.accepted.IsZero() && b.value == e.Value:
+			s.refuse(e, fmt.Errorf("%w of %s after %s", ErrNotShown, e.Resource, showLimit))
+			s.deferred = append(s.deferred, e.Member) // for a diff that knows of it
 		case time.Now().Before(b.notBefore):
 			s.deferred = append(s.deferred, e.Member)
 		case b.lift != "" && !e.Member.Refused(fleet.Unprotect):
@@ -80,7 +94,9 @@ func (s *setbacks) due(edits []fleet.Edit) (due []fleet.Edit) {
 }
 
 func (s *setbacks) succeeded(e fleet.Edit) {
-	delete(s.byEdit, keyOf(e))
+	if delete(s.byEdit, keyOf(e)); mannerOf(e.Action).readBack {
+		s.byEdit[keyOf(e)] = setback{accepted: time.Now(), value: e.Value}
+	}
 	switch e.Action {
 	case fleet.Retype:
 		s.byEdit[editKey{action: fleet.Start, resource: e.Resource}] = setback{notBefore: time.Now().Add(typeLag)}

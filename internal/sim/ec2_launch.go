@@ -144,7 +144,7 @@ func (c *Cloud) readLaunch(call Call) (*Instance, *Error) {
 		i.AMI = c.parameters[name]
 	}
 	if p.Has("LaunchTemplate.LaunchTemplateId") || p.Has("LaunchTemplate.LaunchTemplateName") {
-		i.Tags["aws:ec2launchtemplate:id"], i.Tags["aws:ec2launchtemplate:version"] = cmp.Or(p.Get("LaunchTemplate.LaunchTemplateId"), "lt-"+p.Get("LaunchTemplate.LaunchTemplateName")), "1"
+		i.Tags["aws:ec2launchtemplate:id"], i.Tags["aws:ec2launchtemplate:version"] = cmp.Or(p.Get("LaunchTemplate.LaunchTemplateId"), "lt-"+p.Get("LaunchTemplate.LaunchTemplateName")), cmp.Or(strings.TrimPrefix(p.Get("LaunchTemplate.Version"), "$Latest"), "1")
 	}
 	maps.Copy(i.Tags, template.Tags)
 	volumeTags := map[string]string{}

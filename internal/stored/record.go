@@ -2,6 +2,7 @@
 package stored
 
 import (
+	"encoding/json"
 	"time"
 
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/fleet"
@@ -13,7 +14,7 @@ type Record struct {
 	Others        []storedOther      `json:"others,omitempty"`
 	Unfinished    bool               `json:"unfinished,omitzero"`
 	Rolling       bool               `json:"rolling,omitzero"`
-	Imported      bool               `json:"imported,omitzero"`
+	KeysGuessed   bool               `json:"imported,omitzero"`
 	Adopted       map[string]string  `json:"adopted,omitempty"`
 	Unanswered    []storedUnanswered `json:"unanswered,omitempty"`
 	TagKeys       []string           `json:"tag_keys,omitempty"`
@@ -22,6 +23,10 @@ type Record struct {
 	Ports map[string][]int32        `json:"ports,omitempty"`
 	Specs map[string]fleet.Settings `json:"specs,omitempty"`
 	Zones map[string]string         `json:"zones,omitempty"`
+
+	ReadSpecs map[string]fleet.Settings `json:"read_specs,omitempty"`
+	// Shown holds each set of settings that members show, once.
+	Shown []fleet.Spec `json:"shown,omitempty"`
 }
 
 type storedMember struct {
@@ -40,22 +45,23 @@ type storedMember struct {
 	PrivateIP string         `json:"private_ip,omitzero"`
 	PublicIP  string         `json:"public_ip,omitzero"`
 	Spot      bool           `json:"spot,omitzero"`
-	Unchecked bool           `json:"source_dest_check_off,omitzero"`
-	Groups    []string       `json:"groups,omitempty"`
+	Shown     int            `json:"shown,omitzero"` // counted from 1
 	Tags      fleet.Tags     `json:"tags,omitempty"`
 	Volumes   []storedVolume `json:"volumes,omitempty"`
 	Targets   []storedTarget `json:"targets,omitempty"`
 
 	Unconfirmed *storedWrite `json:"unconfirmed,omitzero"`
+
+	// Earlier releases stored these in place of Shown.
+	Unchecked bool     `json:"source_dest_check_off,omitzero"`
+	Groups    []string `json:"groups,omitempty"`
 }
 
 type storedVolume struct {
-	ID      string     `json:"id"`
-	Device  string     `json:"device"`
-	Keep    bool       `json:"keep,omitzero"`
-	Later   bool       `json:"later,omitzero"`
-	SizeGiB int32      `json:"-"` // read anew whenever it matters
-	Tags    fleet.Tags `json:"tags,omitempty"`
+	ID    string     `json:"id"`
+	Later bool       `json:"later,omitzero"`
+	Tags  fleet.Tags `json:"tags,omitempty"`
+	fleet.Disk
 }
 
 type storedTarget struct {
@@ -95,13 +101,23 @@ const (
 
 // From returns the record in its stored form.
 func From(r *fleet.Record) *Record {
-	return &Record{
+	s := &Record{
 		Instances:  fleet.Each(r.Members, toStoredMember),
 		Others:     fleet.Each(r.Others, func(o fleet.Other) storedOther { return storedOther(o) }),
 		Unanswered: fleet.Each(r.Unanswered, func(u fleet.Unanswered) storedUnanswered { return storedUnanswered(u) }),
-		Unfinished: r.Unfinished, Imported: r.Imported, Adopted: r.Adopted, TagKeys: r.TagKeys, VolumeTagKeys: r.VolumeTagKeys,
-		Rolling: r.Rolling, Ports: r.Ports, Specs: r.Specs, Zones: r.Zones,
+		Unfinished: r.Unfinished, KeysGuessed: r.KeysGuessed, Adopted: r.Adopted, TagKeys: r.TagKeys, VolumeTagKeys: r.VolumeTagKeys,
+		Rolling: r.Rolling, Ports: r.Ports, Specs: r.Specs, Zones: r.Zones, ReadSpecs: r.ReadSpecs,
 	}
+	places := map[string]int{}
+	for n, m := range r.Members {
+		encoded, _ := json.Marshal(m.Shown) // plain data always encodes
+		if places[string(encoded)] == 0 {
+			s.Shown = append(s.Shown, m.Shown)
+			places[string(encoded)] = len(s.Shown)
+		}
+		s.Instances[n].Shown = places[string(encoded)]
+	}
+	return s
 }
 
 // Open returns the record that was stored.
@@ -110,12 +126,19 @@ func (s *Record) Open() *fleet.Record {
 		Members:    fleet.Each(s.Instances, storedMember.member),
 		Others:     fleet.Each(s.Others, func(o storedOther) fleet.Other { return fleet.Other(o) }),
 		Unanswered: fleet.Each(s.Unanswered, func(u storedUnanswered) fleet.Unanswered { return fleet.Unanswered(u) }),
-		Unfinished: s.Unfinished, Imported: s.Imported, Adopted: s.Adopted, TagKeys: s.TagKeys, VolumeTagKeys: s.VolumeTagKeys,
-		Rolling: s.Rolling, Ports: s.Ports, Specs: s.Specs, Zones: s.Zones,
+		Unfinished: s.Unfinished, KeysGuessed: s.KeysGuessed, Adopted: s.Adopted, TagKeys: s.TagKeys, VolumeTagKeys: s.VolumeTagKeys,
+		Rolling: s.Rolling, Ports: s.Ports, Specs: s.Specs, Zones: s.Zones, ReadSpecs: s.ReadSpecs,
 	}
-	// A termination that never went out is decided anew.
+	// Earlier releases kept what an import had read in Specs.
+	if s.KeysGuessed && s.Shown == nil {
+		r.Specs, r.ReadSpecs = nil, s.Specs
+	}
 	holders := r.Holders()
 	for n, m := range r.Members {
+		if place := s.Instances[n].Shown; place > 0 && place <= len(s.Shown) {
+			m.Shown = s.Shown[place-1]
+		}
+		// A termination that never went out is decided anew.
 		if s.Instances[n].Role == storedRetiring && m.Key() != "" && holders[m.Key()] == nil {
 			m.Assign(fleet.Current, m.Key())
 		}
@@ -127,9 +150,9 @@ func toStoredMember(m *fleet.Member) storedMember {
 	s := storedMember{
 		ID: m.ID, Key: m.Key(), Spec: m.SpecHash, Trigger: m.Trigger, Fresh: m.Fresh,
 		State: m.State, Launched: m.Launched, Token: m.Token, Type: m.Type, Subnet: m.Subnet,
-		PrivateIP: m.PrivateIP, PublicIP: m.PublicIP, Groups: m.Groups, Tags: m.Tags,
-		Spot: m.Spot, Unchecked: m.SourceDestCheckOff,
-		Volumes: fleet.Each(m.Volumes, func(v *fleet.Volume) storedVolume { return storedVolume(*v) }),
+		PrivateIP: m.PrivateIP, PublicIP: m.PublicIP, Tags: m.Tags,
+		Spot:    m.Spot,
+		Volumes: fleet.Each(m.Volumes, func(v *fleet.Volume) storedVolume { return storedVolume{v.ID, v.Later, v.Tags, v.Disk} }),
 		Targets: fleet.Each(m.Targets, func(t fleet.Target) storedTarget { return storedTarget{t.Group, t.Port, t.Health} }),
 	}
 	if m.Role() == fleet.Current {
@@ -144,9 +167,11 @@ func toStoredMember(m *fleet.Member) storedMember {
 func (s storedMember) member() *fleet.Member {
 	m := &fleet.Member{SpecHash: s.Spec, Trigger: s.Trigger, Fresh: s.Fresh, Instance: fleet.Instance{
 		ID: s.ID, State: s.State, Launched: s.Launched, Token: s.Token, Type: s.Type, Subnet: s.Subnet,
-		PrivateIP: s.PrivateIP, PublicIP: s.PublicIP, Groups: s.Groups, Tags: s.Tags,
-		Spot: s.Spot, SourceDestCheckOff: s.Unchecked,
-		Volumes: fleet.Each(s.Volumes, func(v storedVolume) *fleet.Volume { return new(fleet.Volume(v)) }),
+		PrivateIP: s.PrivateIP, PublicIP: s.PublicIP, Tags: s.Tags,
+		Spot: s.Spot, Shown: fleet.Spec{Attributes: fleet.Attributes{SecurityGroups: s.Groups, SourceDestCheck: new(!s.Unchecked)}},
+		Volumes: fleet.Each(s.Volumes, func(v storedVolume) *fleet.Volume {
+			return &fleet.Volume{ID: v.ID, Later: v.Later, Tags: v.Tags, Disk: v.Disk}
+		}),
 		Targets: fleet.Each(s.Targets, func(t storedTarget) fleet.Target {
 			return fleet.Target{Group: t.Group, InstanceID: s.ID, Port: t.Port, Health: t.Health}
 		}),

@@ -1,0 +1,114 @@
+package awsapi
+
+import (
+	"cmp"
+	"encoding/base64"
+	"slices"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
+
+	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/fleet"
+)
+
+// This file is a spec in EC2's words, both ways. Its network and disks are in request.go.
+
+func toRequest(spec *fleet.Spec, instanceType string) *ec2.RunInstancesInput {
+	in := &ec2.RunInstancesInput{
+		MinCount:           aws.Int32(1),
+		ImageId:            optional(spec.AMI),
+		InstanceType:       types.InstanceType(instanceType),
+		KeyName:            optional(spec.KeyName),
+		IamInstanceProfile: toProfile(spec.InstanceProfile),
+		UserData:           optional(base64.StdEncoding.EncodeToString(spec.UserData)),
+		EbsOptimized:       spec.EBSOptimized,
+	}
+	if spec.CPUCredits != "" && (instanceType == "" || fleet.Burstable(instanceType)) {
+		in.CreditSpecification = &types.CreditSpecificationRequest{CpuCredits: &spec.CPUCredits}
+	}
+	if spec.Monitoring != nil {
+		in.Monitoring = &types.RunInstancesMonitoringEnabled{Enabled: spec.Monitoring}
+	}
+	if spec.Zone != "" || spec.PlacementGroup != "" || spec.Tenancy != "" || spec.Partition != 0 {
+		in.Placement = &types.Placement{
+			AvailabilityZone: optional(spec.Zone), GroupName: optional(spec.PlacementGroup),
+			Tenancy: types.Tenancy(spec.Tenancy), PartitionNumber: optional(spec.Partition),
+		}
+	}
+	if t := spec.Template; t != (fleet.Template{}) {
+		in.LaunchTemplate = &types.LaunchTemplateSpecification{
+			LaunchTemplateId: optional(t.ID), LaunchTemplateName: optional(t.Name), Version: optional(t.Version),
+		}
+	}
+	if m := spec.Metadata.Sent(); m != (fleet.Metadata{}) {
+		in.MetadataOptions = &types.InstanceMetadataOptionsRequest{
+			HttpEndpoint:            types.InstanceMetadataEndpointState(m.Endpoint),
+			HttpProtocolIpv6:        types.InstanceMetadataProtocolState(m.IPv6),
+			HttpTokens:              types.HttpTokensState(m.Tokens),
+			InstanceMetadataTags:    types.InstanceMetadataTagsState(m.Tags),
+			HttpPutResponseHopLimit: optional(m.HopLimit),
+		}
+	}
+	if spec.Spot != nil {
+		in.InstanceMarketOptions = &types.InstanceMarketOptionsRequest{
+			MarketType: types.MarketTypeSpot,
+			SpotOptions: &types.SpotMarketOptions{
+				MaxPrice:                     optional(spec.Spot.MaxPrice),
+				SpotInstanceType:             types.SpotInstanceTypeOneTime,
+				InstanceInterruptionBehavior: types.InstanceInterruptionBehaviorTerminate,
+			},
+		}
+	}
+	return in
+}
+
+func toProfile(nameOrARN string) *types.IamInstanceProfileSpecification {
+	switch {
+	case nameOrARN == "":
+		return nil
+	case strings.HasPrefix(nameOrARN, "arn:"):
+		return &types.IamInstanceProfileSpecification{Arn: &nameOrARN}
+	}
+	return &types.IamInstanceProfileSpecification{Name: &nameOrARN}
+}
+
+// shownBy returns the settings in a listing. i has the rest of it, and primary may be empty.
+func shownBy(in *types.Instance, primary *types.InstanceNetworkInterface, i *fleet.Instance) fleet.Spec {
+	spec := fleet.Spec{
+		AMI: aws.ToString(in.ImageId), KeyName: aws.ToString(in.KeyName), Zone: i.Zone, EBSOptimized: in.EbsOptimized,
+		Template: fleet.Template{ID: i.Tags["aws:ec2launchtemplate:id"], Version: i.Tags["aws:ec2launchtemplate:version"]},
+	}
+	if in.IamInstanceProfile != nil {
+		spec.InstanceProfile = fleet.ProfileName(aws.ToString(in.IamInstanceProfile.Arn))
+	}
+	if in.Monitoring != nil {
+		spec.Monitoring = new(in.Monitoring.State == types.MonitoringStateEnabled || in.Monitoring.State == types.MonitoringStatePending)
+	}
+	if p := in.Placement; p != nil {
+		spec.PlacementGroup, spec.Tenancy, spec.Partition = aws.ToString(p.GroupName), string(p.Tenancy), aws.ToInt32(p.PartitionNumber)
+	}
+	if m := in.MetadataOptions; m != nil {
+		spec.Metadata = fleet.Metadata{
+			Endpoint: string(m.HttpEndpoint), IPv6: string(m.HttpProtocolIpv6), Tokens: string(m.HttpTokens),
+			Tags: string(m.InstanceMetadataTags), HopLimit: aws.ToInt32(m.HttpPutResponseHopLimit),
+		}
+	}
+	// An Elastic IP hides whether the launch asked for an address.
+	elastic := primary.Association != nil && aws.ToString(primary.Association.IpOwnerId) == i.Account
+	if i.State == fleet.Running && len(in.NetworkInterfaces) < 2 && !elastic {
+		spec.PublicIP = new(i.PublicIP != "")
+	}
+	if i.Spot {
+		spec.Spot = &fleet.Spot{}
+	}
+	groups, checked := in.SecurityGroups, in.SourceDestCheck
+	if len(in.NetworkInterfaces) > 1 {
+		groups, checked = primary.Groups, primary.SourceDestCheck
+	}
+	spec.SourceDestCheck = cmp.Or(checked, new(true))
+	spec.SecurityGroups = fleet.Each(groups, func(g types.GroupIdentifier) string { return aws.ToString(g.GroupId) })
+	slices.Sort(spec.SecurityGroups)
+	return spec
+}

@@ -1,0 +1,155 @@
+package explain
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/diff"
+	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/fleet"
+)
+
+const (
+	settingsShown     = 20
+	valuesShown       = 3
+	longestValueShown = 80
+)
+
+// finding is one setting, and the members in which it differs and gets the same treatment.
+type finding struct {
+	argument, treatment string
+	members             []diff.Kept
+	shown               []string
+}
+
+// findings has a line for each setting of the members for which treat says what is done, and not "".
+func (p *Plan) findings(members []diff.Kept, treat func(diff.Difference) string) (lines []string) {
+	var all []*finding
+	for _, k := range members {
+		for _, d := range p.Differences(k.Slot, k.Member) {
+			treatment := treat(d)
+			if treatment == "" {
+				continue
+			}
+			n := slices.IndexFunc(all, func(f *finding) bool { return f.argument == d.Argument() && f.treatment == treatment })
+			if n < 0 {
+				n, all = len(all), append(all, &finding{argument: d.Argument(), treatment: treatment})
+			}
+			f := all[n]
+			if f.members = append(f.members, k); d.Shown != "" && len(f.shown) <= valuesShown && !slices.Contains(f.shown, d.Shown) && (k.Member.Borrowed() || p.drifted(d)) {
+				f.shown = append(f.shown, d.Shown)
+			}
+		}
+	}
+	for _, f := range all[:min(len(all), settingsShown)] {
+		lines = append(lines, fmt.Sprintf("- %s, %s: %s%s: %s", f.argument, plural(len(f.members), "member"), f.treatment, ec2Shows(f.shown), labels(f.members)))
+	}
+	return lines
+}
+
+// drifted is false of an edit. Its values are left to Terraform's own diff, which alone knows what is sensitive.
+func (p *Plan) drifted(d diff.Difference) bool {
+	allowsSeveral := d.Setting == fleet.InstanceType || d.Setting == fleet.Subnet
+	return !p.Changed(fleet.Argument(d.Argument()), "members") && (!d.Edited || allowsSeveral && !p.Changed("fallback_instance_types", "subnet_ids"))
+}
+
+func ec2Shows(values []string) string {
+	if len(values) == 0 {
+		return ""
+	}
+	shown := fleet.Each(values[:min(len(values), valuesShown)], func(value string) string { return fmt.Sprintf("%.*s", longestValueShown, value) })
+	if len(values) > valuesShown {
+		shown = append(shown, "more")
+	}
+	return " (EC2 shows " + strings.Join(shown, "; ") + ")"
+}
+
+// treatment says what becomes of a difference in a member that stays.
+func (p *Plan) treatment(d diff.Difference) string {
+	switch {
+	case d.Remedy == diff.Resize:
+		return "changed while stopped"
+	case d.Remedy == diff.Update && d.Way == fleet.ByGrowth:
+		return "grown in place, after which the guest has to extend its file system"
+	case d.Remedy == diff.Update:
+		return "changed in place"
+	case d.Remedy == diff.Replace:
+		return "" // replace_outdated_members spares it, as asked
+	case d.Edited && d.Device != "":
+		return "left as it is, as the volume at that device is not the one made at launch"
+	}
+	return "left as it is"
+}
+
+// warnOfUpdates is for the edits of settings that members get as they run.
+func (p *Plan) warnOfUpdates() {
+	lines := p.findings(p.Keep, func(d diff.Difference) string { return when(d.Remedy == diff.Update && !p.drifted(d), p.treatment(d)) })
+	if len(lines) > 0 {
+		p.warn(": this apply changes members in place", strings.Join(lines, "\n"))
+	}
+}
+
+// drift has the lines for settings that differ though no argument has changed, or that nothing will change.
+func (p *Plan) drift() (lines []string, advice string) {
+	own := slices.DeleteFunc(slices.Clone(p.Keep), func(k diff.Kept) bool { return k.Member.Borrowed() })
+	lines = p.findings(own, func(d diff.Difference) string {
+		if d.Remedy == diff.Leave {
+			advice = "To rebuild a member as configured, give it an entry in replace_triggers. To keep what it has, and end this warning, configure that."
+		}
+		return when(d.Remedy == diff.Leave || d.Remedy == diff.Update && p.drifted(d), p.treatment(d))
+	})
+	return lines, advice
+}
+
+// tagDrift returns what EC2 shows of the tags that the edits set or remove.
+func (p *Plan) tagDrift() (shown []string) {
+	for _, e := range p.Edits {
+		has := e.Member.Tags
+		if v := e.Member.Volume(e.Resource); v != nil {
+			has = v.Tags
+		}
+		for _, key := range e.Tags.Keys() {
+			text := "no " + strconv.Quote(key)
+			if value, ok := has[key]; ok {
+				text = fmt.Sprintf("%q = %q", key, value)
+			}
+			if len(shown) <= valuesShown && !slices.Contains(shown, text) && !strings.HasPrefix(key, fleet.TagPrefix) {
+				shown = append(shown, text)
+			}
+		}
+	}
+	return shown
+}
+
+// warnOfDealtKeys follows an import.
+func (p *Plan) warnOfDealtKeys() {
+	if len(p.Dealt) > 0 {
+		p.warn(": "+plural(len(p.Dealt), "imported member")+" may not get the key that they had", "Nothing that EC2 shows tells which had which, so they are dealt out: "+labels(p.Dealt)+".",
+			"To choose, give their IDs in adopt_instance_ids. member_tags makes members carry their keys from then on.")
+	}
+}
+
+func when(condition bool, text string) string {
+	if condition {
+		return text
+	}
+	return ""
+}
+
+// labels names the first few members by key, ID and Name.
+func labels(members []diff.Kept) string {
+	members = slices.SortedFunc(slices.Values(members), func(a, b diff.Kept) int { return fleet.CompareKeys(a.Slot.Key, b.Slot.Key) })
+	return list(fleet.Each(members, func(k diff.Kept) string {
+		name := when(k.Member.Tags["Name"] != "", ", "+k.Member.Tags["Name"])
+		if k.Slot.Key == "" {
+			return k.Member.ID + name
+		}
+		return fmt.Sprintf("%q (%s%s)", k.Slot.Key, k.Member.ID, name)
+	}), keysShown)
+}
+
+// line is one entry of a list of changes.
+func line(members []diff.Kept, what string) string {
+	return fmt.Sprintf("- %d %s: %s", len(members), what, labels(members))
+}

@@ -1,0 +1,182 @@
+package fleet
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// Row is a setting, and where a Spec or a Disk holds it.
+type Row[T any] struct {
+	Setting
+	Field[T]
+}
+
+// Field reads and writes a value as Terraform spells it, with "" for unset.
+type Field[T any] struct {
+	Get func(*T) string
+	Set func(*T, string)
+}
+
+// at is the field that a pointer leads to.
+func at[T any, V string | int32 | *int32 | *bool | []string](pointer func(*T) *V) Field[T] {
+	get := func(in *T) string {
+		switch p := any(pointer(in)).(type) {
+		case *string:
+			return *p
+		case *int32:
+			return strings.TrimPrefix(strconv.Itoa(int(*p)), "0")
+		case **int32:
+			if *p != nil {
+				return strconv.Itoa(int(**p))
+			}
+		case **bool:
+			if *p != nil {
+				return strconv.FormatBool(**p)
+			}
+		case *[]string:
+			return strings.Join(*p, ",")
+		}
+		return ""
+	}
+	return Field[T]{get, func(in *T, text string) {
+		var unset V
+		if *pointer(in) = unset; text == "" {
+			return
+		}
+		number, _ := strconv.Atoi(text) // validation refuses what is no whole number
+		switch p := any(pointer(in)).(type) {
+		case *string:
+			*p = text
+		case *int32:
+			*p = int32(number)
+		case **int32:
+			*p = new(int32(number))
+		case **bool:
+			*p = new(text == "true")
+		case *[]string:
+			*p = strings.Split(text, ",")
+		}
+	}}
+}
+
+// diskFlag is a flag that is on for one text, and that remembers whether it was spelt out.
+func diskFlag(on string, pointers func(*Disk) (is, spelt *bool)) Field[Disk] {
+	return Field[Disk]{func(d *Disk) string {
+		if is, _ := pointers(d); *is {
+			return on
+		}
+		return ""
+	}, func(d *Disk, text string) {
+		is, spelt := pointers(d)
+		*is, *spelt = text == on, text != ""
+	}}
+}
+
+// userData cannot be set from its digest.
+func userData() Field[Spec] {
+	return Field[Spec]{func(s *Spec) string {
+		if len(s.UserData) == 0 {
+			return ""
+		}
+		return fmt.Sprintf("%.8x", sha256.Sum256(s.UserData))
+	}, func(*Spec, string) {}}
+}
+
+func marketType() Field[Spec] {
+	return Field[Spec]{func(s *Spec) string {
+		if s.Spot == nil {
+			return ""
+		}
+		return "spot"
+	}, func(s *Spec, text string) {
+		if s.Spot = nil; text != "" {
+			s.Spot = &Spot{}
+		}
+	}}
+}
+
+// maxPrice comes after marketType in the table.
+func maxPrice() Field[Spec] {
+	return at(func(s *Spec) *string { return &cmp.Or(s.Spot, &Spot{}).MaxPrice })
+}
+
+// Settings is a spec as text by argument, such as "root_block_device.volume_size": "30".
+// Unlike a hash, it can say how two specs differ. An argument that is not set has no entry.
+type Settings map[string]string
+
+// Settings lists what the spec's hash stands for.
+func (s Spec) Settings() Settings { return s.Normal().Spelt() }
+
+// Spelt lists every argument that the spec sets, as it spells it.
+func (s Spec) Spelt() Settings {
+	all := Settings{}
+	list(all, "", SpecRows, &s)
+	list(all, BlockOf(RootDevice), DiskRows, &s.Root)
+	for _, d := range s.Disks {
+		list(all, BlockOf(d.Device), DiskRows, &d)
+	}
+	return all
+}
+
+func list[T any](into Settings, block string, rows []Row[T], of *T) {
+	for _, row := range rows {
+		if text := row.Get(of); text != "" {
+			into[block+row.Name] = text
+		}
+	}
+}
+
+// Spec is the inverse of Spelt, less the user data.
+func (s Settings) Spec() (spec Spec) {
+	for _, row := range SpecRows {
+		row.Set(&spec, s[row.Name])
+	}
+	disk := func(device string) (d Disk) {
+		for _, row := range DiskRows {
+			row.Set(&d, s[BlockOf(device)+row.Name])
+		}
+		return d
+	}
+	spec.Root, spec.Disks = disk(RootDevice), Each(s.Devices(), disk)
+	return spec
+}
+
+// Devices returns the names of the block devices other than the root, in order.
+func (s Settings) Devices() (devices []string) {
+	for argument, text := range s {
+		if strings.HasSuffix(argument, "].device_name") {
+			devices = append(devices, text)
+		}
+	}
+	slices.Sort(devices)
+	return devices
+}
+
+// BlockOf is what the names of a device's settings start with.
+func BlockOf(device string) string {
+	if device == RootDevice {
+		return "root_block_device."
+	}
+	return "ebs_block_device[" + strconv.Quote(device) + "]."
+}
+
+// Argument is the top-level argument or block of a setting's name.
+func Argument(name string) string {
+	if n := strings.IndexAny(name, ".["); n >= 0 {
+		return name[:n]
+	}
+	return name
+}
+
+// CopyUnlisted takes from another spec the settings that no listing shows.
+func (s *Spec) CopyUnlisted(from *Spec) {
+	for _, row := range SpecRows {
+		if row.Source != Listed && row.Name != UserDataSetting {
+			row.Set(s, row.Get(from))
+		}
+	}
+}
