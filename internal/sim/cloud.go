@@ -15,7 +15,8 @@ import (
 type Options struct {
 	Boot, Shutdown time.Duration // a start takes Boot too, and a stop Shutdown
 	StatusChecks   time.Duration // from running until the status checks pass
-	VolumeGrowth   time.Duration // from ModifyVolume until the new size shows
+	VolumeGrowth   time.Duration // from ModifyVolume until the new values show
+	Optimizing     time.Duration // from then until the volume can be modified again
 	// Fate, if set, overrides Boot for the nth instance, counted from 0.
 	Fate func(n int) Fate
 
@@ -131,30 +132,38 @@ func (c *Cloud) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 
 func (c *Cloud) answer(call Call) (reply, *Error) {
 	handle := map[string]func(Call) (reply, *Error){
-		"RunInstances":                         c.runInstances,
-		"TerminateInstances":                   c.terminateInstances,
-		"StopInstances":                        c.stopInstances,
-		"StartInstances":                       c.startInstances,
-		"ModifyVolume":                         c.modifyVolume,
-		"DescribeInstanceStatus":               c.describeStatus,
-		"DescribeInstanceAttribute":            c.describeAttribute,
-		"DescribeInstanceCreditSpecifications": c.describeCredits,
-		"DescribeInstanceTypes":                c.describeTypes,
-		"DescribeTargetGroups":                 c.describeTargetGroup,
-		"AssumeRoleWithWebIdentity":            c.assumeRole,
-		"DescribeInstances":                    c.describeInstances,
-		"DescribeVolumes":                      c.describeVolumes,
-		"DescribeImages":                       c.describeImages,
-		"DescribeLaunchTemplateVersions":       c.describeTemplate,
-		"CreateTags":                           c.createTags,
-		"DeleteTags":                           c.deleteTags,
-		"ModifyInstanceAttribute":              c.modifyInstance,
-		"ModifyNetworkInterfaceAttribute":      c.modifyInterface,
-		"RegisterTargets":                      c.registerTargets,
-		"DeregisterTargets":                    c.deregisterTargets,
-		"DescribeTargetHealth":                 c.describeTargetHealth,
-		"AssumeRole":                           c.assumeRole,
-		"GetCallerIdentity":                    c.getCallerIdentity,
+		"RunInstances":                           c.runInstances,
+		"TerminateInstances":                     c.terminateInstances,
+		"StopInstances":                          c.stopInstances,
+		"StartInstances":                         c.startInstances,
+		"ModifyVolume":                           c.modifyVolume,
+		"DescribeInstanceStatus":                 c.describeStatus,
+		"DescribeInstanceAttribute":              c.describeAttribute,
+		"DescribeInstanceCreditSpecifications":   c.describeCredits,
+		"DescribeInstanceTypes":                  c.describeTypes,
+		"DescribeTargetGroups":                   c.describeTargetGroup,
+		"AssumeRoleWithWebIdentity":              c.assumeRole,
+		"DescribeInstances":                      c.describeInstances,
+		"DescribeVolumes":                        c.describeVolumes,
+		"DescribeImages":                         c.describeImages,
+		"DescribeLaunchTemplateVersions":         c.describeTemplate,
+		"CreateTags":                             c.createTags,
+		"DeleteTags":                             c.deleteTags,
+		"ModifyInstanceAttribute":                c.modifyInstance,
+		"ModifyNetworkInterfaceAttribute":        c.modifyInterface,
+		"ModifyInstanceMetadataOptions":          c.modifyMetadata,
+		"MonitorInstances":                       c.monitor,
+		"UnmonitorInstances":                     c.monitor,
+		"ModifyInstanceCreditSpecification":      c.modifyCredits,
+		"DescribeIamInstanceProfileAssociations": c.describeAssociation,
+		"AssociateIamInstanceProfile":            c.changeProfile,
+		"ReplaceIamInstanceProfileAssociation":   c.changeProfile,
+		"DisassociateIamInstanceProfile":         c.changeProfile,
+		"RegisterTargets":                        c.registerTargets,
+		"DeregisterTargets":                      c.deregisterTargets,
+		"DescribeTargetHealth":                   c.describeTargetHealth,
+		"AssumeRole":                             c.assumeRole,
+		"GetCallerIdentity":                      c.getCallerIdentity,
 	}[call.Action]
 	if handle == nil {
 		return nil, refusal("InvalidAction", "The action %s is not valid for this web service.", call.Action)

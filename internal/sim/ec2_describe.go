@@ -155,7 +155,7 @@ func (c *Cloud) describeAttribute(call Call) (reply, *Error) {
 func (c *Cloud) describeCredits(call Call) (reply, *Error) {
 	instances, failure := c.lookUp(call.List("InstanceId.%d"))
 	return reply{items("instanceCreditSpecificationSet", instances, func(i *Instance) string {
-		return leaf("instanceId", i.ID) + leaf("cpuCredits", cmp.Or(i.Request.Get("CreditSpecification.CpuCredits"), "unlimited"))
+		return leaf("instanceId", i.ID) + leaf("cpuCredits", cmp.Or(i.settingAt(time.Now().Add(-c.options.ListLag), "CreditSpecification.CpuCredits"), "unlimited"))
 	})}, failure
 }
 

@@ -136,8 +136,9 @@ func (c *Cloud) readLaunch(call Call) (*Instance, *Error) {
 		AMI: cmp.Or(p.Get("ImageId"), template.AMI), Type: cmp.Or(p.Get("InstanceType"), template.Type, "m1.small"),
 		Subnet: cmp.Or(p.Get("SubnetId"), p.Get("NetworkInterface.1.SubnetId"), defaultSubnet),
 		Token:  p.Get("ClientToken"), Groups: groups, Request: p, Tags: map[string]string{},
-		UserData:        []byte(cmp.Or(string(userData), template.UserData)),
-		publicIP:        p.Get("NetworkInterface.1.AssociatePublicIpAddress") == "true",
+		UserData:  []byte(cmp.Or(string(userData), template.UserData)),
+		publicIP:  p.Get("NetworkInterface.1.AssociatePublicIpAddress") == "true",
+		Protected: p.Get("DisableApiTermination") == "true", StopProtected: p.Get("DisableApiStop") == "true",
 		SecondInterface: second, owner: accountOf(call), region: call.Region,
 	}
 	if name, isParameter := strings.CutPrefix(i.AMI, "resolve:ssm:"); isParameter {
@@ -191,7 +192,7 @@ var metadataTagKey = regexp.MustCompile(`^[0-9a-zA-Z\-_+=,.@:]{1,255}$`)
 
 func (i *Instance) checkMetadataTags(tags map[string]string) *Error {
 	for key := range tags {
-		if i.Request.Get("MetadataOptions.InstanceMetadataTags") == "enabled" && !metadataTagKey.MatchString(key) {
+		if i.Setting("MetadataOptions.InstanceMetadataTags") == "enabled" && !metadataTagKey.MatchString(key) {
 			return refusal("InvalidParameterValue", "'%s' is not a valid tag key. Tag keys must match pattern (%s)", key, metadataTagKey)
 		}
 	}
@@ -200,7 +201,7 @@ func (i *Instance) checkMetadataTags(tags map[string]string) *Error {
 
 func (c *Cloud) checkLaunch(call Call, i *Instance) *Error {
 	least, most := call.Int("MinCount"), call.Int("MaxCount")
-	profile := call.Params.Get("IamInstanceProfile.Name")
+	profile := call.Params.Get(profile)
 	switch {
 	case least < 1 || most < least:
 		return refusal("InvalidParameterValue", "MinCount must be at least 1 and at most MaxCount")
@@ -216,12 +217,15 @@ func (c *Cloud) checkLaunch(call Call, i *Instance) *Error {
 		return refusal("Unsupported", "Your requested instance type (%s) is not supported in your requested Availability Zone (%s).", i.Type, i.Zone())
 	case c.images[i.AMI].NotShared:
 		return refusal("AuthFailure", "Not authorized for images: [%s]", i.AMI)
-	case call.Params.Get("MetadataOptions.HttpEndpoint") == "disabled" && slices.ContainsFunc(
-		[]string{"HttpTokens", "HttpPutResponseHopLimit", "HttpProtocolIpv6", "InstanceMetadataTags"},
+	case call.Params.Get("MetadataOptions.HttpEndpoint") == "disabled" && slices.ContainsFunc(metadataOptions,
 		func(option string) bool { return call.Params.Has("MetadataOptions." + option) }):
 		return refusal("InvalidParameterCombination", "Metadata options cannot be specified when the HTTP endpoint is disabled.")
 	case call.Params.Has("CreditSpecification.CpuCredits") && !strings.HasPrefix(i.Type, "t"):
 		return refusal("InstanceCreditSpecification.NotSupported", "The instance type %s does not support CPU credits.", i.Type)
+	case i.Spot() && (i.Protected || i.StopProtected):
+		return spotRefusesProtection()
+	case call.Params.Has("Ipv6AddressCount") && call.Params.Has("NetworkInterface.1.DeviceIndex"):
+		return refusal("InvalidParameterCombination", "Network interfaces and an instance-level IPv6 address count may not be specified on the same request")
 	case c.isHidden(profile), strings.HasPrefix(profile, "arn:"):
 		return refusal("InvalidParameterValue", "Value (%s) for parameter iamInstanceProfile.name is invalid. Invalid IAM Instance Profile name", profile)
 	}

@@ -57,6 +57,10 @@ func (i *Instance) protection(from string) *Error {
 	return refusal("OperationNotPermitted", "The instance '%s' may not be %s. Modify its '%s' instance attribute and try again.", i.ID, from, attribute)
 }
 
+func spotRefusesProtection() *Error {
+	return refusal("UnsupportedOperation", "Modifying this attribute is not supported for spot instances.")
+}
+
 func checkTags(existing, added map[string]string) *Error {
 	count := 0
 	for key := range existing {
@@ -131,11 +135,21 @@ func (c *Cloud) modifyInstance(call Call) (reply, *Error) {
 	}
 	i := instances[0]
 	for name, field := range map[string]*bool{"DisableApiTermination.Value": &i.Protected, "DisableApiStop.Value": &i.StopProtected} {
-		if call.Params.Has(name) {
+		if call.Params.Has(name) && i.Spot() {
+			return nil, spotRefusesProtection()
+		} else if call.Params.Has(name) {
 			i.Writes++
 			*field = call.Params.Get(name) == "true"
 			return reply{leaf("return", true)}, nil
 		}
+	}
+	if behavior := call.Params.Get("InstanceInitiatedShutdownBehavior.Value"); behavior != "" {
+		i.Writes++
+		i.Set("InstanceInitiatedShutdownBehavior", behavior)
+		return reply{leaf("return", true)}, nil
+	}
+	if call.Params.Has("BlockDeviceMapping.1.DeviceName") {
+		return i.setDeletion(call)
 	}
 	if call.Params.Has("InstanceType.Value") {
 		return c.setType(i, call.Params.Get("InstanceType.Value"))

@@ -110,23 +110,3 @@ func (c *Cloud) setType(i *Instance, instanceType string) (reply, *Error) {
 	i.Type, i.retyped = instanceType, time.Now()
 	return reply{leaf("return", true)}, nil
 }
-
-func (c *Cloud) modifyVolume(call Call) (reply, *Error) {
-	id, size := call.Params.Get("VolumeId"), call.Int("Size")
-	instances, failure := c.lookUp([]string{id})
-	if failure != nil {
-		return nil, failure
-	}
-	i := instances[0]
-	v := i.Volumes[slices.IndexFunc(i.Volumes, func(v *Volume) bool { return v.ID == id })]
-	switch {
-	case valueAt(time.Now(), v.pastSizes, v.SizeGiB) != v.SizeGiB:
-		return nil, refusal("IncorrectModificationState", "Volume %s cannot be modified in modification state MODIFYING", id)
-	case size < v.SizeGiB:
-		return nil, refusal("InvalidParameterValue", "New size cannot be smaller than existing size")
-	}
-	i.Writes++
-	v.pastSizes = append(v.pastSizes, past[int]{time.Now().Add(c.options.VolumeGrowth), v.SizeGiB})
-	v.SizeGiB = size
-	return reply{element("volumeModification", leaf("volumeId", id), leaf("modificationState", "modifying"))}, nil
-}

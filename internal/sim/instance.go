@@ -26,6 +26,9 @@ type Instance struct {
 	// NoCapacity makes every start fail, Impaired every status check, and SlowToStop every stop take a day.
 	NoCapacity, Impaired, SlowToStop bool `json:",omitzero"`
 
+	// FixedCredits makes every change of its credit option fail.
+	FixedCredits bool `json:",omitzero"`
+
 	// Writes counts the API calls that changed the instance or its volumes after launch.
 	Writes int
 	// EndedByAPI and EndedUndrained tell how it was terminated.
@@ -41,6 +44,7 @@ type Instance struct {
 	starts                []time.Time
 	stopReason            string
 	retyped               time.Time
+	changes               changes
 	pastTags              []past[map[string]string]
 	pastStates, pastTypes []past[string]
 }
@@ -51,10 +55,14 @@ type Volume struct {
 	DeleteOnTermination bool
 	Tags                map[string]string
 	SizeGiB             int `json:",omitzero"`
+	// Unmodifiable makes every modification end as failed, though the call succeeds.
+	Unmodifiable bool `json:",omitzero"`
 
 	mapping   url.Values // what the launch said of it
 	attached  time.Time  // zero if at launch
 	pastSizes []past[int]
+	changes   changes
+	modified  []time.Time
 }
 
 // past is a value as it was up to some time.

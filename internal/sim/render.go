@@ -27,7 +27,7 @@ func (c *Cloud) render(i *Instance, state string, asOf time.Time) string {
 	if state == "shutting-down" || state == "terminated" {
 		return strings.Join(append(fields, element("stateReason", leaf("code", i.reason), leaf("message", i.reason+": the instance was terminated"))), "")
 	}
-	fields = slices.Concat(fields, i.renderSettings(c.options.Verbose), c.renderNetwork(i, state))
+	fields = slices.Concat(fields, i.renderSettings(c.options.Verbose, asOf), c.renderNetwork(i, state))
 	if (state == "stopping" || state == "stopped") && i.stopReason != "" {
 		fields = append(fields, element("stateReason", leaf("code", i.stopReason), leaf("message", i.stopReason+": the instance was stopped")))
 	}
@@ -43,9 +43,9 @@ func (c *Cloud) render(i *Instance, state string, asOf time.Time) string {
 func timestamp(t time.Time) string { return t.UTC().Format(time.RFC3339) }
 
 // renderSettings shows what the launch asked for and, if verbose, EC2's defaults for the rest.
-func (i *Instance) renderSettings(verbose bool) []string {
+func (i *Instance) renderSettings(verbose bool, asOf time.Time) []string {
 	setting := func(name, parameter, otherwise string) string {
-		if value := i.Request.Get(parameter); value != "" || verbose && otherwise != "" {
+		if value := i.settingAt(asOf, parameter); value != "" || verbose && otherwise != "" {
 			return leaf(name, cmp.Or(value, otherwise))
 		}
 		return ""
@@ -56,19 +56,30 @@ func (i *Instance) renderSettings(verbose bool) []string {
 		element("placement", leaf("availabilityZone", i.Zone()), setting("groupName", "Placement.GroupName", ""),
 			setting("tenancy", "Placement.Tenancy", "default"), setting("partitionNumber", "Placement.PartitionNumber", "")),
 	}
-	if monitored := i.Request.Get("Monitoring.Enabled") == "true"; monitored || verbose {
+	if monitored := i.settingAt(asOf, "Monitoring.Enabled") == "true"; monitored || verbose {
 		fields = append(fields, element("monitoring", leaf("state", map[bool]string{true: "enabled", false: "disabled"}[monitored])))
 	}
 	metadata := setting("httpEndpoint", "MetadataOptions.HttpEndpoint", "enabled") + setting("httpTokens", "MetadataOptions.HttpTokens", "optional") +
 		setting("httpProtocolIpv6", "MetadataOptions.HttpProtocolIpv6", "disabled") +
 		setting("instanceMetadataTags", "MetadataOptions.InstanceMetadataTags", "disabled") +
 		setting("httpPutResponseHopLimit", "MetadataOptions.HttpPutResponseHopLimit", "1")
-	if metadata != "" {
-		fields = append(fields, element("metadataOptions", metadata))
+	const reservation = "CapacityReservationSpecification.CapacityReservation"
+	target := setting("capacityReservationId", reservation+"Target.CapacityReservationId", "") +
+		setting("capacityReservationResourceGroupArn", reservation+"Target.CapacityReservationResourceGroupArn", "")
+	if target != "" {
+		target = element("capacityReservationTarget", target)
 	}
-	if name := i.Request.Get("IamInstanceProfile.Name"); name != "" || i.Request.Has("IamInstanceProfile.Arn") {
-		arn := cmp.Or(i.Request.Get("IamInstanceProfile.Arn"), "arn:aws:iam::"+i.owner+":instance-profile/some/path/"+name)
-		fields = append(fields, element("iamInstanceProfile", leaf("arn", arn)))
+	for _, block := range [][2]string{
+		{"metadataOptions", metadata},
+		{"cpuOptions", setting("coreCount", "CpuOptions.CoreCount", "1") + setting("threadsPerCore", "CpuOptions.ThreadsPerCore", "2") + setting("amdSevSnp", "CpuOptions.AmdSevSnp", "")},
+		{"capacityReservationSpecification", cmp.Or(target, setting("capacityReservationPreference", reservation+"Preference", "open"))},
+	} {
+		if block[1] != "" {
+			fields = append(fields, element(block[0], block[1]))
+		}
+	}
+	if name := i.settingAt(asOf, profile); name != "" {
+		fields = append(fields, element("iamInstanceProfile", leaf("arn", i.profileARN(name))))
 	}
 	return fields
 }
@@ -83,11 +94,18 @@ func (c *Cloud) renderNetwork(i *Instance, state string) []string {
 		leaf("subnetId", i.Subnet), leaf("privateIpAddress", "10.0."+address), leaf("privateDnsName", "ip-10-0-"+dashed+".ec2.internal"),
 		leaf("sourceDestCheck", !i.SourceDestCheckOff), groups,
 	}
+	var second string
 	if i.SecondInterface {
-		fields = append(fields, element("networkInterfaceSet",
-			element("item", leaf("networkInterfaceId", "eni-second"), element("attachment", leaf("deviceIndex", 1))),
-			element("item", leaf("networkInterfaceId", i.interfaceID()), element("attachment", leaf("deviceIndex", 0)), groups,
-				leaf("sourceDestCheck", !i.SourceDestCheckOff))))
+		second = element("item", leaf("networkInterfaceId", "eni-second"), element("attachment", leaf("deviceIndex", 1)))
+	}
+	addresses := make([]string, Call{Params: i.Request}.Int("Ipv6AddressCount")+Call{Params: i.Request}.Int("NetworkInterface.1.Ipv6AddressCount"))
+	for n := range addresses {
+		addresses[n] = fmt.Sprintf("2001:db8::%x:%x", i.number, n+1)
+	}
+	if i.SecondInterface || len(addresses) > 0 || c.options.Verbose {
+		fields = append(fields, element("networkInterfaceSet", second,
+			element("item", leaf("networkInterfaceId", i.interfaceID()), element("attachment", leaf("deviceIndex", 0), leaf("deleteOnTermination", true)), groups,
+				leaf("sourceDestCheck", !i.SourceDestCheckOff), items("ipv6AddressesSet", addresses, func(address string) string { return leaf("ipv6Address", address) }))))
 	}
 	// An automatic public address is lost at a stop, and each start brings another.
 	if network := 18 + len(i.starts)%2; state == "running" && i.publicIP {
@@ -102,7 +120,7 @@ func (v *Volume) render(asOf time.Time) string {
 		{"volumeType", "VolumeType", "gp3"}, {"iops", "Iops", "3000"}, {"throughput", "Throughput", "125"},
 		{"encrypted", "Encrypted", "false"}, {"snapshotId", "SnapshotId", ""},
 	} {
-		fields += leaf(f[0], cmp.Or(v.mapping.Get(f[1]), f[2]))
+		fields += leaf(f[0], cmp.Or(v.settingAt(asOf, f[1]), f[2]))
 	}
 	// Whatever named the key, EC2 shows its ARN.
 	if key := v.mapping.Get("KmsKeyId"); strings.HasPrefix(key, "arn:") {

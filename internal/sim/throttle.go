@@ -54,7 +54,7 @@ func charges(call Call) []charge {
 		return []charge{requests(5, 2), instances(2, len(call.List("InstanceId.%d")))}
 	case action == "StopInstances":
 		return []charge{requests(50, 5), instances(20, len(call.List("InstanceId.%d")))}
-	case action == "ModifyNetworkInterfaceAttribute":
+	case action == "ModifyNetworkInterfaceAttribute", action == "ModifyInstanceMetadataOptions", strings.HasSuffix(action, "ssociateIamInstanceProfile"):
 		return []charge{requests(100, 5)}
 	case action == "CreateTags", action == "DeleteTags":
 		return []charge{requests(100, 10)}
