@@ -46,7 +46,9 @@ func kindOf(err smithy.APIError) error {
 	case "ResourceCountExceeded":
 		return fleet.ErrCallTooLarge
 	case "InvalidInstanceID.NotFound", "InvalidVolume.NotFound", "InvalidNetworkInterfaceID.NotFound", "IncorrectInstanceState",
-		"IncorrectModificationState", "InvalidTarget":
+		"IncorrectModificationState", "InvalidTarget",
+		// The repeat of a change of profile whose reply was lost gives these.
+		"IncorrectState", "InvalidAssociationID.NotFound":
 		return fleet.ErrNotVisible
 	case "IdempotentInstanceTerminated":
 		return fleet.ErrTokenSpent

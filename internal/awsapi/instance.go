@@ -62,7 +62,7 @@ func fromMappings(in *types.Instance) (volumes []*fleet.Volume) {
 	for _, mapping := range in.BlockDeviceMappings {
 		if ebs, device := mapping.Ebs, aws.ToString(mapping.DeviceName); ebs != nil {
 			devices, attached = append(devices, device), append(attached, aws.ToTime(ebs.AttachTime))
-			volumes = append(volumes, &fleet.Volume{ID: aws.ToString(ebs.VolumeId), Disk: fleet.Disk{Device: device, Keep: !aws.ToBool(ebs.DeleteOnTermination)}})
+			volumes = append(volumes, &fleet.Volume{ID: aws.ToString(ebs.VolumeId), Mapping: device, Disk: fleet.Disk{Device: device, Keep: !aws.ToBool(ebs.DeleteOnTermination)}})
 		}
 	}
 	if len(volumes) > 0 && in.RootDeviceType != types.DeviceTypeInstanceStore {

@@ -6,9 +6,11 @@ import (
 	"errors"
 	"strings"
 
+	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
 	elb "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2"
+	"github.com/aws/smithy-go"
 
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/fleet"
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/retry"
@@ -18,6 +20,11 @@ import (
 // confirm is asked before each attempt, and its error ends the call.
 func (s *Session) Write(ctx context.Context, w fleet.Write, confirm func(context.Context) error) (asked int, err error) {
 	api, send := s.writer(w)
+	if w.Action == fleet.SetProfile {
+		if api, send, err = s.profileWriter(ctx, w); send == nil {
+			return 1, err
+		}
+	}
 	call, asked := s.callTo(api), len(w.Resources)
 	if s.config.Limits[api].Instances.Burst > 0 {
 		call.Instances = asked
@@ -78,7 +85,34 @@ func (s *Session) writer(w fleet.Write) (api string, send sender) {
 		}
 	case fleet.ModifyVolume:
 		return "ModifyVolume", func(ctx context.Context, ids []string) (any, error) {
-			return s.ec2.ModifyVolume(ctx, &ec2.ModifyVolumeInput{VolumeId: &ids[0], Size: optional(w.Disk.SizeGiB)})
+			return s.ec2.ModifyVolume(ctx, &ec2.ModifyVolumeInput{
+				VolumeId: &ids[0], Size: optional(w.Disk.SizeGiB), VolumeType: types.VolumeType(w.Disk.Type), Iops: optional(w.Disk.IOPS), Throughput: optional(w.Disk.Throughput),
+			})
+		}
+	case fleet.SetProfile:
+		return "ReplaceIamInstanceProfileAssociation", nil // the slowest that profileWriter may choose
+	case fleet.SetMetadata:
+		m := w.Spec.AsShown().Metadata
+		return "ModifyInstanceMetadataOptions", func(ctx context.Context, ids []string) (any, error) {
+			return s.ec2.ModifyInstanceMetadataOptions(ctx, &ec2.ModifyInstanceMetadataOptionsInput{
+				InstanceId: &ids[0], HttpEndpoint: types.InstanceMetadataEndpointState(m.Endpoint), HttpProtocolIpv6: types.InstanceMetadataProtocolState(m.IPv6),
+				HttpTokens: types.HttpTokensState(m.Tokens), InstanceMetadataTags: types.InstanceMetadataTagsState(m.Tags), HttpPutResponseHopLimit: optional(m.HopLimit),
+			})
+		}
+	case fleet.SetMonitoring:
+		if w.Value == "false" {
+			return "UnmonitorInstances", func(ctx context.Context, ids []string) (any, error) {
+				return s.ec2.UnmonitorInstances(ctx, &ec2.UnmonitorInstancesInput{InstanceIds: ids})
+			}
+		}
+		return "MonitorInstances", func(ctx context.Context, ids []string) (any, error) {
+			return s.ec2.MonitorInstances(ctx, &ec2.MonitorInstancesInput{InstanceIds: ids})
+		}
+	case fleet.SetCredits:
+		return "ModifyInstanceCreditSpecification", func(ctx context.Context, ids []string) (any, error) { return nil, s.setCredits(ctx, ids, w.Value) }
+	case fleet.SetDeletion:
+		attribute.BlockDeviceMappings = []types.InstanceBlockDeviceMappingSpecification{
+			{DeviceName: &w.Device, Ebs: &types.EbsInstanceBlockDeviceSpecification{DeleteOnTermination: new(w.Value == "true")}},
 		}
 	case fleet.Retype:
 		attribute.InstanceType = &types.AttributeValue{Value: &w.Value}
@@ -105,4 +139,19 @@ func (s *Session) writer(w fleet.Write) (api string, send sender) {
 		attribute.InstanceId = &ids[0]
 		return s.ec2.ModifyInstanceAttribute(ctx, &attribute)
 	}
+}
+
+// setCredits turns the failures that EC2 reports inside a success into an error. It names the first, and the rest are sent again.
+func (s *Session) setCredits(ctx context.Context, ids []string, option string) error {
+	out, err := s.ec2.ModifyInstanceCreditSpecification(ctx, &ec2.ModifyInstanceCreditSpecificationInput{
+		InstanceCreditSpecifications: fleet.Each(ids, func(id string) types.InstanceCreditSpecificationRequest {
+			return types.InstanceCreditSpecificationRequest{InstanceId: &id, CpuCredits: &option}
+		}),
+	})
+	if err != nil || len(out.UnsuccessfulInstanceCreditSpecifications) == 0 {
+		return err
+	}
+	first := out.UnsuccessfulInstanceCreditSpecifications[0]
+	failure := cmp.Or(first.Error, &types.UnsuccessfulInstanceCreditSpecificationItemError{})
+	return &smithy.GenericAPIError{Code: string(failure.Code), Message: aws.ToString(first.InstanceId) + ": " + aws.ToString(failure.Message)}
 }

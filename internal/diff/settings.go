@@ -56,8 +56,11 @@ func (s *settings) remedy(slot *fleet.Slot, m *fleet.Member, d Difference) Remed
 	switch d.Way {
 	case fleet.Always:
 		inPlace = true
+	case fleet.ByUpdate:
+		// A member that a resize has made burstable gets the credit option that its launch had to go without.
+		inPlace = s.batch.UpdateInPlace || d.Action == fleet.SetCredits && !d.Edited && m.Resized()
 	case fleet.ByGrowth:
-		inPlace = s.resizable(m) && d.Edited && s.grows(m, d)
+		inPlace = s.resizable(m) && (d.Edited || s.batch.UpdateInPlace) && s.grows(m, d)
 	case fleet.ByResize:
 		if s.needsType(slot, m) {
 			return Resize
@@ -132,24 +135,45 @@ func (r *repairer) update(p place) {
 	for _, d := range r.Differences(slot, m) {
 		change, resource := fleet.Change{Action: d.Action, Value: d.Wanted, Spec: slot.Spec}, m.ID
 		switch volume := m.VolumeAt(d.Device); {
-		case d.Remedy != Update, p.outdated != none && d.Way != fleet.Always:
+		case d.Remedy != Update, p.outdated != none && d.Way != fleet.Always, d.Device != "" && volume == nil:
 			continue
 		// The groups may be of the VPC that its successor is in.
 		case d.Action == fleet.Regroup && p.outdated != none && !slot.AllowsSubnet(m.Subnet):
 			continue
+		// A new type can be taken back and a larger volume cannot, so the type comes first.
+		case d.Action == fleet.ModifyVolume && r.needsType(slot, m):
+			continue
 		case d.Action == fleet.Regroup, d.Action == fleet.SwitchCheck:
 			resource = cmp.Or(m.Interface, m.ID)
-		case d.Device == "":
-		// A new type can be taken back and a larger volume cannot, so the type comes first.
-		case volume == nil, d.Way == fleet.ByGrowth && r.needsType(slot, m):
-			continue
-		default:
-			resource, change.Disk = volume.ID, fleet.Disk{SizeGiB: slot.Spec.Disk(d.Device).SizeGiB}
+		// EC2 replaces a profile only while the instance runs.
+		case d.Action == fleet.SetProfile && m.Off() && m.Shown.InstanceProfile != "":
+			change.Value, change.Spec = fleet.None, &fleet.Spec{}
+		case d.Action == fleet.SetDeletion:
+			change.Device = volume.Mapping
+		case d.Action == fleet.ModifyVolume:
+			resource, change.Disk = volume.ID, r.modified(p.Kept, d.Device)
 		}
-		if !slices.ContainsFunc(r.Edits[first:], func(e fleet.Edit) bool { return e.Action == d.Action && e.Resource == resource }) {
+		if !slices.ContainsFunc(r.Edits[first:], func(e fleet.Edit) bool {
+			return e.Action == d.Action && e.Resource == resource && e.Device == change.Device
+		}) {
 			r.edit(m, resource, change)
 		}
 	}
+}
+
+// modified is all that a volume is to get. It takes few modifications a day, and a new type resets the figures that its call omits.
+func (r *repairer) modified(k Kept, device string) (to fleet.Disk) {
+	wanted := k.Slot.Spec.Disk(device)
+	for _, d := range r.Differences(k.Slot, k.Member) {
+		switch {
+		case d.Device != device || d.Remedy != Update || d.Action != fleet.ModifyVolume:
+		case d.Way == fleet.ByGrowth:
+			to.SizeGiB = wanted.SizeGiB
+		default:
+			to.Type, to.IOPS, to.Throughput = wanted.Type, wanted.IOPS, wanted.Throughput
+		}
+	}
+	return to
 }
 
 // Unread returns the members that the changes would touch for nothing but settings that have not been read, but can be.

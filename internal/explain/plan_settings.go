@@ -72,6 +72,8 @@ func (p *Plan) treatment(d diff.Difference) string {
 		return "changed while stopped"
 	case d.Remedy == diff.Update && d.Way == fleet.ByGrowth:
 		return "grown in place, after which the guest has to extend its file system"
+	case d.Remedy == diff.Update && d.Name == "volume_type" && d.Wanted == "gp3" && min(p.Batch.Spec.Disk(d.Device).IOPS, p.Batch.Spec.Disk(d.Device).Throughput) == 0:
+		return "changed in place; without iops and throughput they get 3,000 IOPS and 125 MiB/s, which can be less than they have"
 	case d.Remedy == diff.Update:
 		return "changed in place"
 	case d.Remedy == diff.Replace:
@@ -79,7 +81,7 @@ func (p *Plan) treatment(d diff.Difference) string {
 	case d.Edited && d.Device != "":
 		return "left as it is, as the volume at that device is not the one made at launch"
 	}
-	return "left as it is"
+	return "left as it is" + when(d.Way == fleet.ByUpdate, ", though update_in_place would repair it")
 }
 
 // warnOfUpdates is for the edits of settings that members get as they run.

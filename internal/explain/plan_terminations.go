@@ -47,7 +47,7 @@ func (p *Plan) AtRisk() []*fleet.Member {
 
 // Unsure is true if unknown values leave open what is terminated.
 func (p *Plan) Unsure() bool {
-	return p.Batch.KeysUnknown || p.Unknown("replace_outdated_members", "resize_in_place") ||
+	return p.Batch.KeysUnknown || p.Unknown("replace_outdated_members", "resize_in_place", "update_in_place") ||
 		slices.ContainsFunc(p.Batch.Slots, func(s *fleet.Slot) bool { return s.SpecUnknown || s.TriggerUnknown })
 }
 
@@ -104,7 +104,14 @@ func (p *Plan) waysToKeep() string {
 	because := func(reasons ...diff.Reason) bool {
 		return slices.ContainsFunc(p.Replace, func(r diff.Replacement) bool { return slices.Contains(reasons, r.Reason) })
 	}
+	updatable := func(r diff.Replacement) bool {
+		return r.Reason == diff.SpecChanged && !slices.ContainsFunc(p.Differences(r.Slot, r.Member), func(d diff.Difference) bool {
+			return d.Remedy == diff.Replace && d.Way != fleet.ByUpdate
+		})
+	}
 	switch {
+	case slices.ContainsFunc(p.Replace, updatable):
+		return "With update_in_place = true, such a change is made while the members run."
 	case p.Batch.ResizeInPlace && because(diff.SpecChanged, diff.TypeDropped):
 		return "resize_in_place does not apply: it covers only a new type and larger volumes, and no spot member."
 	case because(diff.TypeDropped):

@@ -41,6 +41,7 @@ type Batch struct {
 	Roll            Roll
 	ReplaceOutdated bool
 	ResizeInPlace   bool
+	UpdateInPlace   bool
 	WaitForChecks   bool
 	ForceDestroy    bool
 	MaxTerminations *int // in one update; nil is no limit

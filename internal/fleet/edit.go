@@ -10,20 +10,25 @@ type Action string
 
 // The actions.
 const (
-	Untag        Action = "remove tags from"
-	Tag          Action = "tag"
-	Regroup      Action = "change the security groups of"
-	SwitchCheck  Action = "change source_dest_check of"
-	ModifyVolume Action = "modify a volume of"
-	Register     Action = "register"
-	Deregister   Action = "deregister"
-	Drain        Action = "drain" // deregisters for a stop or a termination
-	Stop         Action = "stop"
-	Retype       Action = "change the type of"
-	Start        Action = "start"
-	Unprotect    Action = "lift the protection of"
-	GiveBack     Action = "give back" // removes our tags from a borrowed instance
-	Terminate    Action = "terminate"
+	Untag         Action = "remove tags from"
+	Tag           Action = "tag"
+	Regroup       Action = "change the security groups of"
+	SwitchCheck   Action = "change source_dest_check of"
+	SetProfile    Action = "change iam_instance_profile of"
+	SetMetadata   Action = "change metadata_options of"
+	SetMonitoring Action = "change monitoring of"
+	SetCredits    Action = "change credit_specification of"
+	SetDeletion   Action = "change delete_on_termination for a volume of"
+	ModifyVolume  Action = "modify a volume of"
+	Register      Action = "register"
+	Deregister    Action = "deregister"
+	Drain         Action = "drain" // deregisters for a stop or a termination
+	Stop          Action = "stop"
+	Retype        Action = "change the type of"
+	Start         Action = "start"
+	Unprotect     Action = "lift the protection of"
+	GiveBack      Action = "give back" // removes our tags from a borrowed instance
+	Terminate     Action = "terminate"
 )
 
 // Change is what a call does. Edits with the same change can share one.
@@ -31,6 +36,7 @@ type Change struct {
 	Action Action
 	Tags   Tags // to set, or whose keys to remove
 	Group  string
+	Device string
 	Port   int32 // 0 is the group's own
 	// Value is a setting's new value. A call that sets several takes them from Spec or Disk.
 	Value string
@@ -95,7 +101,7 @@ func (e Edit) Note(now time.Time) {
 	case Stop:
 		m.noteStopped(now)
 	case Retype:
-		m.Type, m.Phase = e.Value, Retyped
+		m.Type, m.Phase, m.WasRetyped = e.Value, Retyped, true
 	case Start:
 		m.noteStarted(now)
 	case Terminate:

@@ -52,9 +52,11 @@ const RootDevice = "root"
 
 // Volume is an EBS volume.
 type Volume struct {
-	ID    string
-	Later bool // was attached after the launch
-	Tags  Tags
+	ID string
+	// Mapping is its device name as EC2 has it, the root's too. It is not stored.
+	Mapping string
+	Later   bool // was attached after the launch
+	Tags    Tags
 	// A listing of instances gives only Device and Keep. SizeGiB is 0 until the rest has been read.
 	Disk
 }

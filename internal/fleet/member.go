@@ -44,8 +44,8 @@ type Member struct {
 
 // Progress is how far the running operation has come with a member. It is not stored.
 type Progress struct {
-	Phase        Phase
-	ChecksPassed bool
+	Phase                    Phase
+	ChecksPassed, WasRetyped bool
 	// AtRest means that the last diff found nothing to do for it, and that nothing has been learnt of it since.
 	// It spares each round of a long roll the comparison of every member.
 	AtRest bool

@@ -18,6 +18,9 @@ const (
 // MidResize reports whether a resize has begun on the member, in this run or an earlier one.
 func (m *Member) MidResize() bool { return m.Tags[TagResizing] != "" }
 
+// Resized reports whether a resize that has yet to be seen through may have changed the member's type.
+func (m *Member) Resized() bool { return m.WasRetyped || m.MidResize() }
+
 func (m *Member) noteStopped(now time.Time) {
 	m.State, m.PublicIP, m.Phase, m.switched, m.Drained = Stopping, "", StopSent, now, nil
 }

@@ -57,16 +57,17 @@ const UserDataSetting = "user_data"
 var SpecRows = []Row[Spec]{
 	{Setting{Name: "ami"}, at(func(s *Spec) *string { return &s.AMI })},
 	{Setting{Name: "key_name", Default: None}, at(func(s *Spec) *string { return &s.KeyName })},
-	{Setting{Name: "iam_instance_profile", Default: None}, at(func(s *Spec) *string { return &s.InstanceProfile })},
+	{Setting{Name: "iam_instance_profile", Default: None, Way: ByUpdate, Action: SetProfile}, at(func(s *Spec) *string { return &s.InstanceProfile })},
 	{Setting{Name: UserDataSetting, Default: None, Source: Unread}, userData()},
 	{Setting{Name: "availability_zone"}, at(func(s *Spec) *string { return &s.Zone })},
 	{Setting{Name: "associate_public_ip_address"}, at(func(s *Spec) **bool { return &s.PublicIP })},
-	{Setting{Name: "monitoring", Default: "false"}, at(func(s *Spec) **bool { return &s.Monitoring })},
+	{Setting{Name: "monitoring", Default: "false", Way: ByUpdate, Action: SetMonitoring}, at(func(s *Spec) **bool { return &s.Monitoring })},
 	{Setting{Name: "ebs_optimized"}, at(func(s *Spec) **bool { return &s.EBSOptimized })},
 	{Setting{Name: "placement_group", Default: None}, at(func(s *Spec) *string { return &s.PlacementGroup })},
 	{Setting{Name: "placement_partition_number"}, at(func(s *Spec) *int32 { return &s.Partition })},
 	{Setting{Name: "tenancy"}, at(func(s *Spec) *string { return &s.Tenancy })},
-	{Setting{Name: "credit_specification.cpu_credits", Source: OnRequest, For: isBurstable}, at(func(s *Spec) *string { return &s.CPUCredits })},
+	{Setting{Name: "credit_specification.cpu_credits", Source: OnRequest, Way: ByUpdate, Action: SetCredits, For: isBurstable},
+		at(func(s *Spec) *string { return &s.CPUCredits })},
 
 	{metadata("http_endpoint"), at(func(s *Spec) *string { return &s.Metadata.Endpoint })},
 	{metadata("http_protocol_ipv6"), at(func(s *Spec) *string { return &s.Metadata.IPv6 })},
@@ -88,16 +89,19 @@ var SpecRows = []Row[Spec]{
 var DiskRows = []Row[Disk]{
 	{Setting{Name: "device_name", Default: None}, at(func(d *Disk) *string { return &d.Device })},
 	{Setting{Name: "volume_size", Source: OnRequest, Way: ByGrowth, Action: ModifyVolume}, at(func(d *Disk) *int32 { return &d.SizeGiB })},
-	{Setting{Name: "volume_type", Source: OnRequest}, at(func(d *Disk) *string { return &d.Type })},
-	{Setting{Name: "iops", Source: OnRequest}, at(func(d *Disk) *int32 { return &d.IOPS })},
-	{Setting{Name: "throughput", Source: OnRequest}, at(func(d *Disk) *int32 { return &d.Throughput })},
+	{Setting{Name: "volume_type", Source: OnRequest, Way: ByUpdate, Action: ModifyVolume}, at(func(d *Disk) *string { return &d.Type })},
+	{Setting{Name: "iops", Source: OnRequest, Way: ByUpdate, Action: ModifyVolume}, at(func(d *Disk) *int32 { return &d.IOPS })},
+	{Setting{Name: "throughput", Source: OnRequest, Way: ByUpdate, Action: ModifyVolume}, at(func(d *Disk) *int32 { return &d.Throughput })},
 	{Setting{Name: "kms_key_id", Source: OnRequest}, at(func(d *Disk) *string { return &d.KMSKey })},
 	{Setting{Name: "snapshot_id", Source: OnRequest}, at(func(d *Disk) *string { return &d.Snapshot })},
 	{Setting{Name: "encrypted", Default: "false", Source: OnRequest}, diskFlag("true", func(d *Disk) (_, _ *bool) { return &d.Encrypted, &d.EncryptedSet })},
-	{Setting{Name: "delete_on_termination", Default: "true"}, diskFlag("false", func(d *Disk) (_, _ *bool) { return &d.Keep, &d.KeepSet })},
+	{Setting{Name: "delete_on_termination", Default: "true", Way: ByUpdate, Action: SetDeletion},
+		diskFlag("false", func(d *Disk) (_, _ *bool) { return &d.Keep, &d.KeepSet })},
 }
 
-func metadata(option string) Setting { return Setting{Name: "metadata_options." + option} }
+func metadata(option string) Setting {
+	return Setting{Name: "metadata_options." + option, Way: ByUpdate, Action: SetMetadata}
+}
 
 func isBurstable(_ *Spec, i *Instance) bool { return Burstable(i.Type) }
 

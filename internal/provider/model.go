@@ -35,6 +35,8 @@ type arguments struct {
 	members map[string]value[memberModel] // nil if it is null or unknown
 	id      string                        // "" before Create
 	unknown unknowns
+	// updating is true for the plan of a batch that exists.
+	updating bool
 }
 
 type batchModel struct {
@@ -55,6 +57,7 @@ type batchModel struct {
 	Roll            []rollModel             `tfsdk:"rolling_update"`
 	ReplaceOutdated types.Bool              `tfsdk:"replace_outdated_members"`
 	ResizeInPlace   types.Bool              `tfsdk:"resize_in_place"`
+	UpdateInPlace   types.Bool              `tfsdk:"update_in_place"`
 	WaitForChecks   types.Bool              `tfsdk:"wait_for_status_checks"`
 	MaxTerminations types.Number            `tfsdk:"max_terminations"`
 	Triggers        map[string]types.String `tfsdk:"replace_triggers"`
@@ -133,6 +136,7 @@ func (a *arguments) batch(provider *account) *fleet.Batch {
 		Ignore:          provider.ignoredTags,
 		ReplaceOutdated: !a.ReplaceOutdated.Equal(types.BoolValue(false)),
 		ResizeInPlace:   a.ResizeInPlace.ValueBool(),
+		UpdateInPlace:   a.UpdateInPlace.ValueBool(),
 		WaitForChecks:   a.WaitForChecks.ValueBool(),
 		ForceDestroy:    a.ForceDestroy.ValueBool(),
 	}
@@ -169,7 +173,7 @@ func (a *arguments) slots(b *fleet.Batch) (slots []*fleet.Slot) {
 		SpecHash:       b.Spec.Hash(),
 		TagsKey:        len(memberTags) > 0,
 	}
-	specUnknown := a.unknown.within(launchArguments()...)
+	specUnknown := a.unknown.within(a.launchArguments()...)
 	for _, key := range a.keys() {
 		slot, member := shared, a.members[key].is
 		slot.Key, slot.Adopt = key, a.Adopt[key].ValueString()

@@ -55,11 +55,12 @@ func (r *instanceBatch) ModifyPlan(ctx context.Context, req resource.ModifyPlanR
 		return
 	}
 
+	args.updating = !req.State.Raw.IsNull()
 	b := args.batch(r.account)
 	p := &planning{account: r.account, args: args, diags: diags, planned: planned, prior: prior}
 	p.Plan = explain.Plan{
 		Situation: r.account.situation(b, record, diags), Unknown: p.unknown, Changed: p.changed,
-		LaunchArguments: launchArguments(), SharedTypes: append(toStrings(args.FallbackTypes), args.InstanceType.ValueString()),
+		LaunchArguments: args.launchArguments(), SharedTypes: append(toStrings(args.FallbackTypes), args.InstanceType.ValueString()),
 	}
 	switch {
 	case p.creating():

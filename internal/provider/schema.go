@@ -66,6 +66,8 @@ func modelSchema(ctx context.Context) schema.Schema {
 			"instance_state": choice("Members are drained and stopped, or started, in bulk. If unset, they are left as they are. Not for spot instances.", "running", "stopped"),
 			"resize_in_place": flag("A new `instance_type` stops, changes and starts the members, `max_unavailable` (at least 1) at a time, " +
 				"and a larger `volume_size` grows the volume. Spot members and smaller volumes are still replaced. It takes one of the tags. Default: false."),
+			"update_in_place": flag("Changes `iam_instance_profile`, `metadata_options`, `monitoring`, `credit_specification`, and a volume's type, `iops`, `throughput` " +
+				"and `delete_on_termination` without a stop or a replacement, and repairs their drift. It needs further IAM actions. Default: false."),
 			"wait_for_status_checks": flag("A member that was launched or started is ready only once EC2's status checks pass, " +
 				"which `rolling_update.health_timeout` bounds. Default: false."),
 			"max_terminations": number("The most live instances that one update may terminate; a plan with more fails. "+
@@ -76,10 +78,10 @@ func modelSchema(ctx context.Context) schema.Schema {
 			},
 			"volume_tags":              textMap("Tags of the volumes made at launch, changed in place."),
 			"target_group_arns":        textSet("Members are registered once they run, and drained before they are terminated. Other targets are left alone."),
-			"replace_outdated_members": flagWithDefault("If false, a new launch spec, type or subnet applies to new members only. Default: true.", true),
+			"replace_outdated_members": flagWithDefault("If false, a new launch spec, type or subnet applies to new members only, but for what `resize_in_place` or `update_in_place` can change. Default: true.", true),
 			"replace_triggers":         textMap("Member key to any text. Adding or changing an entry rebuilds that member; removing one does nothing."),
 			"adopt_instance_ids": textMap("Member key to a running or stopped instance, which is taken in once, by tagging it. " +
-				"It must have the batch's AMI, type and subnet, and belong to no other batch, Auto Scaling group or fleet. " +
+				"It must belong to no other batch, Auto Scaling group or fleet and, unless `replace_outdated_members` is false, have the batch's AMI, type and subnet. " +
 				"Until an apply has adopted it with success, it is never terminated."),
 			"force_destroy": flagWithDefault("Lift termination and stop protection where it stands in the way. It must be applied before a destroy. Default: false.", false),
 		},

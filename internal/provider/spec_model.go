@@ -153,10 +153,10 @@ func fromText(of tftypes.Type, text string) tftypes.Value {
 func isText(s string) bool { return utf8.ValidString(s) && norm.NFC.IsNormalString(s) }
 
 // launchArguments are those whose change can make every member outdated.
-func launchArguments() []string {
+func (a *arguments) launchArguments() []string {
 	arguments := []string{"instance_type", "fallback_instance_types", "subnet_id", "subnet_ids", "user_data_base64", "root_block_device", "ebs_block_device"}
 	for _, row := range fleet.SpecRows {
-		if row.Way != fleet.Always {
+		if row.Way != fleet.Always && (row.Way != fleet.ByUpdate || !a.updating || !a.UpdateInPlace.ValueBool()) {
 			arguments = append(arguments, fleet.Argument(row.Name))
 		}
 	}

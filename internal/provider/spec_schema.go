@@ -13,6 +13,7 @@ import (
 const (
 	rolls          = " A change replaces the members."
 	rollsOrResizes = " A change replaces the members, unless `resize_in_place` applies."
+	rollsOrUpdates = " A change replaces the members, unless `update_in_place` is set."
 	maxPartition   = 7
 )
 
@@ -21,7 +22,7 @@ func specAttributes() attributes {
 	return attributes{
 		"ami":                         text("Image ID, or `resolve:ssm:` and a parameter. Required without a `launch_template`, unless every member has its own." + rolls),
 		"key_name":                    text("Key pair." + rolls),
-		"iam_instance_profile":        text("Name or ARN of the instance profile." + rolls),
+		"iam_instance_profile":        text("Name or ARN of the instance profile." + rollsOrUpdates),
 		"user_data":                   text("User data as text, at most 16 KB." + rolls),
 		"user_data_base64":            text("Instead of `user_data`: any bytes, such as gzip, in base64." + rolls),
 		"associate_public_ip_address": flag("Default: the subnet's setting." + rolls),
@@ -29,7 +30,7 @@ func specAttributes() attributes {
 		"placement_group":             text("Name of a placement group." + rolls),
 		"placement_partition_number":  number("Partition of the `placement_group`, from 1 to 7."+rolls, wholeNumber(1, maxPartition)),
 		"tenancy":                     choice("Whose hardware the members run on."+rolls, "default", "dedicated", "host"),
-		"monitoring":                  flag("Detailed CloudWatch monitoring." + rolls),
+		"monitoring":                  flag("Detailed CloudWatch monitoring." + rollsOrUpdates),
 		"ebs_optimized":               flag("EBS optimisation." + rolls),
 		"vpc_security_group_ids":      textSet("Changed in place. If unset or empty, members keep the groups that they have."),
 		"source_dest_check":           flag("Changed in place. If unset, members keep the setting that they have."),
@@ -50,19 +51,19 @@ func specBlocks() map[string]schema.Block {
 		}),
 	}
 	return map[string]schema.Block{
-		"root_block_device": singleBlock("The root volume. A change, other than of `tags`, replaces the members, unless `resize_in_place` applies.", diskAttributes()),
+		"root_block_device": singleBlock("The root volume. A change, other than of `tags`, replaces the members, unless `resize_in_place` or `update_in_place` applies.", diskAttributes()),
 		"ebs_block_device": schema.SetNestedBlock{
-			MarkdownDescription: "Further volumes. A change, other than of `tags`, replaces the members, unless `resize_in_place` applies.",
+			MarkdownDescription: "Further volumes. A change, other than of `tags`, replaces the members, unless `resize_in_place` or `update_in_place` applies.",
 			NestedObject:        schema.NestedBlockObject{Attributes: ebs},
 		},
-		"metadata_options": singleBlock("The instance metadata service."+rolls, attributes{
+		"metadata_options": singleBlock("The instance metadata service."+rollsOrUpdates, attributes{
 			"http_endpoint":               choice("Whether it answers. If not, the other options are not sent.", "enabled", "disabled"),
 			"http_protocol_ipv6":          choice("Whether it answers over IPv6.", "enabled", "disabled"),
 			"http_tokens":                 choice("Whether it demands IMDSv2.", "optional", "required"),
 			"instance_metadata_tags":      choice("Whether it serves the instance's tags.", "enabled", "disabled"),
 			"http_put_response_hop_limit": number("From 1 to 64.", wholeNumber(1, 64)),
 		}),
-		"credit_specification": singleBlock("CPU credits of burstable types; others ignore it."+rolls, attributes{
+		"credit_specification": singleBlock("CPU credits of burstable types; others ignore it."+rollsOrUpdates, attributes{
 			"cpu_credits": choice("Default: the account's.", "standard", "unlimited"),
 		}),
 		"instance_market_options": market,

@@ -66,7 +66,7 @@ func (a *details) compares(m *fleet.Member) bool {
 		return false
 	}
 	slot := a.batch.Slot(m.Key())
-	return a.inspecting || a.writing && a.batch.ResizeInPlace && (slot == nil || slot.SpecHash != m.SpecHash)
+	return a.inspecting || a.batch.UpdateInPlace || a.writing && a.batch.ResizeInPlace && (slot == nil || slot.SpecHash != m.SpecHash)
 }
 
 // readVolumes takes a volume's tags only once. After that our own writes are newer than any listing.
@@ -103,7 +103,7 @@ func (a *details) readCredits(ctx context.Context) error {
 		return nil
 	}
 	members := slices.DeleteFunc(a.record.Live(), func(m *fleet.Member) bool {
-		return !fleet.Burstable(m.Type) || !a.unshown[m.ID] && (a.wasRead[m.ID] || !a.compares(m))
+		return !fleet.Burstable(m.Type) || !a.unshown[m.ID] && (a.wasRead[m.ID] || !a.compares(m) && !(a.writing && m.Resized()))
 	})
 	options, err := a.cloud.Credits(ctx, fleet.IDs(members))
 	for _, m := range members {
@@ -112,7 +112,7 @@ func (a *details) readCredits(ctx context.Context) error {
 			m.Learnt()
 		}
 	}
-	if errors.Is(err, fleet.ErrDenied) {
+	if errors.Is(err, fleet.ErrDenied) && !a.batch.UpdateInPlace {
 		a.creditsSkipped, err = fmt.Errorf("credit_specification was not compared with the members': %w", err), nil
 	}
 	return err

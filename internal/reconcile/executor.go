@@ -36,6 +36,8 @@ func mannerOf(action fleet.Action) manner {
 	case fleet.Start:
 		// One instance without capacity fails a whole start, and each repeat is charged to the slow instance bucket.
 		return manner{perCall: 200, inTurn: true, watched: true, slow: true}
+	case fleet.SetMonitoring, fleet.SetCredits:
+		return manner{perCall: 1000, watched: true, readBack: true}
 	case fleet.Retype, fleet.Unprotect:
 		return manner{}
 	}
@@ -66,14 +68,14 @@ type lane struct {
 
 // company is what the edits of one call have in common.
 type company struct {
-	action             fleet.Action
-	tags, group, value string
-	port               int32
-	party              int
+	action            fleet.Action
+	tags, part, value string
+	port              int32
+	party             int
 }
 
 func companyOf(e fleet.Edit, party int) company {
-	return company{e.Action, e.Tags.Signature(), e.Group, e.Value, e.Port, party}
+	return company{e.Action, e.Tags.Signature(), e.Group + e.Device, e.Value, e.Port, party}
 }
 
 // dispatch replaces what is queued by the edits of a new diff, and starts as many calls as may run at once.

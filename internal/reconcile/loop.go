@@ -172,7 +172,7 @@ func (l *loop) shortage() error {
 }
 
 func (l *loop) report() Report {
-	skipped := slices.DeleteFunc(append(l.skipped, l.observer.checksSkipped, l.observer.creditsSkipped), func(err error) bool { return err == nil })
+	skipped := slices.DeleteFunc(append(l.skipped, l.observer.checksSkipped, l.observer.creditsSkipped, l.executor.skipped), func(err error) bool { return err == nil })
 	return Report{Idle: fleet.IDs(l.diff().Idle), Lost: l.observer.lostToOtherNames, Surplus: l.terminator.notLaunched, Skipped: skipped, GivenBack: l.givenBack, Grew: l.executor.grew}
 }
 

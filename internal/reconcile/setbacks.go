@@ -47,11 +47,11 @@ type setback struct {
 }
 
 type editKey struct {
-	action          fleet.Action
-	resource, group string
+	action         fleet.Action
+	resource, part string
 }
 
-func keyOf(e fleet.Edit) editKey { return editKey{e.Action, e.Resource, e.Group} }
+func keyOf(e fleet.Edit) editKey { return editKey{e.Action, e.Resource, e.Group + e.Device} }
 
 type setbacks struct {
 	batch  *fleet.Batch
@@ -61,6 +61,7 @@ type setbacks struct {
 
 	byEdit  map[editKey]setback
 	parties int
+	skipped error
 	// deferred is the members of the last diff's edits that are to be tried later, or read back.
 	deferred []*fleet.Member
 	// unshown is the resources of those among them that wait for a read.
@@ -162,6 +163,9 @@ func (s *setbacks) refuse(e fleet.Edit, cause error) {
 		b.lift = fleet.Terminate
 	case lifting && errors.Is(cause, fleet.ErrStopProtected):
 		b.lift = fleet.Stop
+	// resize_in_place did not always need this action.
+	case e.Action == fleet.SetCredits && !s.batch.UpdateInPlace && errors.Is(cause, fleet.ErrDenied):
+		b.refused, s.skipped = true, fmt.Errorf("resized members did not get their credit_specification: %w", cause)
 	default:
 		b.refused = true
 		e.Member.Refusals = append(e.Member.Refusals, fleet.Refusal{Action: e.Action, Cause: cause})
