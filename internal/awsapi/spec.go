@@ -51,6 +51,9 @@ func toRequest(spec *fleet.Spec, instanceType string) *ec2.RunInstancesInput {
 			HttpPutResponseHopLimit: optional(m.HopLimit),
 		}
 	}
+	if c := spec.CPU; c != (fleet.CPU{}) {
+		in.CpuOptions = &types.CpuOptionsRequest{CoreCount: optional(c.Cores), ThreadsPerCore: optional(c.Threads), AmdSevSnp: types.AmdSevSnpSpecification(c.SEVSNP)}
+	}
 	if spec.Spot != nil {
 		in.InstanceMarketOptions = &types.InstanceMarketOptionsRequest{
 			MarketType: types.MarketTypeSpot,
@@ -94,6 +97,9 @@ func shownBy(in *types.Instance, primary *types.InstanceNetworkInterface, i *fle
 			Endpoint: string(m.HttpEndpoint), IPv6: string(m.HttpProtocolIpv6), Tokens: string(m.HttpTokens),
 			Tags: string(m.InstanceMetadataTags), HopLimit: aws.ToInt32(m.HttpPutResponseHopLimit),
 		}
+	}
+	if c := in.CpuOptions; c != nil {
+		spec.CPU = fleet.CPU{Cores: aws.ToInt32(c.CoreCount), Threads: aws.ToInt32(c.ThreadsPerCore), SEVSNP: string(c.AmdSevSnp)}
 	}
 	// An Elastic IP hides whether the launch asked for an address.
 	elastic := primary.Association != nil && aws.ToString(primary.Association.IpOwnerId) == i.Account

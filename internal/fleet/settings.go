@@ -14,6 +14,8 @@ type Setting struct {
 	Source  Source
 	Way     Way
 	Action  Action // changes it in place
+	// NotImported means that EC2 shows a value which, spelt out, would not suit every type or subnet.
+	NotImported bool
 	// For, if set, is false of an instance on which the setting has no bearing.
 	For func(*Spec, *Instance) bool
 }
@@ -74,6 +76,10 @@ var SpecRows = []Row[Spec]{
 	{metadata("http_tokens"), at(func(s *Spec) *string { return &s.Metadata.Tokens })},
 	{metadata("instance_metadata_tags"), at(func(s *Spec) *string { return &s.Metadata.Tags })},
 	{metadata("http_put_response_hop_limit"), at(func(s *Spec) *int32 { return &s.Metadata.HopLimit })},
+
+	{Setting{Name: "cpu_options.core_count", NotImported: true}, at(func(s *Spec) *int32 { return &s.CPU.Cores })},
+	{Setting{Name: "cpu_options.threads_per_core", NotImported: true}, at(func(s *Spec) *int32 { return &s.CPU.Threads })},
+	{Setting{Name: "cpu_options.amd_sev_snp"}, at(func(s *Spec) *string { return &s.CPU.SEVSNP })},
 
 	{Setting{Name: "launch_template.id", Default: None}, at(func(s *Spec) *string { return &s.Template.ID })},
 	{Setting{Name: "launch_template.name"}, at(func(s *Spec) *string { return &s.Template.Name })},

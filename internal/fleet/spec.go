@@ -30,6 +30,7 @@ type Spec struct {
 	Tenancy         string   `json:"tenancy,omitzero"`
 	CPUCredits      string   `json:"cpu_credits,omitzero"`
 	Partition       int32    `json:"partition,omitzero"`
+	CPU             CPU      `json:"cpu,omitzero"`
 
 	Attributes `json:"attributes,omitzero"`
 }
@@ -70,6 +71,13 @@ type Metadata struct {
 	Tokens   string `json:"tokens,omitzero"`
 	Tags     string `json:"tags,omitzero"`
 	HopLimit int32  `json:"hop_limit,omitzero"`
+}
+
+// CPU is cpu_options.
+type CPU struct {
+	Cores   int32  `json:"cores,omitzero"`
+	Threads int32  `json:"threads,omitzero"`
+	SEVSNP  string `json:"sev_snp,omitzero"`
 }
 
 // Spot is a one-time spot request.

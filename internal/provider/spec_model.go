@@ -95,6 +95,11 @@ func readDeviceTags(values map[string]tftypes.Value) map[string]fleet.Tags {
 // writeSpec is the inverse of readSpec and readDeviceTags.
 func writeSpec(values map[string]tftypes.Value, spec fleet.Spec, deviceTags map[string]fleet.Tags) {
 	settings := spec.Spelt()
+	for _, row := range fleet.SpecRows {
+		if row.NotImported {
+			delete(settings, row.Name)
+		}
+	}
 	settings["user_data"], settings["user_data_base64"] = "", base64.StdEncoding.EncodeToString(spec.UserData)
 	if isText(string(spec.UserData)) {
 		settings["user_data"] = string(spec.UserData)

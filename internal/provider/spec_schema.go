@@ -66,6 +66,11 @@ func specBlocks() map[string]schema.Block {
 		"credit_specification": singleBlock("CPU credits of burstable types; others ignore it."+rollsOrUpdates, attributes{
 			"cpu_credits": choice("Default: the account's.", "standard", "unlimited"),
 		}),
+		"cpu_options": singleBlock("Fewer cores or threads than the type has."+rolls, attributes{
+			"core_count":       number("Cores.", wholeNumber(1, math.MaxInt32)),
+			"threads_per_core": number("1 turns multithreading off.", wholeNumber(1, 2)),
+			"amd_sev_snp":      choice("AMD's memory encryption.", "enabled", "disabled"),
+		}),
 		"instance_market_options": market,
 		"launch_template": singleBlock("A launch template, for whatever has no argument here. Arguments override it."+rolls, attributes{
 			"id":   text("Give either this or `name`."),
