@@ -35,9 +35,9 @@ func (b launchBase) request(l fleet.Launch) *ec2.RunInstancesInput {
 func (b launchBase) setNetwork(in *ec2.RunInstancesInput, l fleet.Launch) {
 	switch {
 	case l.Spec.PublicIP == nil && len(b.interfaces) == 0:
-		in.SubnetId, in.SecurityGroupIds = optional(l.Subnet), l.Spec.SecurityGroups
+		in.SubnetId, in.SecurityGroupIds, in.Ipv6AddressCount = optional(l.Subnet), l.Spec.SecurityGroups, l.Spec.IPv6Addresses
 		return
-	case l.Spec.PublicIP == nil && l.Subnet == "" && len(l.Spec.SecurityGroups) == 0:
+	case l.Spec.PublicIP == nil && l.Spec.IPv6Addresses == nil && l.Subnet == "" && len(l.Spec.SecurityGroups) == 0:
 		return
 	}
 	// A request's interfaces replace the template's, so it has to repeat them all.
@@ -58,9 +58,8 @@ func (b launchBase) setNetwork(in *ec2.RunInstancesInput, l fleet.Launch) {
 	if len(l.Spec.SecurityGroups) > 0 {
 		primary.Groups = l.Spec.SecurityGroups
 	}
-	if l.Spec.PublicIP != nil {
-		primary.AssociatePublicIpAddress = l.Spec.PublicIP
-	}
+	primary.AssociatePublicIpAddress = cmp.Or(l.Spec.PublicIP, primary.AssociatePublicIpAddress)
+	primary.Ipv6AddressCount = cmp.Or(l.Spec.IPv6Addresses, primary.Ipv6AddressCount)
 }
 
 func toMapping(device string, d fleet.Disk) types.BlockDeviceMapping {

@@ -54,6 +54,12 @@ func toRequest(spec *fleet.Spec, instanceType string) *ec2.RunInstancesInput {
 	if c := spec.CPU; c != (fleet.CPU{}) {
 		in.CpuOptions = &types.CpuOptionsRequest{CoreCount: optional(c.Cores), ThreadsPerCore: optional(c.Threads), AmdSevSnp: types.AmdSevSnpSpecification(c.SEVSNP)}
 	}
+	if r := spec.Reservation; r != (fleet.Reservation{}) {
+		in.CapacityReservationSpecification = &types.CapacityReservationSpecification{
+			CapacityReservationPreference: types.CapacityReservationPreference(r.Preference),
+			CapacityReservationTarget:     optional(types.CapacityReservationTarget{CapacityReservationId: optional(r.ID), CapacityReservationResourceGroupArn: optional(r.Group)}),
+		}
+	}
 	if spec.Spot != nil {
 		in.InstanceMarketOptions = &types.InstanceMarketOptionsRequest{
 			MarketType: types.MarketTypeSpot,
@@ -100,6 +106,15 @@ func shownBy(in *types.Instance, primary *types.InstanceNetworkInterface, i *fle
 	}
 	if c := in.CpuOptions; c != nil {
 		spec.CPU = fleet.CPU{Cores: aws.ToInt32(c.CoreCount), Threads: aws.ToInt32(c.ThreadsPerCore), SEVSNP: string(c.AmdSevSnp)}
+	}
+	if r := in.CapacityReservationSpecification; r != nil {
+		target := cmp.Or(r.CapacityReservationTarget, &types.CapacityReservationTargetResponse{})
+		spec.Reservation = fleet.Reservation{
+			Preference: string(r.CapacityReservationPreference), ID: aws.ToString(target.CapacityReservationId), Group: aws.ToString(target.CapacityReservationResourceGroupArn),
+		}
+	}
+	if primary.NetworkInterfaceId != nil {
+		spec.IPv6Addresses = new(int32(len(primary.Ipv6Addresses)))
 	}
 	// An Elastic IP hides whether the launch asked for an address.
 	elastic := primary.Association != nil && aws.ToString(primary.Association.IpOwnerId) == i.Account

@@ -63,6 +63,7 @@ var SpecRows = []Row[Spec]{
 	{Setting{Name: UserDataSetting, Default: None, Source: Unread}, userData()},
 	{Setting{Name: "availability_zone"}, at(func(s *Spec) *string { return &s.Zone })},
 	{Setting{Name: "associate_public_ip_address"}, at(func(s *Spec) **bool { return &s.PublicIP })},
+	{Setting{Name: "ipv6_address_count", NotImported: true}, at(func(s *Spec) **int32 { return &s.IPv6Addresses })},
 	{Setting{Name: "monitoring", Default: "false", Way: ByUpdate, Action: SetMonitoring}, at(func(s *Spec) **bool { return &s.Monitoring })},
 	{Setting{Name: "ebs_optimized"}, at(func(s *Spec) **bool { return &s.EBSOptimized })},
 	{Setting{Name: "placement_group", Default: None}, at(func(s *Spec) *string { return &s.PlacementGroup })},
@@ -80,6 +81,10 @@ var SpecRows = []Row[Spec]{
 	{Setting{Name: "cpu_options.core_count", NotImported: true}, at(func(s *Spec) *int32 { return &s.CPU.Cores })},
 	{Setting{Name: "cpu_options.threads_per_core", NotImported: true}, at(func(s *Spec) *int32 { return &s.CPU.Threads })},
 	{Setting{Name: "cpu_options.amd_sev_snp"}, at(func(s *Spec) *string { return &s.CPU.SEVSNP })},
+
+	{Setting{Name: reservation + "preference"}, at(func(s *Spec) *string { return &s.Reservation.Preference })},
+	{Setting{Name: reservation + "id"}, at(func(s *Spec) *string { return &s.Reservation.ID })},
+	{Setting{Name: reservation + "resource_group_arn"}, at(func(s *Spec) *string { return &s.Reservation.Group })},
 
 	{Setting{Name: "launch_template.id", Default: None}, at(func(s *Spec) *string { return &s.Template.ID })},
 	{Setting{Name: "launch_template.name"}, at(func(s *Spec) *string { return &s.Template.Name })},
@@ -104,6 +109,8 @@ var DiskRows = []Row[Disk]{
 	{Setting{Name: "delete_on_termination", Default: "true", Way: ByUpdate, Action: SetDeletion},
 		diskFlag("false", func(d *Disk) (_, _ *bool) { return &d.Keep, &d.KeepSet })},
 }
+
+const reservation = "capacity_reservation_specification.capacity_reservation_"
 
 func metadata(option string) Setting {
 	return Setting{Name: "metadata_options." + option, Way: ByUpdate, Action: SetMetadata}

@@ -13,24 +13,26 @@ import (
 // Its JSON is the input of Hash, which running instances carry as a tag. Never rename or
 // reorder a field, and give a new one omitzero: any other change would roll every fleet.
 type Spec struct {
-	AMI             string   `json:"ami,omitzero"`
-	KeyName         string   `json:"key_name,omitzero"`
-	InstanceProfile string   `json:"instance_profile,omitzero"`
-	UserData        []byte   `json:"user_data,omitempty"`
-	Zone            string   `json:"zone,omitzero"`
-	PlacementGroup  string   `json:"placement_group,omitzero"`
-	PublicIP        *bool    `json:"public_ip,omitzero"`
-	Monitoring      *bool    `json:"monitoring,omitzero"`
-	EBSOptimized    *bool    `json:"ebs_optimized,omitzero"`
-	Root            Disk     `json:"root,omitzero"`
-	Disks           []Disk   `json:"disks,omitempty"`
-	Metadata        Metadata `json:"metadata,omitzero"`
-	Spot            *Spot    `json:"spot,omitzero"`
-	Template        Template `json:"template,omitzero"`
-	Tenancy         string   `json:"tenancy,omitzero"`
-	CPUCredits      string   `json:"cpu_credits,omitzero"`
-	Partition       int32    `json:"partition,omitzero"`
-	CPU             CPU      `json:"cpu,omitzero"`
+	AMI             string      `json:"ami,omitzero"`
+	KeyName         string      `json:"key_name,omitzero"`
+	InstanceProfile string      `json:"instance_profile,omitzero"`
+	UserData        []byte      `json:"user_data,omitempty"`
+	Zone            string      `json:"zone,omitzero"`
+	PlacementGroup  string      `json:"placement_group,omitzero"`
+	PublicIP        *bool       `json:"public_ip,omitzero"`
+	Monitoring      *bool       `json:"monitoring,omitzero"`
+	EBSOptimized    *bool       `json:"ebs_optimized,omitzero"`
+	Root            Disk        `json:"root,omitzero"`
+	Disks           []Disk      `json:"disks,omitempty"`
+	Metadata        Metadata    `json:"metadata,omitzero"`
+	Spot            *Spot       `json:"spot,omitzero"`
+	Template        Template    `json:"template,omitzero"`
+	Tenancy         string      `json:"tenancy,omitzero"`
+	CPUCredits      string      `json:"cpu_credits,omitzero"`
+	Partition       int32       `json:"partition,omitzero"`
+	CPU             CPU         `json:"cpu,omitzero"`
+	Reservation     Reservation `json:"reservation,omitzero"`
+	IPv6Addresses   *int32      `json:"ipv6_addresses,omitzero"`
 
 	Attributes `json:"attributes,omitzero"`
 }
@@ -78,6 +80,13 @@ type CPU struct {
 	Cores   int32  `json:"cores,omitzero"`
 	Threads int32  `json:"threads,omitzero"`
 	SEVSNP  string `json:"sev_snp,omitzero"`
+}
+
+// Reservation is capacity_reservation_specification.
+type Reservation struct {
+	Preference string `json:"preference,omitzero"`
+	ID         string `json:"id,omitzero"`
+	Group      string `json:"group,omitzero"`
 }
 
 // Spot is a one-time spot request.

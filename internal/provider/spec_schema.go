@@ -26,6 +26,7 @@ func specAttributes() attributes {
 		"user_data":                   text("User data as text, at most 16 KB." + rolls),
 		"user_data_base64":            text("Instead of `user_data`: any bytes, such as gzip, in base64." + rolls),
 		"associate_public_ip_address": flag("Default: the subnet's setting." + rolls),
+		"ipv6_address_count":          number("IPv6 addresses of each member, from its subnet. Default: the subnet's setting."+rolls, wholeNumber(0, math.MaxInt32)),
 		"availability_zone":           text("Zone to launch in." + rolls),
 		"placement_group":             text("Name of a placement group." + rolls),
 		"placement_partition_number":  number("Partition of the `placement_group`, from 1 to 7."+rolls, wholeNumber(1, maxPartition)),
@@ -50,8 +51,18 @@ func specBlocks() map[string]schema.Block {
 			"instance_interruption_behavior": choice("", "terminate"),
 		}),
 	}
+	reservation := singleBlock("Which capacity reservations the members use."+rolls, attributes{
+		"capacity_reservation_preference": choice("Default: `open`.", "open", "none", "capacity-reservations-only"),
+	})
+	reservation.NestedObject.Blocks = map[string]schema.Block{
+		"capacity_reservation_target": singleBlock("Give one of the two.", attributes{
+			"capacity_reservation_id":                 text("One reservation."),
+			"capacity_reservation_resource_group_arn": text("A group of them."),
+		}),
+	}
 	return map[string]schema.Block{
-		"root_block_device": singleBlock("The root volume. A change, other than of `tags`, replaces the members, unless `resize_in_place` or `update_in_place` applies.", diskAttributes()),
+		"capacity_reservation_specification": reservation,
+		"root_block_device":                  singleBlock("The root volume. A change, other than of `tags`, replaces the members, unless `resize_in_place` or `update_in_place` applies.", diskAttributes()),
 		"ebs_block_device": schema.SetNestedBlock{
 			MarkdownDescription: "Further volumes. A change, other than of `tags`, replaces the members, unless `resize_in_place` or `update_in_place` applies.",
 			NestedObject:        schema.NestedBlockObject{Attributes: ebs},

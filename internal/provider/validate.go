@@ -92,6 +92,9 @@ func (a *arguments) checkSpec(diags *diag.Diagnostics) {
 	if a.spec.Spot != nil && a.spec.Tenancy == "host" {
 		refuse(diags, path.Root("tenancy"), "Spot instances cannot run on a dedicated host. Remove tenancy or instance_market_options.")
 	}
+	if r := a.spec.Reservation; r.ID != "" && r.Group != "" {
+		refuse(diags, path.Root("capacity_reservation_specification"), "A reservation's ID and a group's ARN conflict. Give one of them.")
+	}
 	for _, group := range slices.Sorted(maps.Keys(a.TargetPorts)) {
 		if !a.TargetPorts[group].IsNull() && !slices.Contains(toStrings(a.TargetGroups), group) && !a.unknown.within("target_group_arns") {
 			refuse(diags, path.Root("target_ports"), "%q is not in target_group_arns. Add it there, or remove the entry.", group)
