@@ -24,6 +24,9 @@ func toRequest(spec *fleet.Spec, instanceType string) *ec2.RunInstancesInput {
 		IamInstanceProfile: toProfile(spec.InstanceProfile),
 		UserData:           optional(base64.StdEncoding.EncodeToString(spec.UserData)),
 		EbsOptimized:       spec.EBSOptimized,
+
+		DisableApiTermination: spec.TerminationProtection, DisableApiStop: spec.StopProtection,
+		InstanceInitiatedShutdownBehavior: types.ShutdownBehavior(spec.ShutdownBehavior),
 	}
 	if spec.CPUCredits != "" && (instanceType == "" || fleet.Burstable(instanceType)) {
 		in.CreditSpecification = &types.CreditSpecificationRequest{CpuCredits: &spec.CPUCredits}

@@ -47,7 +47,7 @@ type sender func(ctx context.Context, ids []string) (any, error)
 
 // writer returns the API that makes the change.
 func (s *Session) writer(w fleet.Write) (api string, send sender) {
-	flag := func(on bool) *types.AttributeBooleanValue { return &types.AttributeBooleanValue{Value: &on} }
+	flag := &types.AttributeBooleanValue{Value: new(w.Value == "true")}
 	var attribute ec2.ModifyInstanceAttributeInput
 	switch w.Action {
 	case fleet.Terminate:
@@ -112,20 +112,20 @@ func (s *Session) writer(w fleet.Write) (api string, send sender) {
 		return "ModifyInstanceCreditSpecification", func(ctx context.Context, ids []string) (any, error) { return nil, s.setCredits(ctx, ids, w.Value) }
 	case fleet.SetDeletion:
 		attribute.BlockDeviceMappings = []types.InstanceBlockDeviceMappingSpecification{
-			{DeviceName: &w.Device, Ebs: &types.EbsInstanceBlockDeviceSpecification{DeleteOnTermination: new(w.Value == "true")}},
+			{DeviceName: &w.Device, Ebs: &types.EbsInstanceBlockDeviceSpecification{DeleteOnTermination: flag.Value}},
 		}
 	case fleet.Retype:
 		attribute.InstanceType = &types.AttributeValue{Value: &w.Value}
 	case fleet.Regroup:
 		attribute.Groups = w.Spec.SecurityGroups
 	case fleet.SwitchCheck:
-		attribute.SourceDestCheck = flag(w.Value == "true")
-	case fleet.Unprotect:
-		if w.Value == string(fleet.Stop) {
-			attribute.DisableApiStop = flag(false)
-		} else {
-			attribute.DisableApiTermination = flag(false)
-		}
+		attribute.SourceDestCheck = flag
+	case fleet.GuardTermination:
+		attribute.DisableApiTermination = flag
+	case fleet.GuardStop:
+		attribute.DisableApiStop = flag
+	case fleet.SetShutdown:
+		attribute.InstanceInitiatedShutdownBehavior = &types.AttributeValue{Value: &w.Value}
 	}
 	// EC2 takes the instance's ID only while it has a single interface.
 	if strings.HasPrefix(w.Resources[0], "eni-") {

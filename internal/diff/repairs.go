@@ -105,7 +105,7 @@ func (r *repairer) maintain(p place) {
 	if m.State == fleet.Pending {
 		return
 	}
-	r.update(p)
+	r.update(p, to)
 	if r.switchPower(p, to); to != toStop && !r.putBack(m) {
 		r.register(m, !p.replace)
 	}

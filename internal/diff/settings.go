@@ -130,7 +130,7 @@ func (r *repairer) rehash(k Kept) {
 }
 
 // update asks for the changes in place, and goes on asking until a read shows them.
-func (r *repairer) update(p place) {
+func (r *repairer) update(p place, to course) {
 	slot, m, first := p.Slot, p.Member, len(r.Edits)
 	for _, d := range r.Differences(slot, m) {
 		change, resource := fleet.Change{Action: d.Action, Value: d.Wanted, Spec: slot.Spec}, m.ID
@@ -139,6 +139,9 @@ func (r *repairer) update(p place) {
 			continue
 		// The groups may be of the VPC that its successor is in.
 		case d.Action == fleet.Regroup && p.outdated != none && !slot.AllowsSubnet(m.Subnet):
+			continue
+		// A protection that was lifted for a stop comes back after it.
+		case d.Action == fleet.GuardStop && d.Wanted == "true" && to == toStop && !m.Off():
 			continue
 		// A new type can be taken back and a larger volume cannot, so the type comes first.
 		case d.Action == fleet.ModifyVolume && r.needsType(slot, m):

@@ -60,7 +60,7 @@ func mutants() []mutant {
 		not("a start without capacity is not tried again", "reconcile/setbacks.go", "is(fleet.ErrNoCapacity) && waits"),
 		before("a member is parked during its first boot", "diff/power.go", "return m.Fresh && !m.Off()", "return m.Fresh && !m.Off() && !m.ChecksPassed && r.batch.WaitForChecks"),
 		not("a stop erases local disks without a word", "explain/plan.go", "len(losing) > 0"),
-		not("force_destroy does not lift stop protection", "reconcile/setbacks.go", "lifting && errors.Is(cause, fleet.ErrStopProtected)"),
+		not("force_destroy does not lift stop protection", "reconcile/setbacks.go", "lifts(fleet.ErrStopProtected, fleet.GuardStop)"),
 	}
 }
 

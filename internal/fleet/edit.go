@@ -10,25 +10,27 @@ type Action string
 
 // The actions.
 const (
-	Untag         Action = "remove tags from"
-	Tag           Action = "tag"
-	Regroup       Action = "change the security groups of"
-	SwitchCheck   Action = "change source_dest_check of"
-	SetProfile    Action = "change iam_instance_profile of"
-	SetMetadata   Action = "change metadata_options of"
-	SetMonitoring Action = "change monitoring of"
-	SetCredits    Action = "change credit_specification of"
-	SetDeletion   Action = "change delete_on_termination for a volume of"
-	ModifyVolume  Action = "modify a volume of"
-	Register      Action = "register"
-	Deregister    Action = "deregister"
-	Drain         Action = "drain" // deregisters for a stop or a termination
-	Stop          Action = "stop"
-	Retype        Action = "change the type of"
-	Start         Action = "start"
-	Unprotect     Action = "lift the protection of"
-	GiveBack      Action = "give back" // removes our tags from a borrowed instance
-	Terminate     Action = "terminate"
+	Untag            Action = "remove tags from"
+	Tag              Action = "tag"
+	Regroup          Action = "change the security groups of"
+	SwitchCheck      Action = "change source_dest_check of"
+	SetProfile       Action = "change iam_instance_profile of"
+	SetMetadata      Action = "change metadata_options of"
+	SetMonitoring    Action = "change monitoring of"
+	SetCredits       Action = "change credit_specification of"
+	SetDeletion      Action = "change delete_on_termination for a volume of"
+	ModifyVolume     Action = "modify a volume of"
+	Register         Action = "register"
+	Deregister       Action = "deregister"
+	Drain            Action = "drain" // deregisters for a stop or a termination
+	Stop             Action = "stop"
+	Retype           Action = "change the type of"
+	Start            Action = "start"
+	GuardTermination Action = "change disable_api_termination of"
+	GuardStop        Action = "change disable_api_stop of"
+	SetShutdown      Action = "change instance_initiated_shutdown_behavior of"
+	GiveBack         Action = "give back" // removes our tags from a borrowed instance
+	Terminate        Action = "terminate"
 )
 
 // Change is what a call does. Edits with the same change can share one.
@@ -89,6 +91,8 @@ func (e Edit) Note(now time.Time) {
 		}
 	case GiveBack:
 		m.GivenBack = true
+	case GuardTermination, GuardStop, SetShutdown:
+		rowOf(e.Action).Set(&m.Shown, e.Value) // no read will show it
 	case Register:
 		m.Targets = append(slices.DeleteFunc(m.Targets, e.isOf), Target{Group: e.Group, InstanceID: m.ID, Port: e.Port, Health: NotServing, Detail: "registering"})
 		m.Drained = slices.DeleteFunc(m.Drained, e.isOf)

@@ -94,6 +94,9 @@ var SpecRows = []Row[Spec]{
 
 	{Setting{Name: "vpc_security_group_ids", Way: Always, Action: Regroup}, at(func(s *Spec) *[]string { return &s.SecurityGroups })},
 	{Setting{Name: "source_dest_check", Way: Always, Action: SwitchCheck}, at(func(s *Spec) **bool { return &s.SourceDestCheck })},
+	{unread("disable_api_termination", GuardTermination), at(func(s *Spec) **bool { return &s.TerminationProtection })},
+	{unread("disable_api_stop", GuardStop), at(func(s *Spec) **bool { return &s.StopProtection })},
+	{unread("instance_initiated_shutdown_behavior", SetShutdown), at(func(s *Spec) *string { return &s.ShutdownBehavior })},
 }
 
 // DiskRows is the table for each block device.
@@ -114,6 +117,11 @@ const reservation = "capacity_reservation_specification.capacity_reservation_"
 
 func metadata(option string) Setting {
 	return Setting{Name: "metadata_options." + option, Way: ByUpdate, Action: SetMetadata}
+}
+
+// unread is an attribute that only a call for each instance would show, and that a spot instance does not take.
+func unread(name string, action Action) Setting {
+	return Setting{Name: name, Source: Unread, Way: Always, Action: action, For: func(_ *Spec, i *Instance) bool { return !i.Spot }}
 }
 
 func isBurstable(_ *Spec, i *Instance) bool { return Burstable(i.Type) }

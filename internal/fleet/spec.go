@@ -41,6 +41,10 @@ type Spec struct {
 type Attributes struct {
 	SecurityGroups  []string `json:"groups,omitempty"` // sorted
 	SourceDestCheck *bool    `json:"source_dest_check,omitzero"`
+
+	TerminationProtection *bool  `json:"termination_protection,omitzero"`
+	StopProtection        *bool  `json:"stop_protection,omitzero"`
+	ShutdownBehavior      string `json:"shutdown_behavior,omitzero"`
 }
 
 // Disk is an EBS volume made at launch. Zero values leave the choice to the image.

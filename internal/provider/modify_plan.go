@@ -46,6 +46,11 @@ func (r *instanceBatch) ModifyPlan(ctx context.Context, req resource.ModifyPlanR
 		r.account.situation(was, record, diags).ReadFailed(err)
 		return
 	}
+	if !req.State.Raw.IsNull() && !record.Unfinished && (req.Plan.Raw.IsNull() || !planned.values["name"].Equal(prior.values["name"])) {
+		// A Delete goes by the arguments in state.
+		was.Spec, was.ForceDestroy = readSpec(prior.values), textOf(prior.values["force_destroy"]) == "true"
+		r.account.situation(was, record, diags).RefuseProtected("terminate", record.Live(), "If that is meant, first apply force_destroy = true, or the protection as false.")
+	}
 	if req.Plan.Raw.IsNull() {
 		r.planDestroy(was, record, diags)
 		return

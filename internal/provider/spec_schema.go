@@ -14,6 +14,7 @@ const (
 	rolls          = " A change replaces the members."
 	rollsOrResizes = " A change replaces the members, unless `resize_in_place` applies."
 	rollsOrUpdates = " A change replaces the members, unless `update_in_place` is set."
+	unchecked      = " Changed in place, and not checked by a refresh. If unset, members keep what they have."
 	maxPartition   = 7
 )
 
@@ -35,6 +36,10 @@ func specAttributes() attributes {
 		"ebs_optimized":               flag("EBS optimisation." + rolls),
 		"vpc_security_group_ids":      textSet("Changed in place. If unset or empty, members keep the groups that they have."),
 		"source_dest_check":           flag("Changed in place. If unset, members keep the setting that they have."),
+
+		"disable_api_termination":              flag("Termination protection. A plan that would terminate a member fails, unless `force_destroy` is set." + unchecked),
+		"disable_api_stop":                     flag("Stop protection. A plan that would stop or terminate a member fails, unless `force_destroy` is set." + unchecked),
+		"instance_initiated_shutdown_behavior": choice("What a shutdown from within the guest does."+unchecked, "stop", "terminate"),
 	}
 }
 

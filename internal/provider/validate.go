@@ -92,6 +92,11 @@ func (a *arguments) checkSpec(diags *diag.Diagnostics) {
 	if a.spec.Spot != nil && a.spec.Tenancy == "host" {
 		refuse(diags, path.Root("tenancy"), "Spot instances cannot run on a dedicated host. Remove tenancy or instance_market_options.")
 	}
+	for argument, refused := range map[string]string{"disable_api_termination": "true", "disable_api_stop": "true", "instance_initiated_shutdown_behavior": "stop"} {
+		if a.spec.Spot != nil && textOf(a.values[argument]) == refused {
+			refuse(diags, path.Root(argument), "Spot instances cannot have it set to %s. Remove it, or instance_market_options.", refused)
+		}
+	}
 	if r := a.spec.Reservation; r.ID != "" && r.Group != "" {
 		refuse(diags, path.Root("capacity_reservation_specification"), "A reservation's ID and a group's ARN conflict. Give one of them.")
 	}

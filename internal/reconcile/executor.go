@@ -38,7 +38,7 @@ func mannerOf(action fleet.Action) manner {
 		return manner{perCall: 200, inTurn: true, watched: true, slow: true}
 	case fleet.SetMonitoring, fleet.SetCredits:
 		return manner{perCall: 1000, watched: true, readBack: true}
-	case fleet.Retype, fleet.Unprotect:
+	case fleet.Retype, fleet.GuardTermination, fleet.GuardStop, fleet.SetShutdown:
 		return manner{}
 	}
 	return manner{watched: true, readBack: true}

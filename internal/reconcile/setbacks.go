@@ -84,8 +84,8 @@ func (s *setbacks) due(edits []fleet.Edit) (due []fleet.Edit) {
 			s.deferred = append(s.deferred, e.Member) // for a diff that knows of it
 		case time.Now().Before(b.notBefore):
 			s.deferred = append(s.deferred, e.Member)
-		case b.lift != "" && !e.Member.Refused(fleet.Unprotect):
-			e.Change = fleet.Change{Action: fleet.Unprotect, Value: string(b.lift)}
+		case b.lift != "" && !e.Member.Refused(b.lift):
+			e.Change = fleet.Change{Action: b.lift, Value: "false"}
 			fallthrough
 		default:
 			due = append(due, e)
@@ -101,10 +101,11 @@ func (s *setbacks) succeeded(e fleet.Edit) {
 	switch e.Action {
 	case fleet.Retype:
 		s.byEdit[editKey{action: fleet.Start, resource: e.Resource}] = setback{notBefore: time.Now().Add(typeLag)}
-	case fleet.Unprotect:
+	case fleet.GuardTermination, fleet.GuardStop:
 		for _, action := range []fleet.Action{fleet.Stop, fleet.Terminate} {
-			key := editKey{action: action, resource: e.Resource}
-			s.byEdit[key] = setback{lifts: s.byEdit[key].lifts}
+			if key := (editKey{action: action, resource: e.Resource}); s.byEdit[key].lift == e.Action {
+				s.byEdit[key] = setback{lifts: s.byEdit[key].lifts}
+			}
 		}
 	}
 }
@@ -154,15 +155,18 @@ func (s *setbacks) tryAgain(edits []fleet.Edit, since time.Time, after time.Dura
 	}
 }
 
-// refuse gives the edit up, unless force_destroy lifts what stands in its way.
+// refuse gives the edit up, unless what stands in its way may be lifted.
 func (s *setbacks) refuse(e fleet.Edit, cause error) {
 	// EC2 names one protection at a time, and there are two.
 	b := setback{lifts: s.of(e).lifts + 1}
-	switch lifting := s.batch.ForceDestroy && b.lifts <= 2; {
-	case lifting && errors.Is(cause, fleet.ErrProtected):
-		b.lift = fleet.Terminate
-	case lifting && errors.Is(cause, fleet.ErrStopProtected):
-		b.lift = fleet.Stop
+	lifts := func(obstacle error, protection fleet.Action) bool {
+		return b.lifts <= 2 && errors.Is(cause, obstacle) && s.batch.MayLift(e.Member, protection)
+	}
+	switch {
+	case lifts(fleet.ErrProtected, fleet.GuardTermination):
+		b.lift = fleet.GuardTermination
+	case lifts(fleet.ErrStopProtected, fleet.GuardStop):
+		b.lift = fleet.GuardStop
 	// resize_in_place did not always need this action.
 	case e.Action == fleet.SetCredits && !s.batch.UpdateInPlace && errors.Is(cause, fleet.ErrDenied):
 		b.refused, s.skipped = true, fmt.Errorf("resized members did not get their credit_specification: %w", cause)
