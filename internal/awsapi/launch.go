@@ -62,7 +62,7 @@ func (s *Session) Launch(ctx context.Context, launch fleet.Launch) (launched []*
 // DryRun asks EC2 whether it would accept the launch of one instance. That says nothing of quotas or capacity.
 func (s *Session) DryRun(ctx context.Context, launch fleet.Launch) error {
 	input, call := s.base(launch.Spec).request(launch), s.callTo("RunInstances")
-	input.MaxCount, input.DryRun, input.ClientToken, call.Instances = aws.Int32(1), aws.Bool(true), aws.String(fleet.TokenPrefix+"dry-run"), 1
+	input.MaxCount, input.DryRun, input.ClientToken, call.Instances = aws.Int32(1), aws.Bool(true), &launch.Token, 1
 	_, err := do(ctx, s, call, func(ctx context.Context, _ retry.Attempt) (*ec2.RunInstancesOutput, error) {
 		out, err := s.ec2.RunInstances(ctx, input)
 		if api, ok := errors.AsType[smithy.APIError](err); ok && api.ErrorCode() == "DryRunOperation" {

@@ -21,10 +21,10 @@ func (b launchBase) request(l fleet.Launch) *ec2.RunInstancesInput {
 		in.TagSpecifications = append(in.TagSpecifications, types.TagSpecification{ResourceType: types.ResourceTypeVolume, Tags: toTags(l.VolumeTags)})
 	}
 	if b.rootDevice != "" {
-		in.BlockDeviceMappings = append(in.BlockDeviceMappings, toMapping(b.rootDevice, spec.Root))
+		in.BlockDeviceMappings = append(in.BlockDeviceMappings, toMapping(b.rootDevice, spec.Root, spec))
 	}
 	for _, disk := range spec.Disks {
-		in.BlockDeviceMappings = append(in.BlockDeviceMappings, toMapping(disk.Device, disk))
+		in.BlockDeviceMappings = append(in.BlockDeviceMappings, toMapping(disk.Device, disk, spec))
 	}
 	b.setNetwork(in, l)
 	return in
@@ -62,9 +62,10 @@ func (b launchBase) setNetwork(in *ec2.RunInstancesInput, l fleet.Launch) {
 	primary.Ipv6AddressCount = cmp.Or(l.Spec.IPv6Addresses, primary.Ipv6AddressCount)
 }
 
-func toMapping(device string, d fleet.Disk) types.BlockDeviceMapping {
+func toMapping(device string, d fleet.Disk, spec *fleet.Spec) types.BlockDeviceMapping {
 	encrypted := optional(d.Encrypted)
-	if d.EncryptedSet {
+	// AWS may refuse a false, which is needed only to override a template.
+	if d.EncryptedSet && spec.Template != (fleet.Template{}) {
 		encrypted = &d.Encrypted
 	}
 	return types.BlockDeviceMapping{DeviceName: &device, Ebs: &types.EbsBlockDevice{

@@ -43,7 +43,6 @@ func TestBadInputIsRefusedAtPlanTime(t *testing.T) {
 		{"", one + `timeouts { delete = "0s" }`, "timeouts.delete", "longer than 0"},
 		{"", one + rolling(0, 0), "rolling_update", "no member could ever be replaced"},
 		{"", one + `rolling_update { health_timeout = "5" }`, "rolling_update.health_timeout", "not a duration"},
-		{"", one + `adopt_instance_ids = { 1 = "i-1" }`, "adopt_instance_ids", `no member with the key "1"`},
 		{"", "instance_count = 5 / 2", "instance_count", "a whole number between 0 and 10000, not 2.5"},
 		{"", one + "max_terminations = -1", "max_terminations", "at least 0"},
 		{"", one + "rolling_update { max_surge = 1 / 3 }", "max_surge", "not 0.333333"},

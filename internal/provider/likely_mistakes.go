@@ -4,11 +4,13 @@ import (
 	"bytes"
 	"encoding/base64"
 	"fmt"
+	"maps"
 	"slices"
 	"unicode/utf8"
 
 	"github.com/hashicorp/terraform-plugin-framework/diag"
 	"github.com/hashicorp/terraform-plugin-framework/path"
+	"github.com/hashicorp/terraform-plugin-framework/types"
 
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/explain"
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/fleet"
@@ -16,10 +18,14 @@ import (
 
 // warnOfLikelyMistakes is for input that is valid, and does not do what it seems to.
 func (a *arguments) warnOfLikelyMistakes(diags *diag.Diagnostics) {
-	if stray := a.strayKeys(a.Triggers, a.keys()); len(stray) > 0 {
-		diags.AddAttributeWarning(path.Root("replace_triggers"), "replace_triggers names no member",
-			fmt.Sprintf("The batch has no member with the key %s, so that entry does nothing. Correct or remove it.", explain.Sample(stray)))
+	warnOfStrays := func(argument string, entries map[string]types.String) {
+		if stray := a.strayKeys(entries); len(stray) > 0 {
+			diags.AddAttributeWarning(path.Root(argument), argument+" names no member",
+				fmt.Sprintf("The batch has no member with the key %s, so that entry does nothing. Correct or remove it.", explain.Sample(stray)))
+		}
 	}
+	warnOfStrays("replace_triggers", a.Triggers)
+	warnOfStrays("adopt_instance_ids", a.Adopt)
 	const encodedTwice = "The provider encodes user data itself, so the guest gets this base64 text and will not run it. "
 	if looksEncoded(stringOf(a.values["user_data"])) {
 		diags.AddAttributeWarning(path.Root("user_data"), "user_data is base64 already", encodedTwice+"Give it as user_data_base64, or do not encode it.")
@@ -49,4 +55,16 @@ func (a *arguments) warnOfLikelyMistakes(diags *diag.Diagnostics) {
 func looksEncoded(userData string) bool {
 	decoded, err := base64.StdEncoding.DecodeString(userData)
 	return err == nil && (len(decoded) > 3 && utf8.Valid(decoded) || bytes.HasPrefix(decoded, []byte("\x1f\x8b")))
+}
+
+// strayKeys returns those of the entries that no member has.
+func (a *arguments) strayKeys(entries map[string]types.String) []string {
+	if len(entries) == 0 {
+		return nil
+	}
+	keys := a.keys()
+	return slices.DeleteFunc(slices.SortedFunc(maps.Keys(entries), fleet.CompareKeys), func(key string) bool {
+		_, found := slices.BinarySearchFunc(keys, key, fleet.CompareKeys)
+		return found || entries[key].IsNull() || !a.keysKnown()
+	})
 }

@@ -41,7 +41,7 @@ func (a *arguments) check(ctx context.Context, diags *diag.Diagnostics, defaultT
 	a.checkSpec(diags)
 	a.checkRequired(diags)
 	a.checkMembers(ctx, diags, keys)
-	a.checkAdoptions(diags, keys)
+	a.checkAdoptions(diags)
 	a.checkTags(diags, defaultTags, keys)
 	a.checkTiming(diags)
 }
@@ -162,12 +162,7 @@ func (a *arguments) checkMembers(ctx context.Context, diags *diag.Diagnostics, k
 	}
 }
 
-func (a *arguments) checkAdoptions(diags *diag.Diagnostics, keys []string) {
-	for _, key := range a.strayKeys(a.Adopt, keys) {
-		if diags.ErrorsCount() < mostErrors {
-			refuse(diags, path.Root("adopt_instance_ids"), "The batch has no member with the key %q. Correct or remove the entry.", key)
-		}
-	}
+func (a *arguments) checkAdoptions(diags *diag.Diagnostics) {
 	keyOf := map[string]string{}
 	for _, key := range slices.Sorted(maps.Keys(a.Adopt)) {
 		id := a.Adopt[key].ValueString()
@@ -176,14 +171,6 @@ func (a *arguments) checkAdoptions(diags *diag.Diagnostics, keys []string) {
 		}
 		keyOf[id] = key
 	}
-}
-
-// strayKeys returns those of the entries that no member has. keys must be in order.
-func (a *arguments) strayKeys(entries map[string]types.String, keys []string) []string {
-	return slices.DeleteFunc(slices.SortedFunc(maps.Keys(entries), fleet.CompareKeys), func(key string) bool {
-		_, found := slices.BinarySearchFunc(keys, key, fleet.CompareKeys)
-		return found || entries[key].IsNull() || !a.keysKnown()
-	})
 }
 
 func (a *arguments) checkTags(diags *diag.Diagnostics, defaults fleet.Tags, keys []string) {

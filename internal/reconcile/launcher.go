@@ -109,9 +109,7 @@ func (l *launcher) start(ctx context.Context, c *diff.Changes) error {
 }
 
 func (l *launcher) send(ctx context.Context, pool fleet.Pool, slots []*fleet.Slot) {
-	l.sequence++
-	call := &launchCall{slots: slots, request: request(l.observer.batch, l.observer.record, pool, slots)}
-	call.request.Token = fmt.Sprintf("%s-%d-", l.tokenPrefix, l.sequence)
+	call := &launchCall{slots: slots, request: l.request(pool, slots)}
 	l.underWay[call.request.Token] = call
 	l.calls.start(func() answer {
 		call.launched, call.asked, call.err = l.cloud.Launch(ctx, call.request)
@@ -122,8 +120,10 @@ func (l *launcher) send(ctx context.Context, pool fleet.Pool, slots []*fleet.Slo
 	}
 }
 
-// request is the launch for slots that are alike, with the tags that they all share.
-func request(b *fleet.Batch, record *fleet.Record, pool fleet.Pool, slots []*fleet.Slot) fleet.Launch {
+// request is the launch for slots that are alike, with the tags that they all share, and a token of its own.
+func (l *launcher) request(pool fleet.Pool, slots []*fleet.Slot) fleet.Launch {
+	b, record := l.observer.batch, l.observer.record
+	l.sequence++
 	common, onVolumes := slots[0].Tags.With(), slots[0].VolumeTags.With()
 	for _, slot := range slots[1:] {
 		common.KeepShared(slot.Tags)
@@ -133,7 +133,7 @@ func request(b *fleet.Batch, record *fleet.Record, pool fleet.Pool, slots []*fle
 		common[fleet.TagMember] = slots[0].Key
 	}
 	return fleet.Launch{
-		Pool: pool, Count: len(slots), Spec: slots[0].Spec,
+		Pool: pool, Count: len(slots), Spec: slots[0].Spec, Token: fmt.Sprintf("%s-%d-", l.tokenPrefix, l.sequence),
 		Tags: b.Tags.With(common, b.OwnershipTags(record, slots[0].SpecHash)), VolumeTags: b.VolumeTags.With(onVolumes),
 	}
 }

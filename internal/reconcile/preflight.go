@@ -51,7 +51,7 @@ func (l *loop) tryLaunch(ctx context.Context, slot *fleet.Slot) (err error) {
 	for _, instanceType := range slot.Types {
 		offered := false
 		for _, pool := range launch.PoolsOf(slot, instanceType) {
-			err = cloud.DryRun(ctx, request(l.batch, l.record, pool, []*fleet.Slot{slot}))
+			err = cloud.DryRun(ctx, l.launcher.request(pool, []*fleet.Slot{slot}))
 			if err != nil && !errors.Is(err, fleet.ErrNoCapacity) && !errors.Is(err, fleet.ErrUnsupported) {
 				return err
 			}
