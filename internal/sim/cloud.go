@@ -17,6 +17,8 @@ type Options struct {
 	StatusChecks   time.Duration // from running until the status checks pass
 	VolumeGrowth   time.Duration // from ModifyVolume until the new values show
 	Optimizing     time.Duration // from then until the volume can be modified again
+	Attaching      time.Duration // for a volume to attach, or to detach
+	ReleaseLag     time.Duration // from a termination until its address, interface and volumes are free
 	// Fate, if set, overrides Boot for the nth instance, counted from 0.
 	Fate func(n int) Fate
 
@@ -46,13 +48,15 @@ type Options struct {
 
 	// The rest are points that AWS does not document. The provider is tested both ways.
 
-	RefuseWhole       bool // a call that only partly fits a quota or subnet launches nothing
-	FailureFreesToken bool // a failed launch does not bind its client token
-	ReplayReturnsDead bool // repeating a partly terminated launch succeeds
-	PartialRegister   bool // RegisterTargets registers the valid targets before it fails
-	HideSpotToken     bool // a spot instance is listed with a client token that is not its launch's
-	DryRunSkipsImage  bool // a dry run does not notice a missing image
-	PartialStart      bool // StartInstances starts those that it can before it fails
+	RefuseWhole             bool // a call that only partly fits a quota or subnet launches nothing
+	FailureFreesToken       bool // a failed launch does not bind its client token
+	ReplayReturnsDead       bool // repeating a partly terminated launch succeeds
+	PartialRegister         bool // RegisterTargets registers the valid targets before it fails
+	HideSpotToken           bool // a spot instance is listed with a client token that is not its launch's
+	DryRunSkipsImage        bool // a dry run does not notice a missing image
+	DryRunSeesHolder        bool // a dry run fails for an address or interface that is in use
+	InterfaceInUseIsInvalid bool // that error for an interface is InvalidParameterValue
+	PartialStart            bool // StartInstances starts those that it can before it fails
 
 	Seed uint64
 }
@@ -104,6 +108,9 @@ type Cloud struct {
 	quotas      map[string]int    // by instance type
 	vpcs        map[string]string // by subnet, security group or target group; "" is the usual one
 	keyExpiry   map[string]time.Time
+	// What exists apart from an instance, by ID.
+	volumes    map[string]*Volume
+	interfaces map[string]*Interface
 }
 
 type pool struct{ subnet, instanceType string }
@@ -116,6 +123,7 @@ func New(options Options) *Cloud {
 		images: map[string]Image{}, parameters: map[string]string{}, unsupported: map[pool]bool{},
 		targets: map[string][]*target{}, hidden: map[string]time.Time{}, capacity: map[pool]int{},
 		addresses: map[string]int{}, quotas: map[string]int{}, vpcs: map[string]string{}, keyExpiry: map[string]time.Time{},
+		volumes: map[string]*Volume{}, interfaces: map[string]*Interface{},
 	}
 }
 
@@ -159,6 +167,10 @@ func (c *Cloud) answer(call Call) (reply, *Error) {
 		"AssociateIamInstanceProfile":            c.changeProfile,
 		"ReplaceIamInstanceProfileAssociation":   c.changeProfile,
 		"DisassociateIamInstanceProfile":         c.changeProfile,
+		"AttachVolume":                           c.attachVolume,
+		"DetachVolume":                           c.detachVolume,
+		"DescribeNetworkInterfaces":              c.describeInterfaces,
+		"DescribeSubnets":                        c.describeSubnets,
 		"RegisterTargets":                        c.registerTargets,
 		"DeregisterTargets":                      c.deregisterTargets,
 		"DescribeTargetHealth":                   c.describeTargetHealth,
@@ -173,6 +185,7 @@ func (c *Cloud) answer(call Call) (reply, *Error) {
 	if failure := c.checkKey(call); failure != nil {
 		return nil, failure
 	}
+	c.release()
 	return handle(call)
 }
 

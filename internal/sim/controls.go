@@ -217,3 +217,41 @@ func (c *Cloud) Ports(group string) map[int]int {
 
 // Zone is the instance's availability zone.
 func (i *Instance) Zone() string { return zoneOf(i.Subnet) }
+
+// PutVolume makes a volume in a subnet's zone.
+func (c *Cloud) PutVolume(subnet string, v Volume) {
+	v.Zone, v.SizeGiB, v.Tags = zoneOf(subnet), imageGiB, map[string]string{}
+	c.Configure(func(*Options) { c.volumes[v.ID] = &v })
+}
+
+// EditVolume changes a volume of PutVolume's.
+func (c *Cloud) EditVolume(id string, edit func(*Volume)) {
+	c.Configure(func(*Options) { edit(c.volumes[id]) })
+}
+
+// PutInterface makes a network interface.
+func (c *Cloud) PutInterface(id string, nic Interface) {
+	c.Configure(func(*Options) { c.interfaces[id] = &nic })
+}
+
+// AttachByHand gives an instance a free volume of PutVolume's, as if long ago.
+func (c *Cloud) AttachByHand(volume, instance, device string) {
+	c.Edit(instance, func(i *Instance) {
+		v := c.volumes[volume]
+		v.Device, v.attached = device, i.launched.Add(time.Minute)
+		i.Volumes, c.byID[volume] = append(i.Volumes, v), i
+	})
+}
+
+// DetachByHand frees a volume of PutVolume's at once.
+func (c *Cloud) DetachByHand(volume string) { c.EditVolume(volume, c.free) }
+
+// Holder returns the instance that has a volume of PutVolume's or an interface of PutInterface's, if any, and whether that still exists.
+func (c *Cloud) Holder(id string) (instance string, exists bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.release(); c.byID[id] != nil {
+		instance = c.byID[id].ID
+	}
+	return instance, c.volumes[id] != nil || c.interfaces[id] != nil
+}

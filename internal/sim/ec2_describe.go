@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/base64"
 	"fmt"
+	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -123,12 +124,23 @@ func (c *Cloud) describeVolumes(call Call) (reply, *Error) {
 	var volumes []*Volume
 	for _, i := range c.instances {
 		for _, v := range i.Volumes {
-			if passes(filters, v.ID, v.Tags) && i.Live() {
+			if passes(filters, v.ID, v.Tags) && i.Live() && c.volumes[v.ID] == nil {
 				volumes = append(volumes, v)
 			}
 		}
 	}
-	return reply{items("volumeSet", volumes, func(v *Volume) string { return v.render(time.Now().Add(-c.options.ListLag)) })}, nil
+	for _, id := range slices.Sorted(maps.Keys(c.volumes)) {
+		if passes(filters, id, c.volumes[id].Tags) {
+			volumes = append(volumes, c.volumes[id])
+		}
+	}
+	return reply{items("volumeSet", volumes, func(v *Volume) string {
+		fields, zone := v.render(time.Now().Add(-c.options.ListLag)), v.Zone
+		if i := c.byID[v.ID]; i != nil {
+			fields, zone = fields+element("attachmentSet", element("item", leaf("instanceId", i.ID))), i.Zone()
+		}
+		return fields + leaf("availabilityZone", zone) + leaf("multiAttachEnabled", v.MultiAttach)
+	})}, nil
 }
 
 func (c *Cloud) describeImages(call Call) (reply, *Error) {

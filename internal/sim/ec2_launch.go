@@ -70,6 +70,9 @@ func (c *Cloud) dryRun(call Call) *Error {
 	if failure == nil {
 		failure = c.checkLaunch(call, model)
 	}
+	if failure == nil && c.options.DryRunSeesHolder {
+		failure = c.checkFree(model)
+	}
 	if failure != nil && (!c.options.DryRunSkipsImage || !strings.HasPrefix(failure.Code, "InvalidAMIID")) {
 		return failure
 	}
@@ -79,7 +82,7 @@ func (c *Cloud) dryRun(call Call) *Error {
 func (c *Cloud) launch(call Call) ([]*Instance, *Error) {
 	model, failure := c.readLaunch(call)
 	if failure == nil {
-		failure = c.checkLaunch(call, model)
+		failure = cmp.Or(c.checkLaunch(call, model), c.checkFree(model))
 	}
 	if failure != nil {
 		return nil, failure
@@ -161,7 +164,7 @@ func (c *Cloud) readLaunch(call Call) (*Instance, *Error) {
 		maps.Copy(into, tags)
 	}
 	i.Volumes = c.readVolumes(call, c.images[i.AMI], volumeTags)
-	return i, i.checkMetadataTags(i.Tags)
+	return i, cmp.Or(i.checkMetadataTags(i.Tags), c.readNamed(call, i))
 }
 
 // readVolumes lays the request's block device mappings over the image's.

@@ -165,6 +165,11 @@ func (c *Cloud) modifyInterface(call Call) (reply, *Error) {
 	if failure != nil {
 		return nil, failure
 	}
+	if i := instances[0]; call.Params.Get("Attachment.AttachmentId") == "eni-attach-"+i.ID {
+		i.Writes++
+		i.DeletesInterface = call.Params.Get("Attachment.DeleteOnTermination") != "false"
+		return reply{leaf("return", true)}, nil
+	}
 	return c.setInterface(instances[0], call, call.List("SecurityGroupId.%d"))
 }
 

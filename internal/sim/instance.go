@@ -26,6 +26,9 @@ type Instance struct {
 	// NoCapacity makes every start fail, Impaired every status check, and SlowToStop every stop take a day.
 	NoCapacity, Impaired, SlowToStop bool `json:",omitzero"`
 
+	// PrivateIP and Interface are set where the launch named them. DeletesInterface marks that to go with the instance.
+	PrivateIP, Interface string `json:",omitzero"`
+	DeletesInterface     bool   `json:",omitzero"`
 	// FixedCredits makes every change of its credit option fail.
 	FixedCredits bool `json:",omitzero"`
 
@@ -45,6 +48,7 @@ type Instance struct {
 	stopReason            string
 	retyped               time.Time
 	changes               changes
+	formerVolumes         []Volume
 	pastTags              []past[map[string]string]
 	pastStates, pastTypes []past[string]
 }
@@ -57,9 +61,13 @@ type Volume struct {
 	SizeGiB             int `json:",omitzero"`
 	// Unmodifiable makes every modification end as failed, though the call succeeds.
 	Unmodifiable bool `json:",omitzero"`
+	// These are for a volume that was made apart. One that is Mounted never finishes detaching.
+	Zone                 string `json:",omitzero"`
+	MultiAttach, Mounted bool   `json:",omitzero"`
 
 	mapping   url.Values // what the launch said of it
 	attached  time.Time  // zero if at launch
+	detached  time.Time  // when a detach ends, or zero
 	pastSizes []past[int]
 	changes   changes
 	modified  []time.Time
@@ -147,7 +155,12 @@ func (i *Instance) end(at time.Time, takes time.Duration, reason string) {
 	i.ending, i.ended, i.reason = at, at.Add(takes), reason
 }
 
-func (i *Instance) interfaceID() string { return "eni-" + i.ID[2:] }
+func (i *Instance) interfaceID() string { return cmp.Or(i.Interface, "eni-"+i.ID[2:]) }
+
+// Address is the instance's private address.
+func (i *Instance) Address() string {
+	return cmp.Or(i.PrivateIP, fmt.Sprintf("10.0.%d.%d", i.number/250, i.number%250+4))
+}
 
 // zoneOf makes up a subnet's zone from the last character of its ID.
 func zoneOf(subnet string) string { return fmt.Sprintf("sim-1%c", 'a'+(subnet[len(subnet)-1]-1)%3) }

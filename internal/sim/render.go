@@ -32,10 +32,7 @@ func (c *Cloud) render(i *Instance, state string, asOf time.Time) string {
 		fields = append(fields, element("stateReason", leaf("code", i.stopReason), leaf("message", i.stopReason+": the instance was stopped")))
 	}
 	if state != "pending" {
-		fields = append(fields, items("blockDeviceMapping", i.Volumes, func(v *Volume) string {
-			return leaf("deviceName", v.Device) + element("ebs", leaf("volumeId", v.ID), leaf("deleteOnTermination", v.DeleteOnTermination),
-				leaf("attachTime", timestamp(cmp.Or(v.attached, i.launched))))
-		}))
+		fields = append(fields, c.mappings(i, asOf))
 	}
 	return strings.Join(fields, "")
 }
@@ -88,10 +85,10 @@ func (c *Cloud) renderNetwork(i *Instance, state string) []string {
 	shuffled := slices.Clone(i.Groups)
 	c.random.Shuffle(len(shuffled), func(a, b int) { shuffled[a], shuffled[b] = shuffled[b], shuffled[a] })
 	groups := items("groupSet", shuffled, func(id string) string { return leaf("groupId", id) })
-	address := fmt.Sprintf("%d.%d", i.number/250, i.number%250+4)
+	address := strings.SplitN(i.Address(), ".", 3)[2]
 	dashed := strings.ReplaceAll(address, ".", "-")
 	fields := []string{
-		leaf("subnetId", i.Subnet), leaf("privateIpAddress", "10.0."+address), leaf("privateDnsName", "ip-10-0-"+dashed+".ec2.internal"),
+		leaf("subnetId", i.Subnet), leaf("privateIpAddress", i.Address()), leaf("privateDnsName", "ip-"+strings.ReplaceAll(i.Address(), ".", "-")+".ec2.internal"),
 		leaf("sourceDestCheck", !i.SourceDestCheckOff), groups,
 	}
 	var second string
@@ -102,9 +99,10 @@ func (c *Cloud) renderNetwork(i *Instance, state string) []string {
 	for n := range addresses {
 		addresses[n] = fmt.Sprintf("2001:db8::%x:%x", i.number, n+1)
 	}
-	if i.SecondInterface || len(addresses) > 0 || c.options.Verbose {
+	if i.SecondInterface || i.Interface != "" || len(addresses) > 0 || c.options.Verbose {
 		fields = append(fields, element("networkInterfaceSet", second,
-			element("item", leaf("networkInterfaceId", i.interfaceID()), element("attachment", leaf("deviceIndex", 0), leaf("deleteOnTermination", true)), groups,
+			element("item", leaf("networkInterfaceId", i.interfaceID()), element("attachment", leaf("deviceIndex", 0), leaf("attachmentId", "eni-attach-"+i.ID),
+				leaf("deleteOnTermination", i.Interface == "" || i.DeletesInterface)), groups,
 				leaf("sourceDestCheck", !i.SourceDestCheckOff), items("ipv6AddressesSet", addresses, func(address string) string { return leaf("ipv6Address", address) }))))
 	}
 	// An automatic public address is lost at a stop, and each start brings another.
