@@ -32,6 +32,8 @@ func kindOf(err smithy.APIError) error {
 		return fleet.ErrStopProtected
 	case code == "InvalidParameterValue" && says("launchplan instance type does not match"), code == "ValidationError" && says("not valid instances"):
 		return fleet.ErrNotVisible
+	case code == "InvalidParameterValue" && says("interface") && says("in use"):
+		return fleet.ErrInUse
 	}
 	switch err.ErrorCode() {
 	case "InsufficientInstanceCapacity", "InsufficientHostCapacity", "InsufficientVolumeCapacity", "InsufficientCapacity",
@@ -47,9 +49,11 @@ func kindOf(err smithy.APIError) error {
 		return fleet.ErrCallTooLarge
 	case "InvalidInstanceID.NotFound", "InvalidVolume.NotFound", "InvalidNetworkInterfaceID.NotFound", "IncorrectInstanceState",
 		"IncorrectModificationState", "InvalidTarget",
-		// The repeat of a change of profile whose reply was lost gives these.
-		"IncorrectState", "InvalidAssociationID.NotFound":
+		// The repeat of a change of profile or a detach whose reply was lost gives these.
+		"IncorrectState", "InvalidAssociationID.NotFound", "InvalidAttachment.NotFound":
 		return fleet.ErrNotVisible
+	case "InvalidIPAddress.InUse", "InvalidNetworkInterface.InUse", "VolumeInUse":
+		return fleet.ErrInUse
 	case "IdempotentInstanceTerminated":
 		return fleet.ErrTokenSpent
 	case "TargetGroupNotFound":

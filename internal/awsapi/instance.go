@@ -49,8 +49,11 @@ func fromInstance(in *types.Instance, account *string) *fleet.Instance {
 			primary = nic
 		}
 	}
-	if len(in.NetworkInterfaces) > 1 {
-		i.Interface = aws.ToString(primary.NetworkInterfaceId)
+	if a := primary.Attachment; a != nil {
+		i.Interface = fleet.Interface{
+			ID: aws.ToString(primary.NetworkInterfaceId), Attachment: aws.ToString(a.AttachmentId),
+			Keep: !aws.ToBool(a.DeleteOnTermination), HasCompany: len(in.NetworkInterfaces) > 1,
+		}
 	}
 	i.Shown = shownBy(in, &primary, i)
 	return i
@@ -62,7 +65,10 @@ func fromMappings(in *types.Instance) (volumes []*fleet.Volume) {
 	for _, mapping := range in.BlockDeviceMappings {
 		if ebs, device := mapping.Ebs, aws.ToString(mapping.DeviceName); ebs != nil {
 			devices, attached = append(devices, device), append(attached, aws.ToTime(ebs.AttachTime))
-			volumes = append(volumes, &fleet.Volume{ID: aws.ToString(ebs.VolumeId), Mapping: device, Disk: fleet.Disk{Device: device, Keep: !aws.ToBool(ebs.DeleteOnTermination)}})
+			volumes = append(volumes, &fleet.Volume{ID: aws.ToString(ebs.VolumeId),
+				Mapping: device, InTransit: strings.HasSuffix(string(ebs.Status), "ing") || ebs.Status == "busy",
+				Disk: fleet.Disk{Device: device, Keep: !aws.ToBool(ebs.DeleteOnTermination)},
+			})
 		}
 	}
 	if len(volumes) > 0 && in.RootDeviceType != types.DeviceTypeInstanceStore {

@@ -78,5 +78,5 @@ func (s *Session) DryRun(ctx context.Context, launch fleet.Launch) error {
 func mayHaveLaunched(err error) bool {
 	failure, ok := errors.AsType[*retry.Error](err)
 	return ok && failure.Unsure &&
-		!errors.Is(err, fleet.ErrNoCapacity) && !errors.Is(err, fleet.ErrSubnetFull) && !errors.Is(err, fleet.ErrQuota)
+		!errors.Is(err, fleet.ErrNoCapacity) && !errors.Is(err, fleet.ErrSubnetFull) && !errors.Is(err, fleet.ErrQuota) && !errors.Is(err, fleet.ErrInUse)
 }

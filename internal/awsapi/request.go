@@ -33,11 +33,12 @@ func (b launchBase) request(l fleet.Launch) *ec2.RunInstancesInput {
 // setNetwork puts subnet and groups where EC2 wants them: inside the primary interface if
 // the request or its template has one, and otherwise beside it.
 func (b launchBase) setNetwork(in *ec2.RunInstancesInput, l fleet.Launch) {
-	switch {
-	case l.Spec.PublicIP == nil && len(b.interfaces) == 0:
-		in.SubnetId, in.SecurityGroupIds, in.Ipv6AddressCount = optional(l.Subnet), l.Spec.SecurityGroups, l.Spec.IPv6Addresses
+	spec := l.Spec
+	switch plain := spec.PublicIP == nil && spec.Interface == ""; {
+	case plain && len(b.interfaces) == 0:
+		in.SubnetId, in.SecurityGroupIds, in.Ipv6AddressCount, in.PrivateIpAddress = optional(l.Subnet), spec.SecurityGroups, spec.IPv6Addresses, optional(spec.PrivateIP)
 		return
-	case l.Spec.PublicIP == nil && l.Spec.IPv6Addresses == nil && l.Subnet == "" && len(l.Spec.SecurityGroups) == 0:
+	case plain && spec.IPv6Addresses == nil && l.Subnet == "" && len(spec.SecurityGroups) == 0:
 		return
 	}
 	// A request's interfaces replace the template's, so it has to repeat them all.
@@ -51,15 +52,20 @@ func (b launchBase) setNetwork(in *ec2.RunInstancesInput, l fleet.Launch) {
 		in.NetworkInterfaces = slices.Insert(in.NetworkInterfaces, 0, types.InstanceNetworkInterfaceSpecification{Groups: b.groups})
 	}
 	primary := &in.NetworkInterfaces[0]
+	if spec.Interface != "" {
+		*primary = types.InstanceNetworkInterfaceSpecification{NetworkInterfaceId: &spec.Interface, DeviceIndex: aws.Int32(0)}
+		return
+	}
+	primary.PrivateIpAddress = cmp.Or(optional(spec.PrivateIP), primary.PrivateIpAddress)
 	primary.DeviceIndex, primary.DeleteOnTermination = aws.Int32(0), cmp.Or(primary.DeleteOnTermination, aws.Bool(true))
 	if l.Subnet != "" {
 		primary.SubnetId = &l.Subnet
 	}
-	if len(l.Spec.SecurityGroups) > 0 {
-		primary.Groups = l.Spec.SecurityGroups
+	if len(spec.SecurityGroups) > 0 {
+		primary.Groups = spec.SecurityGroups
 	}
-	primary.AssociatePublicIpAddress = cmp.Or(l.Spec.PublicIP, primary.AssociatePublicIpAddress)
-	primary.Ipv6AddressCount = cmp.Or(l.Spec.IPv6Addresses, primary.Ipv6AddressCount)
+	primary.AssociatePublicIpAddress = cmp.Or(spec.PublicIP, primary.AssociatePublicIpAddress)
+	primary.Ipv6AddressCount = cmp.Or(spec.IPv6Addresses, primary.Ipv6AddressCount)
 }
 
 func toMapping(device string, d fleet.Disk, spec *fleet.Spec) types.BlockDeviceMapping {

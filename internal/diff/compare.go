@@ -3,6 +3,7 @@ package diff
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/fleet"
 )
@@ -49,8 +50,9 @@ func compare(r *fleet.Record, slot *fleet.Slot, m *fleet.Member) []Difference {
 			c.differences = []Difference{{Setting: fleet.UnknownSpec, Edited: true}}
 		}
 	}
-	spelt, expected := slot.Spec.Normal(), slot.Spec.AsShown()
-	walk(&c, fleet.SpecRows, "", sides[fleet.Spec]{&spelt, &expected, &m.Shown, spelt.Template == fleet.Template{}, m.Shown.AMI != "", false})
+	spelt, expected, listed := slot.Spec.Normal(), slot.Spec.AsShown(), m.Shown
+	listed.PrivateIP, listed.Interface = m.PrivateIP, m.Interface.ID
+	walk(&c, fleet.SpecRows, "", sides[fleet.Spec]{&spelt, &expected, &listed, spelt.Template == fleet.Template{}, m.Shown.AMI != "", false})
 
 	devices := append(fleet.Each(spelt.Disks, func(d fleet.Disk) string { return d.Device }), c.asked.Devices()...)
 	for _, device := range slices.Compact(slices.Sorted(slices.Values(append(devices, fleet.RootDevice)))) {
@@ -107,6 +109,10 @@ func walk[T any](c *comparison, rows []fleet.Row[T], device string, s sides[T]) 
 		case c.asked != nil:
 			d.Edited = c.asked[d.Argument()] != row.Get(s.spelt)
 			differs = d.Edited
+		}
+		// The configuration may have had it all along, while it was dropped.
+		if slices.Contains(c.slot.Spec.Own, row.Name) && !strings.Contains(c.asked[fleet.OwnSetting], row.Name) {
+			d.Edited = false
 		}
 		if d.Wanted != "" && d.Shown != "" {
 			differs = d.Wanted != d.Shown

@@ -116,8 +116,8 @@ func (cloud *toyCloud) step(t *rapid.T, c Changes) bool {
 	return len(c.Launches)+len(c.Edits)+len(awaited) > 0
 }
 
-// available counts stopped members too: their owner stopped them, not the roll.
-func available(members []*fleet.Member) int {
+// countAvailable counts stopped members too: their owner stopped them, not the roll.
+func countAvailable(members []*fleet.Member) int {
 	return len(slices.DeleteFunc(slices.Clone(members), func(m *fleet.Member) bool { return m.State != fleet.Running && !m.Off() }))
 }
 
@@ -126,7 +126,7 @@ func TestApplyingTheChangesLeavesNoneAndKeepsTheRollsBounds(t *testing.T) {
 		b, record := drawBatch(t), drawRecord(t, rapid.SampledFrom([]int{0, 4}).Draw(t, "most spares"))
 		size, before := len(b.Slots), slices.Clone(record.Members)
 		most := max(len(before), size+b.Roll.Surge)
-		least := min(size-b.Roll.Unavailable, available(slices.DeleteFunc(slices.Clone(before), func(m *fleet.Member) bool {
+		least := min(size-b.Roll.Unavailable, countAvailable(slices.DeleteFunc(slices.Clone(before), func(m *fleet.Member) bool {
 			return m.Role() == fleet.Spare || b.Slot(m.Key()) == nil
 		})))
 
@@ -136,8 +136,8 @@ func TestApplyingTheChangesLeavesNoneAndKeepsTheRollsBounds(t *testing.T) {
 		permit.Roll = true
 		cloud := &toyCloud{batch: b, record: record}
 		for round := 0; cloud.step(t, Compute(b, record, permit)); round++ {
-			if live := len(record.Live()); live > most || available(record.Members) < least || round > 1000 {
-				t.Fatalf("round %d: %d live and %d available, want at most %d and at least %d", round, live, available(record.Members), most, least)
+			if live := len(record.Live()); live > most || countAvailable(record.Members) < least || round > 1000 {
+				t.Fatalf("round %d: %d live and %d available, want at most %d and at least %d", round, live, countAvailable(record.Members), most, least)
 			}
 		}
 

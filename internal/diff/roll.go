@@ -41,10 +41,12 @@ func (c *Changes) roll(b *fleet.Batch, permit Permit, places []place, extra int)
 		case m == nil:
 			unavailable++
 		case p.replace && p.successor != nil && takesOver(b, p.successor, m):
-			p.down = true
+			if p.down = !p.Slot.Pinned(); !p.down {
+				line = append(line, candidate{p, rank(b, p.Kept)})
+			}
 		case p.replace && !surging && p.outdated != Displaced, p.resize && inLine(b, m):
-			line = append(line, candidate{p, rank(b, m)})
-		case !b.Available(m):
+			line = append(line, candidate{p, rank(b, p.Kept)})
+		case !available(b, p.Kept):
 			if unavailable++; !m.Fresh {
 				c.Sick = append(c.Sick, m)
 			}
@@ -53,22 +55,27 @@ func (c *Changes) roll(b *fleet.Batch, permit Permit, places []place, extra int)
 	slices.SortStableFunc(line, func(x, y candidate) int { return y.rank - x.rank })
 	for _, p := range line {
 		most := b.Roll.Unavailable
-		if p.resize {
+		if p.resize || p.Slot.Pinned() {
 			most = max(most, 1)
 		}
 		switch open := permit.Roll && len(line)-c.Begun > permit.HoldBack; {
 		case open && unavailable < most:
 			p.down, unavailable, c.Begun = true, unavailable+1, c.Begun+1
 			continue
-		case open && p.replace && extra < b.Roll.Surge && (permit.NoRoom == nil || !permit.NoRoom(p.Slot)):
+		case open && p.replace && !p.Slot.Pinned() && extra < b.Roll.Surge && (permit.NoRoom == nil || !permit.NoRoom(p.Slot)):
 			c.Launches, extra, c.Begun = append(c.Launches, p.Slot), extra+1, c.Begun+1
 		default:
 			c.Waiting++
 		}
-		if !b.Available(p.Member) {
+		if !available(b, p.Kept) {
 			unavailable++
 		}
 	}
+}
+
+// available reports whether a roll can count on the member, which needs its volumes for that.
+func available(b *fleet.Batch, k Kept) bool {
+	return b.Available(k.Member) && len(k.Slot.Lacks(&k.Member.Instance)) == 0
 }
 
 // inLine reports whether a resize of the member has yet to take it out of service.
@@ -82,11 +89,11 @@ func takesOver(b *fleet.Batch, successor, m *fleet.Member) bool {
 }
 
 // rank is higher the less it costs to take the member down. One that is on its way keeps its turn.
-func rank(b *fleet.Batch, m *fleet.Member) int {
-	switch {
+func rank(b *fleet.Batch, k Kept) int {
+	switch m := k.Member; {
 	case len(m.Drained) > 0 || slices.Contains(m.Busy, fleet.Drain) || slices.Contains(m.Busy, fleet.Terminate):
 		return math.MaxInt32
-	case !b.Available(m):
+	case !available(b, k):
 		return 1 + b.Absences(m)
 	case m.Off():
 		return 1

@@ -96,7 +96,9 @@ func (s *settings) needsType(slot *fleet.Slot, m *fleet.Member) bool {
 
 // fits reports whether a launch for the slot could have produced the instance.
 func (s *settings) fits(slot *fleet.Slot, m *fleet.Member) bool {
-	return !slot.SpecUnknown && !slices.ContainsFunc(s.Differences(slot, m), func(d Difference) bool { return d.Edited })
+	return !slot.SpecUnknown && !slices.ContainsFunc(s.Differences(slot, m), func(d Difference) bool {
+		return d.Edited || slices.Contains(slot.Spec.Own, d.Name)
+	})
 }
 
 // misfit says why only a replacement can make the member as the slot wants it.
@@ -146,8 +148,8 @@ func (r *repairer) update(p place, to course) {
 		// A new type can be taken back and a larger volume cannot, so the type comes first.
 		case d.Action == fleet.ModifyVolume && r.needsType(slot, m):
 			continue
-		case d.Action == fleet.Regroup, d.Action == fleet.SwitchCheck:
-			resource = cmp.Or(m.Interface, m.ID)
+		case (d.Action == fleet.Regroup || d.Action == fleet.SwitchCheck) && m.Interface.HasCompany:
+			resource = m.Interface.ID
 		// EC2 replaces a profile only while the instance runs.
 		case d.Action == fleet.SetProfile && m.Off() && m.Shown.InstanceProfile != "":
 			change.Value, change.Spec = fleet.None, &fleet.Spec{}

@@ -33,6 +33,7 @@ func (a *assigner) assignSpares() {
 	stays := func(slot *fleet.Slot, m *fleet.Member) bool {
 		return a.fits(slot, m) || standsIn(slot, m) && a.misfit(slot, m) == none
 	}
+	a.offer(a.namingSlot, func(slot *fleet.Slot, m *fleet.Member) bool { return a.fits(slot, m) || standsIn(slot, m) })
 	fleet.SortByLaunch(a.spares)
 	byScript, byTags, x := a.byUserData(), a.byTags(), a.newMatching()
 	x.keepGuesses(byTags, a.needing(stays))
@@ -53,7 +54,7 @@ func (a *assigner) assignSpares() {
 	if a.record.Unfinished {
 		x.extend(byScript, func(slot *fleet.Slot, m *fleet.Member) bool {
 			member := a.members[slot.Key]
-			return member != nil && member.Origin == fleet.Launched && a.mayServe(m) && !a.permit.MayTerminate(m) && a.batch.MayChange(m) && a.fits(slot, m)
+			return member != nil && member.Origin == fleet.Launched && !slot.Pinned() && a.mayServe(m) && !a.permit.MayTerminate(m) && a.batch.MayChange(m) && a.fits(slot, m)
 		})
 		x.settle(byTags, func(slot *fleet.Slot, m *fleet.Member) {
 			launched := a.members[slot.Key]
@@ -72,7 +73,7 @@ func (a *assigner) needing(accepts match) match {
 			return false
 		}
 		member := a.members[slot.Key]
-		return (member == nil || a.successors[slot.Key] == nil && a.mayServe(m) && a.toReplace(slot, member) != none) && accepts(slot, m)
+		return (member == nil || a.successors[slot.Key] == nil && !slot.Pinned() && a.mayServe(m) && a.toReplace(slot, member) != none) && accepts(slot, m)
 	}
 }
 
@@ -94,9 +95,22 @@ func (a *assigner) neediestFirst() []*fleet.Slot {
 
 // byOwnKey offers each spare to the slot that it was meant for.
 func (a *assigner) byOwnKey(accepts match) {
+	a.offer(func(m *fleet.Member) *fleet.Slot { return a.batch.Slot(m.Key()) }, accepts)
+}
+
+// namingSlot returns the slot that names the instance's interface, its address or a volume of it, or nil.
+func (a *assigner) namingSlot(m *fleet.Member) *fleet.Slot {
+	slot := cmp.Or(a.batch.Naming(m.Interface.ID), a.batch.Naming(m.PrivateIP))
+	for _, v := range m.Volumes {
+		slot = cmp.Or(slot, a.batch.Naming(v.ID))
+	}
+	return slot
+}
+
+func (a *assigner) offer(to func(*fleet.Member) *fleet.Slot, accepts match) {
 	accepts = a.needing(accepts)
 	a.spares = slices.DeleteFunc(a.spares, func(m *fleet.Member) bool {
-		slot := a.batch.Slot(m.Key())
+		slot := to(m)
 		if slot == nil || !accepts(slot, m) {
 			return false
 		}

@@ -49,7 +49,7 @@ type Batch struct {
 	// KeysUnknown means that Slots is empty because the keys are unknown until apply.
 	KeysUnknown bool
 
-	byKey            map[string]*Slot
+	byKey, byName    map[string]*Slot
 	memberVolumeTags bool
 }
 
@@ -71,6 +71,8 @@ type Slot struct {
 	SpecHash   string
 	Trigger    string // "" if replace_triggers has no entry
 	Adopt      string // instance ID
+	// Attachments gives an existing volume's ID by device name. It is "" if that is unknown until apply.
+	Attachments map[string]string
 
 	// TagsKey is true if the member carries its key in a tag.
 	TagsKey bool
@@ -78,15 +80,20 @@ type Slot struct {
 	SpecUnknown bool
 	// SubnetsUnknown means the same of the subnets alone, and TriggerUnknown of Trigger or Adopt.
 	SubnetsUnknown, TriggerUnknown bool
+	// AttachmentsUnknown means the same of any part of Attachments.
+	AttachmentsUnknown bool
 }
 
 // SetSlots gives the batch its slots. A member whose tags are unique needs a tagging call
 // of its own anyway, so that call also writes its key.
 func (b *Batch) SetSlots(slots []*Slot) {
-	b.Slots, b.byKey = slots, make(map[string]*Slot, len(slots))
+	b.Slots, b.byKey, b.byName = slots, make(map[string]*Slot, len(slots)), map[string]*Slot{}
 	alike := map[string][]*Slot{}
 	for _, slot := range slots {
 		b.byKey[slot.Key] = slot
+		for _, name := range slot.Names() {
+			b.byName[name] = slot
+		}
 		b.memberVolumeTags = b.memberVolumeTags || len(slot.VolumeTags) > 0
 		if len(slot.Tags) > 0 && !slot.TagsKey {
 			signature := slot.Tags.Signature()

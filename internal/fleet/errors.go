@@ -21,6 +21,7 @@ var (
 	ErrCredentials   = errors.New("no usable AWS credentials")
 	ErrDenied        = errors.New("permission denied")
 	ErrDying         = errors.New("instances terminate as they start")
+	ErrInUse         = errors.New("the address, interface or volume is in use")
 	ErrThrottled     = errors.New("throttled")
 )
 

@@ -10,6 +10,12 @@ import (
 // ListingLag is how long after a launch or a write EC2's listings may still not show it.
 const ListingLag = 2 * time.Minute
 
+// EC2 may hold on to an address, interface or volume for up to ReleaseLag after its instance has gone. It is asked for every ReleaseRetry.
+const (
+	ReleaseLag   = 10 * time.Minute
+	ReleaseRetry = 5 * time.Second
+)
+
 // State is EC2's name for an instance's state.
 type State string
 
@@ -38,13 +44,20 @@ type Instance struct {
 	Subnet, Zone          string
 	PrivateIP, PublicIP   string
 	PrivateDNS, PublicDNS string
-	Interface             string // the primary network interface, if there are several
+	Interface             Interface
 	// Shown is its settings, less the disks. It has no AMI if state is from before they were read.
 	Shown Spec
 
 	Tags    Tags
 	Volumes []*Volume
 	Targets []Target
+}
+
+// Interface is an instance's primary network interface.
+type Interface struct {
+	ID, Attachment string
+	Keep           bool // outlives the instance
+	HasCompany     bool // the instance has others
 }
 
 // RootDevice stands for the root volume's device name, which differs between images.
@@ -55,8 +68,10 @@ type Volume struct {
 	ID string
 	// Mapping is its device name as EC2 has it, the root's too. It is not stored.
 	Mapping string
-	Later   bool // was attached after the launch
-	Tags    Tags
+	// InTransit means that it is still attaching, or already detaching.
+	InTransit bool
+	Later     bool // was attached after the launch
+	Tags      Tags
 	// A listing of instances gives only Device and Keep. SizeGiB is 0 until the rest has been read.
 	Disk
 }

@@ -26,6 +26,8 @@ type Record struct {
 
 	// The keys that we have set, so that they can be removed where other tags are left alone.
 	TagKeys, VolumeTagKeys []string
+	// Named is the volumes and interfaces that members have named, so that one which is dropped is detached, and never deleted.
+	Named map[string]bool
 	// Ports holds, for a target group that target_ports has named, the ports that we have used. 0 is the group's own.
 	Ports map[string][]int32
 

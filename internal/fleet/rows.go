@@ -114,6 +114,9 @@ func (s Spec) Settings() Settings { return s.Normal().Spelt() }
 // Spelt lists every argument that the spec sets, as it spells it.
 func (s Spec) Spelt() Settings {
 	all := Settings{}
+	if len(s.Own) > 0 {
+		all[OwnSetting] = strings.Join(s.Own, ",")
+	}
 	list(all, "", SpecRows, &s)
 	list(all, BlockOf(RootDevice), DiskRows, &s.Root)
 	for _, d := range s.Disks {

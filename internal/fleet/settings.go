@@ -55,6 +55,9 @@ var (
 // UserDataSetting holds a digest, so that Settings can be stored.
 const UserDataSetting = "user_data"
 
+// OwnSetting holds Spec.Own in Settings.
+const OwnSetting = "members"
+
 // SpecRows is the table, but for the disks.
 var SpecRows = []Row[Spec]{
 	{Setting{Name: "ami"}, at(func(s *Spec) *string { return &s.AMI })},
@@ -62,8 +65,10 @@ var SpecRows = []Row[Spec]{
 	{Setting{Name: "iam_instance_profile", Default: None, Way: ByUpdate, Action: SetProfile}, at(func(s *Spec) *string { return &s.InstanceProfile })},
 	{Setting{Name: UserDataSetting, Default: None, Source: Unread}, userData()},
 	{Setting{Name: "availability_zone"}, at(func(s *Spec) *string { return &s.Zone })},
-	{Setting{Name: "associate_public_ip_address"}, at(func(s *Spec) **bool { return &s.PublicIP })},
-	{Setting{Name: "ipv6_address_count", NotImported: true}, at(func(s *Spec) **int32 { return &s.IPv6Addresses })},
+	{Setting{Name: "private_ip", For: fixesAddress}, at(func(s *Spec) *string { return &s.PrivateIP })},
+	{Setting{Name: "network_interface_id"}, at(func(s *Spec) *string { return &s.Interface })},
+	{Setting{Name: "associate_public_ip_address", For: makesInterface}, at(func(s *Spec) **bool { return &s.PublicIP })},
+	{Setting{Name: "ipv6_address_count", NotImported: true, For: makesInterface}, at(func(s *Spec) **int32 { return &s.IPv6Addresses })},
 	{Setting{Name: "monitoring", Default: "false", Way: ByUpdate, Action: SetMonitoring}, at(func(s *Spec) **bool { return &s.Monitoring })},
 	{Setting{Name: "ebs_optimized"}, at(func(s *Spec) **bool { return &s.EBSOptimized })},
 	{Setting{Name: "placement_group", Default: None}, at(func(s *Spec) *string { return &s.PlacementGroup })},
@@ -124,7 +129,9 @@ func unread(name string, action Action) Setting {
 	return Setting{Name: name, Source: Unread, Way: Always, Action: action, For: func(_ *Spec, i *Instance) bool { return !i.Spot }}
 }
 
-func isBurstable(_ *Spec, i *Instance) bool { return Burstable(i.Type) }
+func fixesAddress(s *Spec, _ *Instance) bool   { return s.PrivateIP != "" }
+func makesInterface(s *Spec, _ *Instance) bool { return s.Interface == "" }
+func isBurstable(_ *Spec, i *Instance) bool    { return Burstable(i.Type) }
 
 // AsShown returns what EC2 shows of a launch with the spec. A value that stands for another is left out.
 func (s Spec) AsShown() Spec {

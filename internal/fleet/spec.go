@@ -33,6 +33,10 @@ type Spec struct {
 	CPU             CPU         `json:"cpu,omitzero"`
 	Reservation     Reservation `json:"reservation,omitzero"`
 	IPv6Addresses   *int32      `json:"ipv6_addresses,omitzero"`
+	PrivateIP       string      `json:"private_ip,omitzero"`
+	Interface       string      `json:"interface,omitzero"` // an existing one, as the primary
+	// Own names the settings that a member gives itself, of those that earlier releases dropped in silence.
+	Own []string `json:"own,omitempty"`
 
 	Attributes `json:"attributes,omitzero"`
 }

@@ -88,9 +88,9 @@ func (b *Batch) ManagesVolumeTags(r *Record) bool {
 	return len(b.VolumeTags) > 0 || b.memberVolumeTags || len(b.DeviceTags) > 0 || len(r.VolumeTagKeys) > 0
 }
 
-// OwnsVolume is false for a volume that someone else attached after launch.
+// OwnsVolume is false for a volume that someone else attached after launch, or that a member names.
 func (b *Batch) OwnsVolume(v *Volume) bool {
-	return v.Device == RootDevice || !v.Later && (!v.Keep || slices.ContainsFunc(b.Spec.Disks, func(d Disk) bool { return d.Device == v.Device }))
+	return v.Device == RootDevice || !v.Later && b.byName[v.ID] == nil && (!v.Keep || slices.ContainsFunc(b.Spec.Disks, func(d Disk) bool { return d.Device == v.Device }))
 }
 
 // NoteTagKeys adds the batch's tag keys to those that the record says we have set.

@@ -42,6 +42,9 @@ type Placer struct {
 	overQuota map[string]error
 	notBefore map[string]time.Time
 
+	// held is by key, for an address or interface that was in use.
+	held map[string]hold
+
 	unsupported map[pairing]error
 	refused     map[kind]error
 	doomed      map[kind]bool
@@ -49,21 +52,24 @@ type Placer struct {
 	dying       error          // why instances die as they start, once that has kept a slot empty
 }
 
+type hold struct{ since, last time.Time }
+
 // pairing is an instance type on an image.
 type pairing struct{ instanceType, ami string }
 
 // kind is the slots that EC2 would refuse for the same reason. User data is no part of it: validation has checked that.
-type kind struct{ ami, subnets, types string }
+type kind struct{ ami, subnets, types, groups, zone, profile, address string }
 
 func kindOf(slot *fleet.Slot) kind {
-	return kind{slot.Spec.AMI, strings.Join(slot.Subnets, ","), strings.Join(slot.Types, ",")}
+	s := slot.Spec
+	return kind{s.AMI, strings.Join(slot.Subnets, ","), strings.Join(slot.Types, ","), strings.Join(s.SecurityGroups, ","), s.Zone, s.InstanceProfile, s.PrivateIP + s.Interface}
 }
 
 // NewPlacer returns a placer that expects room everywhere.
 func NewPlacer() *Placer {
 	return &Placer{
 		pools: pools{}, largest: maxCall, overQuota: map[string]error{}, notBefore: map[string]time.Time{},
-		unsupported: map[pairing]error{}, refused: map[kind]error{}, doomed: map[kind]bool{}, deaths: map[string]int{},
+		unsupported: map[pairing]error{}, refused: map[kind]error{}, doomed: map[kind]bool{}, deaths: map[string]int{}, held: map[string]hold{},
 	}
 }
 
@@ -92,7 +98,7 @@ func (p *Placer) Place(now time.Time, slots []*fleet.Slot, load map[string]int) 
 	}
 	for _, alike := range groupAlike(slots) {
 		alike = slices.DeleteFunc(alike, p.dies)
-		if len(alike) == 0 || p.refused[kindOf(alike[0])] != nil {
+		if len(alike) == 0 || p.refused[kindOf(alike[0])] != nil || now.Sub(p.held[alike[0].Key].last) < fleet.ReleaseRetry {
 			continue
 		}
 		usable := p.pools.usable(now, alike[0], p.types(alike[0]))
@@ -182,12 +188,18 @@ func (p *Placer) Answered(now time.Time, slot *fleet.Slot, pool fleet.Pool, aske
 	switch {
 	case err == nil:
 		p.proven = true
+		delete(p.held, slot.Key)
 		p.quota.double()
 		s.launched(got == asked)
 	case errors.Is(err, fleet.ErrSubnetFull) && asked > 1:
 		s.size = 1
 	case errors.Is(err, fleet.ErrNoCapacity), errors.Is(err, fleet.ErrSubnetFull):
 		s.rest(now, pool, err)
+	case errors.Is(err, fleet.ErrInUse):
+		h := hold{cmp.Or(p.held[slot.Key].since, now), now}
+		if p.held[slot.Key] = h; now.Sub(h.since) >= fleet.ReleaseLag {
+			p.refused[kindOf(slot)] = fmt.Errorf("launching member %q, for %s: %w", slot.Key, fleet.ReleaseLag, err)
+		}
 	case errors.Is(err, fleet.ErrTokenSpent):
 		// The listing will show the survivors.
 	case errors.Is(err, fleet.ErrCallTooLarge) && asked > 1:
@@ -264,10 +276,13 @@ func Calls(slots []*fleet.Slot) (launches, taggings int) {
 
 // groupAlike gathers the slots that can share a launch, in the order of their first.
 func groupAlike(slots []*fleet.Slot) (groups [][]*fleet.Slot) {
-	type shape struct{ spec, subnets, types string }
+	type shape struct {
+		spec string
+		kind
+	}
 	index := map[shape]int{}
 	for _, slot := range slots {
-		s := shape{slot.SpecHash, strings.Join(slot.Subnets, ","), strings.Join(slot.Types, ",")}
+		s := shape{slot.SpecHash, kindOf(slot)}
 		n, seen := index[s]
 		if !seen {
 			n, index[s], groups = len(groups), len(groups), append(groups, nil)

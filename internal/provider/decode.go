@@ -64,13 +64,10 @@ func (u unknowns) addMembers(members value[map[string]value[memberModel]]) {
 			u[at], u[unknownAt{argument: "members"}] = true, true
 		}
 	}
-	anyUnknown := func(tags textByKey) bool {
-		return tags.unknown || slices.ContainsFunc(slices.Collect(maps.Values(tags.is)), func(tag value[string]) bool { return tag.unknown })
-	}
 	note(members.unknown, unknownAt{argument: "members", extent: wholeArgument})
 	for key, member := range members.is {
 		m := member.is
-		note(member.unknown || m.Subnet.unknown || m.Type.unknown || m.UserData.unknown || m.AMI.unknown || m.Partition.unknown, unknownAt{"members", key, atKey})
+		note(member.unknown || m.specUnknown(), unknownAt{"members", key, atKey})
 		note(anyUnknown(m.Tags) || anyUnknown(m.VolumeTags), unknownAt{argument: "members"})
 	}
 }

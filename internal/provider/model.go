@@ -66,16 +66,6 @@ type batchModel struct {
 	Timeouts        timeouts.Value          `tfsdk:"timeouts"`
 }
 
-type memberModel struct {
-	Tags       textByKey         `json:"tags" msgpack:"tags"`
-	VolumeTags textByKey         `json:"volume_tags" msgpack:"volume_tags"`
-	Subnet     value[string]     `json:"subnet_id" msgpack:"subnet_id"`
-	Type       value[string]     `json:"instance_type" msgpack:"instance_type"`
-	AMI        value[string]     `json:"ami" msgpack:"ami"`
-	UserData   value[string]     `json:"user_data" msgpack:"user_data"`
-	Partition  value[wireNumber] `json:"placement_partition_number" msgpack:"placement_partition_number"`
-}
-
 type rollModel struct {
 	Surge         types.Number `tfsdk:"max_surge"`
 	Unavailable   types.Number `tfsdk:"max_unavailable"`
@@ -164,11 +154,11 @@ func (a *arguments) batch(provider *account) *fleet.Batch {
 }
 
 func (a *arguments) slots(b *fleet.Batch) (slots []*fleet.Slot) {
-	fallbacks, memberTags := toStrings(a.FallbackTypes), toTags(a.MemberTags)
+	memberTags := toTags(a.MemberTags)
 	shared := fleet.Slot{
 		Subnets:        toSorted(append([]types.String{a.Subnet}, a.Subnets...)),
 		SubnetsUnknown: a.unknown.within("subnet_id", "subnet_ids"),
-		Types:          append([]string{a.InstanceType.ValueString()}, fallbacks...),
+		Types:          append([]string{a.InstanceType.ValueString()}, toStrings(a.FallbackTypes)...),
 		Spec:           &b.Spec,
 		SpecHash:       b.Spec.Hash(),
 		TagsKey:        len(memberTags) > 0,
@@ -186,23 +176,10 @@ func (a *arguments) slots(b *fleet.Batch) (slots []*fleet.Slot) {
 		if len(memberTags)+len(member.Tags.is) > 0 {
 			slot.Tags = withKey(memberTags, key).With(toTags(toFramework(member.Tags)))
 		}
-		if member.VolumeTags.set {
-			slot.VolumeTags = toTags(toFramework(member.VolumeTags))
+		if a.members[key].unknown {
+			slot.SubnetsUnknown, slot.AttachmentsUnknown = true, true
 		}
-		if unknown := member.Subnet.unknown || a.members[key].unknown; member.Subnet.is != "" || unknown {
-			slot.Subnets, slot.SubnetsUnknown = []string{member.Subnet.is}, unknown
-		}
-		if member.Type.is != "" {
-			slot.Types = append([]string{member.Type.is}, fallbacks...)
-		}
-		if member.UserData.set || member.AMI.is != "" || member.Partition.set {
-			spec := b.Spec
-			spec.AMI, spec.Partition = cmp.Or(member.AMI.is, spec.AMI), cmp.Or(int32(member.Partition.is), spec.Partition)
-			if member.UserData.set {
-				spec.UserData = []byte(member.UserData.is)
-			}
-			slot.Spec, slot.SpecHash = &spec, spec.Hash()
-		}
+		member.layOver(&slot)
 		slots = append(slots, &slot)
 	}
 	return slots

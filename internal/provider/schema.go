@@ -104,10 +104,11 @@ func modelSchema(ctx context.Context) schema.Schema {
 }
 
 func membersSchema() schema.Attribute {
+	const firstTime = " Adding it to a member that exists replaces nothing, and the plan warns while they differ. A later change replaces it."
 	return schema.MapNestedAttribute{
 		Optional: true,
 		MarkdownDescription: "Instead of `instance_count`: members under your own keys. Those that differ only in tags share a launch call. " +
-			"Terraform silently drops an attribute that is not listed below.",
+			"One with `private_ip` or `volume_attachments` needs one possible subnet. Terraform silently drops an attribute that is not listed below.",
 		NestedObject: schema.NestedAttributeObject{Attributes: attributes{
 			"tags":                       textMap("Laid over the batch's `tags` and `member_tags`."),
 			"volume_tags":                textMap("Laid over the batch's `volume_tags`."),
@@ -116,6 +117,12 @@ func membersSchema() schema.Attribute {
 			"subnet_id":                  text("Instead of the batch's subnets."),
 			"instance_type":              text("Instead of the batch's `instance_type`. `fallback_instance_types` still apply."),
 			"user_data":                  text("Instead of the batch's user data."),
+			"availability_zone":          text("Instead of the batch's." + firstTime),
+			"iam_instance_profile":       text("Instead of the batch's." + firstTime),
+			"vpc_security_group_ids":     textSet("Instead of the batch's."),
+			"private_ip":                 text("A fixed address, which a replacement takes over. It costs a launch call of its own." + firstTime),
+			"network_interface_id":       text("An existing interface as the primary, which a replacement takes over. Its subnet, groups, tags and Elastic IP stay its own." + firstTime),
+			"volume_attachments":         textMap("Device name to an existing volume's ID. They are attached once the instance runs, changed in place, taken over by a replacement, and never deleted."),
 		}},
 	}
 }

@@ -41,6 +41,7 @@ func (a *arguments) check(ctx context.Context, diags *diag.Diagnostics, defaultT
 	a.checkSpec(diags)
 	a.checkRequired(diags)
 	a.checkMembers(ctx, diags, keys)
+	a.checkNames(diags, keys)
 	a.checkAdoptions(diags)
 	a.checkTags(diags, defaultTags, keys)
 	a.checkTiming(diags)

@@ -155,6 +155,8 @@ func (l *launcher) receive(ctx context.Context, call *launchCall) error {
 		m.Origin, m.Launched, m.Fresh = fleet.Launched, time.Now(), true
 	}
 	l.launched += len(call.launched)
+	// The holder may be a launch of ours that an earlier run did not live to see.
+	o.expectsMore = o.expectsMore || errors.Is(call.err, fleet.ErrInUse)
 	unanswered, unsure := errors.AsType[*fleet.UnansweredError](call.err)
 	if unsure {
 		o.record.Unanswered = append(o.record.Unanswered, unanswered.Unanswered)

@@ -34,8 +34,10 @@ type observer struct {
 	// others holds the live instances of other batches of the name.
 	others map[string]*fleet.Instance
 	// behind is true if something has happened since the last whole listing.
-	behind  bool
-	located bool
+	behind bool
+	// expectsMore is true if the next listing has to be whole, as it may show an instance that the record lacks.
+	expectsMore bool
+	located     bool
 	rivalry
 }
 
@@ -88,7 +90,7 @@ func (o *observer) observe(ctx context.Context) error {
 	if err := o.locate(ctx, all); err != nil {
 		return err
 	}
-	o.behind = false
+	o.behind, o.expectsMore = false, false
 	o.merge(all, missing)
 	o.settleUnanswered(listed)
 	return o.read(ctx)
@@ -99,7 +101,7 @@ func (o *observer) observeOnly(ctx context.Context, members []*fleet.Member) err
 	// By name, a call reads five times as many instances as by ID.
 	all := len(o.record.Members)
 	byName := len(members) > 0 && 5*len(members) >= all && (len(members) > idsPerListing || all <= idsPerListing)
-	if byName || len(o.record.Unanswered) > 0 {
+	if byName || o.expectsMore || len(o.record.Unanswered) > 0 {
 		return o.observe(ctx)
 	}
 	if len(members) == 0 {

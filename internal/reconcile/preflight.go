@@ -16,7 +16,7 @@ import (
 func (l *loop) preflight(ctx context.Context, c *diff.Changes) error {
 	slots, ahead := slices.Clone(c.Launch), slices.ContainsFunc(c.Remove, func(t diff.Termination) bool { return t.Member.Live() })
 	for _, r := range c.Replace {
-		if ahead = ahead || l.batch.Roll.Unavailable > 0 || r.Successor != nil; r.Successor == nil && r.Reason != diff.Displaced {
+		if ahead = ahead || l.batch.Roll.Unavailable > 0 || r.Slot.Pinned() || r.Successor != nil; r.Successor == nil && r.Reason != diff.Displaced {
 			slots = append(slots, r.Slot)
 		}
 	}
@@ -26,8 +26,8 @@ func (l *loop) preflight(ctx context.Context, c *diff.Changes) error {
 	tried := map[string]bool{}
 	for _, slot := range slots {
 		spec := *slot.Spec
-		spec.UserData = nil // validation has checked it
-		if kind := fmt.Sprint(spec.Hash(), slot.Types, slot.Subnets); !tried[kind] {
+		spec.UserData, spec.PrivateIP, spec.Interface = nil, "", "" // those are checked apart
+		if kind := fmt.Sprint(spec.Hash(), spec.SecurityGroups, slot.Types, slot.Subnets); !tried[kind] {
 			tried[kind] = true
 			if err := l.tryLaunch(ctx, slot); err != nil {
 				return fmt.Errorf("%w: %w", ErrNoLaunch, err)
@@ -52,6 +52,9 @@ func (l *loop) tryLaunch(ctx context.Context, slot *fleet.Slot) (err error) {
 		offered := false
 		for _, pool := range launch.PoolsOf(slot, instanceType) {
 			err = cloud.DryRun(ctx, l.launcher.request(pool, []*fleet.Slot{slot}))
+			if errors.Is(err, fleet.ErrInUse) {
+				err = nil // by the member that is to go
+			}
 			if err != nil && !errors.Is(err, fleet.ErrNoCapacity) && !errors.Is(err, fleet.ErrUnsupported) {
 				return err
 			}

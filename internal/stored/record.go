@@ -24,6 +24,7 @@ type Record struct {
 	Specs map[string]fleet.Settings `json:"specs,omitempty"`
 	Zones map[string]string         `json:"zones,omitempty"`
 
+	Named     map[string]bool           `json:"named,omitempty"`
 	ReadSpecs map[string]fleet.Settings `json:"read_specs,omitempty"`
 	// Shown holds each set of settings that members show, once.
 	Shown []fleet.Spec `json:"shown,omitempty"`
@@ -37,18 +38,20 @@ type storedMember struct {
 	Trigger string `json:"trigger,omitzero"`
 	Fresh   bool   `json:"fresh,omitzero"`
 
-	State     fleet.State    `json:"state"`
-	Launched  time.Time      `json:"launched"`
-	Token     string         `json:"token,omitzero"`
-	Type      string         `json:"type,omitzero"`
-	Subnet    string         `json:"subnet,omitzero"`
-	PrivateIP string         `json:"private_ip,omitzero"`
-	PublicIP  string         `json:"public_ip,omitzero"`
-	Spot      bool           `json:"spot,omitzero"`
-	Shown     int            `json:"shown,omitzero"` // counted from 1
-	Tags      fleet.Tags     `json:"tags,omitempty"`
-	Volumes   []storedVolume `json:"volumes,omitempty"`
-	Targets   []storedTarget `json:"targets,omitempty"`
+	State          fleet.State    `json:"state"`
+	Launched       time.Time      `json:"launched"`
+	Token          string         `json:"token,omitzero"`
+	Type           string         `json:"type,omitzero"`
+	Subnet         string         `json:"subnet,omitzero"`
+	PrivateIP      string         `json:"private_ip,omitzero"`
+	PublicIP       string         `json:"public_ip,omitzero"`
+	Interface      string         `json:"interface,omitzero"`
+	KeepsInterface bool           `json:"keeps_interface,omitzero"`
+	Spot           bool           `json:"spot,omitzero"`
+	Shown          int            `json:"shown,omitzero"` // counted from 1
+	Tags           fleet.Tags     `json:"tags,omitempty"`
+	Volumes        []storedVolume `json:"volumes,omitempty"`
+	Targets        []storedTarget `json:"targets,omitempty"`
 
 	Unconfirmed *storedWrite `json:"unconfirmed,omitzero"`
 
@@ -58,9 +61,10 @@ type storedMember struct {
 }
 
 type storedVolume struct {
-	ID    string     `json:"id"`
-	Later bool       `json:"later,omitzero"`
-	Tags  fleet.Tags `json:"tags,omitempty"`
+	ID        string     `json:"id"`
+	Later     bool       `json:"later,omitzero"`
+	InTransit bool       `json:"in_transit,omitzero"`
+	Tags      fleet.Tags `json:"tags,omitempty"`
 	fleet.Disk
 }
 
@@ -106,7 +110,7 @@ func From(r *fleet.Record) *Record {
 		Others:     fleet.Each(r.Others, func(o fleet.Other) storedOther { return storedOther(o) }),
 		Unanswered: fleet.Each(r.Unanswered, func(u fleet.Unanswered) storedUnanswered { return storedUnanswered(u) }),
 		Unfinished: r.Unfinished, KeysGuessed: r.KeysGuessed, Adopted: r.Adopted, TagKeys: r.TagKeys, VolumeTagKeys: r.VolumeTagKeys,
-		Rolling: r.Rolling, Ports: r.Ports, Specs: r.Specs, Zones: r.Zones, ReadSpecs: r.ReadSpecs,
+		Rolling: r.Rolling, Ports: r.Ports, Specs: r.Specs, Zones: r.Zones, ReadSpecs: r.ReadSpecs, Named: r.Named,
 	}
 	places := map[string]int{}
 	for n, m := range r.Members {
@@ -127,7 +131,7 @@ func (s *Record) Open() *fleet.Record {
 		Others:     fleet.Each(s.Others, func(o storedOther) fleet.Other { return fleet.Other(o) }),
 		Unanswered: fleet.Each(s.Unanswered, func(u storedUnanswered) fleet.Unanswered { return fleet.Unanswered(u) }),
 		Unfinished: s.Unfinished, KeysGuessed: s.KeysGuessed, Adopted: s.Adopted, TagKeys: s.TagKeys, VolumeTagKeys: s.VolumeTagKeys,
-		Rolling: s.Rolling, Ports: s.Ports, Specs: s.Specs, Zones: s.Zones, ReadSpecs: s.ReadSpecs,
+		Rolling: s.Rolling, Ports: s.Ports, Specs: s.Specs, Zones: s.Zones, ReadSpecs: s.ReadSpecs, Named: s.Named,
 	}
 	// Earlier releases kept what an import had read in Specs.
 	if s.KeysGuessed && s.Shown == nil {
@@ -151,8 +155,8 @@ func toStoredMember(m *fleet.Member) storedMember {
 		ID: m.ID, Key: m.Key(), Spec: m.SpecHash, Trigger: m.Trigger, Fresh: m.Fresh,
 		State: m.State, Launched: m.Launched, Token: m.Token, Type: m.Type, Subnet: m.Subnet,
 		PrivateIP: m.PrivateIP, PublicIP: m.PublicIP, Tags: m.Tags,
-		Spot:    m.Spot,
-		Volumes: fleet.Each(m.Volumes, func(v *fleet.Volume) storedVolume { return storedVolume{v.ID, v.Later, v.Tags, v.Disk} }),
+		Spot: m.Spot, Interface: m.Interface.ID, KeepsInterface: m.Interface.Keep,
+		Volumes: fleet.Each(m.Volumes, func(v *fleet.Volume) storedVolume { return storedVolume{v.ID, v.Later, v.InTransit, v.Tags, v.Disk} }),
 		Targets: fleet.Each(m.Targets, func(t fleet.Target) storedTarget { return storedTarget{t.Group, t.Port, t.Health} }),
 	}
 	if m.Role() == fleet.Current {
@@ -168,9 +172,10 @@ func (s storedMember) member() *fleet.Member {
 	m := &fleet.Member{SpecHash: s.Spec, Trigger: s.Trigger, Fresh: s.Fresh, Instance: fleet.Instance{
 		ID: s.ID, State: s.State, Launched: s.Launched, Token: s.Token, Type: s.Type, Subnet: s.Subnet,
 		PrivateIP: s.PrivateIP, PublicIP: s.PublicIP, Tags: s.Tags,
-		Spot: s.Spot, Shown: fleet.Spec{Attributes: fleet.Attributes{SecurityGroups: s.Groups, SourceDestCheck: new(!s.Unchecked)}},
+		Spot: s.Spot, Interface: fleet.Interface{ID: s.Interface, Keep: s.KeepsInterface},
+		Shown: fleet.Spec{Attributes: fleet.Attributes{SecurityGroups: s.Groups, SourceDestCheck: new(!s.Unchecked)}},
 		Volumes: fleet.Each(s.Volumes, func(v storedVolume) *fleet.Volume {
-			return &fleet.Volume{ID: v.ID, Later: v.Later, Tags: v.Tags, Disk: v.Disk}
+			return &fleet.Volume{ID: v.ID, Later: v.Later, InTransit: v.InTransit, Tags: v.Tags, Disk: v.Disk}
 		}),
 		Targets: fleet.Each(s.Targets, func(t storedTarget) fleet.Target {
 			return fleet.Target{Group: t.Group, InstanceID: s.ID, Port: t.Port, Health: t.Health}

@@ -1,0 +1,60 @@
+package fleet
+
+import (
+	"maps"
+	"net/netip"
+	"slices"
+)
+
+// A slot may name an address, an interface and volumes. They are the user's, and outlive its members.
+
+// Names returns the address and the IDs that the slot names.
+func (s *Slot) Names() []string {
+	if !s.Pinned() {
+		return nil
+	}
+	names := append(slices.Sorted(maps.Values(s.Attachments)), s.Spec.PrivateIP, s.Spec.Interface)
+	return slices.DeleteFunc(names, func(name string) bool { return name == "" })
+}
+
+// Pinned reports whether the slot names anything. Its member then has to go before another can come.
+func (s *Slot) Pinned() bool {
+	return s.Spec.PrivateIP != "" || s.Spec.Interface != "" || len(s.Attachments) > 0 || s.AttachmentsUnknown
+}
+
+// Naming returns the slot that names an address, an interface or a volume, or nil.
+func (b *Batch) Naming(name string) *Slot { return b.byName[name] }
+
+// Lacks returns the devices at which the instance does not have the slot's volume, in order.
+func (s *Slot) Lacks(i *Instance) (devices []string) {
+	for device, id := range s.Attachments {
+		if v := i.VolumeAt(device); id != "" && (v == nil || v.ID != id || v.InTransit) {
+			devices = append(devices, device)
+		}
+	}
+	slices.Sort(devices)
+	return devices
+}
+
+// NoteNames adds what the batch names to what the record says that it has named.
+func (r *Record) NoteNames(b *Batch) {
+	r.Named = maps.Collect(maps.All(r.Named))
+	for name, slot := range b.byName {
+		if name != slot.Spec.PrivateIP {
+			r.Named[name] = true
+		}
+	}
+}
+
+// IsNamed reports whether the volume or interface is one that the batch names, or did until an apply that has yet to succeed.
+func (r *Record) IsNamed(b *Batch, id string) bool { return b.byName[id] != nil || r.Named[id] }
+
+// Place is where EC2 has a volume, an interface or a subnet.
+type Place struct {
+	ID, Zone, Subnet string
+	// Addresses is a subnet's range, or an interface's one address.
+	Addresses netip.Prefix
+	// Holder is the ID of the instance that has it, if any.
+	Holder      string
+	MultiAttach bool
+}
