@@ -89,6 +89,21 @@ func (s *Session) writer(w fleet.Write) (api string, send sender) {
 				VolumeId: &ids[0], Size: optional(w.Disk.SizeGiB), VolumeType: types.VolumeType(w.Disk.Type), Iops: optional(w.Disk.IOPS), Throughput: optional(w.Disk.Throughput),
 			})
 		}
+	case fleet.Attach:
+		return "AttachVolume", func(ctx context.Context, ids []string) (any, error) {
+			return s.ec2.AttachVolume(ctx, &ec2.AttachVolumeInput{VolumeId: &ids[0], InstanceId: &w.Value, Device: &w.Device})
+		}
+	case fleet.Detach:
+		// It is never forced, and it names the instance, so that it cannot take the volume from another.
+		return "DetachVolume", func(ctx context.Context, ids []string) (any, error) {
+			return s.ec2.DetachVolume(ctx, &ec2.DetachVolumeInput{VolumeId: &ids[0], InstanceId: &w.Value})
+		}
+	case fleet.KeepInterface:
+		return "ModifyNetworkInterfaceAttribute", func(ctx context.Context, ids []string) (any, error) {
+			return s.ec2.ModifyNetworkInterfaceAttribute(ctx, &ec2.ModifyNetworkInterfaceAttributeInput{
+				NetworkInterfaceId: &ids[0], Attachment: &types.NetworkInterfaceAttachmentChanges{AttachmentId: &w.Value, DeleteOnTermination: new(false)},
+			})
+		}
 	case fleet.SetProfile:
 		return "ReplaceIamInstanceProfileAssociation", nil // the slowest that profileWriter may choose
 	case fleet.SetMetadata:

@@ -25,6 +25,9 @@ func (r *repairer) courseOf(p place) course {
 		return stay
 	case b.State == fleet.Stopped && (r.isBooting(m) && p.outdated == none || m.Refused(fleet.Drain, fleet.Stop)):
 		return stay
+	// Its first boot may be waiting for them.
+	case b.State == fleet.Stopped && m.Fresh && !m.Off() && !p.replace && awaitsVolumes(p) && !m.Refused(fleet.Attach, fleet.Detach):
+		return stay
 	case b.State == fleet.Stopped, p.resize && (p.down || !inLine(b, m)):
 		return toStop
 	case m.Phase == fleet.StartSent || m.Refused(fleet.Start):
@@ -82,9 +85,9 @@ func (r *repairer) await(p place, to course) {
 	case m.GivenUp:
 	case m.State == fleet.Stopping && to != stay:
 		r.Unready = append(r.Unready, m)
-	case mustRun && m.Off() && to == stay, mustServe && m.Refused(fleet.Register):
+	case mustRun && m.Off() && to == stay, mustServe && m.Refused(fleet.Register, fleet.Attach):
 		r.Failed = append(r.Failed, m)
-	case mustServe && !b.Ready(m), stays && m.State == fleet.Running && r.isBooting(m):
+	case mustServe && (!b.Ready(m) || awaitsVolumes(p)), stays && m.State == fleet.Running && r.isBooting(m):
 		r.Unready = append(r.Unready, m)
 	case m.State == fleet.Pending, m.Unmarking:
 		r.Await = append(r.Await, m)

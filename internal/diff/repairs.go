@@ -55,7 +55,7 @@ func (r *repairer) claimAdopted(slot *fleet.Slot, m *fleet.Member) {
 func (r *repairer) retire(m *fleet.Member) {
 	if !m.Live() {
 		r.Await = append(r.Await, m)
-	} else if r.claim(m) && r.drain(m, m.Targets) {
+	} else if r.claim(m) && r.keepNamed(m) && r.drain(m, m.Targets) {
 		r.edit(m, m.ID, fleet.Change{Action: fleet.Terminate})
 	}
 }
@@ -72,7 +72,7 @@ func (r *repairer) visit(p place) {
 		}
 	}
 	if p.successor != nil {
-		r.maintain(place{Kept: Kept{p.Slot, p.successor}, isSuccessor: !p.down})
+		r.maintain(place{Kept: Kept{p.Slot, p.successor}, awaitsKey: true, isSuccessor: !p.down})
 	}
 }
 
@@ -106,6 +106,7 @@ func (r *repairer) maintain(p place) {
 		return
 	}
 	r.update(p, to)
+	r.attach(p)
 	if r.switchPower(p, to); to != toStop && !r.putBack(m) {
 		r.register(m, !p.replace)
 	}

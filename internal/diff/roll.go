@@ -12,6 +12,7 @@ type place struct {
 	Kept
 	successor   *fleet.Member
 	outdated    Reason
+	awaitsKey   bool // Member is a successor, and the one before it is still there
 	isSuccessor bool // Member has yet to show that it can take the key over
 
 	replace, resize bool // at some time in this operation

@@ -67,7 +67,7 @@ func (s *settings) remedy(slot *fleet.Slot, m *fleet.Member, d Difference) Remed
 		}
 	}
 	switch volume := m.VolumeAt(d.Device); {
-	case inPlace && d.Device != "" && len(m.Volumes) > 0 && (volume == nil || volume.Later):
+	case inPlace && d.Device != "" && len(m.Volumes) > 0 && (volume == nil || volume.Later || s.record.IsNamed(s.batch, volume.ID)):
 		return Leave // what is there now is not what we made
 	case inPlace:
 		return Update

@@ -20,6 +20,9 @@ const (
 	SetCredits       Action = "change credit_specification of"
 	SetDeletion      Action = "change delete_on_termination for a volume of"
 	ModifyVolume     Action = "modify a volume of"
+	Attach           Action = "attach a volume to"
+	Detach           Action = "detach a volume from"
+	KeepInterface    Action = "change delete_on_termination for the interface of"
 	Register         Action = "register"
 	Deregister       Action = "deregister"
 	Drain            Action = "drain" // deregisters for a stop or a termination

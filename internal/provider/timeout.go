@@ -3,6 +3,7 @@ package provider
 import (
 	"context"
 	"fmt"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -48,6 +49,9 @@ func (p *account) withTimeout(ctx context.Context, runner *reconcile.Runner, a *
 	own := baseTimeout + fleet.Times(work.Waves, b.Roll.HealthTimeout+baseTimeout) + work.Pauses
 	if b.WaitForChecks || b.State == fleet.Stopped || len(b.TargetGroups) > 0 {
 		own += b.Roll.HealthTimeout
+	}
+	if slices.ContainsFunc(b.Slots, (*fleet.Slot).Pinned) {
+		own += fleet.ReleaseLag
 	}
 	if len(b.TargetGroups) > 0 && work.Terminations+work.Stops > 0 {
 		own += time.Duration(work.Waves+1) * longestDrain

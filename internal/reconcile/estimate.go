@@ -23,7 +23,11 @@ func Estimate(b *fleet.Batch, c *diff.Changes) fleet.Work {
 			calls[e.Action], shared[with] = calls[e.Action]+1, true
 		}
 	}
-	waves := wavesOf(len(c.Replace), b.Roll.Surge+b.Roll.Unavailable) + wavesOf(len(c.Resize), b.Roll.Unavailable)
+	for _, slot := range slots {
+		calls[fleet.Attach] += len(slot.Attachments)
+	}
+	surging := len(slices.DeleteFunc(slices.Clone(c.Replace), func(r diff.Replacement) bool { return r.Slot.Pinned() }))
+	waves := wavesOf(surging, b.Roll.Surge+b.Roll.Unavailable) + wavesOf(len(c.Replace)-surging+len(c.Resize), b.Roll.Unavailable)
 	work := fleet.Work{
 		Launches: len(slots), LaunchCalls: max(launchCalls, waves), Terminations: len(c.Terminations()),
 		Stops: len(c.Park) + len(c.Resize), Starts: len(c.Wake) + len(c.Resize), Calls: calls,

@@ -51,6 +51,7 @@ func (r Runner) newLoop(b *fleet.Batch, record *fleet.Record, permit diff.Permit
 
 // wantNothing turns the loop into a Delete. The observer keeps the batch's launch specs, by which it knows orphans.
 func (l *loop) wantNothing() {
+	l.record.NoteNames(l.batch)
 	empty := *l.batch
 	empty.SetSlots(nil)
 	l.batch, l.observer.deleting, l.observer.writing = &empty, true, false
@@ -65,6 +66,7 @@ func (l *loop) apply(ctx context.Context) (_ Report, err error) {
 	for _, m := range l.record.Members {
 		m.Fresh = m.Fresh || l.record.Unfinished && m.ShowsOurToken()
 	}
+	l.record.NoteNames(l.batch)
 	configuredPorts := maps.Clone(l.batch.TargetPorts) // prepare adds the groups' own
 	if err := l.prepare(ctx); err != nil {
 		return l.report(), err
@@ -84,6 +86,8 @@ func (l *loop) apply(ctx context.Context) (_ Report, err error) {
 	if ctx.Err() != nil && l.record.Unfinished {
 		return l.report(), context.Cause(ctx)
 	}
+	l.record.Named = nil
+	l.record.NoteNames(l.batch)
 	report := l.report()
 	l.noteUndone(&report)
 

@@ -124,6 +124,8 @@ func (r *roller) condition(m *fleet.Member) string {
 		return fmt.Sprintf("%s (%s)", m.State, m.StateReason)
 	case m.State != fleet.Running:
 		return string(m.State)
+	case m.Role() == fleet.Current && r.batch.Slot(m.Key()) != nil && len(r.batch.Slot(m.Key()).Lacks(&m.Instance)) > 0:
+		return "without its volumes"
 	case !m.ChecksPassed && r.batch.WaitForChecks:
 		return "not passing its status checks"
 	}

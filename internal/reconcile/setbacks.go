@@ -120,6 +120,9 @@ func (s *setbacks) failed(l *lane, sent []fleet.Edit, cause error) {
 	case is(errTaken), is(fleet.ErrNotVisible) && waits, is(fleet.ErrTargetsFull) && s.draining() && !s.hurried:
 		s.tryAgain(sent, since, time.Second)
 		return
+	case sent[0].Action == fleet.Attach && is(fleet.ErrInUse, fleet.ErrNotVisible) && time.Since(since) < fleet.ReleaseLag:
+		s.tryAgain(sent, since, fleet.ReleaseRetry)
+		return
 	case is(fleet.ErrNoCapacity) && waits && len(sent) == 1:
 		s.tryAgain(sent, since, capacityRest)
 		return
