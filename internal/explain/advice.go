@@ -22,6 +22,8 @@ func (s *Situation) advice(err error, command string) string {
 			elsewhere.Batch.Region, cmp.Or(elsewhere.Batch.Account, "that it was created in"))
 	case refused && refusal.Action == fleet.Start && (is(fleet.ErrNoCapacity) || is(fleet.ErrQuota)):
 		return "Apply again later, or with another instance_type."
+	case refused && refusal.Action == fleet.Detach:
+		return "Unmount the volume in the guest, then apply again. The provider never forces a detach, which could lose data."
 	case is(fleet.ErrProtected), is(fleet.ErrStopProtected):
 		return s.protectionAdvice(is(fleet.ErrProtected))
 	case is(fleet.ErrQuota):
@@ -88,6 +90,9 @@ func generalAdvice(err error) string {
 		{reconcile.ErrUnhealthy, "The roll has stopped. Of those members, any that was an extra instance has been terminated. " +
 			"Fix or revert the change, or raise rolling_update.health_timeout, then apply again." + startStopped},
 		{reconcile.ErrUnready, "Fix those members or rebuild them with replace_triggers, or raise rolling_update.health_timeout, then apply again." + startStopped},
+		{reconcile.ErrNamed, "Correct those members, or free what they name, then apply again. To swap addresses or interfaces, drop one of the keys first."},
+		{fleet.ErrInUse, "Free it, or give the member another, then apply again. The provider takes nothing from another instance."},
+		{reconcile.ErrNotShown, "The console shows why, for a volume under its modifications. Correct that, then apply again."},
 		{reconcile.ErrAdoption, "Correct or remove those entries, then apply again."},
 		{reconcile.ErrNameClaimed, "Give each batch its own name, for example with count.index or each.key in it."},
 		{reconcile.ErrRival, "Give each configuration and workspace its own name, then apply again."},

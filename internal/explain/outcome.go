@@ -175,6 +175,10 @@ func (s *Situation) standing(subject string) string {
 	if extra := len(s.Record.Live()) - holders; extra > 0 {
 		text += fmt.Sprintf(" It also has %s without a key; the next apply uses or terminates them.", plural(extra, "instance"))
 	}
+	held := s.Record.Holders()
+	if down := slices.DeleteFunc(slices.Clone(s.Batch.Slots), func(slot *fleet.Slot) bool { return !slot.Pinned() || held[slot.Key] != nil }); len(down) > 0 {
+		text += " Down: " + Sample(fleet.KeysOf(down)) + ". Their named volumes and interfaces are whole, and the next apply goes on from there."
+	}
 	if len(s.Record.Unanswered) > 0 {
 		text += " A launch went unanswered; the next run finds whatever it started."
 	}

@@ -140,23 +140,23 @@ func (p *Plan) warnOfRepairs() {
 		lines = append(lines, fmt.Sprintf("- %d to launch, as the slot is empty: %s", len(p.Launch), Sample(fleet.KeysOf(p.Launch))))
 	}
 	add(p.Recover, "to fill with an instance that runs already")
-	add(p.edited(fleet.Tag, fleet.Untag), "to retag, on the instance or a volume"+ec2Shows(p.tagDrift()), "tags", "member_tags", "members", "volume_tags", "root_block_device", "ebs_block_device")
+	add(p.edited(p.Keep, fleet.Tag, fleet.Untag), "to retag, on the instance or a volume"+ec2Shows(p.tagDrift()), "tags", "member_tags", "members", "volume_tags", "root_block_device", "ebs_block_device")
 	add(p.Finish, "to wait for, as they were launched or started and have not been seen ready")
 	add(p.Park, "to stop", "instance_state")
 	add(p.Wake, "to start", "instance_state")
-	add(p.edited(fleet.Register, fleet.Deregister), "to register in or remove from a target group", "target_group_arns", "target_ports", "instance_state")
+	add(p.edited(p.Keep, fleet.Register, fleet.Deregister), "to register in or remove from a target group", "target_group_arns", "target_ports", "instance_state")
 	if len(lines) > 0 {
 		p.warn(": members differ from the configuration", strings.Join(lines, "\n"), advice)
 	}
 }
 
-// edited returns the members that stay, and get an edit with one of the actions.
-func (p *Plan) edited(actions ...fleet.Action) []diff.Kept {
+// edited returns those of the members that get an edit with one of the actions.
+func (p *Plan) edited(among []diff.Kept, actions ...fleet.Action) []diff.Kept {
 	edited := map[*fleet.Member]bool{}
 	for _, m := range p.Edited(actions...) {
 		edited[m] = true
 	}
-	return slices.DeleteFunc(slices.Clone(p.Keep), func(k diff.Kept) bool { return !edited[k.Member] })
+	return slices.DeleteFunc(slices.Clone(among), func(k diff.Kept) bool { return !edited[k.Member] })
 }
 
 // Time warns of a long apply. timeout is 0 unless the user has set one.

@@ -87,6 +87,16 @@ func (p *Plan) treatment(d diff.Difference) string {
 // warnOfUpdates is for the edits of settings that members get as they run.
 func (p *Plan) warnOfUpdates() {
 	lines := p.findings(p.Keep, func(d diff.Difference) string { return when(d.Remedy == diff.Update && !p.drifted(d), p.treatment(d)) })
+	add := func(what string, members []diff.Kept) {
+		if len(members) > 0 {
+			lines = append(lines, line(members, what))
+		}
+	}
+	add("to have a volume detached, which has to be unmounted first", p.edited(p.Members(), fleet.Detach))
+	add("to have a volume of volume_attachments attached", p.edited(p.Keep, fleet.Attach))
+	add("to have a named volume or interface set to outlive the instance", slices.DeleteFunc(p.Members(), func(k diff.Kept) bool {
+		return !p.Record.WouldDeleteNamed(p.Batch, &k.Member.Instance)
+	}))
 	if len(lines) > 0 {
 		p.warn(": this apply changes members in place", strings.Join(lines, "\n"))
 	}

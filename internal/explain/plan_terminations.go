@@ -76,12 +76,15 @@ func (p *Plan) warnOfTerminations() {
 	if p.Unsure() {
 		verb = "may"
 	}
-	if len(p.Replace) > 0 {
-		pace = fmt.Sprintf("Replacements go a few at a time, with at most %d extra and %d unavailable. An extra one that does not become healthy is terminated.",
+	if slices.ContainsFunc(p.Replace, func(r diff.Replacement) bool { return !r.Slot.Pinned() }) {
+		pace = fmt.Sprintf("Replacements go a few at a time, with at most %d extra and %d unavailable. An extra one that does not become healthy is terminated. ",
 			p.Batch.Roll.Surge, p.Batch.Roll.Unavailable)
 	}
+	if slices.ContainsFunc(p.Replace, func(r diff.Replacement) bool { return r.Slot.Pinned() }) {
+		pace += fmt.Sprintf("A member with a fixed address, an interface or volumes is terminated first, %d at a time, and its replacement takes them over.", max(p.Batch.Roll.Unavailable, 1))
+	}
 	p.warn(fmt.Sprintf(": this apply %s terminate %s", verb, plural(total, "instance")),
-		paragraphs(strings.Join(lines, "\n"), pace, p.waysToKeep()))
+		paragraphs(strings.Join(lines, "\n"), strings.TrimSpace(pace), p.waysToKeep()))
 }
 
 // causes names the arguments behind a reason.

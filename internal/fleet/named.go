@@ -58,3 +58,8 @@ type Place struct {
 	Holder      string
 	MultiAttach bool
 }
+
+// WouldDeleteNamed reports whether a termination of the instance would take a named volume or interface with it.
+func (r *Record) WouldDeleteNamed(b *Batch, i *Instance) bool {
+	return !i.Interface.Keep && r.IsNamed(b, i.Interface.ID) || slices.ContainsFunc(i.Volumes, func(v *Volume) bool { return !v.Keep && r.IsNamed(b, v.ID) })
+}

@@ -176,6 +176,7 @@ func (p *planning) planSubnets(ctx context.Context) {
 
 // plan is what a create and an update have in common.
 func (p *planning) plan(ctx context.Context, operation string) {
+	p.checkNames(ctx)
 	adoptees := p.planAdoptions(ctx)
 	p.GivingBack(map[bool]string{false: "gives back", true: "may give back"}[p.Unsure()], fleet.IDs(p.GiveBack))
 	p.Time(p.account.limits.LeastTime(reconcile.Estimate(p.Batch, p.Changes)), p.args.configuredTimeout(operation), operation)

@@ -131,6 +131,14 @@ func (p *planning) planOutputs(c *diff.Changes) {
 			planned.Zones.is[slot.Key] = known(zone)
 		}
 	}
+	// A replacement takes these over, so what depends on them stays as it is.
+	for _, r := range c.Replace {
+		if m, spec := r.Member, r.Slot.Spec; r.Reason != diff.Unknown && (spec.PrivateIP == m.PrivateIP || spec.Interface == m.Interface.ID && spec.Interface != "") && m.PrivateIP != "" {
+			if planned.PrivateIPs.is[r.Key] = known(m.PrivateIP); spec.Interface != "" {
+				planned.Zones.is[r.Key] = known(m.Zone)
+			}
+		}
+	}
 	for _, k := range c.Keep {
 		if open[k.Slot.Key] && k.Member.Zone == p.Record.ZoneOf(k.Slot) && k.Member.Zone != "" {
 			planned.Zones.is[k.Slot.Key] = known(k.Member.Zone)

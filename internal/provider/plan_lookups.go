@@ -7,7 +7,10 @@ import (
 	"slices"
 	"time"
 
+	"github.com/hashicorp/terraform-plugin-framework/path"
+
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/diff"
+	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/explain"
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/fleet"
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/reconcile"
 )
@@ -21,6 +24,20 @@ func (p *planning) inspect(ctx context.Context) {
 			return runner.Inspect(ctx, p.Batch, p.Record, unread)
 		})
 		p.Changes, p.inspected = new(diff.Compute(p.Batch, p.Record, diff.Everything())), true
+	}
+}
+
+// checkNames refuses an address, interface or volume that cannot be where its member is.
+func (p *planning) checkNames(ctx context.Context) {
+	if slices.ContainsFunc(p.Batch.Slots, (*fleet.Slot).Pinned) {
+		p.lookUp(ctx, func(ctx context.Context, runner reconcile.Runner) error {
+			err := runner.CheckNames(ctx, p.Batch, p.Record, p.Changes, false)
+			if !errors.Is(err, reconcile.ErrNamed) {
+				return err
+			}
+			p.diags.AddAttributeError(path.Root("members"), fmt.Sprintf("Batch %q cannot give a member what it names", p.Batch.Name), explain.LookupFailed(err))
+			return nil
+		})
 	}
 }
 

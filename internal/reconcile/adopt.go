@@ -10,7 +10,7 @@ import (
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/fleet"
 )
 
-const adoptionErrorsShown = 10
+const entriesShown = 10
 
 // CheckAdoptions returns the instance that each of the slots is to adopt, or why some cannot
 // be. It writes nothing, so a plan can call it.
@@ -33,18 +33,18 @@ func (r Runner) CheckAdoptions(ctx context.Context, b *fleet.Batch, record *flee
 		}
 	}
 	if len(refusals) > 0 {
-		return nil, adoptionError(refusals)
+		return nil, listRefusals(ErrAdoption, refusals)
 	}
 	return instances, nil
 }
 
-// adoptionError is nil without refusals.
-func adoptionError(refusals []error) error {
+// listRefusals is nil without refusals.
+func listRefusals(kind error, refusals []error) error {
 	if len(refusals) == 0 {
 		return nil
 	}
-	shown := refusals[:min(len(refusals), adoptionErrorsShown)]
-	return fmt.Errorf("%w (%d in all):\n%w", ErrAdoption, len(refusals), errors.Join(shown...))
+	shown := refusals[:min(len(refusals), entriesShown)]
+	return fmt.Errorf("%w (%d in all):\n%w", kind, len(refusals), errors.Join(shown...))
 }
 
 // borrow puts the instances that the slots name into the record, all of them or none. The loop then claims them.

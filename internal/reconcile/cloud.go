@@ -23,6 +23,8 @@ type Cloud interface {
 	HaveInstanceStore(ctx context.Context, instanceTypes []string) (map[string]bool, error)
 	Targets(ctx context.Context, group string) ([]fleet.Target, error)
 	GroupPort(ctx context.Context, group string) (int32, error)
+	// Places takes the IDs of subnets, interfaces and volumes, and addresses. It leaves out what EC2 does not know.
+	Places(ctx context.Context, names []string) ([]fleet.Place, error)
 	UserData(ctx context.Context, id string) ([]byte, error)
 	Credits(ctx context.Context, ids []string) (map[string]string, error)
 	Region() string
@@ -47,6 +49,7 @@ var (
 	ErrNameClaimed = errors.New("another resource in this configuration has the same name")
 	ErrRival       = errors.New("another apply of the same name is at work")
 	ErrAdoption    = errors.New("an instance cannot be adopted")
+	ErrNamed       = errors.New("a member cannot have what it names")
 	ErrUnhealthy   = errors.New("members of the roll did not become healthy")
 	ErrUnready     = errors.New("members did not become ready")
 	ErrNotShown    = errors.New("EC2 accepted the call, but does not show the change")

@@ -155,7 +155,7 @@ func (l *Ledger) ReserveAdoptions(name string, slots []*fleet.Slot) error {
 		}
 		refusals = append(refusals, fmt.Errorf("adopt_instance_ids[%q]: %s %s", slot.Key, slot.Adopt, problem))
 	}
-	return adoptionError(refusals)
+	return listRefusals(ErrAdoption, refusals)
 }
 
 // PlanTerminations notes that a batch is to terminate the members, and returns those that another

@@ -36,6 +36,8 @@ func (t *terminator) clear(edits []fleet.Edit) (confirm func(context.Context) er
 		case e.Action != fleet.Terminate:
 		case !t.permit.MayTerminate(m) || !o.batch.MayChange(m):
 			return nil, fmt.Errorf("refusing to terminate %s, which the plan did not show or the batch does not own; this is a bug in the provider", m.ID)
+		case o.record.WouldDeleteNamed(o.batch, &m.Instance):
+			return nil, fmt.Errorf("refusing to terminate %s, which would delete a named volume or interface; this is a bug in the provider", m.ID)
 		case m.Origin != fleet.Launched:
 			if count++; m.Identity().Pending {
 				contested = append(contested, m.ID)

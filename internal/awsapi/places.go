@@ -1,0 +1,74 @@
+package awsapi
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"net/netip"
+	"slices"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
+
+	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/fleet"
+)
+
+// Places says where EC2 has the subnets, interfaces and volumes with these IDs, and the interfaces with these addresses.
+// It leaves out those that EC2 does not know.
+func (s *Session) Places(ctx context.Context, names []string) (places []fleet.Place, err error) {
+	byFilter := map[string][]string{}
+	for _, name := range slices.Compact(slices.Sorted(slices.Values(names))) {
+		prefix, _, _ := strings.Cut(name, "-")
+		filter := cmp.Or(map[string]string{"subnet": "subnet-id", "eni": "network-interface-id", "vol": "volume-id"}[prefix], "private-ip-address")
+		byFilter[filter] = append(byFilter[filter], name)
+	}
+	for _, filter := range slices.Sorted(maps.Keys(byFilter)) {
+		find := s.interfaces
+		switch filter {
+		case "subnet-id":
+			find = s.subnets
+		case "volume-id":
+			find = s.volumePlaces
+		}
+		for chunk := range slices.Chunk(byFilter[filter], valuesPerFilter) {
+			found, err := find(ctx, []types.Filter{{Name: &filter, Values: chunk}})
+			if err != nil {
+				return nil, err
+			}
+			places = append(places, found...)
+		}
+	}
+	return places, nil
+}
+
+func (s *Session) subnets(ctx context.Context, filters []types.Filter) ([]fleet.Place, error) {
+	out, err := send(ctx, s, s.callTo("DescribeSubnets"), s.ec2.DescribeSubnets, &ec2.DescribeSubnetsInput{Filters: filters})
+	return fleet.Each(cmp.Or(out, &ec2.DescribeSubnetsOutput{}).Subnets, func(subnet types.Subnet) fleet.Place {
+		addresses, _ := netip.ParsePrefix(aws.ToString(subnet.CidrBlock)) // one for IPv6 alone has none
+		return fleet.Place{ID: aws.ToString(subnet.SubnetId), Zone: aws.ToString(subnet.AvailabilityZone), Addresses: addresses}
+	}), err
+}
+
+func (s *Session) interfaces(ctx context.Context, filters []types.Filter) ([]fleet.Place, error) {
+	out, err := send(ctx, s, s.callTo("DescribeNetworkInterfaces"), s.ec2.DescribeNetworkInterfaces, &ec2.DescribeNetworkInterfacesInput{Filters: filters})
+	return fleet.Each(cmp.Or(out, &ec2.DescribeNetworkInterfacesOutput{}).NetworkInterfaces, func(nic types.NetworkInterface) fleet.Place {
+		place := fleet.Place{ID: aws.ToString(nic.NetworkInterfaceId), Zone: aws.ToString(nic.AvailabilityZone), Subnet: aws.ToString(nic.SubnetId)}
+		if place.Addresses, _ = netip.ParsePrefix(aws.ToString(nic.PrivateIpAddress) + "/32"); nic.Attachment != nil {
+			place.Holder = cmp.Or(aws.ToString(nic.Attachment.InstanceId), "an AWS service")
+		}
+		return place
+	}), err
+}
+
+func (s *Session) volumePlaces(ctx context.Context, filters []types.Filter) ([]fleet.Place, error) {
+	out, err := send(ctx, s, s.callTo("DescribeVolumes"), s.ec2.DescribeVolumes, &ec2.DescribeVolumesInput{Filters: filters})
+	return fleet.Each(cmp.Or(out, &ec2.DescribeVolumesOutput{}).Volumes, func(v types.Volume) fleet.Place {
+		place := fleet.Place{ID: aws.ToString(v.VolumeId), Zone: aws.ToString(v.AvailabilityZone), MultiAttach: aws.ToBool(v.MultiAttachEnabled)}
+		for _, a := range v.Attachments {
+			place.Holder = aws.ToString(a.InstanceId)
+		}
+		return place
+	}), err
+}
