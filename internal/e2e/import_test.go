@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -96,6 +97,7 @@ func TestSlowAccGeneratedConfigurationReplacesNothing(t *testing.T) {
 	for name, lines := range map[string][]string{
 		"counted": {count(4), threeSubnets, `user_data_base64 = base64gzip("hello")`, `member_tags = { Name = "web-{key}" }`, `instance_type = "t3.micro"`},
 		"named":   {`members = { a = { user_data = "a", tags = { Name = "a" } }, b = { ami = "` + newAMI + `", tags = { Name = "b" } }, c = { instance_type = "c5.large", tags = { Name = "c" } }, d = { tags = { Name = "d" } } }`},
+		"volumes": {`members = { a = { volume_tags = { Backup = "daily" } }, b = {}, c = { volume_tags = { Backup = "never" } }, d = { volume_tags = { a = "b" } } }`, "root_block_device {\nvolume_type = \"io2\"\niops = 900\n}"},
 		"whole":   {count(4), wholeSpec, `member_tags = { seat = "{key}" }`},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -104,13 +106,36 @@ func TestSlowAccGeneratedConfigurationReplacesNothing(t *testing.T) {
 			c.PutTemplate("lt-base", sim.Template{})
 			c.configure(lines...)
 			c.apply()
+			if name == "volumes" { // and two root sizes
+				c.configure(lines[0], rootOf(30), "replace_outdated_members = false", `replace_triggers = { a = "1" }`)
+				c.apply()
+			}
 			before := c.ids()
 			c.ok("state", "rm", address)
 			c.write(required + "import {\nto = " + address + "\nid = \"web\"\n}")
 			equal(t, "a warning", strings.Contains(c.ok("plan", "-generate-config-out=generated.tf"), "Batch \"web\""), false)
-			c.apply()
-			equal(t, "members", c.ids(), before)
+			equal(t, "writes to volumes", slices.ContainsFunc(writes(c.calls(func() { c.apply() })), func(e sim.Entry) bool { return strings.Contains(e.Params.Encode(), "=vol-") }), false)
+			equal(t, "members", sortedValues(c.ids()), sortedValues(before))
+			equal(t, "keys that changed", name != "volumes" && len(changedKeys(before, c.ids())) > 0, false)
 			c.finish(4)
+		})
+	}
+}
+
+func TestAnImportGivesEachMemberItsKey(t *testing.T) {
+	for name, members := range map[string]string{
+		"by a volume's tags": `members = { app = {}, db = { volume_tags = { Backup = "daily" } }, a = { volume_tags = { Backup = "never" } } }`,
+		"by the subnet":      `members = { a = { subnet_id = "subnet-c" }, b = { subnet_id = "subnet-a" }, c = { subnet_id = "subnet-b" } }`,
+	} {
+		t.Run(name, func(t *testing.T) {
+			virtually(t, sim.Options{}, func(t *testing.T, w *workspace) {
+				w.apply(members)
+				before := w.ids()
+				w.State = nil
+				w.Import(t.Context(), "web")
+				equal(t, "writes", len(writes(w.calls(func() { equal(t, "warnings", w.apply(), "") }))), 0)
+				equal(t, "members", w.ids(), before)
+			})
 		})
 	}
 }

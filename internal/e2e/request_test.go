@@ -124,6 +124,14 @@ func TestEveryLaunchArgumentReachesTheRequest(t *testing.T) {
 		"tenancy": {`"default"`, "Placement.Tenancy", "default"}, "placement_partition_number": {"2", "Placement.PartitionNumber", "2"},
 		"tags": {`{ a = "" }`, "TagSpecification.1.Tag.1.Key", "a"}, "volume_tags": {`{ a = "" }`, "TagSpecification.2.Tag.1.Key", "a"},
 
+		"ipv6_address_count": {"0", "Ipv6AddressCount", "0"}, "instance_initiated_shutdown_behavior": {`"stop"`, "InstanceInitiatedShutdownBehavior", "stop"},
+		"disable_api_termination": {"false", "DisableApiTermination", "false"}, "disable_api_stop": {"false", "DisableApiStop", "false"},
+
+		"capacity_reservation_specification.capacity_reservation_preference": {`"open"`, "CapacityReservationSpecification.CapacityReservationPreference", "open"},
+
+		"cpu_options.core_count":                       {"1", "CpuOptions.CoreCount", "1"},
+		"cpu_options.threads_per_core":                 {"2", "CpuOptions.ThreadsPerCore", "2"},
+		"cpu_options.amd_sev_snp":                      {`"disabled"`, "CpuOptions.AmdSevSnp", "disabled"},
 		"credit_specification.cpu_credits":             {`"standard"`, "CreditSpecification.CpuCredits", "standard"},
 		"metadata_options.http_endpoint":               {`"enabled"`, "MetadataOptions.HttpEndpoint", "enabled"},
 		"metadata_options.http_tokens":                 {`"optional"`, "MetadataOptions.HttpTokens", "optional"},
@@ -147,7 +155,7 @@ func TestEveryLaunchArgumentReachesTheRequest(t *testing.T) {
 	}
 	// These steer the provider, or are written after the launch, or are in the test above.
 	notInTheRequest := strings.Fields(`name instance_count members min_instance_count fallback_instance_types member_tags remove_other_tags
-		target_group_arns target_ports source_dest_check instance_state resize_in_place wait_for_status_checks max_terminations
+		target_group_arns target_ports source_dest_check instance_state resize_in_place update_in_place wait_for_status_checks max_terminations
 		replace_outdated_members replace_triggers adopt_instance_ids force_destroy rolling_update timeouts
 		root_block_device.tags ebs_block_device.tags ebs_block_device.device_name`)
 
@@ -170,7 +178,8 @@ func TestEveryLaunchArgumentReachesTheRequest(t *testing.T) {
 				if nested.TypeName != "" {
 					lines[1] = nested.TypeName + " {\n  " + lines[1] + "\n}"
 				}
-				lines = append(lines, map[string]string{"cpu_credits": `instance_type = "t3.nano"`, "placement_partition_number": `placement_group = "g"`}[attribute.Name])
+				lines = append(lines, map[string]string{"cpu_credits": `instance_type = "t3.nano"`, "placement_partition_number": `placement_group = "g"`,
+					"encrypted": `launch_template { id = "base" }`}[attribute.Name])
 				virtually(t, sim.Options{}, func(t *testing.T, w *workspace) {
 					w.PutTemplate("base", sim.Template{})
 					w.apply(lines...)

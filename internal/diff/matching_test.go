@@ -1,0 +1,47 @@
+package diff
+
+import (
+	"slices"
+	"strconv"
+	"testing"
+
+	"pgregory.net/rapid"
+
+	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/fleet"
+)
+
+// The count is checked against a search of every way to deal the members out.
+func TestAnImportKeepsAsManyMembersAsCanBeKept(t *testing.T) {
+	check(t, func(t *rapid.T) {
+		subnets, types := []string{"a", "b", "c"}, []string{"m5.large", "c5.large"}
+		some := func(of []string) []string {
+			return rapid.SliceOfNDistinct(rapid.SampledFrom(of), 1, -1, rapid.ID).Draw(t, "some")
+		}
+		role := func() fleet.Tags { return fleet.Tags{"role": rapid.SampledFrom([]string{"x", "y"}).Draw(t, "role")} }
+		b := batchOf(rapid.IntRange(1, 6).Draw(t, "size"), func(b *fleet.Batch) {
+			for _, slot := range b.Slots {
+				slot.Subnets, slot.Types, slot.Tags = some(subnets), some(types), role()
+			}
+		})
+		r := &fleet.Record{KeysGuessed: true}
+		for n := range rapid.IntRange(1, 6).Draw(t, "members") {
+			r.Members = append(r.Members, current(strconv.Itoa(n), "new", withTags(role()), func(m *fleet.Member) { m.Subnet, m.Type = some(subnets)[0], some(types)[0] }))
+		}
+		var most func(slots []*fleet.Slot, members []*fleet.Member) int
+		most = func(slots []*fleet.Slot, members []*fleet.Member) int {
+			if len(slots) == 0 {
+				return 0
+			}
+			best := most(slots[1:], members)
+			for n, m := range members {
+				if slots[0].AllowsSubnet(m.Subnet) && slots[0].AllowsType(m.Type) {
+					best = max(best, 1+most(slots[1:], slices.Delete(slices.Clone(members), n, n+1)))
+				}
+			}
+			return best
+		}
+		if c, want := Compute(b, r, Everything()), most(b.Slots, r.Members); len(c.Keep) != want {
+			t.Fatalf("%s; want %d kept", summary(c), want)
+		}
+	})
+}
