@@ -42,6 +42,12 @@ func TestIAMPolicyCoversExactlyWhatIsCalled(t *testing.T) {
 		}
 		w.apply(count(1), inGroup, `instance_type = "t3.micro"`, onPort(8080))
 		equal(t, "errors of import", w.Import(t.Context(), "web").Errors, "")
+		for _, settings := range []string{unhardened, hardened, ""} {
+			w.apply(count(1), burstable, updating, settings)
+		}
+		w.putNamed(1)
+		w.apply(membersWith(1, withInterface, withVolume), `replace_triggers = { 0 = "x" }`)
+		w.apply(membersWith(1, withInterface))
 
 		services := map[string]string{"2016-11-15": "ec2", "2015-12-01": "elasticloadbalancing", "2011-06-15": "sts"}
 		needed := map[string]bool{}
