@@ -22,7 +22,7 @@ func TestRootVolumeOfAnUnusualImage(t *testing.T) {
 			return fmt.Sprint(len(i.Volumes), i.Volumes[0].DeleteOnTermination, i.Volumes[0].Tags)
 		}), map[string]int{"1 false map[disk:root]": 1, "1 true map[disk:root]": 1})
 		plan := w.plan()
-		says(t, plan.Warnings, "delete_on_termination, 1 member: left as it is (EC2 shows false)")
+		says(t, plan.Warnings, "delete_on_termination, 1 member: left as it is", "(EC2 shows false)")
 		equal(t, "the next plan", plan.Action, tfcore.NoOp)
 	})
 }

@@ -42,7 +42,7 @@ func TestIAMPolicyCoversExactlyWhatIsCalled(t *testing.T) {
 		}
 		w.apply(count(1), inGroup, `instance_type = "t3.micro"`, onPort(8080))
 		equal(t, "errors of import", w.Import(t.Context(), "web").Errors, "")
-		for _, settings := range []string{unhardened, hardened, ""} {
+		for _, settings := range []string{unhardened, hardened, "", unhardened} {
 			w.apply(count(1), burstable, updating, settings)
 		}
 		w.putNamed(1)

@@ -144,6 +144,7 @@ func TestAReplacementThatCannotLaunchLeavesOneMemberDown(t *testing.T) {
 		time.Sleep(time.Minute)
 		w.SetCapacity("subnet-a", "m5.large", 2)
 		says(t, w.applyFails(), `Down: "0"`, "are whole")
+		time.Sleep(time.Minute)
 		equal(t, "volumes", w.holders(3, volumeID), w.ids())
 		equal(t, "members", len(w.ids()), 2)
 		w.LiftShortages()

@@ -114,7 +114,7 @@ func TestResizeKeepsTheMachines(t *testing.T) {
 		time.Sleep(time.Minute)
 		seen := w.watch()
 		says(t, w.apply(count(7), inGroup, inPlace, bigger, disks(30, 60), rolling(1, 2), "max_terminations = 0"),
-			"will resize members in place", "instance_type, 7 members: changed while stopped", "7 get a larger volume_size")
+			"will resize members in place", "instance_type, 7 members: changed while stopped", "root_block_device.volume_size, 7 members: grown in place")
 		equal(t, "members", w.ids(), before)
 		equal(t, "machines", w.liveBy(func(i *sim.Instance) string {
 			return fmt.Sprint(i.Type, " ", i.State(), " ", i.Volumes[0].SizeGiB, i.Volumes[1].SizeGiB, i.StoppedUndrained)

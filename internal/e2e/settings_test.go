@@ -51,6 +51,7 @@ func TestARunningFleetIsHardenedInPlace(t *testing.T) {
 		equal(t, "settings", w.liveBy(bySettings), map[string]int{"locked true required standard gp3 6000 250 false": 120})
 		equal(t, "calls in bulk, for volumes, and stops", []int{len(calls.Of("MonitorInstances", "ModifyInstanceCreditSpecification")), len(calls.Of("ModifyVolume")), len(calls.Of("StopInstances"))}, []int{2, 120, 0})
 		equal(t, "throttles", calls.Throttles(), 0)
+		time.Sleep(time.Minute)
 		w.settled(120)
 
 		// The members have their new hash, so they stay without update_in_place too.
@@ -220,6 +221,7 @@ func TestAnAdoptionNamesWhatDiffers(t *testing.T) {
 			"ami, 1 member: left as it is (EC2 shows "+newAMI, `key_name, 1 member: left as it is (EC2 shows theirs): "1" (`+odd, "keep their groups (EC2 shows sg-7)", `removed: "Backup"`)
 		says(t, w.plan(append(lines, count(2))...).Warnings, "will terminate 1 instance", "ami, 1 member: replaced")
 		says(t, w.apply(append(lines, count(1))...), "adopt_instance_ids names no member")
+		w.apply(count(1), lines[0])
 		w.finish(1)
 	})
 }

@@ -139,7 +139,9 @@ func (p *Plan) warnOfRepairs() {
 	if len(p.Launch) > 0 && !p.Changed("instance_count", "members") {
 		lines = append(lines, fmt.Sprintf("- %d to launch, as the slot is empty: %s", len(p.Launch), Sample(fleet.KeysOf(p.Launch))))
 	}
-	add(p.Recover, "to fill with an instance that runs already")
+	if !p.Record.KeysGuessed {
+		add(p.Recover, "to fill with an instance that runs already")
+	}
 	add(p.edited(p.Keep, fleet.Tag, fleet.Untag), "to retag, on the instance or a volume"+ec2Shows(p.tagDrift()), "tags", "member_tags", "members", "volume_tags", "root_block_device", "ebs_block_device")
 	add(p.Finish, "to wait for, as they were launched or started and have not been seen ready")
 	add(p.Park, "to stop", "instance_state")

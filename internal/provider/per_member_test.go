@@ -48,7 +48,7 @@ func TestPerMemberValuesAgreeWithTheSchemaAndSurviveTheWire(t *testing.T) {
 
 func TestAnApplyKeepsWhatItsPlanPromised(t *testing.T) {
 	b := &fleet.Batch{}
-	b.SetSlots([]*fleet.Slot{{Key: "died"}, {Key: "new"}})
+	b.SetSlots([]*fleet.Slot{{Key: "died", Spec: &b.Spec}, {Key: "new", Spec: &b.Spec}})
 	m := fleet.NewMember(&fleet.Instance{ID: "i-new", State: fleet.Running})
 	m.Assign(fleet.Current, "new")
 	for name, c := range map[string]struct {

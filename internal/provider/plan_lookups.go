@@ -19,12 +19,18 @@ const lookupTimeout = 10 * time.Second
 
 // inspect reads what EC2 shows only on request, where the plan would otherwise change a member for a value that it may have already.
 func (p *planning) inspect(ctx context.Context) {
-	if unread := p.Unread(); len(unread) > 0 {
-		p.lookUp(ctx, func(ctx context.Context, runner reconcile.Runner) error {
-			return runner.Inspect(ctx, p.Batch, p.Record, unread)
-		})
-		p.Changes, p.inspected = new(diff.Compute(p.Batch, p.Record, diff.Everything())), true
+	unread, err := p.Unread(), errors.New("no lookup could be made")
+	if len(unread) == 0 {
+		return
 	}
+	p.lookUp(ctx, func(ctx context.Context, runner reconcile.Runner) error {
+		err = runner.Inspect(ctx, p.Batch, p.Record, unread)
+		return err
+	})
+	if err != nil {
+		p.Skipped(fmt.Errorf("volumes and credit options were not read, so this plan takes them to be as at launch: %w", err))
+	}
+	p.Changes, p.inspected = new(diff.Compute(p.Batch, p.Record, diff.Everything())), true
 }
 
 // checkNames refuses an address, interface or volume that cannot be where its member is.
