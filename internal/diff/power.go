@@ -23,7 +23,7 @@ func (r *repairer) courseOf(p place) course {
 	switch {
 	case !r.permit.MaySwitch(p.Slot.Key):
 		return stay
-	case b.State == fleet.Stopped && (r.isBooting(m) && p.outdated == none || m.Refused(fleet.Drain, fleet.Stop)):
+	case b.State == fleet.Stopped && (r.isBooting(m) && p.outdated == none || m.Refused(fleet.Drain, fleet.Stop) || m.Spot && p.replace):
 		return stay
 	// Its first boot may be waiting for them.
 	case b.State == fleet.Stopped && m.Fresh && !m.Off() && !p.replace && awaitsVolumes(p) && !m.Refused(fleet.Attach, fleet.Detach):

@@ -86,7 +86,7 @@ func (r *repairer) maintain(p place) {
 	slot, m, to := p.Slot, p.Member, r.courseOf(p)
 	switch {
 	case p.resize:
-	case r.batch.State == fleet.Stopped && !m.Off() && r.permit.MaySwitch(slot.Key):
+	case r.batch.State == fleet.Stopped && !m.Off() && r.permit.MaySwitch(slot.Key) && (!m.Spot || !p.replace):
 		r.Park = append(r.Park, p.Kept)
 	case to == toStart:
 		r.Wake = append(r.Wake, p.Kept)

@@ -250,3 +250,12 @@ func TestSourceDestCheckChangesInPlace(t *testing.T) {
 		w.finish(2)
 	})
 }
+
+func TestSpotMembersGiveWayToParkedOnes(t *testing.T) {
+	virtually(t, sim.Options{}, func(t *testing.T, w *workspace) {
+		w.apply(count(2), "instance_market_options {}")
+		w.apply(count(2), parked)
+		equal(t, "states", w.liveBy(byState), map[string]int{"stopped": 2})
+		w.finish(2)
+	})
+}
