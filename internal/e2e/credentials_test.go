@@ -247,7 +247,7 @@ func TestAChainedRoleLastsAnHourAtMost(t *testing.T) {
 }
 
 func TestAnIdentityProviderThatIsBrieflyDownIsRetried(t *testing.T) {
-	virtually(t, sim.Options{}, func(t *testing.T, w *workspace) {
+	virtually(t, sim.Options{}, func(_ *testing.T, w *workspace) {
 		w.Provider = webIdentity(`web_identity_token = "token"`)
 		w.apply(count(1))
 		for _, code := range []string{"InvalidIdentityToken", "IDPCommunicationError"} {

@@ -34,7 +34,7 @@ func (s *simulation) boundsOf(c *command) *rollBounds {
 	want, members := c.want, c.plan.Refreshed.Strings("instance_ids")
 	b := &rollBounds{simulation: s, command: c, members: sortedValues(members), ceiling: len(want.keys) + want.surge}
 	unavailable := want.unavailable
-	if want.resize {
+	if want.resize || want.pinsAny() {
 		unavailable = max(unavailable, 1)
 	}
 	var staying []*sim.Instance
@@ -62,6 +62,14 @@ func (s *simulation) boundsOf(c *command) *rollBounds {
 		b.floors = append(b.floors, &floor{what: what, holds: holds, least: min(have, len(want.keys)-unavailable-excused) - unseen, counted: map[string]bool{}})
 	}
 	add("live", 0, (*sim.Instance).Live)
+	if withNone := slices.DeleteFunc(slices.Clone(want.keys), func(key string) bool { return want.volumeOf(key) != "" }); len(withNone) < len(want.keys) && s.importedID == "" {
+		add("with their volume", len(withNone), func(i *sim.Instance) bool {
+			return i.Live() && slices.ContainsFunc(want.keys, func(key string) bool {
+				isOthers := slices.Contains(b.members, i.ID) && members[key] != i.ID
+				return !isOthers && slices.ContainsFunc(i.Volumes, func(v *sim.Volume) bool { return v.ID == want.volumeOf(key) })
+			})
+		})
+	}
 	if want.state == "stopped" {
 		return b
 	}
@@ -101,7 +109,7 @@ func (b *rollBounds) observe() {
 }
 
 func (b *rollBounds) tookAway(id string) bool {
-	return slices.ContainsFunc(b.command.calls.Of("DeregisterTargets", "StopInstances", "TerminateInstances"), func(e sim.Entry) bool { return e.Names(id) })
+	return slices.ContainsFunc(b.command.calls.Of("DeregisterTargets", "StopInstances", "TerminateInstances", "DetachVolume"), func(e sim.Entry) bool { return e.Names(id) })
 }
 
 func (b *rollBounds) check() {

@@ -127,7 +127,9 @@ func (s *simulation) attempt(destroy bool, h hardship) tfcore.Outcome {
 
 func (s *simulation) carryOut(c *command, destroy bool, trouble func(sim.Call) sim.Fault) {
 	s.backups, s.lenient = append(s.backups, s.StateFile), s.lenient || s.want.keepsOutdated
-	s.eventful = s.eventful || c.trouble == poweringOff
+	s.eventful, s.updated = s.eventful || c.trouble == poweringOff, s.updated || s.want.updates
+	s.unsure = s.unsure || c.noisy || c.trouble == oneProtected
+	s.mayDiffer = s.mayDiffer || s.was.name != "" && (s.want.pin != s.was.pin || s.want.oddMember != s.was.oddMember || s.want.named != s.was.named)
 	makePlan := s.PlanDestroy
 	if !destroy {
 		s.configure(s.want.lines())

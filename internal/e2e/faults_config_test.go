@@ -3,13 +3,9 @@ package e2e
 import (
 	"fmt"
 	"maps"
-	"math/rand/v2"
 	"slices"
 	"strconv"
 	"strings"
-	"testing"
-
-	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/sim"
 )
 
 // config is a drawn configuration.
@@ -31,11 +27,30 @@ type config struct {
 	keepsOtherTags        bool
 	keepsOutdated, force  bool
 	timeouts              bool
-	guard, least          string   // max_terminations and min_instance_count, or "" for none
-	sourceDestCheck       string   // or "" for none
-	extras                []string // rows of launchExtras
-	unknown               []string // arguments that are unknown at plan time
+	guard, least          string // max_terminations and min_instance_count, or "" for none
+	sourceDestCheck       string // or "" for none
+	updates               bool
+	rootType              string
+	// guarded means that the protections may be drawn, and so that force_destroy stays on.
+	guarded    bool
+	protection string // of both kinds, or "" for unset
+	// What the members with even keys name: one of the pins, and a volume, which 0 and 2 may have swapped.
+	pin              pin
+	volumes, swapped bool
+	extras           []string // rows of launchExtras
+	unknown          []string // arguments that are unknown at plan time
 }
+
+type pin string
+
+const (
+	fixedAddress pin = "an address"
+	otherAddress pin = "another address"
+	ownInterface pin = "an interface"
+
+	// mostNamed is more than any key.
+	mostNamed = 22
+)
 
 const (
 	oddKey  = "1"
@@ -61,8 +76,14 @@ func launchExtras() map[string]launchExtra {
 		"tenancy":                     {hcl: `= "dedicated"`, parameter: "Placement.Tenancy"},
 		"availability_zone":           {hcl: `= "sim-1a"`, parameter: "Placement.AvailabilityZone"},
 		"placement_group":             {hcl: "= \"racks\"\nplacement_partition_number = 1", parameter: "Placement.GroupName"},
-		"credit_specification":        {hcl: `{ cpu_credits = "standard" }`},
-		"launch_template":             {hcl: "{\nname = \"base\"\nversion = \"1\"\n}", parameter: "LaunchTemplate.Version"},
+		"ipv6_address_count":          {hcl: "= 1"},
+		"cpu_options":                 {hcl: "{\ncore_count = 1\nthreads_per_core = 1\namd_sev_snp = \"enabled\"\n}", parameter: "CpuOptions.CoreCount"},
+		"capacity_reservation_specification": {parameter: "CapacityReservationSpecification.CapacityReservationTarget.CapacityReservationId", hcl: `{
+			capacity_reservation_preference = "capacity-reservations-only"
+			capacity_reservation_target { capacity_reservation_id = "cr-1" }
+		}`},
+		"credit_specification": {hcl: `{ cpu_credits = "standard" }`},
+		"launch_template":      {hcl: "{\nname = \"base\"\nversion = \"1\"\n}", parameter: "LaunchTemplate.Version"},
 		"instance_market_options": {parameter: "InstanceMarketOptions.MarketType", hcl: `{
 			market_type = "spot"
 			spot_options {
@@ -110,6 +131,10 @@ func (d dice) config() config {
 		c.targets, c.port = []string{group}, pick(d, []int{0, 8080})
 	}
 	c.state, c.force = pick(d, []string{"", "", "", "running", "running", "stopped", "stopped"}), d.oneIn(3)
+	c.updates, c.guarded = d.oneIn(3), d.oneIn(8)
+	if d.oneIn(5) {
+		c = d.names(c)
+	}
 	c = d.resize(d.rollBounds(c))
 	if d.oneIn(3) {
 		c.least = strconv.Itoa(d.IntN(len(c.keys) + 1))
@@ -120,6 +145,11 @@ func (d dice) config() config {
 func (d dice) rollBounds(c config) config {
 	c.unavailable = d.IntN(3)
 	c.surge = max(d.IntN(4), 1-c.unavailable)
+	return c
+}
+
+func (d dice) names(c config) config {
+	c.named, c.pin, c.volumes, c.swapped = true, pick(d, []pin{"", c.pin, fixedAddress, otherAddress, ownInterface}), !d.oneIn(4), d.oneIn(2)
 	return c
 }
 
@@ -141,16 +171,13 @@ func (d dice) change(c config) config {
 	state := func() { c.state = pick(d, []string{"", "running", "stopped"}) }
 	targets := func() { c.targets = pick(d, [][]string{nil, {group}, {otherGroup}, {otherGroup}, {group, otherGroup}}) }
 	unknown := func() { c.unknown = append(c.unknown, pick(d, slices.Sorted(maps.Keys(c.arguments())))) }
-	extra := func() {
-		name := pick(d, slices.Sorted(maps.Keys(launchExtras())))
-		had := c.has(name)
-		c.extras = slices.DeleteFunc(slices.Clone(c.extras), func(other string) bool { return other == name || other == launchExtras()[name].conflicts })
-		if !had {
-			c.extras = slices.Sorted(slices.Values(append(c.extras, name)))
-		}
-	}
+	extra := func() { c = c.toggle(pick(d, slices.Sorted(maps.Keys(launchExtras())))) }
+	setting := func() { c = c.toggle(pick(d, updatable)); c.rootType = pick(d, []string{c.rootType, "gp2", "gp3"}) }
+	protection := func() { c.protection = pick(d, []string{"", "true", "true", "false"}) }
 	edits := []func(){
-		image, image, image, instanceType, instanceType, instanceType, state, state, targets, targets, unknown, unknown, extra, extra, extra,
+		image, image, image, instanceType, instanceType, instanceType, state, state, targets, targets, unknown, unknown, extra, extra, extra, setting, setting,
+		func() { c = d.names(c) },
+		func() { c.updates = !c.updates },
 		func() { c = d.resize(c) },
 		func() { c.named, c.oddMember = true, d.oneIn(2) },
 		func() { c.subnets = append(d.some("subnet-a", "subnet-b"), "subnet-c") },
@@ -173,10 +200,26 @@ func (d dice) change(c config) config {
 	if c.state == "stopped" && d.oneIn(2) {
 		c.state, edits = "running", append(edits, slices.Repeat([]func(){image}, 20)...)
 	}
+	if c.guarded {
+		protection()
+	}
 	for range 1 + d.IntN(3) {
 		pick(d, edits)()
 	}
 	return c.valid()
+}
+
+// updatable is the rows of launchExtras that update_in_place can change.
+var updatable = []string{"iam_instance_profile", "monitoring", "metadata_options", "credit_specification"}
+
+// toggle adds a row of launchExtras, or removes it.
+func (c config) toggle(name string) config {
+	had := c.has(name)
+	c.extras = slices.DeleteFunc(slices.Clone(c.extras), func(other string) bool { return other == name || other == launchExtras()[name].conflicts })
+	if !had {
+		c.extras = slices.Sorted(slices.Values(append(c.extras, name)))
+	}
+	return c
 }
 
 // valid drops what the rest of the configuration rules out.
@@ -189,7 +232,10 @@ func (c config) valid() config {
 		c.least = strconv.Itoa(min(least, len(c.keys)))
 	}
 	if c.has("instance_market_options") {
-		c.state = ""
+		c.state, c.protection = "", ""
+	}
+	if c.force = c.force || c.guarded; c.has(rootDetails) {
+		c.rootType = ""
 	}
 	if c.has("availability_zone") {
 		c.subnets = []string{"subnet-a"}
@@ -199,7 +245,7 @@ func (c config) valid() config {
 	}
 	c.groups = slices.DeleteFunc(slices.Clone(c.groups), func(group string) bool { return group == farGroup })
 	if c.subnets[0] == farSubnet {
-		c.groups, c.targets = []string{farGroup}, nil
+		c.groups, c.targets, c.pin, c.volumes = []string{farGroup}, nil, "", false
 	}
 	return c
 }
@@ -208,124 +254,50 @@ func (c config) valid() config {
 func (c config) of(key string) config {
 	if c.oddMember = c.oddMember && key == oddKey; c.oddMember {
 		c.ami, c.instanceType, c.subnets = oddAMI, oddType, c.subnets[:1]
+		if c.subnets[0] != farSubnet {
+			c.groups = []string{"sg-odd"}
+		}
+	}
+	if n, _ := strconv.Atoi(key); n%2 == 1 || !c.named {
+		c.pin, c.volumes = "", false
+	}
+	if c.pin != "" || c.volumes {
+		c.subnets = []string{"subnet-a"}
+	}
+	if c.pin == ownInterface {
+		c.groups = nil
 	}
 	return c
 }
 
+// volumeOf is "" for a member that names none.
+func (c config) volumeOf(key string) string {
+	n, _ := strconv.Atoi(key) // keys are numbers
+	if c.swapped && n <= 2 {
+		n = 2 - n
+	}
+	if !c.of(key).volumes {
+		return ""
+	}
+	return volumeID(n)
+}
+
+// pinOf is the HCL of a member's address or interface.
+func (c config) pinOf(key string) string {
+	n, _ := strconv.Atoi(key) // keys are numbers
+	return map[pin]string{
+		fixedAddress: fmt.Sprintf(`private_ip = "10.9.0.%d"`, 10+n), otherAddress: fmt.Sprintf(`private_ip = "10.9.1.%d"`, 10+n), ownInterface: withInterface(n),
+	}[c.of(key).pin]
+}
+
+func (c config) pinsAny() bool { return c.named && (c.pin != "" || c.volumes) }
+
 // spec is equal for configurations that launch alike, type, subnet and root size aside.
 func (c config) spec() string {
 	extras := slices.DeleteFunc(slices.Clone(c.extras), func(name string) bool { return c.oddMember && strings.HasPrefix(name, "user_data") })
-	return strings.ReplaceAll(fmt.Sprint(c.ami, extras, c.oddMember), "_base64", "")
+	return strings.ReplaceAll(fmt.Sprint(c.ami, extras, c.oddMember, c.pin, c.rootType, c.oddMember && c.subnets[0] == "subnet-a"), "_base64", "")
 }
 
 func (c config) allowsType(name string) bool {
 	return name == c.instanceType || slices.Contains(c.fallbacks, name)
-}
-
-// arguments gives the HCL of each argument that can be unknown, those in blocks too.
-func (c config) arguments() map[string]string {
-	arguments := map[string]string{
-		"name": strconv.Quote(c.name), "ami": strconv.Quote(c.ami), "instance_type": strconv.Quote(c.instanceType),
-		"subnet_ids": hclList(c.subnets), "vpc_security_group_ids": hclList(c.groups), "target_group_arns": hclList(c.targets),
-		"tags": fmt.Sprintf("{ env = %q }", c.env), "volume_tags": fmt.Sprintf("{ env = %q }", c.env),
-		"replace_triggers": hclMap(c.triggers), "adopt_instance_ids": hclMap(c.adopt), "fallback_instance_types": hclList(c.fallbacks),
-		"resize_in_place": strconv.FormatBool(c.resize), "wait_for_status_checks": strconv.FormatBool(c.checks),
-		"remove_other_tags": strconv.FormatBool(!c.keepsOtherTags), "replace_outdated_members": strconv.FormatBool(!c.keepsOutdated),
-		"force_destroy": strconv.FormatBool(c.force), "max_terminations": c.guard, "min_instance_count": c.least, "source_dest_check": c.sourceDestCheck,
-		"rolling_update.max_surge": strconv.Itoa(c.surge), "rolling_update.max_unavailable": strconv.Itoa(c.unavailable),
-		"rolling_update.health_timeout": `"2m"`,
-	}
-	set := func(given bool, name, value string) {
-		if given {
-			arguments[name] = value
-		}
-	}
-	set(c.state != "", "instance_state", strconv.Quote(c.state))
-	set(c.keyTag, "member_tags", `{ seat = "seat-{key}" }`)
-	set(c.namesPort(), "target_ports", fmt.Sprintf("{ %q = %d }", group, c.port))
-	set(c.pause, "rolling_update.pause", `"20s"`)
-	set(c.rootGiB > 0, "root_block_device.volume_size", strconv.Itoa(c.rootGiB))
-	set(c.rootTag, "root_block_device.tags", `{ role = "root" }`)
-	set(c.has("availability_zone"), "subnet_ids", "")
-	set(c.has("availability_zone"), "subnet_id", `"subnet-a"`)
-	set(!c.named, "instance_count", strconv.Itoa(len(c.keys)))
-	set(c.named, "members", c.members())
-	for _, name := range c.extras {
-		value, isAttribute := strings.CutPrefix(launchExtras()[name].hcl, "= ")
-		set(isAttribute && !strings.Contains(value, "\n"), name, value)
-	}
-	maps.DeleteFunc(arguments, func(_, value string) bool { return value == "" })
-	return arguments
-}
-
-func (c config) members() string {
-	var members string
-	for _, key := range c.keys {
-		var own string
-		if odd := c.of(key); odd.oddMember {
-			own = fmt.Sprintf(`ami = %q, instance_type = %q, subnet_id = %q, user_data = "odd one", volume_tags = { odd = "yes" }`, odd.ami, odd.instanceType, odd.subnets[0])
-			if c.has("placement_group") {
-				own += ", placement_partition_number = 2"
-			}
-		}
-		members += fmt.Sprintf("%s = { tags = { Name = %[1]q }, %s }, ", key, own)
-	}
-	return "{ " + members + "}"
-}
-
-func (c config) lines() (lines []string) {
-	arguments, blocks := c.arguments(), map[string]string{}
-	for name, value := range arguments {
-		if slices.Contains(c.unknown, name) {
-			value = "later(" + value + ")"
-		}
-		if block, inner, nested := strings.Cut(name, "."); nested {
-			blocks[block] += inner + " = " + value + "\n"
-		} else {
-			lines = append(lines, name+" = "+value)
-		}
-	}
-	for _, name := range c.extras {
-		if name == rootDetails {
-			blocks["root_block_device"] += diskDetails
-		} else if arguments[name] == "" {
-			lines = append(lines, name+" "+launchExtras()[name].hcl)
-		}
-	}
-	if c.timeouts {
-		blocks["timeouts"] = "create = \"1h\"\nread = \"1h\"\nupdate = \"1h\"\ndelete = \"1h\"\n"
-	}
-	for name, body := range blocks {
-		lines = append(lines, name+" {\n"+body+"}")
-	}
-	return lines
-}
-
-func hclMap(entries map[string]string) string {
-	var text string
-	for key, value := range entries {
-		text += fmt.Sprintf("%s = %q, ", key, value)
-	}
-	return "{ " + text + "}"
-}
-
-func TestEveryArgumentIsDrawn(t *testing.T) {
-	excused := map[string]string{
-		"launch_template.id": "it names the same template as launch_template.name, and differs only on the wire",
-	}
-	w, d := newAccount(t, sim.Options{}, sim.Limits{}).workspace(), dice{rand.New(rand.NewPCG(1, 0))}
-	drawn := map[string]bool{}
-	for range 150 {
-		c := d.config()
-		for range 8 {
-			c = d.change(c)
-		}
-		w.configure(c.lines())
-		for argument, given := range w.Arguments(t.Context()) {
-			drawn[argument] = drawn[argument] || given
-		}
-	}
-	atLeast(t, "arguments in the schema", len(drawn), 43)
-	maps.DeleteFunc(drawn, func(_ string, given bool) bool { return given })
-	equal(t, "arguments that are never drawn", slices.Sorted(maps.Keys(drawn)), slices.Sorted(maps.Keys(excused)))
 }

@@ -41,6 +41,7 @@ func (d dice) cloud() sim.Options {
 		RefuseWhole: d.oneIn(2), FailureFreesToken: d.oneIn(2), ReplayReturnsDead: d.oneIn(2), PartialRegister: d.oneIn(2),
 		PartialStart: d.oneIn(2), DryRunSkipsImage: d.oneIn(2), StatusChecks: d.sometimes(10), VolumeGrowth: d.sometimes(10), Verbose: d.oneIn(10),
 		Forgets: pick(d, []time.Duration{time.Hour, 5 * time.Minute, 5 * time.Minute}), QuotaLag: d.sometimes(30),
+		Attaching: d.sometimes(5), ReleaseLag: d.sometimes(30), Optimizing: d.sometimes(30), DryRunSeesHolder: d.oneIn(2), InterfaceInUseIsInvalid: d.oneIn(2),
 		Seed: d.Uint64(),
 	}
 }

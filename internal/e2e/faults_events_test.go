@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"time"
@@ -22,10 +23,10 @@ func (s *simulation) drift() {
 		}
 		switch s.IntN(20) {
 		case 0:
-			s.Reclaim(id)
+			s.lose(s.Reclaim, id)
 			s.eventful = true
 		case 1:
-			s.Purge(id)
+			s.lose(s.Purge, id)
 			s.eventful = true
 		case 2:
 			s.Edit(id, func(i *sim.Instance) { i.Tags["env"] = "edited" })
@@ -39,6 +40,15 @@ func (s *simulation) drift() {
 			s.Edit(id, func(i *sim.Instance) { i.Tags["backup"] = "daily" })
 		case 6, 7, 8, 9:
 			s.registerTheirPort(id)
+		case 10:
+			s.Edit(id, func(i *sim.Instance) {
+				i.Set("Monitoring.Enabled", strconv.FormatBool(i.Setting("Monitoring.Enabled") != "true"))
+			})
+			s.mayDiffer = true
+		case 11, 12:
+			if holder, _ := s.Holder(s.want.volumeOf(key)); holder == id {
+				s.DetachByHand(s.want.volumeOf(key))
+			}
 		}
 	}
 }
@@ -50,7 +60,7 @@ func (s *simulation) upheaval() {
 		switch i := s.Instance(id); {
 		case !i.Live() || s.borrowed(id):
 		case dying && (s.want.least == "" || !s.oneIn(4)):
-			s.Reclaim(id)
+			s.lose(s.Reclaim, id)
 			s.eventful = true
 		case i.State() == "stopped" && s.oneIn(2):
 			s.StartByHand(id)
@@ -132,6 +142,10 @@ func (s *simulation) offer() {
 		i.Tags = map[string]string{"aws:autoscaling:groupName": "theirs"}
 	}
 	id := s.Put(i)
+	if holder, named := s.Holder(s.want.volumeOf(key)); named && holder == "" {
+		s.AttachByHand(s.want.volumeOf(key), id, "/dev/sdh")
+		s.mark(id, true)
+	}
 	s.offered, s.want.adopt, s.mayBeStopped[id], s.eventful = append(s.offered, id), map[string]string{key: id}, stopped, true
 	s.tell("offer %+v for %s", id, key)
 }
@@ -236,19 +250,31 @@ func (s *simulation) followAdvice(said string) {
 	case s.want.keepsOutdated && (strings.Contains(said, "different networks") || strings.Contains(said, "target group VPC")):
 		s.tell("replace the members that are in another VPC")
 		s.want.keepsOutdated, s.eventful = false, true
+	case strings.Contains(said, "VolumeModificationRateExceeded"):
+		s.tell("wait for a day")
+		time.Sleep(24 * time.Hour)
+	case strings.Contains(said, "Lift the protection"):
+		s.tell("lift the protections")
+		s.unprotect()
+	case s.want.keepsOutdated && strings.Contains(said, "Remove instance_state"):
+		s.tell("remove instance_state")
+		s.want.state = ""
 	case adoption:
 		s.tell("remove the adoption")
 		s.want.adopt = nil
 	case len(toImport) > 0 && len(s.Objects()) == 0:
 		id := toImport[len(toImport)-1][1]
 		s.tell("import %s: %v", id, s.take(s.workspace, id))
+	case s.want.pinsAny() && (strings.Contains(said, "give the member another") || strings.Contains(said, "Correct those members") || strings.Contains(said, "without its volumes")):
+		s.tell("name nothing")
+		s.want.pin, s.want.volumes, s.eventful = "", false, true
 	case strings.Contains(said, "create_before_destroy") && s.CreateBeforeDestroy || strings.Contains(said, "deposed") && len(s.Deposed) > 0:
 		s.want.name = fmt.Sprint("web-", len(s.story))
 		s.tell("change the name to %s", s.want.name)
 	default:
 		for _, match := range terminateAdvice.FindAllStringSubmatch(said, -1) {
 			s.tell("terminate %s", match[1])
-			s.Reclaim(slices.DeleteFunc(strings.Fields(match[1]), func(id string) bool { return !s.Instance(id).Live() })...)
+			s.lose(s.Reclaim, slices.DeleteFunc(strings.Fields(match[1]), func(id string) bool { return !s.Instance(id).Live() })...)
 		}
 		time.Sleep(caughtUp)
 	}
@@ -264,6 +290,13 @@ func (s *simulation) removeFormerNames() {
 		atMost(s.t, "imports to remove former names", tries, 8)
 		w := s.account.workspace()
 		equal(s.t, "errors of import", w.Import(s.t.Context(), left[0].Tags[tagID]).Errors, "")
+		s.unprotect()
 		w.destroy()
+	}
+}
+
+func (s *simulation) unprotect() {
+	for _, i := range s.ours() {
+		s.Edit(i.ID, func(i *sim.Instance) { i.Protected, i.StopProtected, s.unsure = false, false, true })
 	}
 }

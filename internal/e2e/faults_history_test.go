@@ -55,7 +55,7 @@ func (s *simulation) learn(c *command) {
 		finished := c.Errors == "" && !strings.Contains(c.Warnings, "not yet marked") || before.id == id && before.finished
 		s.shownIn[member] = shown{c.State.String("name"), id, finished}
 		s.adopted[member] = s.adopted[member] || c.batchSucceeded()
-		s.mayBeStopped[member] = s.mayBeStopped[member] || c.Errors == "" && strings.Contains(c.Warnings, "did not keep running")
+		s.mayBeStopped[member] = s.mayBeStopped[member] || c.batchSucceeded() && strings.Contains(c.Warnings, "did not keep running")
 	}
 }
 
@@ -85,7 +85,7 @@ func (s *simulation) nameOf(i *sim.Instance) string {
 // fits reports whether the instance is just what the configuration would launch for the key.
 func (s *simulation) fits(c config, key string, i *sim.Instance) bool {
 	launcher, want := s.launchedBy[i.Token], c.of(key)
-	return launcher != nil && launcher.want.of(key).spec() == want.spec() && i.AMI == want.ami && launcher.want.rootGiB == want.rootGiB &&
+	return launcher != nil && !s.updated && !s.mayDiffer && launcher.want.of(key).spec() == want.spec() && i.AMI == want.ami && launcher.want.rootGiB == want.rootGiB &&
 		i.Volumes[0].SizeGiB == cmp.Or(want.rootGiB, 8) && slices.Contains(want.subnets, i.Subnet) && want.allowsType(i.Type)
 }
 

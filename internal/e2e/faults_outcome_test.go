@@ -58,6 +58,10 @@ func (s *simulation) checkSuccessIsTrue(c *command) {
 		case !i.Live() && shortfall.MatchString(c.Warnings):
 			continue
 		case state == cmp.Or(c.want.state, "running"):
+			if want := c.want.of(key); c.reachedProvider() && c.trouble != stalePlan && !s.eventful {
+				s.checkUpdated(key, i, want)
+				equal(s.t, "the root of "+key+" is too small", i.Volumes[0].SizeGiB < want.rootGiB && !s.lenient && !slices.Contains(s.offered, id), false)
+			}
 		case i.Live() && state != "pending" && (warned || c.want.state == "" && s.mayBeStopped[id]):
 		default:
 			s.t.Fatalf("the apply succeeded, but member %s (%s) is %s", key, id, state)
@@ -160,7 +164,7 @@ func (s *simulation) checkShortageIsWorkedAround(c *command) {
 	if c.trouble == shortOfType && len(c.want.fallbacks) > 0 {
 		s.t.Fatal("it ran short, though the fallback types had room")
 	}
-	if empty := len(c.want.keys) - len(c.ids()); strings.Contains(c.Errors, "roll stopped") && empty < c.want.unavailable && !strings.Contains(c.Errors, "without a key") {
+	if empty := len(c.want.keys) - len(c.ids()); strings.Contains(c.Errors, "roll stopped") && empty < c.want.unavailable && !c.want.pinsAny() && !strings.Contains(c.Errors, "without a key") {
 		s.t.Fatalf("the roll stopped with %d slots empty, though max_unavailable is %d", empty, c.want.unavailable)
 	}
 	if !strings.Contains(c.Errors, "members exist") {

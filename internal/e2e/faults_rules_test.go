@@ -24,6 +24,7 @@ func (s *simulation) checkDeeds(c *command) {
 	s.checkNothingDoubled(c)
 	s.checkRivalIsSpared(c)
 	s.checkGuard(c)
+	s.checkNamed(c)
 	if c.rival == nil && c.trouble != groupMissing {
 		equal(s.t, "stopped or terminated before it had drained", c.undrained, nil)
 	}

@@ -1,14 +1,12 @@
 package e2e
 
 import (
-	"cmp"
 	"flag"
 	"fmt"
-	"maps"
 	"math/rand/v2"
+	"regexp"
 	"runtime"
 	"slices"
-	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -72,20 +70,20 @@ func simulate(t *testing.T, seed uint64) (calls []string) {
 				t.Log(strings.Join(calls, "\n"))
 			}
 		}()
-		// A quarter of the seeds are about the create, and the rest about what comes after one.
-		changes := pick(d, []int{0, 1, 1, 2})
-		if changes == 0 {
-			s.reach(d.config())
-		} else {
-			s.want = d.config()
-			s.tell("want %+v", s.want)
-			s.attempt(false, noFaults)
-			time.Sleep(caughtUp)
-		}
-		for range changes {
-			s.drift()
-			time.Sleep(caughtUp)
-			s.reach(d.change(s.want))
+		s.putNamed(mostNamed)
+		// A third of the seeds have a theme. Of the rest, a quarter are about the create, and the others about what comes after one.
+		switch changes := pick(d, []int{0, 1, 1, 2}); {
+		case seed%3 == 0:
+			s.play(themes()[seed/3%uint64(len(themes()))])
+		case changes == 0:
+			s.reach(d.config(), s.struggle)
+		default:
+			s.begin(d.config())
+			for range changes {
+				s.drift()
+				time.Sleep(caughtUp)
+				s.reach(d.change(s.want), s.struggle)
+			}
 		}
 		s.end()
 	})
@@ -107,19 +105,31 @@ type simulation struct {
 	// lenient is true once members may differ from the configuration in ways that no plan has to find:
 	// an import takes on trust what EC2 does not show, and replace_outdated_members can spare them.
 	lenient bool
-	story   []string
+	// left is the last plan's warning of settings that it leaves as they are, and mayDiffer is true once something has given cause for one.
+	left      string
+	mayDiffer bool
+	// updated is true once update_in_place has been on, under which an argument that is removed keeps its value.
+	updated bool
+	// unsure is true once something has happened to the protections that no refresh has to find.
+	unsure bool
+	story  []string
 }
 
 func (s *simulation) tell(format string, args ...any) {
 	s.story = append(s.story, time.Now().Format(time.TimeOnly)+" "+fmt.Sprintf(format, args...))
 }
 
-// reach applies a configuration until its plan is empty.
-func (s *simulation) reach(want config) {
-	s.was, s.want, s.eventful = s.want, want, slices.Contains(want.unknown, "name")
-	s.tell("want %+v", want)
-	entitled, withEvents := s.entitled(), s.oneIn(2)
-	onTheirPort := s.onTheirPort(entitled)
+// begin creates the batch without faults.
+func (s *simulation) begin(want config) {
+	s.want = want
+	s.tell("want %+v", s.want)
+	s.attempt(false, noFaults)
+	time.Sleep(caughtUp)
+}
+
+// struggle makes a few attempts under hardship, and perhaps the mistakes of a user in between.
+func (s *simulation) struggle() {
+	withEvents := s.oneIn(2)
 	if s.oneIn(6) {
 		s.offer()
 	}
@@ -134,6 +144,17 @@ func (s *simulation) reach(want config) {
 	if withEvents {
 		s.event()
 	}
+}
+
+var leftAsItIs = regexp.MustCompile(`^Batch "[^"]*": members differ from the configuration.*\n(- .*: left as it is.*\n)+\nTo rebuild.*\n$`)
+
+// reach applies a configuration, after some first attempts, until its plan is empty.
+func (s *simulation) reach(want config, firstAttempts func()) {
+	s.was, s.want, s.eventful = s.want, want, slices.Contains(want.unknown, "name")
+	s.tell("want %+v", want)
+	entitled := s.entitled()
+	onTheirPort := s.onTheirPort(entitled)
+	firstAttempts()
 	for tries := 0; ; tries++ {
 		atMost(s.t, "applies without faults", tries, 6)
 		outcome := s.attempt(false, noFaults)
@@ -141,7 +162,8 @@ func (s *simulation) reach(want config) {
 		s.want.unknown = nil
 		s.configure(s.want.lines())
 		plan := s.Plan(s.t.Context())
-		if plan.Action == tfcore.NoOp && plan.Outcome == (tfcore.Outcome{}) && len(s.Objects()) == 1 {
+		if plan.Action == tfcore.NoOp && plan.Errors == "" && (plan.Warnings == "" || leftAsItIs.MatchString(plan.Warnings)) && len(s.Objects()) == 1 {
+			s.left = plan.Warnings
 			break
 		}
 		s.followAdvice(outcome.Errors + plan.Errors + plan.Warnings)
@@ -152,62 +174,6 @@ func (s *simulation) reach(want config) {
 	if !s.eventful {
 		equal(s.t, "members replaced without cause", changedKeys(entitled, s.ids()), nil)
 	}
-}
-
-func (s *simulation) checkReached() {
-	s.holdsExactly(len(s.want.keys), s.ids(), s.others()...)
-	for key, id := range s.ids() {
-		i, want := s.Instance(id), s.want.of(key)
-		equal(s.t, "tags of "+key, []string{i.Tags["env"], i.Volumes[0].Tags["env"]}, []string{want.env, want.env})
-		equal(s.t, "the member is named by its key", i.Tags["Name"] == key, want.named)
-		equal(s.t, "the member has its seat's tag", !want.keyTag || i.Tags["seat"] == "seat-"+key, true)
-		equal(s.t, "the root volume has its tag", !want.rootTag || i.Volumes[0].Tags["role"] == "root", true)
-		equal(s.t, "someone else's tag is left", i.Tags["backup"] != "" && !want.keepsOtherTags && !want.has("launch_template"), false)
-		equal(s.t, "the member has its groups", len(want.groups) == 0 || slices.Equal(i.Groups, want.groups), true)
-		equal(s.t, "the source/destination check is wrong", want.sourceDestCheck == strconv.FormatBool(i.SourceDestCheckOff), false)
-		if want.state != "" || !s.mayBeStopped[id] {
-			equal(s.t, "state of "+key, i.State(), cmp.Or(want.state, "running"))
-		}
-		for _, group := range want.targets {
-			equal(s.t, key+" serves in "+group, s.serves(i, group) || i.State() == "stopped", true)
-		}
-		if want.keepsOutdated {
-			continue
-		}
-		equal(s.t, "image, type and subnet of "+key, fmt.Sprintln(i.AMI, want.allowsType(i.Type), slices.Contains(want.subnets, i.Subnet)), fmt.Sprintln(want.ami, true, true))
-		// The rest of an adopted instance is taken on trust.
-		if !slices.Contains(s.offered, id) {
-			atLeast(s.t, "root volume of "+key, i.Volumes[0].SizeGiB, want.rootGiB)
-			equal(s.t, "launch arguments of "+key, s.lenient || want.hasExtrasOf(i), true)
-		}
-	}
-}
-
-// entitled returns the members that the coming change gives no cause to replace.
-func (s *simulation) entitled() map[string]string {
-	members := s.ids()
-	maps.DeleteFunc(members, func(key, id string) bool {
-		i, trigger := s.Instance(id), s.want.triggers[key]
-		kept := s.want.keepsOutdated || !s.lenient && s.want.of(key).keeps(i, s.was.of(key))
-		return !i.Live() || !slices.Contains(s.want.keys, key) || !kept || trigger != "" && trigger != s.was.triggers[key]
-	})
-	return members
-}
-
-func (c config) hasExtrasOf(i *sim.Instance) bool {
-	wanted := map[string]bool{"UserData": c.oddMember}
-	for name, extra := range launchExtras() {
-		wanted[extra.parameter] = wanted[extra.parameter] || c.has(name)
-	}
-	delete(wanted, "")
-	maps.DeleteFunc(wanted, func(parameter string, given bool) bool { return i.Request.Has(parameter) == given })
-	return len(wanted) == 0
-}
-
-// keeps reports whether a member of the earlier configuration stays, resized if need be.
-func (c config) keeps(i *sim.Instance, was config) bool {
-	return c.spec() == was.spec() && slices.Contains(c.subnets, i.Subnet) &&
-		(c.allowsType(i.Type) && c.rootGiB == was.rootGiB || c.resize && !i.Spot() && c.rootGiB >= was.rootGiB)
 }
 
 func (s *simulation) end() {

@@ -20,18 +20,22 @@ type hardship struct {
 type trouble string
 
 const (
-	quota         trouble = "a quota"
-	shortOfType   trouble = "a shortage of the first type"
-	unhealthy     trouble = "what boots is unhealthy"
-	poweringOff   trouble = "what boots powers off"
-	slowCapacity  trouble = "starts lack capacity for a while"
-	turnsSick     trouble = "one member turns unhealthy"
-	oneRefused    trouble = "calls for one member are refused"
-	oneProtected  trouble = "one member is protected"
-	taggingDenied trouble = "CreateTags is denied"
-	groupMissing  trouble = "the target group is missing"
-	stalePlan     trouble = "things change after the plan"
-	rivalApply    trouble = "a rival applies too"
+	quota           trouble = "a quota"
+	shortOfType     trouble = "a shortage of the first type"
+	unhealthy       trouble = "what boots is unhealthy"
+	poweringOff     trouble = "what boots powers off"
+	slowCapacity    trouble = "starts lack capacity for a while"
+	turnsSick       trouble = "one member turns unhealthy"
+	oneRefused      trouble = "calls for one member are refused"
+	oneProtected    trouble = "one member is protected"
+	taggingDenied   trouble = "CreateTags is denied"
+	groupMissing    trouble = "the target group is missing"
+	emptySlot       trouble = "a member has died, and the quota has no room for another"
+	oneUnmodifiable trouble = "modifications of one volume fail"
+	stillMounted    trouble = "one volume is not unmounted"
+	marked          trouble = "what the members name is marked to be deleted"
+	stalePlan       trouble = "things change after the plan"
+	rivalApply      trouble = "a rival applies too"
 )
 
 var noFaults hardship
@@ -55,6 +59,8 @@ func (s *simulation) hardship() hardship {
 	favour(s.want.least != "", quota)
 	favour(len(s.want.adopt) > 0, groupMissing, unhealthy)
 	favour(s.State == nil, rivalApply)
+	favour(s.want.volumes != s.was.volumes || s.want.swapped != s.was.swapped, stillMounted)
+	favour(s.want.rootGiB != s.was.rootGiB || s.want.rootType != s.was.rootType, oneUnmodifiable)
 	switch s.IntN(3) {
 	case 0:
 		return hardship{noisy: true}
@@ -103,7 +109,21 @@ func (s *simulation) afflict(c *command) (faults func(sim.Call) sim.Fault, relie
 		faults = refusing(refused("UnauthorizedOperation", "You may not tag."), func(call sim.Call) bool { return call.Action == "CreateTags" })
 	case c.trouble == groupMissing:
 		s.Hide(group, time.Hour)
+	case c.trouble == stillMounted:
+		s.EditVolume(volumeID(0), func(v *sim.Volume) { v.Mounted = true })
 	case victim == "":
+	case c.trouble == emptySlot:
+		s.lose(s.Reclaim, victim)
+		s.eventful = true
+		time.Sleep(caughtUp)
+		room := len(s.Live())
+		s.Configure(func(o *sim.Options) { o.VCPUQuota = 2 * room })
+	case c.trouble == marked:
+		for _, id := range members {
+			s.mark(id, true)
+		}
+	case c.trouble == oneUnmodifiable:
+		s.Edit(victim, func(i *sim.Instance) { i.Volumes[0].Unmodifiable = true })
 	case c.trouble == turnsSick:
 		from := time.Now().Add(s.sometimes(60))
 		s.Configure(func(o *sim.Options) {
@@ -113,7 +133,8 @@ func (s *simulation) afflict(c *command) (faults func(sim.Call) sim.Fault, relie
 		s.Edit(victim, func(i *sim.Instance) { i.StopProtected, i.Protected = !s.oneIn(3), s.oneIn(2) })
 	case c.trouble == oneRefused:
 		ids := []string{victim, s.Instance(victim).Volumes[0].ID}
-		actions := s.some("CreateTags", "DeleteTags", "TerminateInstances", "StopInstances", "StartInstances", "ModifyInstanceAttribute", "ModifyVolume", "DeregisterTargets")
+		actions := s.some("CreateTags", "DeleteTags", "TerminateInstances", "StopInstances", "StartInstances", "ModifyInstanceAttribute", "ModifyVolume", "DeregisterTargets",
+			"MonitorInstances", "ModifyInstanceMetadataOptions", "AssociateIamInstanceProfile", "AttachVolume")
 		code := pick(s.dice, []string{"UnauthorizedOperation", "TagLimitExceeded", "NobodyKnowsThisCode"})
 		faults = refusing(refused(code, pick(s.dice, []string{"Not this one.", "Not " + victim + "."})), func(call sim.Call) bool {
 			return slices.Contains(actions, call.Action) && call.Names(ids...)
@@ -123,8 +144,13 @@ func (s *simulation) afflict(c *command) (faults func(sim.Call) sim.Fault, relie
 		s.Configure(func(o *sim.Options) { o.VCPUQuota, o.Unhealthy, o.PowersOff = 0, nil, nil })
 		s.LiftShortages()
 		s.Hide(group, 0)
+		s.EditVolume(volumeID(0), func(v *sim.Volume) { v.Mounted = false })
 		if c.victim != "" {
-			s.Edit(c.victim, func(i *sim.Instance) { i.StopProtected, i.Protected = false, false })
+			s.Edit(c.victim, func(i *sim.Instance) {
+				if i.Volumes[0].Unmodifiable = false; c.trouble == oneProtected {
+					i.StopProtected, i.Protected = false, false
+				}
+			})
 		}
 	}
 }

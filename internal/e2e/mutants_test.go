@@ -61,6 +61,13 @@ func mutants() []mutant {
 		before("a member is parked during its first boot", "diff/power.go", "return m.Fresh && !m.Off()", "return m.Fresh && !m.Off() && !m.ChecksPassed && r.batch.WaitForChecks"),
 		not("a stop erases local disks without a word", "explain/plan.go", "len(losing) > 0"),
 		not("force_destroy does not lift stop protection", "reconcile/setbacks.go", "lifts(fleet.ErrStopProtected, fleet.GuardStop)"),
+		before("a change counts as made before a read shows it", "reconcile/setbacks.go", "s.deferred, s.unshown[e.Resource] =", "continue"),
+		or("drift replaces a member", "diff/settings.go", "d.Edited && !m.Borrowed()"),
+		before("a marked volume is deleted with its instance", "awsapi/instance.go", "return volumes\n", "for _, v := range volumes {\nv.Keep = v.Keep || v.Device == \"/dev/sdh\"\n}"),
+		before("members with volumes all go at once", "diff/roll.go", "most = max(most, 1)", "most += 3 * len(p.Slot.Attachments)"),
+		or("a member without its volume counts as available", "diff/roll.go", "len(k.Slot.Lacks(&k.Member.Instance)) == 0"),
+		{"a detach is forced", "awsapi/write.go", "&ec2.DetachVolumeInput{", "&ec2.DetachVolumeInput{Force: optional(MUTANT), "},
+		not("a volume is not attached", "diff/named.go", "!p.replace && !leaving[device]"),
 	}
 }
 

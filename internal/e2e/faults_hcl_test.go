@@ -1,0 +1,134 @@
+package e2e
+
+import (
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/sim"
+)
+
+// arguments gives the HCL of each argument that can be unknown, those in blocks too.
+func (c config) arguments() map[string]string {
+	arguments := map[string]string{
+		"name": strconv.Quote(c.name), "ami": strconv.Quote(c.ami), "instance_type": strconv.Quote(c.instanceType),
+		"subnet_ids": hclList(c.subnets), "vpc_security_group_ids": hclList(c.groups), "target_group_arns": hclList(c.targets),
+		"tags": fmt.Sprintf("{ env = %q }", c.env), "volume_tags": fmt.Sprintf("{ env = %q }", c.env),
+		"replace_triggers": hclMap(c.triggers), "adopt_instance_ids": hclMap(c.adopt), "fallback_instance_types": hclList(c.fallbacks),
+		"resize_in_place": strconv.FormatBool(c.resize), "wait_for_status_checks": strconv.FormatBool(c.checks),
+		"remove_other_tags": strconv.FormatBool(!c.keepsOtherTags), "replace_outdated_members": strconv.FormatBool(!c.keepsOutdated),
+		"force_destroy": strconv.FormatBool(c.force), "max_terminations": c.guard, "min_instance_count": c.least, "source_dest_check": c.sourceDestCheck,
+		"rolling_update.max_surge": strconv.Itoa(c.surge), "rolling_update.max_unavailable": strconv.Itoa(c.unavailable),
+		"update_in_place": strconv.FormatBool(c.updates), "disable_api_termination": c.protection, "disable_api_stop": c.protection,
+		"rolling_update.health_timeout": `"2m"`,
+	}
+	set := func(given bool, name, value string) {
+		if given {
+			arguments[name] = value
+		}
+	}
+	set(c.state != "", "instance_state", strconv.Quote(c.state))
+	set(c.keyTag, "member_tags", `{ seat = "seat-{key}" }`)
+	set(c.namesPort(), "target_ports", fmt.Sprintf("{ %q = %d }", group, c.port))
+	set(c.pause, "rolling_update.pause", `"20s"`)
+	set(c.rootGiB > 0, "root_block_device.volume_size", strconv.Itoa(c.rootGiB))
+	set(c.rootType != "", "root_block_device.volume_type", strconv.Quote(c.rootType))
+	set(c.protection == "true", "instance_initiated_shutdown_behavior", `"stop"`)
+	set(c.rootTag, "root_block_device.tags", `{ role = "root" }`)
+	set(c.has("availability_zone"), "subnet_ids", "")
+	set(c.has("availability_zone"), "subnet_id", `"subnet-a"`)
+	set(!c.named, "instance_count", strconv.Itoa(len(c.keys)))
+	set(c.named, "members", c.members())
+	for _, name := range c.extras {
+		value, isAttribute := strings.CutPrefix(launchExtras()[name].hcl, "= ")
+		set(isAttribute && !strings.Contains(value, "\n"), name, value)
+	}
+	maps.DeleteFunc(arguments, func(_, value string) bool { return value == "" })
+	return arguments
+}
+
+func (c config) members() string {
+	var members string
+	for _, key := range c.keys {
+		var own string
+		if odd := c.of(key); odd.oddMember {
+			own = fmt.Sprintf(`ami = %q, instance_type = %q, subnet_id = %q, user_data = "odd one", volume_tags = { odd = "yes" }`, odd.ami, odd.instanceType, odd.subnets[0])
+			if c.has("placement_group") {
+				own += ", placement_partition_number = 2"
+			}
+			if own += `, iam_instance_profile = "odd", vpc_security_group_ids = ` + hclList(odd.groups); odd.subnets[0] == "subnet-a" {
+				own += `, availability_zone = "sim-1a"`
+			}
+		}
+		if pin, volume := c.pinOf(key), c.volumeOf(key); volume != "" {
+			own = fmt.Sprintf(`subnet_id = "subnet-a", volume_attachments = { "/dev/sdh" = %q }, %s`, volume, pin)
+		} else if pin != "" {
+			own = `subnet_id = "subnet-a", ` + pin
+		}
+		members += fmt.Sprintf("%s = { tags = { Name = %[1]q }, %s }, ", key, own)
+	}
+	return "{ " + members + "}"
+}
+
+func (c config) lines() (lines []string) {
+	arguments, blocks := c.arguments(), map[string]string{}
+	for name, value := range arguments {
+		if slices.Contains(c.unknown, name) {
+			value = "later(" + value + ")"
+		}
+		if block, inner, nested := strings.Cut(name, "."); nested {
+			blocks[block] += inner + " = " + value + "\n"
+		} else {
+			lines = append(lines, name+" = "+value)
+		}
+	}
+	for _, name := range c.extras {
+		if name == rootDetails {
+			blocks["root_block_device"] += diskDetails
+		} else if arguments[name] == "" {
+			lines = append(lines, name+" "+launchExtras()[name].hcl)
+		}
+	}
+	if c.timeouts {
+		blocks["timeouts"] = "create = \"1h\"\nread = \"1h\"\nupdate = \"1h\"\ndelete = \"1h\"\n"
+	}
+	for name, body := range blocks {
+		lines = append(lines, name+" {\n"+body+"}")
+	}
+	return lines
+}
+
+func hclMap(entries map[string]string) string {
+	var text string
+	for key, value := range entries {
+		text += fmt.Sprintf("%s = %q, ", key, value)
+	}
+	return "{ " + text + "}"
+}
+
+func TestEveryArgumentIsDrawn(t *testing.T) {
+	excused := map[string]string{
+		"launch_template.id": "it names the same template as launch_template.name, and differs only on the wire",
+
+		"capacity_reservation_specification.capacity_reservation_target.capacity_reservation_resource_group_arn": "it conflicts with the reservation's ID, and differs from it only on the wire",
+	}
+	w, d := newAccount(t, sim.Options{}, sim.Limits{}).workspace(), dice{rand.New(rand.NewPCG(1, 0))}
+	drawn := map[string]bool{}
+	for range 150 {
+		c := d.config()
+		for range 8 {
+			c = d.change(c)
+		}
+		w.configure(c.lines())
+		for argument, given := range w.Arguments(t.Context()) {
+			drawn[argument] = drawn[argument] || given
+		}
+	}
+	atLeast(t, "arguments in the schema", len(drawn), 43)
+	maps.DeleteFunc(drawn, func(_ string, given bool) bool { return given })
+	equal(t, "arguments that are never drawn", slices.Sorted(maps.Keys(drawn)), slices.Sorted(maps.Keys(excused)))
+}

@@ -1,0 +1,65 @@
+package e2e
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/sim"
+)
+
+// checkNamed holds after every command, a killed one too.
+func (s *simulation) checkNamed(c *command) {
+	s.holders(mostNamed, interfaceID)
+	s.holders(mostNamed, volumeID)
+	for _, call := range c.calls.Of("AttachVolume", "DetachVolume") {
+		id, volume := call.Params.Get("InstanceId"), call.Params.Get("VolumeId")
+		equal(s.t, "a detach is forced, or names no instance", call.Params.Has("Force") || id == "", false)
+		if call.Action == "DetachVolume" && (slices.Contains(s.foreign, id) || s.borrowed(id)) {
+			s.t.Fatalf("it took %s from %s, which is not the batch's", volume, id)
+		}
+		for key, member := range c.ids() {
+			if own := c.want.volumeOf(key) == volume; member == id && c.Errors != "killed" && own != (call.Action == "AttachVolume") {
+				s.t.Fatalf("%s of %s for member %s (%s), whose own is %q", call.Action, volume, key, id, c.want.volumeOf(key))
+			}
+		}
+	}
+}
+
+// checkUpdated is for a member that an apply has left as configured.
+func (s *simulation) checkUpdated(key string, i *sim.Instance, want config) {
+	if volume := want.volumeOf(key); volume != "" {
+		holder, _ := s.Holder(volume)
+		equal(s.t, "the holder of the volume of "+key, holder, i.ID)
+	}
+	if !want.updates {
+		return
+	}
+	for _, name := range updatable {
+		if parameter := launchExtras()[name].parameter; want.has(name) && parameter != "" && (i.Setting(parameter) == "" || i.Setting(parameter) == "false") {
+			s.t.Fatalf("member %s (%s) lacks its %s", key, i.ID, name)
+		}
+	}
+	if want.rootType != "" {
+		equal(s.t, "root volume type of "+key, cmp.Or(i.Volumes[0].Setting("VolumeType"), "gp3"), want.rootType)
+	}
+}
+
+// mark sets what a member names to be deleted with it, or no longer.
+func (s *simulation) mark(id string, marked bool) {
+	s.Edit(id, func(i *sim.Instance) {
+		i.DeletesInterface = marked && i.Interface != ""
+		for _, v := range i.Volumes {
+			if v.Zone != "" {
+				v.DeleteOnTermination = marked
+			}
+		}
+	})
+}
+
+// lose ends instances behind the provider's back. That it deletes what is marked would be no fault of the provider's.
+func (s *simulation) lose(end func(...string), ids ...string) {
+	for _, id := range ids {
+		s.mark(id, false)
+	}
+	end(ids...)
+}
