@@ -88,6 +88,7 @@ func TestLaunchSpecReachesTheWire(t *testing.T) {
 			[]string{"throttlesafe:batch", "throttlesafe:id", "throttlesafe:pending", "throttlesafe:spec"})
 		equal(t, "instances", w.ids(), map[string]string{"0": w.Live()[0].ID, "1": w.Live()[1].ID})
 		equal(t, "public addresses", w.State.Strings("public_ips"), map[string]string{"0": "198.18.0.4", "1": "198.18.0.5"})
+		equal(t, "public names", w.State.Strings("public_dns_names"), map[string]string{"0": "ec2-198-18-0-4.example", "1": "ec2-198-18-0-5.example"})
 		equal(t, "private addresses", w.State.Strings("private_ips"), map[string]string{"0": "10.0.0.4", "1": "10.0.0.5"})
 		says(t, w.Log()[0].UserAgent, "terraform-provider-throttlesafe/1.2.3")
 		w.finish(2)

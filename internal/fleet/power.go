@@ -22,7 +22,7 @@ func (m *Member) MidResize() bool { return m.Tags[TagResizing] != "" }
 func (m *Member) Resized() bool { return m.WasRetyped || m.MidResize() }
 
 func (m *Member) noteStopped(now time.Time) {
-	m.State, m.PublicIP, m.Phase, m.switched, m.Drained = Stopping, "", StopSent, now, nil
+	m.State, m.PublicIP, m.PublicDNS, m.Phase, m.switched, m.Drained = Stopping, "", "", StopSent, now, nil
 }
 
 func (m *Member) noteStarted(now time.Time) {
@@ -40,7 +40,7 @@ func (m *Member) keepPowerWrites(was, listed *Instance, now time.Time) {
 		m.switched = time.Time{}
 	}
 	if m.Off() != was.Off() && now.Sub(m.switched) < ListingLag {
-		m.State, m.PublicIP = was.State, was.PublicIP
+		m.State, m.PublicIP, m.PublicDNS = was.State, was.PublicIP, was.PublicDNS
 	}
 }
 

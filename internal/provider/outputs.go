@@ -33,6 +33,7 @@ func memberOutputs() []memberOutput {
 		{func(p *perMember) *textByKey { return &p.PublicIPs }, func(m *fleet.Member) string { return m.PublicIP }},
 		{func(p *perMember) *textByKey { return &p.Zones }, func(m *fleet.Member) string { return m.Zone }},
 		{func(p *perMember) *textByKey { return &p.PrivateDNS }, func(m *fleet.Member) string { return m.PrivateDNS }},
+		{func(p *perMember) *textByKey { return &p.PublicDNS }, func(m *fleet.Member) string { return m.PublicDNS }},
 	}
 }
 
@@ -123,7 +124,7 @@ func (p *planning) planOutputs(c *diff.Changes) {
 	}
 	for _, slot := range b.Slots {
 		if switched[slot.Key] || stateUnknown || resizeUnknown || b.ResizeInPlace && slot.SpecUnknown {
-			planned.PublicIPs.is[slot.Key] = value[string]{unknown: true}
+			planned.leavePublicAddressOpen(slot.Key)
 		}
 	}
 	for _, slot := range slices.Concat(c.Launch, fleet.Each(c.Replace, func(r diff.Replacement) *fleet.Slot { return r.Slot })) {
@@ -145,7 +146,7 @@ func (p *planning) planOutputs(c *diff.Changes) {
 		}
 	}
 	if p.creating() && len(c.Adopt) == 0 {
-		planned.Zones.unknown, planned.PrivateDNS.unknown = true, true
+		planned.Zones.unknown, planned.PrivateDNS.unknown, planned.PublicDNS.unknown = true, true, true
 	}
 }
 
@@ -162,9 +163,13 @@ func (p *planning) planAdoptedOutputs(slots []*fleet.Slot, adoptees []*fleet.Mem
 		}
 		settled := m.State == cmp.Or(p.Batch.State, m.State) && (m.State == fleet.Running || m.State == fleet.Stopped)
 		if !settled || m.MidResize() || p.args.unknown.within("instance_state") {
-			planned.PublicIPs.is[slot.Key] = value[string]{unknown: true}
+			planned.leavePublicAddressOpen(slot.Key)
 		}
 	}
+}
+
+func (p *perMember) leavePublicAddressOpen(key string) {
+	p.PublicIPs.is[key], p.PublicDNS.is[key] = value[string]{unknown: true}, value[string]{unknown: true}
 }
 
 // addLaterOutputs gives state from before an output existed its keys, so that the plan shows no change.

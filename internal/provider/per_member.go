@@ -29,12 +29,13 @@ type perMember struct {
 	PublicIPs   textByKey `json:"public_ips"`
 	Zones       textByKey `json:"availability_zones"`
 	PrivateDNS  textByKey `json:"private_dns_names"`
+	PublicDNS   textByKey `json:"public_dns_names"`
 }
 
 func (p *perMember) attributes() map[string]wireValue {
 	return map[string]wireValue{
 		"members": &p.Members, "member_keys": &p.Keys, "instance_ids": &p.InstanceIDs, "private_ips": &p.PrivateIPs,
-		"public_ips": &p.PublicIPs, "availability_zones": &p.Zones, "private_dns_names": &p.PrivateDNS,
+		"public_ips": &p.PublicIPs, "availability_zones": &p.Zones, "private_dns_names": &p.PrivateDNS, "public_dns_names": &p.PublicDNS,
 	}
 }
 

@@ -68,7 +68,7 @@ func (r *instanceBatch) loadRecord(ctx context.Context, state tfsdk.State, priva
 	// What the outputs hold is not stored twice.
 	for _, m := range record.Members {
 		if m.Zone = record.Zones[m.Subnet]; prior.InstanceIDs.is[m.Key()].is == m.ID {
-			m.PrivateDNS = prior.PrivateDNS.is[m.Key()].is
+			m.PrivateDNS, m.PublicDNS = prior.PrivateDNS.is[m.Key()].is, prior.PublicDNS.is[m.Key()].is
 		}
 	}
 	values := entries(state.Raw)

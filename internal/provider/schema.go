@@ -136,6 +136,7 @@ func outputs() attributes {
 			MarkdownDescription: "The keys in natural order, 2 before 10. Known at plan time."},
 		"availability_zones": outputMap("Zone by member key. That of a member with one possible subnet stays known while the member is replaced."),
 		"private_dns_names":  outputMap("Private DNS name by member key."),
+		"public_dns_names":   outputMap("Public DNS name by member key; null where there is none."),
 		"instance_ids":       outputMap("Instance ID by member key; null for an empty slot. The keys are known at plan time."),
 		"private_ips":        outputMap("Private IPv4 address by member key."),
 		"public_ips":         outputMap("Public IPv4 address by member key; null where there is none."),
