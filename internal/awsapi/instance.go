@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/aws/arn"
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
 
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/fleet"
@@ -53,6 +54,7 @@ func fromInstance(in *types.Instance, account *string) *fleet.Instance {
 		i.Interface = fleet.Interface{
 			ID: aws.ToString(primary.NetworkInterfaceId), Attachment: aws.ToString(a.AttachmentId),
 			Keep: !aws.ToBool(a.DeleteOnTermination), HasCompany: len(in.NetworkInterfaces) > 1,
+			IPv6Addresses: fleet.Each(primary.Ipv6Addresses, func(a types.InstanceIpv6Address) string { return aws.ToString(a.Ipv6Address) }),
 		}
 	}
 	i.Shown = shownBy(in, &primary, i)
@@ -109,4 +111,17 @@ func fromVolume(v *types.Volume) fleet.Volume {
 		d.Throughput = aws.ToInt32(v.Throughput)
 	}
 	return fleet.Volume{ID: aws.ToString(v.VolumeId), Disk: d, Tags: fromTags(v.Tags)}
+}
+
+// InstanceARN spells an instance's ARN, which no listing gives. The SDK does not export its table of partitions.
+func InstanceARN(region string, i *fleet.Instance) string {
+	partition := "aws"
+	for prefix, name := range map[string]string{
+		"cn-": "aws-cn", "us-gov-": "aws-us-gov", "us-iso-": "aws-iso", "us-isob-": "aws-iso-b", "eu-isoe-": "aws-iso-e", "us-isof-": "aws-iso-f", "eusc-": "aws-eusc",
+	} {
+		if strings.HasPrefix(region, prefix) {
+			partition = name
+		}
+	}
+	return arn.ARN{Partition: partition, Service: "ec2", Region: region, AccountID: i.Account, Resource: "instance/" + i.ID}.String()
 }

@@ -106,6 +106,11 @@ func ImportFailed(err error) (detail string) {
 	return detail
 }
 
+// DataSourceFailed is LookupFailed for the data source.
+func DataSourceFailed(err error) (detail string) {
+	return LookupFailed(err) + when(errors.Is(err, reconcile.ErrNotFound), " If the batch may have no members, set allow_empty = true.")
+}
+
 // LookupFailed words an error that has changed nothing.
 func LookupFailed(err error) (detail string) {
 	return paragraphs(Describe(err), "Nothing was changed.", cmp.Or(generalAdvice(err), "Correct the cause, then try again."))

@@ -56,6 +56,7 @@ type Instance struct {
 // Interface is an instance's primary network interface.
 type Interface struct {
 	ID, Attachment string
+	IPv6Addresses  []string
 	Keep           bool // outlives the instance
 	HasCompany     bool // the instance has others
 }
