@@ -7,7 +7,9 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/credentials/stscreds"
 	"github.com/aws/aws-sdk-go-v2/service/sts"
+	"github.com/aws/aws-sdk-go-v2/service/sts/types"
 
+	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/fleet"
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/retry"
 )
 
@@ -15,6 +17,10 @@ import (
 type Role struct {
 	ARN, SessionName, ExternalID string
 	Duration                     time.Duration
+	// The rest are not for a web identity.
+	SourceIdentity, Policy        string
+	PolicyARNs, TransitiveTagKeys []string
+	Tags                          fleet.Tags
 }
 
 // WebIdentity is the assume_role_with_web_identity block.
@@ -34,6 +40,13 @@ func (w WebIdentity) GetIdentityToken() ([]byte, error) {
 func (c *Client) assume(role Role, with *aws.CredentialsCache) *aws.CredentialsCache {
 	return aws.NewCredentialsCache(stscreds.NewAssumeRoleProvider(roleAssumer{c, with}, role.ARN, func(o *stscreds.AssumeRoleOptions) {
 		o.RoleSessionName, o.ExternalID, o.Duration = role.SessionName, optional(role.ExternalID), role.Duration
+		o.SourceIdentity, o.Policy, o.TransitiveTagKeys = optional(role.SourceIdentity), optional(role.Policy), role.TransitiveTagKeys
+		for _, policy := range role.PolicyARNs {
+			o.PolicyARNs = append(o.PolicyARNs, types.PolicyDescriptorType{Arn: &policy})
+		}
+		for _, key := range role.Tags.Keys() {
+			o.Tags = append(o.Tags, types.Tag{Key: &key, Value: new(role.Tags[key])})
+		}
 	}))
 }
 

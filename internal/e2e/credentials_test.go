@@ -268,3 +268,35 @@ func TestAWrongClockIsCorrected(t *testing.T) {
 		})
 	}
 }
+
+func TestForbiddenAccountIDs(t *testing.T) {
+	virtually(t, sim.Options{}, func(t *testing.T, w *workspace) {
+		w.Provider = `forbidden_account_ids = ["` + sim.Account + `"]`
+		says(t, w.applyFails(count(1)), "which is in forbidden_account_ids")
+		w.Provider += "\n" + `allowed_account_ids = ["1"]`
+		says(t, w.applyFails(), "conflict")
+		equal(t, "instances", len(w.Instances()), 0)
+		w.Provider = `forbidden_account_ids = ["222222222222"]`
+		w.apply()
+	})
+}
+
+func TestARolesSessionOptionsReachSTS(t *testing.T) {
+	virtually(t, sim.Options{}, func(t *testing.T, w *workspace) {
+		w.Provider = `assume_role {
+			role_arn            = "` + deployRole + `"
+			source_identity     = "ci"
+			policy              = "{}"
+			policy_arns         = ["arn:aws:iam::aws:policy/A"]
+			tags                = { team = "基盤" }
+			transitive_tag_keys = ["team"]
+		}`
+		w.apply(count(1))
+		sent := w.Log().Of("AssumeRole")[0].Params
+		for parameter, want := range map[string]string{
+			"SourceIdentity": "ci", "Policy": "{}", "PolicyArns.member.1.arn": "arn:aws:iam::aws:policy/A", "Tags.member.1.Value": "基盤", "TransitiveTagKeys.member.1": "team",
+		} {
+			equal(t, parameter, sent.Get(parameter), want)
+		}
+	})
+}

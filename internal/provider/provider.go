@@ -139,25 +139,24 @@ func (p *throttlesafe) Configure(ctx context.Context, req provider.ConfigureRequ
 	case err != nil:
 		resp.Diagnostics.AddError("Cannot read the AWS configuration", fmt.Sprintf(
 			"%s.\n\nNothing was changed. Check profile, shared_config_files, shared_credentials_files and the AWS_* environment variables.", err))
-	case !unknown.within("allowed_account_ids"):
-		checkAccount(ctx, client, toStrings(m.AllowedAccountIDs), &resp.Diagnostics)
+	case len(toStrings(m.ForbiddenAccountIDs)) > 0:
+		checkAccount(ctx, client, "forbidden_account_ids", toStrings(m.ForbiddenAccountIDs), &resp.Diagnostics)
+	case !unknown.within("allowed_account_ids") && len(toStrings(m.AllowedAccountIDs)) > 0:
+		checkAccount(ctx, client, "allowed_account_ids", toStrings(m.AllowedAccountIDs), &resp.Diagnostics)
 	}
 	if a.client = client; client != nil {
 		a.region = client.Region()
 	}
 }
 
-func checkAccount(ctx context.Context, client *awsapi.Client, allowed []string, diags *diag.Diagnostics) {
-	if len(allowed) == 0 {
-		return
-	}
+func checkAccount(ctx context.Context, client *awsapi.Client, argument string, accounts []string, diags *diag.Diagnostics) {
 	id, err := client.Session().AccountID(ctx)
-	switch {
+	switch listed := slices.Contains(accounts, id); {
 	case err != nil:
-		diags.AddAttributeError(path.Root("allowed_account_ids"), "Cannot tell which AWS account this is", explain.LookupFailed(fmt.Errorf("asking STS: %w", err)))
-	case !slices.Contains(allowed, id):
-		diags.AddAttributeError(path.Root("allowed_account_ids"), "AWS account not allowed", fmt.Sprintf(
-			"The credentials are for account %s, which is not in allowed_account_ids. Nothing was changed. Use other credentials, or add the account.", id))
+		diags.AddAttributeError(path.Root(argument), "Cannot tell which AWS account this is", explain.LookupFailed(fmt.Errorf("asking STS: %w", err)))
+	case listed == (argument == "forbidden_account_ids"):
+		diags.AddAttributeError(path.Root(argument), "AWS account not allowed", fmt.Sprintf(
+			"The credentials are for account %s, which is %sin %s. Nothing was changed. Use other credentials, or change that list.", id, map[bool]string{false: "not "}[listed], argument))
 	}
 }
 

@@ -2,6 +2,7 @@ package provider
 
 import (
 	"cmp"
+	"encoding/json"
 	"maps"
 	"os"
 	"slices"
@@ -18,22 +19,23 @@ import (
 )
 
 type providerModel struct {
-	Region            types.String               `tfsdk:"region"`
-	Profile           types.String               `tfsdk:"profile"`
-	ConfigFiles       []types.String             `tfsdk:"shared_config_files"`
-	CredentialsFiles  []types.String             `tfsdk:"shared_credentials_files"`
-	AccessKey         types.String               `tfsdk:"access_key"`
-	SecretKey         types.String               `tfsdk:"secret_key"`
-	Token             types.String               `tfsdk:"token"`
-	AllowedAccountIDs []types.String             `tfsdk:"allowed_account_ids"`
-	RateShare         types.Float64              `tfsdk:"rate_share"`
-	RateLimits        map[string]*rateLimitModel `tfsdk:"rate_limits"`
-	AssumeRole        []assumeRoleModel          `tfsdk:"assume_role"`
-	WebIdentity       []webIdentityModel         `tfsdk:"assume_role_with_web_identity"`
-	Endpoints         []endpointsModel           `tfsdk:"endpoints"`
-	DefaultTags       []defaultTagsModel         `tfsdk:"default_tags"`
-	IgnoreTags        []ignoreTagsModel          `tfsdk:"ignore_tags"`
-	Retry             []retryModel               `tfsdk:"retry"`
+	Region              types.String               `tfsdk:"region"`
+	Profile             types.String               `tfsdk:"profile"`
+	ConfigFiles         []types.String             `tfsdk:"shared_config_files"`
+	CredentialsFiles    []types.String             `tfsdk:"shared_credentials_files"`
+	AccessKey           types.String               `tfsdk:"access_key"`
+	SecretKey           types.String               `tfsdk:"secret_key"`
+	Token               types.String               `tfsdk:"token"`
+	AllowedAccountIDs   []types.String             `tfsdk:"allowed_account_ids"`
+	ForbiddenAccountIDs []types.String             `tfsdk:"forbidden_account_ids"`
+	RateShare           types.Float64              `tfsdk:"rate_share"`
+	RateLimits          map[string]*rateLimitModel `tfsdk:"rate_limits"`
+	AssumeRole          []assumeRoleModel          `tfsdk:"assume_role"`
+	WebIdentity         []webIdentityModel         `tfsdk:"assume_role_with_web_identity"`
+	Endpoints           []endpointsModel           `tfsdk:"endpoints"`
+	DefaultTags         []defaultTagsModel         `tfsdk:"default_tags"`
+	IgnoreTags          []ignoreTagsModel          `tfsdk:"ignore_tags"`
+	Retry               []retryModel               `tfsdk:"retry"`
 }
 
 type rateLimitModel struct {
@@ -44,10 +46,15 @@ type rateLimitModel struct {
 }
 
 type assumeRoleModel struct {
-	RoleARN     types.String `tfsdk:"role_arn"`
-	SessionName types.String `tfsdk:"session_name"`
-	ExternalID  types.String `tfsdk:"external_id"`
-	Duration    types.String `tfsdk:"duration"`
+	RoleARN           types.String            `tfsdk:"role_arn"`
+	SessionName       types.String            `tfsdk:"session_name"`
+	ExternalID        types.String            `tfsdk:"external_id"`
+	SourceIdentity    types.String            `tfsdk:"source_identity"`
+	Policy            types.String            `tfsdk:"policy"`
+	PolicyARNs        []types.String          `tfsdk:"policy_arns"`
+	Tags              map[string]types.String `tfsdk:"tags"`
+	TransitiveTagKeys []types.String          `tfsdk:"transitive_tag_keys"`
+	Duration          types.String            `tfsdk:"duration"`
 }
 
 type webIdentityModel struct {
@@ -88,6 +95,10 @@ func (m *providerModel) validate(unknown unknowns, diags *diag.Diagnostics) {
 		refuse(diags, path.Root("access_key"), "Static credentials need both access_key and secret_key. Set both, or neither and no token.")
 	}
 
+	if len(toStrings(m.AllowedAccountIDs)) > 0 && len(toStrings(m.ForbiddenAccountIDs)) > 0 {
+		refuse(diags, path.Root("forbidden_account_ids"), "forbidden_account_ids and allowed_account_ids conflict. Give one of them.")
+	}
+
 	r := first(m.Retry)
 	checkDuration(diags, inBlock("retry", "interval"), r.Interval, time.Millisecond, fleet.LongestWait)
 	checkDuration(diags, inBlock("retry", "max_interval"), r.MaxInterval, max(toDuration(r.Interval), time.Millisecond), fleet.LongestWait)
@@ -98,6 +109,9 @@ func (m *providerModel) validate(unknown unknowns, diags *diag.Diagnostics) {
 	}
 	for n, role := range m.AssumeRole {
 		checkSession(path.Root("assume_role").AtListIndex(n).AtName("duration"), role.Duration)
+		if policy := role.Policy.ValueString(); policy != "" && !json.Valid([]byte(policy)) {
+			refuse(diags, path.Root("assume_role").AtListIndex(n).AtName("policy"), "It is not JSON. Write it with jsonencode().")
+		}
 	}
 	const web = "assume_role_with_web_identity"
 	checkSession(inBlock(web, "duration"), first(m.WebIdentity).Duration)
@@ -123,7 +137,8 @@ func (m *providerModel) awsConfig() awsapi.Config {
 	roles := fleet.Each(m.AssumeRole, func(role assumeRoleModel) awsapi.Role {
 		return awsapi.Role{
 			ARN: role.RoleARN.ValueString(), SessionName: role.SessionName.ValueString(),
-			ExternalID: role.ExternalID.ValueString(), Duration: toDuration(role.Duration),
+			ExternalID: role.ExternalID.ValueString(), Duration: toDuration(role.Duration), SourceIdentity: role.SourceIdentity.ValueString(),
+			Policy: role.Policy.ValueString(), PolicyARNs: toSorted(role.PolicyARNs), Tags: toTags(role.Tags), TransitiveTagKeys: toSorted(role.TransitiveTagKeys),
 		}
 	})
 	return awsapi.Config{

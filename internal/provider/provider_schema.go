@@ -61,6 +61,7 @@ func providerSchema() schema.Schema {
 			"secret_key":               secret("Static secret key. Needs `access_key`."),
 			"token":                    secret("Session token that goes with the static keys."),
 			"allowed_account_ids":      list("Refuse to work in any other account. Costs one STS call."),
+			"forbidden_account_ids":    list("Instead of `allowed_account_ids`: refuse to work in these accounts."),
 			"rate_share": schema.Float64Attribute{
 				Optional:            true,
 				MarkdownDescription: "The part of the account's allowance that this provider may use, from 0.01 to 1. Default: 1.",
@@ -83,10 +84,15 @@ func providerSchema() schema.Schema {
 			"assume_role": schema.ListNestedBlock{
 				MarkdownDescription: "A role to assume. Several are assumed in order, each with the one before. Credentials are renewed as they expire.",
 				NestedObject: schema.NestedBlockObject{Attributes: attributes{
-					"role_arn":     text("The role. If unset or empty, none is assumed."),
-					"session_name": text("Default: a generated name."),
-					"external_id":  text("The external ID that the role's trust policy asks for."),
-					"duration":     text("Life of each session, from `15m` to `12h`, or to `1h` if another role assumes it. Default: `15m`."),
+					"role_arn":            text("The role. If unset or empty, none is assumed."),
+					"session_name":        text("Default: a generated name."),
+					"external_id":         text("The external ID that the role's trust policy asks for."),
+					"source_identity":     text("Who assumes the role, for CloudTrail. Needs `sts:SetSourceIdentity`."),
+					"policy":              text("A policy in JSON that narrows the session's permissions."),
+					"policy_arns":         list("Managed policies that do the same."),
+					"tags":                schema.MapAttribute{Optional: true, ElementType: types.StringType, MarkdownDescription: "Session tags. Needs `sts:TagSession`."},
+					"transitive_tag_keys": list("Keys of those tags that pass on to later roles."),
+					"duration":            text("Life of each session, from `15m` to `12h`, or to `1h` if another role assumes it. Default: `15m`."),
 				}},
 			},
 			"assume_role_with_web_identity": block("A role to assume with an OpenID Connect token, instead of any other credentials and before `assume_role`.", attributes{
