@@ -70,6 +70,11 @@ func (s *Session) List(ctx context.Context, tagKey, value string) ([]*fleet.Inst
 	return own, l.err
 }
 
+// ListByPrefix is List for the values that start with the prefix.
+func (s *Session) ListByPrefix(ctx context.Context, tagKey, prefix string) ([]*fleet.Instance, error) {
+	return s.describe(ctx, types.Filter{Name: aws.String("tag:" + tagKey), Values: []string{literal.Replace(prefix) + "*"}})
+}
+
 func (all *listings) join(ctx context.Context, s *Session, kind listingKind, value string) *listing {
 	all.mu.Lock()
 	defer all.mu.Unlock()

@@ -90,43 +90,6 @@ func (s *Situation) ReadFailed(err error) {
 	s.fail(" could not be read", Describe(err), "Neither the instances nor the state were changed.", s.advice(err, "try"))
 }
 
-// Imported says what an import could not read.
-func (s *Situation) Imported(skipped []error) {
-	if s.Skipped(skipped...); !slices.ContainsFunc(s.Record.Members, func(m *fleet.Member) bool { return !m.Off() }) {
-		s.warn(": the import left out associate_public_ip_address",
-			"EC2 does not show it of stopped instances. If the batch had it, add it to a generated configuration before the first apply: adding it later replaces the members.")
-	}
-}
-
-// ImportFailed is LookupFailed for an import.
-func ImportFailed(err error) (detail string) {
-	if detail = LookupFailed(err); errors.Is(err, reconcile.ErrNotFound) {
-		detail += " The import ID is the batch's name, or its ID. Instances that the provider did not launch come in through adopt_instance_ids."
-	}
-	return detail
-}
-
-// DataSourceFailed is LookupFailed for the data source.
-func DataSourceFailed(err error) (detail string) {
-	return LookupFailed(err) + when(errors.Is(err, reconcile.ErrNotFound), " If the batch may have no members, set allow_empty = true.")
-}
-
-// LookupFailed words an error that has changed nothing.
-func LookupFailed(err error) (detail string) {
-	return paragraphs(Describe(err), "Nothing was changed.", cmp.Or(generalAdvice(err), "Correct the cause, then try again."))
-}
-
-// Skipped warns of the steps that were left out, as they failed.
-func (s *Situation) Skipped(skipped ...error) {
-	for _, err := range skipped {
-		var next string
-		if errors.Is(err, fleet.ErrDenied) {
-			next = "Grant the action named above to have it done. The provider's IAM guide lists all that it can use."
-		}
-		s.warn(": a lookup was skipped", Describe(err), next)
-	}
-}
-
 // Report turns an operation's report into warnings.
 func (s *Situation) Report(report reconcile.Report) {
 	if report.Short != nil {

@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"strconv"
 
 	"github.com/hashicorp/terraform-plugin-go/tfprotov6"
 	"github.com/vmihailenco/msgpack/v5"
@@ -101,7 +100,13 @@ func (a *aside) edit(object *tfprotov6.DynamicValue, change func(map[string]msgp
 }
 
 // perMemberServer stands between Terraform and the framework's server.
-type perMemberServer struct{ tfprotov6.ProviderServer }
+type perMemberServer struct{ listingServer }
+
+// listingServer has the calls for list resources too, which a plain ProviderServer would hide.
+type listingServer interface {
+	tfprotov6.ProviderServer
+	tfprotov6.ListResourceServer
+}
 
 // forward calls the framework, and completes the objects of its reply.
 func forward[Request, Reply any](ctx context.Context, call func(context.Context, *Request) (*Reply, error), req *Request, objects func(*Reply) []*tfprotov6.DynamicValue) (*Reply, error) {
@@ -122,7 +127,7 @@ func forward[Request, Reply any](ctx context.Context, call func(context.Context,
 func (s perMemberServer) ValidateResourceConfig(ctx context.Context, req *tfprotov6.ValidateResourceConfigRequest) (*tfprotov6.ValidateResourceConfigResponse, error) {
 	ctx, a := withAside(ctx)
 	a.takeOut(req.Config, &a.config)
-	return forward(ctx, s.ProviderServer.ValidateResourceConfig, req, nil)
+	return forward(ctx, s.listingServer.ValidateResourceConfig, req, nil)
 }
 
 func (s perMemberServer) UpgradeResourceState(ctx context.Context, req *tfprotov6.UpgradeResourceStateRequest) (*tfprotov6.UpgradeResourceStateResponse, error) {
@@ -135,7 +140,7 @@ func (s perMemberServer) UpgradeResourceState(ctx context.Context, req *tfprotov
 		req.RawState.JSON, a.err = json.Marshal(attributes)
 		a.result.addLaterOutputs()
 	}
-	return forward(ctx, s.ProviderServer.UpgradeResourceState, req, func(r *tfprotov6.UpgradeResourceStateResponse) []*tfprotov6.DynamicValue {
+	return forward(ctx, s.listingServer.UpgradeResourceState, req, func(r *tfprotov6.UpgradeResourceStateResponse) []*tfprotov6.DynamicValue {
 		return []*tfprotov6.DynamicValue{r.UpgradedState}
 	})
 }
@@ -143,7 +148,7 @@ func (s perMemberServer) UpgradeResourceState(ctx context.Context, req *tfprotov
 func (s perMemberServer) ReadResource(ctx context.Context, req *tfprotov6.ReadResourceRequest) (*tfprotov6.ReadResourceResponse, error) {
 	ctx, a := withAside(ctx)
 	a.takeOut(req.CurrentState, &a.prior)
-	return forward(ctx, s.ProviderServer.ReadResource, req, func(r *tfprotov6.ReadResourceResponse) []*tfprotov6.DynamicValue {
+	return forward(ctx, s.listingServer.ReadResource, req, func(r *tfprotov6.ReadResourceResponse) []*tfprotov6.DynamicValue {
 		return []*tfprotov6.DynamicValue{r.NewState}
 	})
 }
@@ -153,7 +158,7 @@ func (s perMemberServer) PlanResourceChange(ctx context.Context, req *tfprotov6.
 	a.takeOut(req.Config, &a.config)
 	a.takeOut(req.PriorState, &a.prior)
 	a.takeOut(req.ProposedNewState, nil)
-	return forward(ctx, s.ProviderServer.PlanResourceChange, req, func(r *tfprotov6.PlanResourceChangeResponse) []*tfprotov6.DynamicValue {
+	return forward(ctx, s.listingServer.PlanResourceChange, req, func(r *tfprotov6.PlanResourceChangeResponse) []*tfprotov6.DynamicValue {
 		r.UnsafeToUseLegacyTypeSystem = a.vaguer //nolint:staticcheck // the protocol has no other way to say it
 		return []*tfprotov6.DynamicValue{r.PlannedState}
 	})
@@ -164,64 +169,32 @@ func (s perMemberServer) ApplyResourceChange(ctx context.Context, req *tfprotov6
 	a.takeOut(req.Config, nil)
 	a.takeOut(req.PriorState, &a.prior)
 	a.takeOut(req.PlannedState, &a.planned)
-	return forward(ctx, s.ProviderServer.ApplyResourceChange, req, func(r *tfprotov6.ApplyResourceChangeResponse) []*tfprotov6.DynamicValue {
+	return forward(ctx, s.listingServer.ApplyResourceChange, req, func(r *tfprotov6.ApplyResourceChangeResponse) []*tfprotov6.DynamicValue {
 		return []*tfprotov6.DynamicValue{r.NewState}
 	})
 }
 
 func (s perMemberServer) ImportResourceState(ctx context.Context, req *tfprotov6.ImportResourceStateRequest) (*tfprotov6.ImportResourceStateResponse, error) {
 	ctx, _ = withAside(ctx)
-	return forward(ctx, s.ProviderServer.ImportResourceState, req, func(r *tfprotov6.ImportResourceStateResponse) []*tfprotov6.DynamicValue {
+	return forward(ctx, s.listingServer.ImportResourceState, req, func(r *tfprotov6.ImportResourceStateResponse) []*tfprotov6.DynamicValue {
 		return fleet.Each(r.ImportedResources, func(i *tfprotov6.ImportedResource) *tfprotov6.DynamicValue { return i.State })
 	})
 }
 
-// value is a Terraform value in plain Go. The zero value is null.
-type value[T any] struct {
-	is           T
-	set, unknown bool
-}
-
-type textByKey = value[map[string]value[string]]
-
-type wireValue interface {
-	msgpack.CustomEncoder
-	msgpack.CustomDecoder
-}
-
-func known[T any](is T) value[T] { return value[T]{is: is, set: true} }
-
-// DecodeMsgpack reads Terraform's wire format, in which an extension type is an unknown value.
-func (v *value[T]) DecodeMsgpack(d *msgpack.Decoder) error {
-	code, err := d.PeekCode()
-	if v.unknown = msgpcode.IsExt(code); err != nil || v.unknown || code == msgpcode.Nil {
-		return d.Skip()
+func (s perMemberServer) ListResource(ctx context.Context, req *tfprotov6.ListResourceRequest) (*tfprotov6.ListResourceServerStream, error) {
+	ctx, a := withAside(ctx)
+	stream, err := s.listingServer.ListResource(ctx, req)
+	if err != nil {
+		return nil, err
 	}
-	v.set = true
-	return d.Decode(&v.is)
-}
-
-func (v value[T]) EncodeMsgpack(e *msgpack.Encoder) error {
-	switch {
-	case v.unknown:
-		return e.Encode(msgpack.RawMessage{msgpcode.FixExt1, 0, 0})
-	case v.set:
-		return e.Encode(v.is)
-	}
-	return e.EncodeNil()
-}
-
-func (v *value[T]) UnmarshalJSON(data []byte) error {
-	v.set = string(data) != "null"
-	return json.Unmarshal(data, &v.is)
-}
-
-// wireNumber is a number, which Terraform sends as an integer, a float or text.
-type wireNumber float64
-
-func (n *wireNumber) DecodeMsgpack(d *msgpack.Decoder) error {
-	raw, err := d.DecodeInterface()
-	parsed, _ := strconv.ParseFloat(fmt.Sprint(raw), 64) // too large is infinite, which validation refuses
-	*n = wireNumber(parsed)
-	return err
+	return &tfprotov6.ListResourceServerStream{Results: func(push func(tfprotov6.ListResourceResult) bool) {
+		for result := range stream.Results {
+			if a.putBack(result.Resource); a.err != nil {
+				result.Diagnostics = []*tfprotov6.Diagnostic{{Severity: tfprotov6.DiagnosticSeverityError, Summary: "Cannot write a batch's members", Detail: a.err.Error()}}
+			}
+			if !push(result) {
+				return
+			}
+		}
+	}}, nil
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/hashicorp/terraform-plugin-framework/datasource"
 	"github.com/hashicorp/terraform-plugin-framework/diag"
+	"github.com/hashicorp/terraform-plugin-framework/list"
 	"github.com/hashicorp/terraform-plugin-framework/path"
 	"github.com/hashicorp/terraform-plugin-framework/provider"
 	"github.com/hashicorp/terraform-plugin-framework/providerserver"
@@ -43,7 +44,7 @@ func New(options Options) func() tfprotov6.ProviderServer {
 		options.Random = rand.Uint64
 	}
 	return func() tfprotov6.ProviderServer {
-		return perMemberServer{providerserver.NewProtocol6(&throttlesafe{options})()}
+		return perMemberServer{providerserver.NewProtocol6(&throttlesafe{options})().(listingServer)}
 	}
 }
 
@@ -92,6 +93,10 @@ func (p *throttlesafe) Resources(context.Context) []func() resource.Resource {
 	return []func() resource.Resource{func() resource.Resource { return &instanceBatch{} }}
 }
 
+func (p *throttlesafe) ListResources(context.Context) []func() list.ListResource {
+	return []func() list.ListResource{func() list.ListResource { return &instanceBatch{} }}
+}
+
 func (p *throttlesafe) DataSources(context.Context) []func() datasource.DataSource {
 	return []func() datasource.DataSource{func() datasource.DataSource { return &batchLookup{} }}
 }
@@ -122,7 +127,7 @@ func (p *throttlesafe) Configure(ctx context.Context, req provider.ConfigureRequ
 		ignoredTags: fleet.IgnoredTags{Keys: toStrings(ignored.Keys), Prefixes: toStrings(ignored.KeyPrefixes)},
 		tagsUnknown: unknown.within("default_tags", "ignore_tags"),
 	}
-	resp.ResourceData, resp.DataSourceData = a, a
+	resp.ResourceData, resp.DataSourceData, resp.ListResourceData = a, a, a
 
 	// Guessing at these could reach another account. Terraform configures us again at apply.
 	if unknown.within("region", "profile", "shared_config_files", "shared_credentials_files",

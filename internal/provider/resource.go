@@ -5,6 +5,7 @@ import (
 	"errors"
 
 	"github.com/hashicorp/terraform-plugin-framework/diag"
+	"github.com/hashicorp/terraform-plugin-framework/list"
 	"github.com/hashicorp/terraform-plugin-framework/resource"
 	"github.com/hashicorp/terraform-plugin-framework/tfsdk"
 	"github.com/hashicorp/terraform-plugin-go/tftypes"
@@ -19,13 +20,15 @@ var (
 	_ resource.ResourceWithConfigure      = (*instanceBatch)(nil)
 	_ resource.ResourceWithValidateConfig = (*instanceBatch)(nil)
 	_ resource.ResourceWithModifyPlan     = (*instanceBatch)(nil)
+	_ resource.ResourceWithIdentity       = (*instanceBatch)(nil)
+	_ list.ListResourceWithConfigure      = (*instanceBatch)(nil)
 	_ resource.ResourceWithImportState    = (*instanceBatch)(nil)
 )
 
 type instanceBatch struct{ account *account }
 
 func (r *instanceBatch) Metadata(_ context.Context, req resource.MetadataRequest, resp *resource.MetadataResponse) {
-	resp.TypeName = req.ProviderTypeName + "_instance_batch"
+	resp.TypeName, resp.ResourceBehavior.MutableIdentity = req.ProviderTypeName+"_instance_batch", true
 }
 
 func (r *instanceBatch) Schema(ctx context.Context, _ resource.SchemaRequest, resp *resource.SchemaResponse) {
@@ -62,7 +65,7 @@ func (r *instanceBatch) Create(ctx context.Context, req resource.CreateRequest, 
 		planned.values[surplusCount] = tftypes.NewValue(tftypes.Number, report.Surplus)
 	}
 	record.Note(b)
-	save(ctx, &resp.State, resp.Private, planned.applied(b, record, err), record, diags)
+	save(ctx, &resp.State, resp.Identity, resp.Private, planned.applied(b, record, err), record, diags)
 }
 
 func (r *instanceBatch) Read(ctx context.Context, req resource.ReadRequest, resp *resource.ReadResponse) {
@@ -70,6 +73,7 @@ func (r *instanceBatch) Read(ctx context.Context, req resource.ReadRequest, resp
 	diags, prior := &resp.Diagnostics, object{entries(req.State.Raw), asideOf(ctx).prior}
 	if r.account.client == nil {
 		diags.AddWarning("Batch not refreshed", "The provider's region or credentials are unknown until apply, so the plan uses the saved state.")
+		identify(ctx, resp.Identity, req.State.Raw, diags)
 		return
 	}
 	args := readArguments(ctx, req.State.Raw, prior.perMember, diags)
@@ -91,7 +95,7 @@ func (r *instanceBatch) Read(ctx context.Context, req resource.ReadRequest, resp
 	s.Report(report)
 	s.Unfinished()
 	record.Note(b)
-	save(ctx, &resp.State, resp.Private, prior.observed(b, record), record, diags)
+	save(ctx, &resp.State, resp.Identity, resp.Private, prior.observed(b, record), record, diags)
 }
 
 func (r *instanceBatch) Update(ctx context.Context, req resource.UpdateRequest, resp *resource.UpdateResponse) {
@@ -118,7 +122,7 @@ func (r *instanceBatch) Update(ctx context.Context, req resource.UpdateRequest, 
 		s.UpdateFailed(err, report)
 	}
 	record.Note(b)
-	save(ctx, &resp.State, resp.Private, planned.applied(b, record, err), record, diags)
+	save(ctx, &resp.State, resp.Identity, resp.Private, planned.applied(b, record, err), record, diags)
 }
 
 func (r *instanceBatch) Delete(ctx context.Context, req resource.DeleteRequest, resp *resource.DeleteResponse) {
@@ -144,14 +148,15 @@ func (r *instanceBatch) Delete(ctx context.Context, req resource.DeleteRequest, 
 		return
 	}
 	s.DeleteFailed(err)
-	save(ctx, &resp.State, resp.Private, prior.observed(b, record), record, diags)
+	save(ctx, &resp.State, resp.Identity, resp.Private, prior.observed(b, record), record, diags)
 	// A later destroy must not think that it has a successor.
 	store[fleet.Owner](ctx, resp.Private, successorKey, nil, diags)
 }
 
 // save sets the state that an operation returns.
-func save(ctx context.Context, state *tfsdk.State, private privateState, o object, record *fleet.Record, diags *diag.Diagnostics) {
+func save(ctx context.Context, state *tfsdk.State, identity *tfsdk.ResourceIdentity, private privateState, o object, record *fleet.Record, diags *diag.Diagnostics) {
 	state.Raw, asideOf(ctx).result = tftypes.NewValue(state.Raw.Type(), o.values), o.perMember
+	identify(ctx, identity, state.Raw, diags)
 	store(ctx, private, recordKey, stored.From(record), diags)
 }
 

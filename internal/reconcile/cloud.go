@@ -14,6 +14,7 @@ import (
 type Cloud interface {
 	// List returns every instance with the tag, or an error: never a part.
 	List(ctx context.Context, tagKey, value string) ([]*fleet.Instance, error)
+	ListByPrefix(ctx context.Context, tagKey, prefix string) ([]*fleet.Instance, error)
 	// Find leaves out the IDs that EC2 does not know.
 	Find(ctx context.Context, ids []string) ([]*fleet.Instance, error)
 	// Volumes returns those that EC2 knows, by ID.

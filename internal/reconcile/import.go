@@ -1,12 +1,12 @@
 package reconcile
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/fleet"
 )
@@ -20,12 +20,27 @@ type Imported struct {
 	Skipped []error
 }
 
-// Import finds a batch, and reads each of its launch specs from one member.
-func (r Runner) Import(ctx context.Context, nameOrID string) (*Imported, error) {
+// Import finds a batch that is expected at a location, of which either part may be empty, and reads it.
+func (r Runner) Import(ctx context.Context, nameOrID string, at fleet.Location) (*Imported, error) {
+	if err := CheckRegion(&fleet.Record{Location: at}, r.Cloud.Region()); err != nil {
+		return nil, err
+	}
+	if at.Account != "" {
+		account, err := r.Cloud.AccountID(ctx)
+		if at.Region = r.Cloud.Region(); err != nil || account != at.Account {
+			return nil, cmp.Or[error](err, &ElsewhereError{at, fleet.Location{Region: at.Region, Account: account}})
+		}
+	}
 	identity, instances, err := r.Find(ctx, nameOrID)
 	if err != nil {
 		return nil, err
 	}
+	return r.Inventory(ctx, Found{identity, instances})
+}
+
+// Inventory reads each launch spec of a batch from one member.
+func (r Runner) Inventory(ctx context.Context, found Found) (*Imported, error) {
+	identity, instances := found.Identity, found.Instances
 	record, samples := fleet.Import(instances), map[string]*fleet.Member{}
 	record.Location = fleet.Location{Region: r.Cloud.Region(), Account: instances[0].Account}
 	// An adopted member has its spec only on trust, and only a running one shows all.
@@ -113,43 +128,4 @@ func (r Runner) importCredits(ctx context.Context, _ *fleet.Record, samples []*f
 		m.Shown.CPUCredits = options[m.ID]
 	}
 	return err
-}
-
-// Find returns the identity and the live instances of the batch with a name or, failing that, an ID.
-// A finished batch is preferred to unfinished attempts, which count as one.
-func (r Runner) Find(ctx context.Context, nameOrID string) (fleet.Identity, []*fleet.Instance, error) {
-	instances, err := r.listGenuine(ctx, fleet.TagBatch, nameOrID)
-	if err == nil && len(instances) == 0 && fleet.IsID(nameOrID) {
-		instances, err = r.listGenuine(ctx, fleet.TagID, nameOrID)
-	}
-	if err != nil {
-		return fleet.Identity{}, nil, err
-	}
-	if len(instances) == 0 {
-		return fleet.Identity{}, nil, ErrNotFound
-	}
-	var newest fleet.Identity
-	finished := map[string]fleet.Identity{}
-	for _, i := range instances {
-		identity := i.Identity()
-		if identity.ID > newest.ID {
-			newest = identity
-		}
-		if !identity.Pending {
-			finished[identity.ID] = identity
-		}
-	}
-	switch ids := slices.Sorted(maps.Keys(finished)); len(ids) {
-	case 0:
-		return newest, instances, nil
-	case 1:
-		return finished[ids[0]], slices.DeleteFunc(instances, func(i *fleet.Instance) bool { return i.Identity().ID != ids[0] }), nil
-	default:
-		return fleet.Identity{}, nil, fmt.Errorf("%w: their IDs are %s", ErrAmbiguous, strings.Join(ids, ", "))
-	}
-}
-
-func (r Runner) listGenuine(ctx context.Context, tagKey, value string) ([]*fleet.Instance, error) {
-	listed, err := r.Cloud.List(ctx, tagKey, value)
-	return slices.DeleteFunc(listed, func(i *fleet.Instance) bool { return !i.Live() || !i.Genuine() }), err
 }
