@@ -95,7 +95,7 @@ func rank(b *fleet.Batch, k Kept) int {
 	case len(m.Drained) > 0 || slices.Contains(m.Busy, fleet.Drain) || slices.Contains(m.Busy, fleet.Terminate):
 		return math.MaxInt32
 	case !available(b, k):
-		return 1 + b.Absences(m)
+		return 2 + b.Absences(m)
 	case m.Off():
 		return 1
 	}

@@ -2,6 +2,7 @@ package diff
 
 import (
 	"fmt"
+	"slices"
 	"testing"
 
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/fleet"
@@ -47,5 +48,17 @@ func TestWhoseTurnItIs(t *testing.T) {
 		if got := fmt.Sprintf("down %v, launch %v", down, launch); got != c.want {
 			t.Errorf("%s: %s, want %s", name, got, c.want)
 		}
+	}
+}
+
+func TestAMemberWithoutItsVolumeGoesBeforeOneThatIsStopped(t *testing.T) {
+	b := batchOf(2, func(b *fleet.Batch) {
+		b.Slots[0].Attachments, b.Slots[1].Attachments = map[string]string{"/dev/sdf": "vol-0"}, map[string]string{"/dev/sdf": "vol-1"}
+	})
+	stopped := current("0", "old", inState(fleet.Stopped))
+	stopped.Volumes = []*fleet.Volume{{ID: "vol-0", Disk: fleet.Disk{Device: "/dev/sdf", Keep: true}}}
+	c := Compute(b, &fleet.Record{Members: []*fleet.Member{stopped, current("1", "old")}}, rolling())
+	if got := fleet.IDs(c.Edited(fleet.Terminate)); !slices.Equal(got, []string{"i-1"}) || len(c.Launches) > 0 {
+		t.Errorf("it terminates %v and launches %d, want only i-1 gone", got, len(c.Launches))
 	}
 }
