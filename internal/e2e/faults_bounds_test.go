@@ -49,6 +49,11 @@ func (s *simulation) boundsOf(c *command) *rollBounds {
 			stopped++
 		}
 	}
+	for _, id := range want.adopt {
+		if s.mayBeStopped[id] && !slices.Contains(b.members, id) {
+			stopped++ // by its owner, like those above
+		}
+	}
 	for _, i := range s.Instances() {
 		if i.StateAt(time.Now().Add(-s.lag-time.Second)) != i.State() || time.Since(i.LaunchedAt()) < max(s.lag, s.flicker) {
 			unseen++ // no listing can tell the provider of its state yet

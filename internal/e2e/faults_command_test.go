@@ -175,8 +175,8 @@ func (s *simulation) carryOut(c *command, destroy bool, trouble func(sim.Call) s
 		return c.plan
 	})
 	c.cutShort, c.updateFailed = s.crashed.Load(), s.UpdateFailed
-	bounds.check()
 	s.tell("%s under %+v, victim %s: %d live, state %s %v\n%s%s", c.plan.Action, c.hardship, c.victim, len(s.ours()), s.State.String("id"), s.ids(), c.Warnings, c.Errors)
+	bounds.check()
 	s.checkOutcome(c)
 	rival.Wait()
 	s.SetFaults(nil)

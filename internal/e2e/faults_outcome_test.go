@@ -182,7 +182,9 @@ func (s *simulation) checkRetryGoesNoFurther(first, again *command) {
 	}
 	equal(s.t, "the retry of a roll that cannot work succeeded", again.Errors == "", false)
 	for _, id := range again.plan.Refreshed.Strings("instance_ids") {
-		if slices.ContainsFunc(again.terminated, hasID(id)) {
+		// One that the first attempt had drained, and put back as it stopped, is of the same wave.
+		sameWave := slices.ContainsFunc(first.calls.Of("DeregisterTargets"), func(e sim.Entry) bool { return e.Names(id) })
+		if slices.ContainsFunc(again.terminated, hasID(id)) && !sameWave {
 			s.t.Fatalf("the retry went on, and terminated %s", id)
 		}
 	}

@@ -68,6 +68,9 @@ func (s *simulation) hasExtras(i *sim.Instance, want config) bool {
 	}
 	for name, extra := range launchExtras() {
 		has := i.Setting(extra.parameter) != "" && i.Setting(extra.parameter) != "false"
+		if name == "availability_zone" {
+			has = wanted[extra.parameter] && i.Zone() == "sim-1a" // however it got there
+		}
 		// An argument that was removed in place, or that a template may set, can have any value.
 		open := !wanted[extra.parameter] && slices.Contains(updatable, name) && (s.updated || want.has("launch_template"))
 		ofTheInterface := name == "associate_public_ip_address" && want.pin == ownInterface

@@ -27,7 +27,7 @@ func (c *Cloud) render(i *Instance, state string, asOf time.Time) string {
 	if state == "shutting-down" || state == "terminated" {
 		return strings.Join(append(fields, element("stateReason", leaf("code", i.reason), leaf("message", i.reason+": the instance was terminated"))), "")
 	}
-	fields = slices.Concat(fields, i.renderSettings(c.options.Verbose, asOf), c.renderNetwork(i, state))
+	fields = slices.Concat(fields, i.renderSettings(c.options.Verbose || i.Request == nil, asOf), c.renderNetwork(i, state))
 	if (state == "stopping" || state == "stopped") && i.stopReason != "" {
 		fields = append(fields, element("stateReason", leaf("code", i.stopReason), leaf("message", i.stopReason+": the instance was stopped")))
 	}
