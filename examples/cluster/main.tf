@@ -12,27 +12,18 @@ variable "instance_type" { default = "m6i.large" }
 variable "root_size" { default = 20 }
 variable "owner" { default = "storage" }
 
-variable "node_amis" {
-  description = "To upgrade, add one node at a time, such as { node-0 = \"ami-…\" }. After the last, move the image to var.ami and empty this."
-  type        = map(string)
-  default     = {}
-}
-
-variable "max_terminations" { default = 1 }
-
-locals {
-  # A node that has one subnet keeps its zone, and so its volume, when it is replaced.
-  subnets = { for n in range(var.nodes) : "node-${n}" => element(var.subnet_ids, n) }
-}
-
+# A new image replaces one node at a time. Each replacement takes over the volume, and the interface with its Elastic IP.
 resource "throttlesafe_instance_batch" "cluster" {
-  name    = "cluster"
-  members = { for key, subnet in local.subnets : key => { subnet_id = subnet, ami = lookup(var.node_amis, key, null) } }
+  name = "cluster"
+  members = { for key, node in local.nodes : key => {
+    network_interface_id = node.interface_id
+    volume_attachments   = { "/dev/sdf" = node.volume_id }
+    user_data            = replace(local.user_data, "SERIAL", replace(node.volume_id, "-", ""))
+  } }
 
-  ami              = var.ami
-  instance_type    = var.instance_type
-  resize_in_place  = true
-  max_terminations = var.max_terminations
+  ami             = var.ami
+  instance_type   = var.instance_type
+  resize_in_place = true
 
   tags        = { Owner = var.owner }
   member_tags = { Name = "{key}" }
@@ -40,4 +31,19 @@ resource "throttlesafe_instance_batch" "cluster" {
   root_block_device {
     volume_size = var.root_size
   }
+}
+
+locals {
+  # The guest boots before its volume is attached. On Nitro types, the disk's serial is the volume's ID without the dash.
+  user_data = <<-EOT
+    #!/bin/sh
+    set -e
+    disk=/dev/disk/by-id/nvme-Amazon_Elastic_Block_Store_SERIAL
+    until [ -b "$disk" ]; do sleep 2; done
+    # blkid exits with 2 only if the disk holds nothing that it knows.
+    blkid -p "$disk" || { [ $? -eq 2 ] && mkfs.ext4 "$disk"; }
+    mkdir -p /data
+    echo "$disk /data auto defaults,nofail 0 2" >> /etc/fstab
+    mount /data
+  EOT
 }

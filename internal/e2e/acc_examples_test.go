@@ -110,22 +110,52 @@ func (c cli) exampleAlone(name string) {
 
 func TestAccClusterExample(t *testing.T) {
 	c := newCLI(t, sim.Options{})
+	c.putNamed(3)
+	noError(t, c.Write("nodes.tf", `locals {
+		nodes = { for n in range(var.nodes) : n => { volume_id = format("vol-%08x", n), interface_id = format("eni-%08x", n) } }
+	}`))
 	c.exampleAlone("cluster")
 	c.variables(oldAMI, "nodes = 3")
 	c.apply()
-	before := c.ids()
-	grown := []string{"nodes = 4", `instance_type = "r6i.large"`, "root_size = 40"}
-	c.variables(oldAMI, grown...)
-	c.apply()
-	equal(t, "members replaced", changedKeys(before, c.ids()), nil)
-	equal(t, "machines", c.liveBy(func(i *sim.Instance) string { return fmt.Sprint(i.Type, i.Volumes[0].SizeGiB, i.State()) }), map[string]int{"r6i.large40running": 4})
+	before, fewest := c.ids(), 3
+	says(t, string(c.Instance(before["2"]).UserData), "Store_vol00000002")
 
-	c.variables(newAMI, grown...)
-	says(t, c.exits(1, "plan"), "max_terminations")
-	c.variables(oldAMI, append(grown, `node_amis = { node-1 = "`+newAMI+`" }`)...)
+	c.SetFaults(func(sim.Call) sim.Fault {
+		fewest = min(fewest, len(c.holders(3, volumeID)), len(c.holders(3, interfaceID)))
+		return sim.Fault{}
+	})
+	c.variables(newAMI, "nodes = 3")
+	says(t, c.apply(), "terminated first, 1 at a time")
+	c.SetFaults(nil)
+	equal(t, "members replaced, and fewest with their own", []int{len(changedKeys(before, c.ids())), fewest}, []int{3, 2})
+	equal(t, "volumes", c.holders(3, volumeID), c.ids())
+	equal(t, "interfaces", c.holders(3, interfaceID), c.ids())
+	c.finish(3)
+}
+
+func TestSlowAccFixedAddressesExample(t *testing.T) {
+	c := newCLI(t, sim.Options{})
+	c.example("fixed-addresses")
+	noError(t, c.Write("terraform.tfvars", ami(oldAMI)+`
+		subnet_id = "subnet-a"
+		cidr      = "10.9.0.0/24"
+		roles     = { control = { security_group_id = "sg-c", instance_profile = "c" }, worker = { security_group_id = "sg-w", instance_profile = "w" } }`))
 	c.apply()
-	equal(t, "members replaced", changedKeys(before, c.ids()), []string{"node-1"})
-	c.finish(4)
+	equal(t, "the last address", c.Instance(c.ids()["worker-59"]).Address(), "10.9.0.69")
+	equal(t, "roles", c.liveBy(func(i *sim.Instance) string { return i.Groups[0] + " " + i.Setting("IamInstanceProfile.Name") }), map[string]int{"sg-c c": 12, "sg-w w": 48})
+	c.finish(60)
+}
+
+func TestSlowAccHardeningExample(t *testing.T) {
+	c := newCLI(t, sim.Options{})
+	c.example("hardening")
+	c.variables(oldAMI, "size = 60")
+	c.apply()
+	c.variables(oldAMI, "size = 60", "hardened = true")
+	says(t, c.apply(), "iam_instance_profile, 60 members: changed in place")
+	equal(t, "settings", c.liveBy(bySettings), map[string]int{"fleet-least-privilege  required  gp3   true": 60})
+	equal(t, "ever launched, and stops", []int{len(c.Instances()), len(c.Log().Of("StopInstances"))}, []int{60, 0})
+	c.finish(60)
 }
 
 func TestSlowAccSleepingLabExample(t *testing.T) {

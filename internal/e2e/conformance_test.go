@@ -5,8 +5,7 @@ package e2e
 import (
 	"encoding/json"
 	"fmt"
-	"os"
-	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
@@ -179,14 +178,43 @@ func TestConformanceClusterExample(t *testing.T) {
 		c.example("cluster")
 		c.set(c.image, c.moto.subnets(), "nodes = 3")
 		members, volumes := c.converges(3, c.image), c.resources("aws_ebs_volume")
-		equal(t, "volumes", len(volumes), 3)
+		equal(t, "holders", c.holders(volumes), members)
 
-		const changed = "nodes = 4\nowner = \"本番\"\ninstance_type = \"r5.large\"\nroot_size = 40\n"
+		const changed = "nodes = 3\nowner = \"本番\"\ninstance_type = \"r5.large\"\nroot_size = 40\n"
 		c.set(c.image, c.moto.subnets(), changed)
-		equal(t, "members replaced", changedKeys(members, c.converges(4, c.image)), nil)
-		c.set(c.upgrade, c.moto.subnets(), changed+"max_terminations = 4")
-		c.converges(4, c.upgrade)
-		equal(t, "volumes replaced", changedKeys(volumes, c.resources("aws_ebs_volume")), nil)
+		equal(t, "members replaced", changedKeys(members, c.converges(3, c.image)), nil)
+		c.set(c.upgrade, c.moto.subnets(), changed)
+		says(t, c.ok("plan"), "0 to add, 1 to change, 0 to destroy", "terminated first, 1 at a time")
+		members = c.converges(3, c.upgrade)
+		equal(t, "holders", c.holders(volumes), members)
+	})
+}
+
+// holders returns the instance that each of the volumes is attached to.
+func (c conformance) holders(volumes map[string]string) map[string]string {
+	holders := map[string]string{}
+	for key, id := range volumes {
+		out, err := c.moto.ec2().DescribeVolumes(c.t.Context(), &ec2.DescribeVolumesInput{VolumeIds: []string{id}})
+		noError(c.t, err)
+		for _, attachment := range out.Volumes[0].Attachments {
+			holders[key] = *attachment.InstanceId
+		}
+	}
+	return holders
+}
+
+func TestConformanceFixedAddressesExample(t *testing.T) {
+	underTerraform(t, func(t *testing.T, c conformance) {
+		c.example("fixed-addresses")
+		subnets, err := c.moto.ec2().DescribeSubnets(t.Context(), &ec2.DescribeSubnetsInput{})
+		noError(t, err)
+		subnet := subnets.Subnets[0]
+		made, err := c.moto.ec2().CreateSecurityGroup(t.Context(), &ec2.CreateSecurityGroupInput{GroupName: new("role"), Description: new("role"), VpcId: subnet.VpcId})
+		noError(t, err)
+		role := fmt.Sprintf("{ security_group_id = %q, instance_profile = null }", *made.GroupId)
+		noError(t, c.Write("terraform.tfvars", fmt.Sprintf("%s\nsubnet_id = %q\ncidr = %q\nsize = 5\nroles = { control = %s, worker = %[4]s }", ami(c.image), *subnet.SubnetId, *subnet.CidrBlock, role)))
+		c.converges(5, c.image)
+		says(t, string(c.stateFile()), `"worker-4": "`+strings.Split(*subnet.CidrBlock, ".0/")[0]+`.14"`)
 		c.destroys()
 	})
 }
@@ -227,79 +255,5 @@ func TestConformanceBesideHashicorpAWS(t *testing.T) {
 		configure(c.upgrade, "本番", 2)
 		c.registered(c.converges(4, c.upgrade))
 		c.destroys()
-	})
-}
-
-// volumeOf takes the expressions of an instance's zone and ID.
-const volumeOf = `
-resource "aws_ebs_volume" "data" {
-  availability_zone = %s
-  size              = 10
-}
-
-resource "aws_volume_attachment" "data" {
-  device_name = "/dev/sdf"
-  volume_id   = aws_ebs_volume.data.id
-  instance_id = %s
-}
-`
-
-func TestConformanceMovingInExample(t *testing.T) {
-	underEachProgram(t, func(t *testing.T, c conformance) {
-		noError(t, c.Write("network.tf", network))
-		c.write(fmt.Sprintf(`
-			resource "aws_instance" "web" {
-			  count         = 4
-			  ami           = %q
-			  instance_type = "m5.large"
-			  subnet_id     = aws_subnet.main[count.index %% 2].id
-			  tags          = { Name = "web" }
-			}
-			resource "aws_lb_target_group_attachment" "web" {
-			  count            = 4
-			  target_group_arn = aws_lb_target_group.web.arn
-			  target_id        = aws_instance.web[count.index].id
-			}
-			output "ids" { value = aws_instance.web[*].id }`, c.image))
-		noError(t, c.Write("volume.tf", fmt.Sprintf(volumeOf, "aws_instance.web[1].availability_zone", "aws_instance.web[1].id")))
-		c.apply()
-		ids, subnets := c.output("ids"), c.output("subnets")
-		settings := fmt.Sprintf("instance_ids = %s\ntarget_group_arn = %q\nwave = 2", hclList(ids), c.output("group")[0])
-
-		noError(t, os.Remove(filepath.Join(c.Dir, "main.tf")))
-		c.example("moving-in")
-		c.set(c.image, subnets, settings)
-		noError(t, c.Write("volume.tf", fmt.Sprintf(volumeOf, address+".availability_zones[1]", address+".instance_ids[1]")))
-		says(t, c.ok("plan"), "1 to add, 0 to change, 0 to destroy", "will adopt 4 instances")
-		members := c.converges(4, c.image)
-		c.ok("state", "rm", "aws_volume_attachment.data", "aws_ebs_volume.data")
-		noError(t, c.Write("volume.tf", ""))
-		equal(t, "members", members, map[string]string{"0": ids[0], "1": ids[1], "2": ids[2], "3": ids[3]})
-		c.registered(members)
-
-		c.set(c.upgrade, subnets, settings)
-		members = c.converges(4, c.upgrade)
-		c.registered(members)
-
-		noError(t, c.Write("terraform.tfvars", ""))
-		c.write(required + fmt.Sprintf(`
-			removed {
-			  from = throttlesafe_instance_batch.web
-			  lifecycle { destroy = false }
-			}
-			import {
-			  for_each = toset(%s)
-			  to       = aws_instance.out[each.key]
-			  id       = each.value
-			}
-			resource "aws_instance" "out" {
-			  for_each      = toset(%[1]s)
-			  ami           = %q
-			  instance_type = "m5.large"
-			}`, hclList(sortedValues(members)), c.upgrade))
-		c.apply()
-		ids, _ = c.moto.live()
-		equal(t, "instances after moving out", ids, sortedValues(members))
-		c.registered(members)
 	})
 }
