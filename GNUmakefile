@@ -49,7 +49,7 @@ $(PULUMI)/bin/pulumi:
 
 # The only target that reaches AWS, and it costs money. See docs/guides/development.md.
 test-aws:
-	go test ./internal/e2e/realaws -count=1 -v -timeout=1h -tags=realaws -account=$(ACCOUNT) -ami=$(AMI) -subnet=$(SUBNET)
+	go test ./internal/e2e/realaws -count=1 -v -timeout=1h -tags=realaws -account=$(ACCOUNT) -ami=$(AMI) -subnet=$(SUBNET) -template=$(TEMPLATE) -profile=$(INSTANCE_PROFILE)
 
 # BASELINE is the path of another build of the provider, to compare plans with.
 bench:

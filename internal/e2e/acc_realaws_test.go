@@ -3,6 +3,7 @@ package e2e
 import (
 	"os"
 	"os/exec"
+	"path/filepath"
 	"testing"
 
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/sim"
@@ -11,14 +12,28 @@ import (
 // This is make test-aws, with this process's fake keys and a simulator for an endpoint.
 func TestSlowAccTheRealAccountTestsPassOnTheSimulator(t *testing.T) {
 	t.Parallel()
-	a := newAccount(t, sim.Options{}, sim.Limits{})
-	cmd := exec.CommandContext(t.Context(), "go", "test", "./realaws", "-count=1", "-v", "-tags=realaws", "-grace=0",
-		"-account="+sim.Account, "-ami="+oldAMI, "-subnet=subnet-a")
-	cmd.Env = append(os.Environ(), "AWS_ENDPOINT_URL="+a.serve())
+	binary := filepath.Join(t.TempDir(), "realaws.test")
+	if output, err := exec.CommandContext(t.Context(), "go", "test", "-c", "-vet=off", "-ldflags=-s -w", "-tags=realaws", "-o", binary, "./realaws").CombinedOutput(); err != nil {
+		t.Fatalf("%v\n%s", err, output)
+	}
+	// A new account has a quota of 5 vCPUs.
+	prepare := func() (*account, *exec.Cmd) {
+		a := newAccount(t, sim.Options{VCPUQuota: 5}, sim.Limits{})
+		a.PutTemplate("lt-1", sim.Template{Groups: []string{"sg-1"}})
+		cmd := exec.CommandContext(t.Context(), binary, "-test.v", "-grace=0", "-account="+sim.Account, "-ami="+oldAMI, "-subnet=subnet-a", "-template=lt-1", "-profile=web")
+		cmd.Env = append(os.Environ(), "AWS_ENDPOINT_URL="+a.serve())
+		return a, cmd
+	}
+	a, cmd := prepare()
 	output, err := cmd.CombinedOutput()
 	if err != nil {
 		t.Fatalf("%v\n%s", err, output)
 	}
-	says(t, string(output), "That costs under", "spot-token our token our token", "stop-protection", "--- PASS: TestLifeCycle")
+	says(t, string(output), "That costs under", "spot-token our token our token", "stop-protection", "template-groups", "replace-profile-stopped", "--- PASS: TestLifeCycle")
 	equal(t, "instances left", len(a.Live()), 0)
+
+	a, cmd = prepare()
+	a.onCall("RunInstances", 1, sim.Fault{Then: func() { _ = cmd.Process.Signal(os.Interrupt) }}) // a failure shows in the launches
+	equal(t, "it succeeded after Ctrl-C", cmd.Run() == nil, false)
+	equal(t, "launched, and left, after Ctrl-C", []int{len(a.Instances()), len(a.Live())}, []int{1, 0})
 }

@@ -56,6 +56,8 @@ func (c *Cloud) attachVolume(call Call) (reply, *Error) {
 		return nil, failure
 	}
 	switch i, v := instances[0], c.volumes[id]; {
+	case v == nil && c.byID[id] != nil:
+		return nil, refusal("VolumeInUse", "%s is already attached to an instance", id)
 	case v == nil:
 		return nil, refusal("InvalidVolume.NotFound", "The volume '%s' does not exist.", id)
 	case i.State() != "running" && i.State() != "stopped":

@@ -113,6 +113,7 @@ func (p prober) spot() {
 	}
 	p.report("spot-token", "our token", shown)
 	p.terminate(*i.InstanceId)
+	p.await(*i.InstanceId, types.InstanceStateNameTerminated)
 }
 
 // refusals needs no instance, unless AWS accepts what we think that it refuses.
@@ -136,6 +137,15 @@ func (p prober) refusals() {
 		in := p.request(1)
 		probe.edit(in)
 		p.report(probe.name, probe.assumed, answer(p.ec2.RunInstances(p.ctx, in)))
+	}
+	if in := p.request(1); *template != "" {
+		in.DryRun, in.LaunchTemplate, in.SubnetId = aws.Bool(true), &types.LaunchTemplateSpecification{LaunchTemplateId: template}, nil
+		groups, err := p.ec2.DescribeLaunchTemplateVersions(p.ctx, &ec2.DescribeLaunchTemplateVersionsInput{LaunchTemplateId: template, Versions: []string{"$Default"}})
+		p.must(err)
+		in.NetworkInterfaces = []types.InstanceNetworkInterfaceSpecification{
+			{DeviceIndex: aws.Int32(0), SubnetId: subnet, Groups: groups.LaunchTemplateVersions[0].LaunchTemplateData.SecurityGroupIds},
+		}
+		p.report("template-groups", "DryRunOperation", answer(p.ec2.RunInstances(p.ctx, in)))
 	}
 	p.report("unknown-id-filter", "ok", answer(p.describe(p.ctx, "instance-id", "i-00000000000000000")))
 	p.must(p.sweep())
@@ -167,6 +177,7 @@ func (p prober) tokens() {
 	p.await(first, types.InstanceStateNameTerminated)
 	p.report("replay-partly-dead", either, answer(p.ec2.RunInstances(p.ctx, in)))
 	p.terminate(second)
+	p.await(second, types.InstanceStateNameTerminated)
 }
 
 func (p prober) lifeOfAnInstance() {
@@ -175,16 +186,23 @@ func (p prober) lifeOfAnInstance() {
 		DeviceName: aws.String("/dev/sdf"), Ebs: &types.EbsBlockDevice{VolumeSize: aws.Int32(1), DeleteOnTermination: aws.Bool(true), Encrypted: aws.Bool(false)},
 	}}
 	out, err := p.ec2.RunInstances(p.ctx, in)
-	p.report("encrypted-false", "ok", answer(out, err))
+	if p.report("encrypted-false", either, answer(out, err)); err != nil {
+		in.BlockDeviceMappings[0].Ebs.Encrypted, in.ClientToken = nil, p.request(1).ClientToken
+		out, err = p.ec2.RunInstances(p.ctx, in)
+	}
 	p.must(err)
 	id := *out.Instances[0].InstanceId
 	mappings := p.await(id, types.InstanceStateNameRunning).BlockDeviceMappings
 	apart := mappings[len(mappings)-1].Ebs.AttachTime.Sub(*mappings[0].Ebs.AttachTime).Abs()
 	p.report("attached-together", "within 5s: true", fmt.Sprintf("%s apart, within 5s: %t", apart, apart <= 5*time.Second))
 
+	p.settings(id, mappings[len(mappings)-1])
+	p.holders(id)
+
 	_, err = p.ec2.StopInstances(p.ctx, &ec2.StopInstancesInput{InstanceIds: []string{id}})
 	p.must(err)
 	p.await(id, types.InstanceStateNameStopped)
+	p.profileWhileStopped(id)
 	_, err = p.ec2.ModifyInstanceAttribute(p.ctx, &ec2.ModifyInstanceAttributeInput{InstanceId: &id, InstanceType: &types.AttributeValue{Value: aws.String("t3.nano")}})
 	p.must(err)
 	start := func() string {

@@ -31,16 +31,23 @@ var (
 	account = flag.String("account", "", "the ID of the account that may be used")
 	ami     = flag.String("ami", "", "an x86-64 AMI that boots on a t3.micro")
 	subnet  = flag.String("subnet", "", "the subnet to launch in")
+
+	template = flag.String("template", "", "optional: the ID of a launch template that has security groups beside its interfaces")
+	profile  = flag.String("profile", "", "optional: the name of an instance profile")
 )
 
 const (
 	batchTag = "throttlesafe:batch"
-	cost     = `This launches about 15 t3.micro instances, one of them spot, and at most 5 at a time. Each lives for a few minutes.
-That costs under 0.10 USD, and takes about 15 minutes. Press Ctrl-C within %s to stop before anything is launched.
+	cost     = `This launches about 12 t3.micro instances, one of them spot, and at most 2 at a time, which fits a new account's quota.
+Each lives for a few minutes. That costs under 0.10 USD, and takes about 20 minutes.
+Press Ctrl-C within %s to stop before anything is launched.
 `
 )
 
 var grace = flag.Duration("grace", 10*time.Second, "how long to wait after stating the cost")
+
+// uninterrupted ends at Ctrl-C, for every test that is still to come too.
+var uninterrupted context.Context
 
 func TestMain(m *testing.M) {
 	if flag.Parse(); *account == "" || *ami == "" || *subnet == "" {
@@ -48,13 +55,18 @@ func TestMain(m *testing.M) {
 	}
 	fmt.Printf(cost, *grace)
 	time.Sleep(*grace)
+	var stop func()
+	uninterrupted, stop = signal.NotifyContext(context.Background(), os.Interrupt)
+	defer stop()
 	m.Run()
 }
 
 // start checks the account, and sees to it that the test's instances are terminated, after Ctrl-C too.
 func start(t *testing.T) (batch, context.Context) {
-	ctx, stop := signal.NotifyContext(t.Context(), os.Interrupt)
-	t.Cleanup(stop)
+	ctx := uninterrupted
+	if ctx.Err() != nil {
+		t.Fatal("Interrupted.")
+	}
 	settings, err := config.LoadDefaultConfig(ctx)
 	if err != nil {
 		t.Fatal(err)
@@ -82,9 +94,9 @@ func TestLifeCycle(t *testing.T) {
 			},
 		},
 		Steps: []resource.TestStep{
-			b.step(2, "launched", "#!/bin/sh", "t3.micro", "running"),
-			b.step(3, "grown", "#!/bin/sh", "t3.micro", "running"),
-			b.step(3, "rolled", "#!/bin/bash", "t3.micro", "running"),
+			b.step(1, "launched", "#!/bin/sh", "t3.micro", "running"),
+			b.step(2, "grown", "#!/bin/sh", "t3.micro", "running"),
+			b.step(2, "rolled", "#!/bin/bash", "t3.micro", "running"),
 			b.step(1, "resized", "#!/bin/bash", "t3.nano", "running"),
 			b.step(1, "parked", "#!/bin/bash", "t3.nano", "stopped"),
 		},
@@ -98,7 +110,8 @@ type batch struct {
 }
 
 func (b batch) step(count int, tag, userData, instanceType, state string) resource.TestStep {
-	return resource.TestStep{Check: b.hasLive(count), Config: fmt.Sprintf(`
+	interrupted := func() (bool, error) { return false, uninterrupted.Err() }
+	return resource.TestStep{SkipFunc: interrupted, Check: b.hasLive(count), Config: fmt.Sprintf(`
 		provider "throttlesafe" { allowed_account_ids = [%q] }
 
 		resource "throttlesafe_instance_batch" "test" {
@@ -113,6 +126,11 @@ func (b batch) step(count int, tag, userData, instanceType, state string) resour
 
 		  member_tags     = { Name = "test-{key}" }
 		  resize_in_place = true
+
+		  rolling_update {
+		    max_surge       = 0
+		    max_unavailable = 1
+		  }
 		}`, *account, b.name, count, *ami, instanceType, state, *subnet, userData, tag)}
 }
 
