@@ -2,6 +2,7 @@ VERSION    ?= 0.1.0
 PLATFORMS  ?= $(HOST)
 FIRST_SEED ?= 1
 SEEDS      ?= 2000
+DIST       ?= dist
 PEERS      ?= $(CURDIR)/.build/peers
 PULUMI     ?= $(CURDIR)/.build/pulumi
 
@@ -73,24 +74,27 @@ rendered-docs:
 docs: rendered-docs
 	cp -R .build/docs/. docs
 
+# Only Terraform 1.14 and later render the list resource's page.
 docs-check: rendered-docs
-	diff -ru -x guides docs .build/docs || { echo 'The docs are stale: run make docs.'; exit 1; }
+	diff -ru -x guides -x list-resources docs .build/docs || { echo 'The docs are stale: run make docs.'; exit 1; }
 
 install:
 	for registry in registry.terraform.io registry.opentofu.org; do \
 	  $(RELEASE_BUILD) -o "$(HOME)/.terraform.d/plugins/$$registry/throttlesafe/throttlesafe/$(VERSION)/$(HOST)/$(NAME)_v$(VERSION)" || exit; \
 	done
 
+# GPG_KEY, if set, signs the checksums.
 dist:
-	rm -rf dist .build/dist
-	mkdir dist
+	rm -rf $(DIST)/$(NAME)_* .build/dist
+	mkdir -p $(DIST)
 	for platform in $(PLATFORMS); do \
 	  export GOOS=$${platform%_*} GOARCH=$${platform#*_} CGO_ENABLED=0; \
 	  binary=.build/dist/$$platform/$(NAME)_v$(VERSION)$$(go env GOEXE); \
-	  $(RELEASE_BUILD) -trimpath -o $$binary && zip -qj dist/$(NAME)_$(VERSION)_$$platform.zip $$binary || exit; \
+	  $(RELEASE_BUILD) -trimpath -o $$binary && zip -qj $(DIST)/$(NAME)_$(VERSION)_$$platform.zip $$binary || exit; \
 	done
-	echo '{"version": 1, "metadata": {"protocol_versions": ["6.0"]}}' > dist/$(NAME)_$(VERSION)_manifest.json
-	cd dist && shasum -a 256 *.zip *.json > $(NAME)_$(VERSION)_SHA256SUMS
+	echo '{"version": 1, "metadata": {"protocol_versions": ["6.0"]}}' > $(DIST)/$(NAME)_$(VERSION)_manifest.json
+	cd $(DIST) && shasum -a 256 $(NAME)_*.zip $(NAME)_*.json > $(NAME)_$(VERSION)_SHA256SUMS
+	$(if $(GPG_KEY),gpg --local-user '$(GPG_KEY)' --detach-sign --no-armor $(DIST)/$(NAME)_$(VERSION)_SHA256SUMS)
 
 dist-all:
 	$(MAKE) dist PLATFORMS='linux_amd64 linux_arm64 darwin_amd64 darwin_arm64 windows_amd64'
