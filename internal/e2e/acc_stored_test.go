@@ -16,7 +16,10 @@ import (
 // Never edit one. When a format changes, add a directory with a main.tf, and record it.
 const storedDir = "testdata/stored"
 
-var record = flag.String("record", "", "apply this directory of "+storedDir+", and save the state and instances in it")
+var (
+	record   = flag.String("record", "", "apply this directory of "+storedDir+", and save the state and instances in it")
+	recorder = flag.String("recorder", "", "the build of the provider that does so, if not this one")
+)
 
 func TestAccWhatEarlierReleasesStoredStillOpens(t *testing.T) {
 	if *record != "" {
@@ -69,6 +72,29 @@ func TestAccWhatAnEarlierReleaseLeftUndoneIsCompleted(t *testing.T) {
 	}
 }
 
+func TestAccAnUpgradeReplacesNobody(t *testing.T) {
+	t.Parallel()
+	for release, c := range map[string]struct{ members, warning string }{
+		"v1-half-resized": {"c5.large 20 running", "resize members in place"},
+		// Its configuration spells out what the launch left unset, so that the hashes differ.
+		"v1-imported": {"m5.large 8 running", "may not get the key"},
+		// That release dropped its members' private_ip and iam_instance_profile.
+		"v1-dropped-names": {"m5.large 8 running", "private_ip, 3 members: left as it is"},
+		"v1-settings":      {"m5.large 8 running", "No changes"},
+	} {
+		t.Run(release, func(t *testing.T) {
+			w := newCLI(t, sim.Options{})
+			w.restore(filepath.Join(storedDir, release))
+			before := w.ids()
+			says(t, w.apply(), c.warning)
+			equal(t, "members", w.ids(), before)
+			equal(t, "machines", w.liveBy(func(i *sim.Instance) string { return i.Type + " " + byRootSize(i) + " " + i.State() }), map[string]int{c.members: 3})
+			equal(t, "launches and terminations", len(w.Log().Of("RunInstances", "TerminateInstances")), 0)
+			w.ok("plan", "-detailed-exitcode")
+		})
+	}
+}
+
 func TestAccAnInstanceThatAnEarlierReleaseBorrowedIsGivenBack(t *testing.T) {
 	c := newCLI(t, sim.Options{})
 	c.restore(filepath.Join(storedDir, "v1-borrowed"))
@@ -98,18 +124,30 @@ func (c cli) restore(dir string) {
 func recordRelease(t *testing.T, dir string) {
 	c := newAccount(t, sim.Options{}, sim.Limits{}).cli(terraformPath)
 	c.PutTemplate("base", sim.Template{})
-	c.Put(sim.Instance{ID: "i-0123456789abcdef0", AMI: oldAMI, Type: "m5.large", Subnet: "subnet-a"})
+	if *recorder != "" {
+		c.Mirror = mirrorOf(t, *recorder)
+	}
 	noError(t, c.CopyFrom(dir))
 	c.ok("init")
-	if strings.HasSuffix(dir, "borrowed") {
+	switch filepath.Base(dir) {
+	case "v1-borrowed":
+		c.Put(sim.Instance{ID: "i-0123456789abcdef0", AMI: oldAMI, Type: "m5.large", Subnet: "subnet-a"})
 		c.always("RegisterTargets", refused("AccessDenied", "No."))
 		c.exits(1, "apply", "-auto-approve")
-	} else {
+	case "v1-half-resized":
+		c.apply("-var=type=m5.large", "-var=size=10")
+		c.onCall("StartInstances", 2, refused("AuthFailure", "No."))
+		c.exits(1, "apply", "-auto-approve")
+	case "v1-imported":
+		c.apply("-var=options=false")
+		c.ok("state", "rm", address)
+		c.ok("import", address, "web")
+	default:
 		c.apply()
 	}
 	instances := c.Live()
 	for _, i := range instances {
-		i.Request, i.Writes = nil, 0
+		i.Writes = 0
 	}
 	saved, err := json.MarshalIndent(instances, "", "  ")
 	noError(t, err)

@@ -4,21 +4,18 @@ package e2e
 
 import (
 	"bufio"
-	"errors"
 	"flag"
 	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
-	"runtime"
 	"slices"
 	"strconv"
 	"strings"
 	"testing"
 	"time"
 
-	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/sandbox"
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/sim"
 )
 
@@ -29,7 +26,7 @@ provider "throttlesafe" {
 }
 `
 
-var baseline = flag.String("baseline", "", "another build of the provider, whose counted plans TestBenchPlans compares with")
+var baseline = flag.String("baseline", "", "another build of the provider, whose plans TestBenchPlans compares with")
 
 func TestBenchCountOnTheResource(t *testing.T) {
 	header("count = 100 on the resource, -parallelism=100 (real Terraform; the floor is 47.5 s)",
@@ -54,60 +51,52 @@ func TestBenchPlans(t *testing.T) {
 	const withNames = "\nmember_tags = { seat = \"{key}\" }"
 	type planCase struct {
 		name, size, change, more string
-		members                  int // if it is compared with the baseline's plan of as many
-		isBaseline               bool
+		runs                     int
 	}
 	var cases []planCase
-	for _, n := range []int{1000, 10000} {
+	for n, runs := 1000, 7; n <= 10000; n, runs = n*10, 1 {
 		cases = append(cases,
-			planCase{name: fmt.Sprint(n, " counted, baseline"), size: count(n), members: n, isBaseline: true},
-			planCase{name: fmt.Sprint(n, " counted, with `member_tags`"), size: count(n) + withNames, members: n},
-			planCase{name: fmt.Sprint(n, " in `members`"), size: fmt.Sprintf(named, n/100), members: n})
+			planCase{name: fmt.Sprint(n, " counted, with `member_tags`"), size: count(n) + withNames, runs: runs},
+			planCase{name: fmt.Sprint(n, " in `members`"), size: fmt.Sprintf(named, n/100), runs: runs})
 	}
-	cases = append(cases, planCase{name: "1000 counted, one rebuilt", size: count(1000), change: `replace_triggers = { 77 = "x" }`},
-		planCase{name: "1000 counted, 1000 dependents added", size: count(1000), more: dependents})
+	cases = append(cases, planCase{name: "1000 counted, one rebuilt", size: count(1000), change: `replace_triggers = { 77 = "x" }`, runs: 3},
+		planCase{name: "1000 counted, 1000 dependents added", size: count(1000), more: dependents, runs: 3})
 
-	header("Plans (real Terraform; median of 3, but one run at 10,000)", "Batch", "Plan", "x baseline", "With -json, one run", "Calls", "Lines printed", "State", "Provider's peak memory")
-	baselines := map[int]time.Duration{}
+	header("Plans (real Terraform; medians)", "Batch", "Plan", "x baseline", "Calls", "Lines printed", "State", "Provider's peak memory")
 	for _, c := range cases {
-		if c.isBaseline && *baseline == "" {
-			continue
-		}
 		t.Run(c.name, func(t *testing.T) {
-			w := newAccount(t, sim.Options{}, sim.Limits{Scale: 200}).cli(terraformPath)
-			if c.isBaseline {
-				w.Mirror = mirrorOf(t, *baseline)
+			prepare := func(binary string) cli {
+				w := newAccount(t, sim.Options{}, sim.Limits{Scale: 200}).cli(terraformPath)
+				if binary != "" {
+					w.Mirror = mirrorOf(t, binary)
+				}
+				lines := []string{c.size, threeSubnets, "associate_public_ip_address = true", `tags = { Name = "web" }`}
+				w.write(required + unlimited + resourceBlock(lines...))
+				w.apply()
+				w.write(required + unlimited + resourceBlock(append(lines, c.change)...) + c.more)
+				return w
 			}
-			lines := []string{c.size, threeSubnets, "associate_public_ip_address = true", `tags = { Name = "web" }`}
-			w.write(required + unlimited + resourceBlock(lines...))
-			w.apply()
-			w.write(required + unlimited + resourceBlock(append(lines, c.change)...) + c.more)
-
+			w, other := prepare(""), cli{}
+			if *baseline != "" && c.runs > 3 {
+				other = prepare(*baseline)
+			}
 			var output, compared string
 			var calls sim.Log
-			times := make([]time.Duration, 3)
-			if c.members > 1000 {
-				times = times[:1]
-			}
+			times, others := make([]time.Duration, c.runs), make([]time.Duration, c.runs)
+			// The two take turns, so that they share whatever else the machine is doing.
 			for n := range times {
-				calls = w.calls(func() { times[n] = timed(func() { output = w.ok("plan") }) })
+				if calls = w.calls(func() { times[n] = timed(func() { output = w.ok("plan") }) }); other.account != nil {
+					others[n] = timed(func() { other.ok("plan") })
+				}
 			}
-			if slices.Sort(times); c.isBaseline {
-				baselines[c.members] = times[len(times)/2]
-			} else if baselines[c.members] > 0 {
-				compared = fmt.Sprintf("%.2f", ratio(times[len(times)/2], baselines[c.members]))
+			slices.Sort(times)
+			if slices.Sort(others); other.account != nil {
+				compared = fmt.Sprintf("%.2f", ratio(times[c.runs/2], others[c.runs/2]))
 			}
-			row(c.name, fmt.Sprintf("%.2f s", times[len(times)/2].Seconds()), compared, timed(func() { w.ok("plan", "-json") }), len(calls), strings.Count(output, "\n"),
+			row(c.name, fmt.Sprintf("%.2f s", times[c.runs/2].Seconds()), compared, len(calls), strings.Count(output, "\n"),
 				fmt.Sprintf("%.2f MB", float64(len(w.stateFile()))/1e6), w.peakMemoryOfPlan())
 		})
 	}
-}
-
-func mirrorOf(t *testing.T, binary string) string {
-	mirror := t.TempDir()
-	dir := filepath.Join(mirror, "built", "throttlesafe", "throttlesafe", "0.0.1", runtime.GOOS+"_"+runtime.GOARCH)
-	noError(t, errors.Join(os.MkdirAll(dir, 0o755), os.Symlink(binary, filepath.Join(dir, "terraform-provider-throttlesafe_v0.0.1")), sandbox.AddToMirror(mirror, dir)))
-	return mirror
 }
 
 // peakMemoryOfPlan plans with a provider that we started, so that its process is ours to look at.

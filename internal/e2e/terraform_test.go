@@ -4,10 +4,12 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"errors"
 	"net/http/httptest"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"sync"
 	"syscall"
 	"testing"
@@ -168,4 +170,12 @@ func (c cli) finish(n int) {
 	c.ok("plan", "-detailed-exitcode")
 	c.ok("destroy", "-auto-approve")
 	equal(c.t, "instances after destroy", len(c.Live()), 0)
+}
+
+// mirrorOf offers another build of the provider.
+func mirrorOf(t *testing.T, binary string) string {
+	mirror := t.TempDir()
+	dir := filepath.Join(mirror, "built", "throttlesafe", "throttlesafe", "0.0.1", runtime.GOOS+"_"+runtime.GOARCH)
+	noError(t, errors.Join(os.MkdirAll(dir, 0o755), os.Symlink(binary, filepath.Join(dir, "terraform-provider-throttlesafe_v0.0.1")), sandbox.AddToMirror(mirror, dir)))
+	return mirror
 }
