@@ -122,7 +122,7 @@ func TestResizeKeepsTheMachines(t *testing.T) {
 		equal(t, "fewest healthy", seen.leastHealthy, 4)
 		w.settled(7)
 
-		says(t, w.plan(count(7), inGroup, inPlace, bigger, disks(25, 60)).Warnings, "will terminate 7", "30 -> 25", "resize_in_place does not apply")
+		says(t, w.plan(count(7), inGroup, inPlace, bigger, disks(25, 60)).Warnings, "will terminate 7", "root_block_device.volume_size, 7 members: replaced", "resize_in_place does not apply")
 	})
 }
 
