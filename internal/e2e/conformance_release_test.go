@@ -19,7 +19,7 @@ func TestConformanceASignedRelease(t *testing.T) {
 	const name = "terraform-provider-throttlesafe_1.2.3_"
 	mirror := t.TempDir()
 	dist := filepath.Join(mirror, "registry.terraform.io", "throttlesafe", "throttlesafe")
-	keys, err := os.MkdirTemp("", "gpg") // the path of its agent's socket has to be short
+	keys, err := os.MkdirTemp("", "gpg") //nolint:usetesting // the path of its agent's socket has to be short
 	noError(t, err)
 	run := func(dir string, command ...string) (string, error) {
 		cmd := exec.Command(command[0], command[1:]...)

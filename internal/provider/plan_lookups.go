@@ -37,7 +37,7 @@ func (p *planning) inspect(ctx context.Context) {
 func (p *planning) checkNames(ctx context.Context) {
 	if slices.ContainsFunc(p.Batch.Slots, (*fleet.Slot).Pinned) {
 		p.lookUp(ctx, func(ctx context.Context, runner reconcile.Runner) error {
-			err := runner.CheckNames(ctx, p.Batch, p.Record, p.Changes, false)
+			err := runner.CheckNames(ctx, p.Record, p.Changes, false)
 			if !errors.Is(err, reconcile.ErrNamed) {
 				return err
 			}

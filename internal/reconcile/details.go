@@ -100,10 +100,12 @@ func (a *details) readVolumes(ctx context.Context) error {
 
 func (a *details) readCredits(ctx context.Context) error {
 	if a.batch.Spec.CPUCredits == "" || a.creditsSkipped != nil {
-		return nil
+		return nil //nolint:nilerr // it was reported as skipped
 	}
 	members := slices.DeleteFunc(a.record.Live(), func(m *fleet.Member) bool {
-		return !fleet.Burstable(m.Type) || !a.unshown[m.ID] && (a.wasRead[m.ID] || !a.compares(m) && !(a.writing && m.Resized()))
+		matters := a.compares(m) || a.writing && m.Resized()
+		due := a.unshown[m.ID] || matters && !a.wasRead[m.ID]
+		return !due || !fleet.Burstable(m.Type)
 	})
 	options, err := a.cloud.Credits(ctx, fleet.IDs(members))
 	for _, m := range members {

@@ -129,7 +129,7 @@ func (l *loop) noteUndone(report *Report) {
 // prepare does all that can fail before anything is changed.
 func (l *loop) prepare(ctx context.Context) error {
 	c := l.diff()
-	if err := l.runner.CheckNames(ctx, l.batch, l.record, &c, true); err != nil {
+	if err := l.runner.CheckNames(ctx, l.record, &c, true); err != nil {
 		return err
 	}
 	if err := l.preflight(ctx, &c); err != nil {

@@ -15,7 +15,7 @@ import (
 
 // CheckNames says why members cannot get the addresses, interfaces and volumes that the changes give them. It writes nothing.
 // Who holds them counts only just before a roll: a plan may also destroy the holder, and a launch can wait for it.
-func (r Runner) CheckNames(ctx context.Context, b *fleet.Batch, record *fleet.Record, c *diff.Changes, rolling bool) error {
+func (r Runner) CheckNames(ctx context.Context, record *fleet.Record, c *diff.Changes, rolling bool) error {
 	needing := fleet.Each(slices.Concat(c.Launch, c.Adopt), func(slot *fleet.Slot) diff.Kept { return diff.Kept{Slot: slot} })
 	needing = append(needing, slices.DeleteFunc(slices.Clone(c.Keep), func(k diff.Kept) bool { return len(k.Slot.Lacks(&k.Member.Instance)) == 0 })...)
 	outgoing := map[*fleet.Slot]*fleet.Member{}
