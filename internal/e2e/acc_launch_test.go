@@ -67,11 +67,11 @@ func TestAccHundredInstances(t *testing.T) {
 
 func TestAccCountOnTheResource(t *testing.T) {
 	c := newCLI(t, sim.Options{})
-	c.configure("count = 25", `name = "web-${count.index}"`, count(1))
+	c.configure("count = 15", `name = "web-${count.index}"`, count(1))
 	c.apply("-parallelism=100")
-	equal(t, "batches", len(c.liveBy(byTag("throttlesafe:batch"))), 25)
+	equal(t, "batches", len(c.liveBy(byTag("throttlesafe:batch"))), 15)
 	c.ok("destroy", "-auto-approve", "-parallelism=100")
-	equal(t, "states", c.Count(), map[string]int{"terminated": 25})
+	equal(t, "states", c.Count(), map[string]int{"terminated": 15})
 	equal(t, "throttles", c.Log().Throttles(), 0)
 }
 

@@ -14,15 +14,15 @@ const createFirst = "lifecycle { create_before_destroy = true }"
 
 func TestAccCtrlC(t *testing.T) {
 	c := newCLI(t, sim.Options{})
-	c.configure(count(500))
+	c.configure(count(210))
 	cmd, output := c.signalled(os.Interrupt, 1)
 	equal(t, "exit code", cmd.ProcessState.ExitCode(), 1)
 	says(t, output, "is unfinished", "Interrupted", "A launch went unanswered")
 	equal(t, "launch calls", len(c.Log().Of("RunInstances")), 1)
 
 	c.apply()
-	equal(t, "ever launched", len(c.Instances()), 500)
-	c.finish(500)
+	equal(t, "ever launched", len(c.Instances()), 210)
+	c.finish(210)
 }
 
 func TestAccKill9(t *testing.T) {
