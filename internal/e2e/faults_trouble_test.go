@@ -22,7 +22,7 @@ type trouble string
 const (
 	quota           trouble = "a quota"
 	shortOfType     trouble = "a shortage of the first type"
-	unhealthy       trouble = "what boots is unhealthy"
+	unhealthy       trouble = "what boots or is adopted is unhealthy"
 	poweringOff     trouble = "what boots powers off"
 	slowCapacity    trouble = "starts lack capacity for a while"
 	turnsSick       trouble = "one member turns unhealthy"
@@ -79,7 +79,7 @@ func (s *simulation) afflict(c *command) (faults func(sim.Call) sim.Fault, relie
 	}
 	changed := func(i *sim.Instance) bool {
 		n := slices.IndexFunc(c.before, hasID(i.ID))
-		return n < 0 || c.before[n].Type != i.Type
+		return n < 0 || c.before[n].Type != i.Type || s.borrowed(i.ID)
 	}
 	switch victim := c.victim; {
 	case c.trouble == quota:
