@@ -79,6 +79,7 @@ func (s *simulation) revert() {
 
 // take is terraform import. What it lists is the batch's from then on.
 func (s *simulation) take(w *workspace, id string) tfcore.Outcome {
+	s.Configure(func(o *sim.Options) { o.Verbose = true }) // an import has only the listing to go by, and EC2's has the defaults too
 	outcome := w.Import(s.t.Context(), id)
 	if outcome.Errors == "" {
 		s.importedID, s.lenient = w.State.String("id"), true
