@@ -34,6 +34,8 @@ func kindOf(err smithy.APIError) error {
 		return fleet.ErrNotVisible
 	case code == "InvalidParameterValue" && says("interface") && says("in use"):
 		return fleet.ErrInUse
+	case code == "InvalidParameterValue" && says("attachment point") && says("in use"):
+		return fleet.ErrDeviceTaken
 	}
 	switch err.ErrorCode() {
 	case "InsufficientInstanceCapacity", "InsufficientHostCapacity", "InsufficientVolumeCapacity", "InsufficientCapacity",

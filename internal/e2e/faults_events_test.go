@@ -254,6 +254,9 @@ func (s *simulation) followAdvice(said string) {
 	case strings.Contains(said, "VolumeModificationRateExceeded"):
 		s.tell("wait for a day")
 		time.Sleep(24 * time.Hour)
+	case strings.Contains(said, "detach the volume that is at that device"):
+		s.tell("detach what is in the way")
+		s.detachUnwanted()
 	case strings.Contains(said, "Lift the protection"):
 		s.tell("lift the protections")
 		s.unprotect()

@@ -44,6 +44,16 @@ func (s *simulation) checkUpdated(key string, i *sim.Instance, want config) {
 	}
 }
 
+func (s *simulation) detachUnwanted() {
+	for key, id := range s.ids() {
+		for n := range mostNamed {
+			if holder, _ := s.Holder(volumeID(n)); holder == id && volumeID(n) != s.want.volumeOf(key) {
+				s.DetachByHand(volumeID(n))
+			}
+		}
+	}
+}
+
 // mark sets what a member names to be deleted with it, or no longer.
 func (s *simulation) mark(id string, marked bool) {
 	s.Edit(id, func(i *sim.Instance) {

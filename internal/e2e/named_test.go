@@ -169,6 +169,16 @@ func TestNothingIsTakenFromAStranger(t *testing.T) {
 	})
 }
 
+func TestAVolumeThatWasNeverNamedKeepsItsDevice(t *testing.T) {
+	virtually(t, sim.Options{}, func(t *testing.T, w *workspace) {
+		w.putNamed(2)
+		w.apply(membersWith(1, func(int) string { return `subnet_id = "subnet-a"` }))
+		w.AttachByHand(volumeID(1), w.ids()["0"], "/dev/sdh")
+		says(t, w.applyFails(membersWith(1, withVolume)), `attach a volume to "0"`, "detach the volume that is at that device")
+		equal(t, "volumes", w.holders(2, volumeID), map[string]string{"1": w.ids()["0"]})
+	})
+}
+
 func TestOurOwnLostLaunchIsToldFromAStranger(t *testing.T) {
 	virtually(t, sim.Options{ListLag: time.Minute}, func(t *testing.T, w *workspace) {
 		w.apply(membersWith(1, withAddress))

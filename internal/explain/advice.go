@@ -92,6 +92,8 @@ func generalAdvice(err error) string {
 		{reconcile.ErrUnready, "Fix those members or rebuild them with replace_triggers, or raise rolling_update.health_timeout, then apply again." + startStopped},
 		{reconcile.ErrNamed, "Correct those members, or free what they name, then apply again. To swap addresses or interfaces, drop one of the keys first."},
 		{fleet.ErrInUse, "Free it, or give the member another, then apply again. The provider takes nothing from another instance."},
+		{fleet.ErrDeviceTaken, "Unmount and detach the volume that is at that device, or choose another device name, then apply again. " +
+			"The provider detaches only what it knows from volume_attachments."},
 		{reconcile.ErrNotShown, "The console shows why, for a volume under its modifications. Correct that, then apply again."},
 		{reconcile.ErrAdoption, "Correct or remove those entries, then apply again."},
 		{reconcile.ErrNameClaimed, "Give each batch its own name, for example with count.index or each.key in it."},

@@ -22,6 +22,7 @@ var (
 	ErrDenied        = errors.New("permission denied")
 	ErrDying         = errors.New("instances terminate as they start")
 	ErrInUse         = errors.New("the address, interface or volume is in use")
+	ErrDeviceTaken   = errors.New("another volume is at the device")
 	ErrThrottled     = errors.New("throttled")
 )
 
