@@ -63,10 +63,10 @@ func simulate(t *testing.T, seed uint64) (calls []string) {
 			for _, call := range a.Log() {
 				calls = append(calls, fmt.Sprint(call.At.Format("15:04:05.000 "), call.Params.Encode()))
 			}
-			if t.Failed() {
+			if t.Failed() || *seeds == 1 {
 				t.Logf("to repeat: make faults FIRST_SEED=%d SEEDS=1\ncloud: %+v\n%s", seed, options, strings.Join(s.story, "\n"))
 			}
-			if t.Failed() && *seeds == 1 {
+			if *seeds == 1 {
 				t.Log(strings.Join(calls, "\n"))
 			}
 		}()
