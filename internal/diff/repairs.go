@@ -127,7 +127,8 @@ func (r *repairer) register(m *fleet.Member, stays bool) {
 	}
 	for _, group := range b.TargetGroups {
 		registered := slices.ContainsFunc(m.Targets, func(t fleet.Target) bool { return t.Group == group && b.Wants(t) && t.Health != fleet.Draining })
-		if m.State == fleet.Running && !registered {
+		// One that runs only for its first boot, in a parked batch, is to get no traffic.
+		if m.State == fleet.Running && !registered && (b.State != fleet.Stopped || !m.Fresh) {
 			r.editTarget(m, fleet.Register, group, b.TargetPorts[group])
 		}
 	}

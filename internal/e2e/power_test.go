@@ -238,6 +238,15 @@ func TestStatusChecksAndPauses(t *testing.T) {
 	})
 }
 
+func TestABatchThatIsCreatedParkedGetsNoTraffic(t *testing.T) {
+	virtually(t, sim.Options{StatusChecks: 2 * time.Minute}, func(t *testing.T, w *workspace) {
+		w.apply(count(3), inGroup, parked)
+		equal(t, "registrations", len(w.Log().Of("RegisterTargets")), 0)
+		w.apply(count(3), inGroup, awake)
+		equal(t, "healthy targets", len(w.Targets(group)["healthy"]), 3)
+	})
+}
+
 func TestSourceDestCheckChangesInPlace(t *testing.T) {
 	virtually(t, sim.Options{}, func(t *testing.T, w *workspace) {
 		checkOff := func(i *sim.Instance) string { return strconv.FormatBool(i.SourceDestCheckOff) }
