@@ -91,5 +91,10 @@ func (s *simulation) fits(c config, key string, i *sim.Instance) bool {
 
 // isListed is true if every listing from the given time on shows the instance as it was then.
 func (s *simulation) isListed(i *sim.Instance, from time.Time) bool {
-	return i.ChangedAt().Add(s.lag).Before(from) && i.LaunchedAt().Add(s.flicker).Before(from) && i.StateAt(from.Add(-s.lag)) == i.StateAt(from)
+	return i.ChangedAt().Add(s.lag).Before(from) && s.stateIsListed(i, from)
+}
+
+// stateIsListed is isListed, but for the tags.
+func (s *simulation) stateIsListed(i *sim.Instance, from time.Time) bool {
+	return i.LaunchedAt().Add(max(s.lag, s.flicker)).Before(from) && i.StateAt(from.Add(-s.lag)) == i.StateAt(from)
 }

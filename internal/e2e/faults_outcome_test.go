@@ -37,13 +37,13 @@ var (
 // reachedProvider is false if Terraform had nothing to apply, as when unknown values turn out unchanged.
 func (c *command) reachedProvider() bool { return c.State != c.plan.Refreshed }
 
-// couldNotKnow is true of a change in the instance that no listing of the command has to show.
+// couldNotKnow is true of a change in the instance's state that no listing of the command has to show.
 func (s *simulation) couldNotKnow(c *command, i *sim.Instance) bool {
 	last := c.started
 	if listings := c.calls.Of("DescribeInstances"); len(listings) > 0 {
 		last = listings[len(listings)-1].At
 	}
-	return c.rival != nil || !s.isListed(i, last) || i.StateAt(last) != i.State() || !c.reachedProvider() && c.trouble == stalePlan
+	return c.rival != nil || !s.stateIsListed(i, last) || i.StateAt(last) != i.State() || !c.reachedProvider() && c.trouble == stalePlan
 }
 
 func (s *simulation) checkSuccessIsTrue(c *command) {
