@@ -1,6 +1,9 @@
 package e2e
 
-import "slices"
+import (
+	"slices"
+	"time"
+)
 
 // theme is a change and a trouble that matter together, and that free draws would seldom bring together.
 // Whatever it does not set is drawn as usual.
@@ -36,6 +39,8 @@ func themes() []theme {
 		{before: updating, after: harden, trouble: oneRefused},
 		{before: pinned, after: image, trouble: marked},
 		{before: pinned, after: func(c *config) { c.swapped = !c.swapped }, trouble: stillMounted},
+		{before: func(c *config) { inGroup(c); c.unavailable, c.surge = len(c.keys), 0 }, after: image, trouble: unhealthy},
+		{before: asDrawn, after: func(c *config) { c.keys, c.least = append(c.keys, "5", "6", "7"), "7" }, trouble: quota},
 	}
 }
 
@@ -51,6 +56,7 @@ func (s *simulation) play(th theme) {
 	s.reach(c.valid(), func() {
 		if th.adopts {
 			s.offer()
+			time.Sleep(caughtUp)
 		}
 		if s.attempt(false, hardship{trouble: th.trouble}).Errors != "" && s.oneIn(2) {
 			s.revert()
