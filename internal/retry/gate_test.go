@@ -74,7 +74,7 @@ func serve(t *testing.T, g *Gate, rate float64, lasts time.Duration) (given, thr
 func TestTheGateLearnsALowerRateAndThenAHigherOne(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		g := NewGate(launchLimit)
-		if given, throttles := serve(t, g, 0.5, 1000*time.Second); given < 480 || throttles > 25 {
+		if given, throttles := serve(t, g, 0.5, 1000*time.Second); given < 480 || throttles > 30 {
 			t.Fatalf("got %d of 500 with %d throttles", given, throttles)
 		}
 		if given, _ := serve(t, g, 1, 300*time.Second); given < 270 {

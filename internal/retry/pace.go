@@ -11,7 +11,7 @@ const (
 	// A pace doubles within its horizon, which is trust times as long as the measurement took.
 	trust           = 4
 	shortestHorizon = 2 * time.Second
-	longestHorizon  = 68 * time.Second
+	longestHorizon  = 55 * time.Second
 	// probingCall is how much of the pace one call collects. Small calls tell more exactly when the bucket is empty.
 	probingCall = 5 * time.Second
 	// finishing is how far ahead of the pace a call may go that leaves its caller nothing more to ask for.
