@@ -28,7 +28,11 @@ provider "throttlesafe" {
 
 var baseline = flag.String("baseline", "", "another build of the provider, whose plans TestBenchPlans compares with")
 
+// useDefaultGC keeps Terraform and the provider from inheriting the setting that speeds up the simulator.
+func useDefaultGC(t *testing.T) { t.Setenv("GOGC", "100") }
+
 func TestBenchCountOnTheResource(t *testing.T) {
+	useDefaultGC(t)
 	header("count = 100 on the resource, -parallelism=100 (real Terraform; the floor is 47.5 s)",
 		"Apply", "Ratio", "DescribeInstances calls", "Throttles", "Calls of the next plan")
 	for range 5 {
@@ -42,6 +46,7 @@ func TestBenchCountOnTheResource(t *testing.T) {
 }
 
 func TestBenchPlans(t *testing.T) {
+	useDefaultGC(t)
 	const dependents = `
 		resource "terraform_data" "member" {
 		  count = 1000
