@@ -45,7 +45,7 @@ func mutants() []mutant {
 		not("a plan imports a batch and destroys it", "reconcile/ledger.go", "planned && other != destroying"),
 		or("a Delete that has waited does not look again", "reconcile/terminator.go", "len(contested) == 0"),
 		before("a decision to replace is stored", "reconcile/loop.go", "c.FillEmptyKeysIn(l.record)", "for _, r := range c.Replace {\nr.Member.SpecHash = \"doomed\"\n}"),
-		or("one member's refusal counts for its whole call", "reconcile/setbacks.go", "len(sent) == 1 || slices.Contains(named, e.Resource)"),
+		or("one member's refusal counts for its whole call", "reconcile/setbacks.go", "len(sent) == 1 || slices.Contains(named, e.Resource) && !is(fleet.ErrNoCapacity)"),
 		not("a drained member is not put back", "fleet/edit.go", "m.State == Running && m.role != Spare"),
 		not("what a failed apply left is forgotten", "fleet/record.go", "m.Fresh && !succeeded"),
 		{"an empty slot stops the roll", "diff/roll.go", "open := permit.Roll &&", "open := !(MUTANT && len(c.Launch) > 0) && permit.Roll &&"},
