@@ -5,6 +5,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"testing"
+	"time"
 
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/sim"
 )
@@ -20,6 +21,7 @@ func TestSlowAccTheRealAccountTestsPassOnTheSimulator(t *testing.T) {
 	prepare := func() (*account, *exec.Cmd) {
 		a := newAccount(t, sim.Options{VCPUQuota: 5}, sim.Limits{})
 		a.PutTemplate("lt-1", sim.Template{Groups: []string{"sg-1"}})
+		a.Hide("ami-00000000000000000", time.Hour) // the probes take it not to exist
 		cmd := exec.CommandContext(t.Context(), binary, "-test.v", "-grace=0", "-account="+sim.Account, "-ami="+oldAMI, "-subnet=subnet-a", "-template=lt-1", "-profile=web")
 		cmd.Env = append(os.Environ(), "AWS_ENDPOINT_URL="+a.serve())
 		return a, cmd
