@@ -157,3 +157,18 @@ func TestTheGateInsistsOnlyWhereRestraintBuysNothing(t *testing.T) {
 		}
 	})
 }
+
+// One of several polite callers finds its share by a run of throttles. If it insisted then, so would all the others.
+func TestTheThrottlesThatSlowAGateDownDoNotMakeItInsist(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		g := NewGate(launchLimit)
+		admit(t, g, 200).settle(success)
+		for _, n := range []int{200, 100, 17, 5, 2, 1, 1} {
+			admit(t, g, n).settle(Throttle)
+			time.Sleep(5 * time.Second)
+		}
+		if g.pace.rate >= futileRate*launchLimit.Instances.Refill || g.insistence.left > 0 {
+			t.Fatalf("at a rate of %v, it insists for %d throttles", g.pace.rate, g.insistence.left)
+		}
+	})
+}

@@ -19,7 +19,7 @@ const (
 	// slowest is the part of the configured rate below which no pace goes.
 	slowest = 0.1
 
-	// Restraint is futile if, below futileRate of the configured rate, over futileShare of the last calls are still throttled.
+	// Restraint is futile if over futileShare of the last calls below futileRate of the configured rate were still throttled.
 	futileRate, futileShare = 0.2, 0.25
 	lastCalls               = 16
 )
@@ -40,10 +40,12 @@ type pace struct {
 	span    time.Duration
 	horizon time.Duration
 
-	// proven is true once a call has got through. From then on, share is that of throttles among the last calls.
-	proven bool
-	share  float64
+	proven bool // a call has got through
+	// share is that of throttles among the last restrained calls. The throttles that brought the pace down say nothing of whether that helped.
+	share float64
 }
+
+func (p *pace) restrained() bool { return p.proven && p.rate > 0 && p.rate < futileRate*p.configured }
 
 // progress is the part of the horizon that has passed.
 func (p *pace) progress(now time.Time) float64 {
@@ -75,14 +77,18 @@ func (p *pace) offer(now time.Time, n int, d demand) (int, time.Duration) {
 	return n, min(seconds(max(float64(p.admitted+max(n, 1))-p.allowed(now), 0)/p.speed(now)), p.horizon/8)
 }
 
-func (p *pace) succeeded() { p.proven, p.share = true, p.share-p.share/lastCalls }
+func (p *pace) succeeded() {
+	if p.proven = true; p.restrained() {
+		p.share -= p.share / lastCalls
+	}
+}
 
 // throttled takes in that a call for n was refused, and reports whether going slowly has turned out futile.
 func (p *pace) throttled(now time.Time, n int) (futile bool) {
-	if p.proven {
+	if p.restrained() {
 		p.share += (1 - p.share) / lastCalls
 	}
-	if futile = p.share > futileShare && p.rate < futileRate*p.configured; futile {
+	if futile = p.share > futileShare; futile {
 		p.share = 0
 	}
 	span := max(now.Sub(p.since), time.Millisecond)
