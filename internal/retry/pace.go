@@ -78,7 +78,8 @@ func (p *pace) offer(now time.Time, n int, d demand) (int, time.Duration) {
 }
 
 func (p *pace) succeeded() {
-	if p.proven = true; p.restrained() {
+	p.proven = true
+	if p.restrained() {
 		p.share -= p.share / lastCalls
 	}
 }
