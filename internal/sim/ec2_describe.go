@@ -158,10 +158,22 @@ func (c *Cloud) describeAttribute(call Call) (reply, *Error) {
 	if failure != nil {
 		return nil, failure
 	}
-	if attribute := call.Params.Get("Attribute"); attribute != "userData" {
+	i := instances[0]
+	attribute := call.Params.Get("Attribute")
+	var value string
+	switch attribute {
+	case "userData":
+		if len(i.UserData) > 0 {
+			value = leaf("value", base64.StdEncoding.EncodeToString(i.UserData))
+		}
+	case "disableApiTermination":
+		value = leaf("value", i.Protected)
+	case "disableApiStop":
+		value = leaf("value", i.StopProtected)
+	default:
 		return nil, refusal("UnsupportedOperation", "The simulator does not describe %s", attribute)
 	}
-	return reply{element("userData", leaf("value", base64.StdEncoding.EncodeToString(instances[0].UserData)))}, nil
+	return reply{leaf("instanceId", i.ID), element(attribute, value)}, nil
 }
 
 func (c *Cloud) describeCredits(call Call) (reply, *Error) {

@@ -131,9 +131,9 @@ func (c *Cloud) readLaunch(call Call) (*Instance, *Error) {
 	if groups == nil {
 		groups = []string{"sg-default"}
 	}
-	userData, err := base64.StdEncoding.DecodeString(p.Get("UserData"))
-	if err != nil || len(userData) > 16*1024 {
-		return nil, refusal("InvalidParameterValue", "User data must be base64 of at most 16384 bytes")
+	userData, failure := decodeUserData(p.Get("UserData"))
+	if failure != nil {
+		return nil, failure
 	}
 	i := &Instance{
 		AMI: cmp.Or(p.Get("ImageId"), template.AMI), Type: cmp.Or(p.Get("InstanceType"), template.Type, "m1.small"),
@@ -165,6 +165,14 @@ func (c *Cloud) readLaunch(call Call) (*Instance, *Error) {
 	}
 	i.Volumes = c.readVolumes(call, c.images[i.AMI], volumeTags)
 	return i, cmp.Or(i.checkMetadataTags(i.Tags), c.readNamed(call, i))
+}
+
+func decodeUserData(encoded string) ([]byte, *Error) {
+	userData, err := base64.StdEncoding.DecodeString(encoded)
+	if err != nil || len(userData) > 16*1024 {
+		return nil, refusal("InvalidParameterValue", "User data must be base64 of at most 16384 bytes")
+	}
+	return userData, nil
 }
 
 // readVolumes lays the request's block device mappings over the image's.

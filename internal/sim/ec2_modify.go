@@ -154,6 +154,9 @@ func (c *Cloud) modifyInstance(call Call) (reply, *Error) {
 	if call.Params.Has("InstanceType.Value") {
 		return c.setType(i, call.Params.Get("InstanceType.Value"))
 	}
+	if call.Params.Has("UserData.Value") {
+		return i.setUserData(call.Params.Get("UserData.Value"))
+	}
 	if i.SecondInterface {
 		return nil, refusal("InvalidInstanceID", "There are multiple interfaces attached to instance '%s'. Please specify an interface ID for the operation instead.", i.ID)
 	}

@@ -110,3 +110,17 @@ func (c *Cloud) setType(i *Instance, instanceType string) (reply, *Error) {
 	i.Type, i.retyped = instanceType, time.Now()
 	return reply{leaf("return", true)}, nil
 }
+
+// setUserData takes an empty value for none.
+func (i *Instance) setUserData(encoded string) (reply, *Error) {
+	userData, failure := decodeUserData(encoded)
+	if failure != nil {
+		return nil, failure
+	}
+	if i.State() != "stopped" {
+		return nil, wrongState(i)
+	}
+	i.Writes++
+	i.UserData = userData
+	return reply{leaf("return", true)}, nil
+}

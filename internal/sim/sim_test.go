@@ -15,8 +15,8 @@ import (
 
 var errorCode = regexp.MustCompile(`<Code>(.*)</Code>`)
 
-// expect sends an EC2 call and checks its error code, which is "" for success.
-func expect(t *testing.T, server http.Handler, code, form string) {
+// expect sends an EC2 call and checks its error code, which is "" for success. It returns the reply.
+func expect(t *testing.T, server http.Handler, code, form string) string {
 	t.Helper()
 	request := httptest.NewRequestWithContext(t.Context(), http.MethodPost, "/", strings.NewReader("Version="+ec2Version+"&Action="+form))
 	request.Header.Set("Content-Type", "application/x-www-form-urlencoded")
@@ -29,6 +29,16 @@ func expect(t *testing.T, server http.Handler, code, form string) {
 	}
 	if got != code {
 		t.Fatalf("%.200s: error %q, want %q", form, got, code)
+	}
+	return answer.Body.String()
+}
+
+// expectReply sends an EC2 call that must succeed, and looks for some XML in its reply.
+func expectReply(t *testing.T, server http.Handler, form, want string) {
+	t.Helper()
+	got := expect(t, server, "", form)
+	if !strings.Contains(got, want) {
+		t.Fatalf("%s: want %s in %s", form, want, got)
 	}
 }
 
@@ -103,4 +113,27 @@ func TestCallSizeLimits(t *testing.T) {
 	expect(t, c, "FilterLimitExceeded", "DescribeInstances&Filter.1.Name=instance-id"+list("Filter.1.Value", make([]string, 201)...))
 	expect(t, c, "InvalidParameterValue", "DescribeInstances&MaxResults=1001")
 	expect(t, c, "InvalidParameterValue", run(1)+"&ClientToken="+strings.Repeat("x", 65))
+}
+
+func TestUserDataChangesOnlyWhileStopped(t *testing.T) {
+	c := New(Options{})
+	id := c.Put(Instance{Subnet: "subnet-a", UserData: []byte("old")})
+	modify := "ModifyInstanceAttribute&InstanceId=" + id + "&UserData.Value="
+	describe := "DescribeInstanceAttribute&Attribute=userData&InstanceId=" + id
+	expect(t, c, "IncorrectInstanceState", modify+"bmV3")
+	expectReply(t, c, describe, "<value>b2xk</value>")
+
+	expect(t, c, "", "StopInstances&InstanceId.1="+id)
+	expect(t, c, "InvalidParameterValue", modify+"not-base64")
+	expect(t, c, "", modify+"bmV3")
+	expectReply(t, c, describe, "<value>bmV3</value>")
+	expect(t, c, "", modify)
+	expectReply(t, c, describe, "<userData></userData>")
+}
+
+func TestEachProtectionIsDescribedApart(t *testing.T) {
+	c := New(Options{})
+	describe := "DescribeInstanceAttribute&InstanceId=" + c.Put(Instance{Subnet: "subnet-a", StopProtected: true})
+	expectReply(t, c, describe+"&Attribute=disableApiStop", "<disableApiStop><value>true<")
+	expectReply(t, c, describe+"&Attribute=disableApiTermination", "<disableApiTermination><value>false<")
 }
