@@ -160,6 +160,7 @@ func (c *Cloud) answer(call Call) (reply, *Error) {
 		"ModifyInstanceAttribute":                c.modifyInstance,
 		"ModifyNetworkInterfaceAttribute":        c.modifyInterface,
 		"ModifyInstanceMetadataOptions":          c.modifyMetadata,
+		"ModifyInstanceCpuOptions":               c.modifyCPUOptions,
 		"MonitorInstances":                       c.monitor,
 		"UnmonitorInstances":                     c.monitor,
 		"ModifyInstanceCreditSpecification":      c.modifyCredits,

@@ -106,9 +106,46 @@ func (c *Cloud) setType(i *Instance, instanceType string) (reply, *Error) {
 		return nil, refusal("InvalidParameterValue", "The following supplied instance types do not exist: [%s]", instanceType)
 	}
 	i.Writes++
+	if instanceType != i.Type {
+		i.resetCPUOptions()
+	}
 	i.pastTypes = append(i.pastTypes, past[string]{time.Now(), i.Type})
 	i.Type, i.retyped = instanceType, time.Now()
 	return reply{leaf("return", true)}, nil
+}
+
+// Every simulated type has these CPU options, unless it is given others.
+const (
+	defaultCores   = "1"
+	defaultThreads = "2"
+)
+
+// resetCPUOptions is what a change of type does: EC2 does not carry the options over.
+func (i *Instance) resetCPUOptions() {
+	if i.Setting("CpuOptions.CoreCount") != "" || i.Setting("CpuOptions.ThreadsPerCore") != "" {
+		i.Set("CpuOptions.CoreCount", defaultCores)
+		i.Set("CpuOptions.ThreadsPerCore", defaultThreads)
+	}
+}
+
+func (c *Cloud) modifyCPUOptions(call Call) (reply, *Error) {
+	instances, failure := c.lookUp([]string{call.Params.Get("InstanceId")})
+	if failure != nil {
+		return nil, failure
+	}
+	i := instances[0]
+	cores := call.Params.Get("CoreCount")
+	threads := call.Params.Get("ThreadsPerCore")
+	switch {
+	case cores == "" || threads == "":
+		return nil, refusal("MissingParameter", "When specifying CpuOptions you must specify both CoreCount and ThreadsPerCore.")
+	case i.State() != "stopped":
+		return nil, wrongState(i)
+	}
+	i.Writes++
+	i.Set("CpuOptions.CoreCount", cores)
+	i.Set("CpuOptions.ThreadsPerCore", threads)
+	return reply{leaf("instanceId", i.ID), leaf("coreCount", cores), leaf("threadsPerCore", threads)}, nil
 }
 
 // setUserData takes an empty value for none.

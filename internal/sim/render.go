@@ -68,7 +68,7 @@ func (i *Instance) renderSettings(verbose bool, asOf time.Time) []string {
 	}
 	for _, block := range [][2]string{
 		{"metadataOptions", metadata},
-		{"cpuOptions", setting("coreCount", "CpuOptions.CoreCount", "1") + setting("threadsPerCore", "CpuOptions.ThreadsPerCore", "2") + setting("amdSevSnp", "CpuOptions.AmdSevSnp", "")},
+		{"cpuOptions", setting("coreCount", "CpuOptions.CoreCount", defaultCores) + setting("threadsPerCore", "CpuOptions.ThreadsPerCore", defaultThreads) + setting("amdSevSnp", "CpuOptions.AmdSevSnp", "")},
 		{"capacityReservationSpecification", cmp.Or(target, setting("capacityReservationPreference", reservation+"Preference", "open"))},
 	} {
 		if block[1] != "" {

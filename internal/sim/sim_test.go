@@ -137,3 +137,20 @@ func TestEachProtectionIsDescribedApart(t *testing.T) {
 	expectReply(t, c, describe+"&Attribute=disableApiStop", "<disableApiStop><value>true<")
 	expectReply(t, c, describe+"&Attribute=disableApiTermination", "<disableApiTermination><value>false<")
 }
+
+func TestANewTypeResetsCPUOptions(t *testing.T) {
+	c := New(Options{})
+	expect(t, c, "", run(1)+"&CpuOptions.CoreCount=4&CpuOptions.ThreadsPerCore=1")
+	id := c.Live()[0].ID
+	const configured = "<coreCount>4</coreCount><threadsPerCore>1<"
+	restore := "ModifyInstanceCpuOptions&InstanceId=" + id + "&CoreCount=4"
+	expect(t, c, "IncorrectInstanceState", restore+"&ThreadsPerCore=1")
+
+	expect(t, c, "", "StopInstances&InstanceId.1="+id)
+	expectReply(t, c, "DescribeInstances", configured)
+	expect(t, c, "", "ModifyInstanceAttribute&InstanceType.Value=m5.4xlarge&InstanceId="+id)
+	expectReply(t, c, "DescribeInstances", "<coreCount>1</coreCount><threadsPerCore>2<")
+	expect(t, c, "MissingParameter", restore)
+	expect(t, c, "", restore+"&ThreadsPerCore=1")
+	expectReply(t, c, "DescribeInstances", configured)
+}
