@@ -31,6 +31,8 @@ type Options struct {
 	Verbose  bool
 	PageSize int // a cap below the 1,000 that may be asked for
 
+	EncryptsByDefault bool // every new volume is encrypted, whatever its request says
+
 	ClockAhead time.Duration // of the clients'
 
 	VCPUQuota int           // every instance has two; 0 is no quota

@@ -221,7 +221,10 @@ func (i *Instance) Zone() string { return zoneOf(i.Subnet) }
 // PutVolume makes a volume in a subnet's zone.
 func (c *Cloud) PutVolume(subnet string, v Volume) {
 	v.Zone, v.SizeGiB, v.Tags = zoneOf(subnet), imageGiB, map[string]string{}
-	c.Configure(func(*Options) { c.volumes[v.ID] = &v })
+	c.Configure(func(*Options) {
+		c.encryptByDefault(&v)
+		c.volumes[v.ID] = &v
+	})
 }
 
 // EditVolume changes a volume of PutVolume's.

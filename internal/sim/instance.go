@@ -189,4 +189,12 @@ func (c *Cloud) attach(i *Instance, v *Volume) {
 	v.SizeGiB = cmp.Or(v.SizeGiB, imageGiB)
 	v.ID = cmp.Or(v.ID, fmt.Sprintf("vol-0%016x", c.random.Uint64()))
 	c.byID[v.ID] = i
+	c.encryptByDefault(v)
+}
+
+// encryptByDefault applies the account's setting to a new volume.
+func (c *Cloud) encryptByDefault(v *Volume) {
+	if c.options.EncryptsByDefault {
+		v.changes = append(slices.Clip(v.changes), change{parameter: "Encrypted", value: "true"})
+	}
 }

@@ -123,7 +123,7 @@ func (v *Volume) render(asOf time.Time) string {
 	// Whatever named the key, EC2 shows its ARN.
 	if key := v.mapping.Get("KmsKeyId"); strings.HasPrefix(key, "arn:") {
 		fields += leaf("kmsKeyId", key)
-	} else if v.mapping.Get("Encrypted") == "true" {
+	} else if v.Setting("Encrypted") == "true" {
 		fields += leaf("kmsKeyId", "arn:aws:kms:us-east-1:"+Account+":key/00000000-0000-4000-8000-000000000000")
 	}
 	return fields

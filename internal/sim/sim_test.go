@@ -154,3 +154,22 @@ func TestANewTypeResetsCPUOptions(t *testing.T) {
 	expect(t, c, "", restore+"&ThreadsPerCore=1")
 	expectReply(t, c, "DescribeInstances", configured)
 }
+
+func TestEncryptionByDefaultOverridesTheRequest(t *testing.T) {
+	for _, byDefault := range []bool{false, true} {
+		c := New(Options{EncryptsByDefault: byDefault})
+		expect(t, c, "", run(1)+"&BlockDeviceMapping.1.DeviceName=/dev/sdf&BlockDeviceMapping.1.Ebs.Encrypted=false")
+		for _, v := range c.Live()[0].Volumes {
+			expectReply(t, c, "DescribeVolumes&Filter.1.Name=volume-id&Filter.1.Value.1="+v.ID, leaf("encrypted", byDefault))
+		}
+	}
+}
+
+func TestAMappingAtTheRootDeviceIsTheRoot(t *testing.T) {
+	c := New(Options{})
+	expect(t, c, "", run(1)+"&BlockDeviceMapping.1.DeviceName="+rootDevice+"&BlockDeviceMapping.1.Ebs.VolumeSize=30")
+	volumes := c.Live()[0].Volumes
+	if len(volumes) != 1 || volumes[0].SizeGiB != 30 {
+		t.Fatalf("%d volumes, the first of %d GiB; want one of 30", len(volumes), volumes[0].SizeGiB)
+	}
+}
