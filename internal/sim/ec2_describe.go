@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"encoding/base64"
 	"fmt"
-	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -114,33 +113,6 @@ func (c *Cloud) describeInstances(call Call) (reply, *Error) {
 	return reply{items("reservationSet", reservations, func(instances []*Instance) string {
 		return leaf("ownerId", accountOf(call)) + items("instancesSet", instances, func(i *Instance) string { return c.render(i, i.StateAt(asOf), asOf) })
 	}), more}, nil
-}
-
-func (c *Cloud) describeVolumes(call Call) (reply, *Error) {
-	filters, failure := readFilters(call, "volume-id")
-	if failure != nil {
-		return nil, failure
-	}
-	var volumes []*Volume
-	for _, i := range c.instances {
-		for _, v := range i.Volumes {
-			if passes(filters, v.ID, v.Tags) && i.Live() && c.volumes[v.ID] == nil {
-				volumes = append(volumes, v)
-			}
-		}
-	}
-	for _, id := range slices.Sorted(maps.Keys(c.volumes)) {
-		if passes(filters, id, c.volumes[id].Tags) {
-			volumes = append(volumes, c.volumes[id])
-		}
-	}
-	return reply{items("volumeSet", volumes, func(v *Volume) string {
-		fields, zone := v.render(time.Now().Add(-c.options.ListLag)), v.Zone
-		if i := c.byID[v.ID]; i != nil {
-			fields, zone = fields+element("attachmentSet", element("item", leaf("instanceId", i.ID))), i.Zone()
-		}
-		return fields + leaf("availabilityZone", zone) + leaf("multiAttachEnabled", v.MultiAttach)
-	})}, nil
 }
 
 func (c *Cloud) describeImages(call Call) (reply, *Error) {

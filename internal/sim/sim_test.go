@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -172,4 +173,44 @@ func TestAMappingAtTheRootDeviceIsTheRoot(t *testing.T) {
 	if len(volumes) != 1 || volumes[0].SizeGiB != 30 {
 		t.Fatalf("%d volumes, the first of %d GiB; want one of 30", len(volumes), volumes[0].SizeGiB)
 	}
+}
+
+var nextToken = regexp.MustCompile(`<nextToken>(.*)</nextToken>`)
+
+// expectVolumePages follows a listing to its end, and checks how many volumes each page has.
+func expectVolumePages(t *testing.T, c *Cloud, query string, want ...int) {
+	t.Helper()
+	var got []int
+	var token string
+	for {
+		page := expect(t, c, "", "DescribeVolumes"+query+token)
+		got = append(got, strings.Count(page, "<volumeId>"))
+		match := nextToken.FindStringSubmatch(page)
+		if match == nil {
+			break
+		}
+		token = "&NextToken=" + match[1]
+	}
+	if !slices.Equal(got, want) {
+		t.Fatalf("%s: pages of %v volumes, want %v", query, got, want)
+	}
+}
+
+func TestVolumesAreFilteredAndPaged(t *testing.T) {
+	c := New(Options{})
+	expect(t, c, "", run(600))
+	expect(t, c, "", run(7)+"&TagSpecification.1.ResourceType=volume&TagSpecification.1.Tag.1.Key=role&TagSpecification.1.Tag.1.Value=db")
+	first := c.Live()[0]
+	c.Attach(first.ID, "/dev/sdf")
+	c.PutVolume("subnet-a", Volume{ID: "vol-free"})
+
+	expectVolumePages(t, c, "", 609)
+	expectVolumePages(t, c, "&MaxResults=1000", 500, 109)
+	expectVolumePages(t, c, "&Filter.1.Name=attachment.instance-id&Filter.1.Value.1="+first.ID, 2)
+	expectVolumePages(t, c, "&Filter.1.Name=volume-id"+list("Filter.1.Value", first.Volumes[0].ID, "vol-free", "vol-gone"), 2)
+	expectVolumePages(t, c, "&Filter.1.Name=tag:role&Filter.1.Value.1=db&MaxResults=5", 5, 2)
+	expect(t, c, "InvalidParameterValue", "DescribeVolumes&MaxResults=4")
+
+	c.Configure(func(o *Options) { o.EmptyPages = true })
+	expectVolumePages(t, c, "&Filter.1.Name=tag-key&Filter.1.Value.1=role&MaxResults=500", 0, 7)
 }
