@@ -116,3 +116,17 @@ func TestAccImportAtANewAddressWithoutRemoved(t *testing.T) {
 	equal(t, "ever launched", len(c.Instances()), 2)
 	c.finish(2)
 }
+
+func TestAnAdoptionDoesNotPromiseTheAddressOfTheMemberThatItDisplaces(t *testing.T) {
+	virtually(t, sim.Options{}, func(t *testing.T, w *workspace) {
+		members := membersWith(1, withAddress)
+		w.apply(members)
+		adoptee := w.someones()
+		w.SetFaults(refusing(refused("UnauthorizedOperation", "No."), func(call sim.Call) bool { return call.Names(adoptee) }))
+		plan := w.plan(members, adopting("0", adoptee))
+		w.SetFaults(nil)
+		equal(t, "planned private_ips", plan.Planned.Strings("private_ips"), nil)
+		w.applySaved(plan)
+		equal(t, "private_ips", w.State.Strings("private_ips")["0"], w.Instance(adoptee).Address())
+	})
+}

@@ -134,6 +134,9 @@ func (p *planning) planOutputs(c *diff.Changes) {
 	}
 	// A replacement takes these over, so what depends on them stays as it is.
 	for _, r := range c.Replace {
+		if r.Reason == diff.Displaced {
+			continue // an adopted instance brings its own
+		}
 		if m, spec := r.Member, r.Slot.Spec; r.Reason != diff.Unknown && (spec.PrivateIP == m.PrivateIP || spec.Interface == m.Interface.ID && spec.Interface != "") && m.PrivateIP != "" {
 			if planned.PrivateIPs.is[r.Key] = known(m.PrivateIP); spec.Interface != "" {
 				planned.Zones.is[r.Key] = known(m.Zone)
