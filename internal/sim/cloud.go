@@ -45,6 +45,8 @@ type Options struct {
 	TargetQuota int // in each group; 0 is AWS's 1,000
 	// Unhealthy, if set, picks the instances that fail their health checks.
 	Unhealthy func(*Instance) bool
+	// Impaired, if set, picks the instances that fail their status checks.
+	Impaired func(*Instance) bool
 	// PowersOff, if set, gives the state reason of an instance that stops as soon as it has booted, or "".
 	PowersOff func(*Instance) string
 

@@ -215,6 +215,13 @@ func (c *Cloud) Ports(group string) map[int]int {
 	return counts
 }
 
+// PassesChecks reports whether the instance runs, and passes its status checks.
+func (c *Cloud) PassesChecks(i *Instance) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return i.State() == "running" && c.status(i) == "ok"
+}
+
 // Zone is the instance's availability zone.
 func (i *Instance) Zone() string { return zoneOf(i.Subnet) }
 

@@ -176,14 +176,20 @@ func (c *Cloud) describeStatus(call Call) (reply, *Error) {
 	}
 	instances = slices.DeleteFunc(instances, func(i *Instance) bool { return i.State() != "running" })
 	return reply{items("instanceStatusSet", instances, func(i *Instance) string {
-		status := "ok"
-		if time.Since(i.runningSince()) < c.options.StatusChecks {
-			status = "initializing"
-		} else if i.Impaired {
-			status = "impaired"
-		}
-		return leaf("instanceId", i.ID) + element("systemStatus", leaf("status", "ok")) + element("instanceStatus", leaf("status", status))
+		return leaf("instanceId", i.ID) + element("systemStatus", leaf("status", "ok")) + element("instanceStatus", leaf("status", c.status(i)))
 	})}, failure
+}
+
+// status is the verdict of a running instance's status checks.
+func (c *Cloud) status(i *Instance) string {
+	picked := c.options.Impaired != nil && c.options.Impaired(i)
+	switch {
+	case time.Since(i.runningSince()) < c.options.StatusChecks:
+		return "initializing"
+	case i.Impaired || picked:
+		return "impaired"
+	}
+	return "ok"
 }
 
 func (c *Cloud) describeTemplate(call Call) (reply, *Error) {
