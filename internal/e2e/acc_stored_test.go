@@ -95,6 +95,43 @@ func TestAccAnUpgradeReplacesNobody(t *testing.T) {
 	}
 }
 
+func TestAccAnUpgradeDisturbsNoMember(t *testing.T) {
+	t.Parallel()
+	for release, want := range map[string]struct {
+		machines map[string]int
+		holders  map[string]string // the member's key, by the ID of a named volume or interface
+	}{
+		"v1-named": {
+			machines: map[string]int{oldAMI + " m5.large": 4, oldAMI + " c5.large": 1},
+			holders:  map[string]string{"vol-0a": "address", "vol-0b": "address", "vol-0c": "interface", "eni-0a": "interface"},
+		},
+		// Its configuration spells out what the launch left unset, and that release applied it after the import.
+		"v1-import-applied": {
+			machines: map[string]int{oldAMI + " m5.large": 2, oldAMI + " c5.large": 1},
+			holders:  map[string]string{"vol-0a": "address"},
+		},
+		// In each of these, replace_outdated_members = false spared two members, and the third came after the edit.
+		"v1-spared-image": {machines: map[string]int{oldAMI + " m5.large": 2, newAMI + " m5.large": 1}},
+		"v1-spared-type":  {machines: map[string]int{oldAMI + " m5.large": 2, oldAMI + " c5.large": 1}},
+	} {
+		t.Run(release, func(t *testing.T) {
+			c := newCLI(t, sim.Options{})
+			c.restore(filepath.Join(storedDir, release))
+			members := c.ids()
+			c.apply()
+			c.ok("plan", "-detailed-exitcode")
+			equal(t, "calls that write", writes(c.Log()), nil)
+			equal(t, "members", c.ids(), members)
+			equal(t, "machines", c.liveBy(func(i *sim.Instance) string { return i.AMI + " " + i.Type }), want.machines)
+			for id, key := range want.holders {
+				holder, exists := c.Holder(id)
+				equal(t, id+" exists apart from its instance", exists, true)
+				equal(t, "holder of "+id, holder, members[key])
+			}
+		})
+	}
+}
+
 func TestAccAnInstanceThatAnEarlierReleaseBorrowedIsGivenBack(t *testing.T) {
 	c := newCLI(t, sim.Options{})
 	c.restore(filepath.Join(storedDir, "v1-borrowed"))
@@ -112,7 +149,8 @@ func (c cli) restore(dir string) {
 	var instances []sim.Instance
 	noError(c.t, json.Unmarshal(saved, &instances))
 	for _, i := range instances {
-		if c.Put(i); i.Tags["throttlesafe:batch"] == "web" {
+		c.putWithNamed(i)
+		if i.Tags["throttlesafe:batch"] == "web" {
 			c.PutTarget(group, i.ID, 80)
 		}
 	}
@@ -121,9 +159,31 @@ func (c cli) restore(dir string) {
 	c.ok("init")
 }
 
+// putWithNamed makes an instance's named volumes and interface exist apart from it, as they did when it was recorded.
+func (c cli) putWithNamed(i sim.Instance) {
+	if i.Interface != "" {
+		c.PutInterface(i.Interface, sim.Interface{Subnet: i.Subnet, Address: i.PrivateIP, Groups: i.Groups})
+	}
+	volumes := i.Volumes
+	i.Volumes = slices.DeleteFunc(slices.Clone(volumes), madeApart)
+	c.Put(i)
+	for _, v := range volumes {
+		if madeApart(v) {
+			c.PutVolume(i.Subnet, *v)
+			c.AttachByHand(v.ID, i.ID, v.Device)
+		}
+	}
+}
+
+func madeApart(v *sim.Volume) bool { return v.Zone != "" }
+
 func recordRelease(t *testing.T, dir string) {
 	c := newAccount(t, sim.Options{}, sim.Limits{}).cli(terraformPath)
 	c.PutTemplate("base", sim.Template{})
+	c.PutInterface("eni-0a", sim.Interface{Subnet: "subnet-a", Address: "10.9.0.20", Groups: []string{"sg-1"}})
+	for _, id := range []string{"vol-0a", "vol-0b", "vol-0c"} {
+		c.PutVolume("subnet-a", sim.Volume{ID: id})
+	}
 	if *recorder != "" {
 		c.Mirror = mirrorOf(t, *recorder)
 	}
@@ -142,6 +202,15 @@ func recordRelease(t *testing.T, dir string) {
 		c.apply("-var=options=false")
 		c.ok("state", "rm", address)
 		c.ok("import", address, "web")
+	case "v1-import-applied":
+		c.apply("-var=edited=false")
+		c.ok("state", "rm", address)
+		c.ok("import", address, "web")
+		c.apply()
+		equal(t, "terminations", len(c.Log().Of("TerminateInstances")), 0)
+	case "v1-spared-image", "v1-spared-type":
+		c.apply("-var=edited=false")
+		c.apply()
 	default:
 		c.apply()
 	}
