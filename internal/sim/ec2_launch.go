@@ -137,7 +137,7 @@ func (c *Cloud) readLaunch(call Call) (*Instance, *Error) {
 	}
 	i := &Instance{
 		AMI: cmp.Or(p.Get("ImageId"), template.AMI), Type: cmp.Or(p.Get("InstanceType"), template.Type, "m1.small"),
-		Subnet: cmp.Or(p.Get("SubnetId"), p.Get("NetworkInterface.1.SubnetId"), defaultSubnet),
+		Subnet: cmp.Or(p.Get("SubnetId"), p.Get("NetworkInterface.1.SubnetId"), defaultSubnetIn(p.Get("Placement.AvailabilityZone"))),
 		Token:  p.Get("ClientToken"), Groups: groups, Request: p, Tags: map[string]string{},
 		UserData:  []byte(cmp.Or(string(userData), template.UserData)),
 		publicIP:  p.Get("NetworkInterface.1.AssociatePublicIpAddress") == "true",
@@ -165,6 +165,14 @@ func (c *Cloud) readLaunch(call Call) (*Instance, *Error) {
 	}
 	i.Volumes = c.readVolumes(call, c.images[i.AMI], volumeTags)
 	return i, cmp.Or(i.checkMetadataTags(i.Tags), c.readNamed(call, i))
+}
+
+// defaultSubnetIn is where a launch without a subnet goes. The name ends in the zone's letter, which zoneOf reads.
+func defaultSubnetIn(zone string) string {
+	if zone == "" || zone == zoneOf(defaultSubnet) {
+		return defaultSubnet
+	}
+	return defaultSubnet + "-" + zone[len(zone)-1:]
 }
 
 func decodeUserData(encoded string) ([]byte, *Error) {

@@ -214,3 +214,9 @@ func TestVolumesAreFilteredAndPaged(t *testing.T) {
 	c.Configure(func(o *Options) { o.EmptyPages = true })
 	expectVolumePages(t, c, "&Filter.1.Name=tag-key&Filter.1.Value.1=role&MaxResults=500", 0, 7)
 }
+
+func TestALaunchWithoutASubnetGoesToItsZone(t *testing.T) {
+	for _, zone := range []string{"sim-1a", "sim-1b", "sim-1c"} {
+		expectReply(t, New(Options{}), run(1)+"&Placement.AvailabilityZone="+zone, leaf("availabilityZone", zone))
+	}
+}
