@@ -10,41 +10,70 @@ import (
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/sim"
 )
 
+// TestBenchRolls has a subtest for each row, so that -run can pick one.
 func TestBenchRolls(t *testing.T) {
-	const boot = 20 * time.Second
+	const (
+		boot, shutdown = 20 * time.Second, 20 * time.Second
+		statusChecks   = 2 * time.Minute
+		// A member holds its place in a wave for at least this long.
+		turn        = boot + shutdown
+		checkedTurn = turn + statusChecks
+
+		checked   = "wait_for_status_checks = true"
+		unchecked = "wait_for_status_checks = false"
+		newData   = `user_data = "echo new"`
+	)
 	slowOnes := func(n int) sim.Fate {
 		if n >= 1000 && n%100 == 50 {
 			return sim.Fate{Boot: 3 * time.Minute}
 		}
 		return sim.Fate{Boot: boot}
 	}
-	header("Rolls and resizes (virtual time; 20 s to boot and to stop)", "Job", "Time", "Calls", "Throttles", "CPU time")
+	header("Rolls and resizes (virtual time; 20 s to boot and to stop; status checks off unless named)",
+		"Job", "Time", "Floor", "Ratio", "Time a member", "Calls", "Throttles", "CPU time")
 	for _, c := range []struct {
-		name   string
-		n      int
-		change string
-		fate   func(int) sim.Fate
+		test, name string
+		n          int
+		floor      time.Duration // 0 where it depends on which members share a wave
+		fate       func(int) sim.Fate
+		lines      []string
 	}{
-		{"Roll 1,000, `max_surge = 100`", 1000, ami(newAMI) + "\n" + rolling(100, 0), nil},
-		{"The same, with one in 100 taking 3 minutes to boot", 1000, ami(newAMI) + "\n" + rolling(100, 0), slowOnes},
-		{"Resize 1,000, `max_unavailable = 100`", 1000, inPlace + "\n" + bigger + "\n" + rolling(0, 100), nil},
-		{"Resize 100, one at a time", 100, inPlace + "\n" + bigger, nil},
-		{"Resize 400, one at a time", 400, inPlace + "\n" + bigger, nil},
-		{"Resize 2,000, one at a time", 2000, inPlace + "\n" + bigger, nil},
+		{"roll", "Roll 1,000, `max_surge = 100`", 1000, 10 * turn, nil,
+			[]string{ami(newAMI), rolling(100, 0), unchecked}},
+		{"roll-slow", "The same, with one in 100 taking 3 minutes to boot", 1000, 0, slowOnes,
+			[]string{ami(newAMI), rolling(100, 0), unchecked}},
+		{"roll-checked", "Roll 1,000, `max_surge = 100`, with status checks that pass after 2 minutes", 1000, 10 * checkedTurn, nil,
+			[]string{ami(newAMI), rolling(100, 0), checked}},
+		{"resize", "Resize 1,000, `max_unavailable = 100`", 1000, 10 * turn, nil,
+			[]string{inPlace, bigger, rolling(0, 100), unchecked}},
+		{"resize-checked", "The same, with status checks that pass after 2 minutes", 1000, 10 * checkedTurn, nil,
+			[]string{inPlace, bigger, rolling(0, 100), checked}},
+		{"user-data", "New user data for 1,000, `max_unavailable = 100`", 1000, 10 * turn, nil,
+			[]string{newData, rolling(0, 100), unchecked}},
+		{"singly-100", "Resize 100, one at a time", 100, 100 * turn, nil, []string{inPlace, bigger, unchecked}},
+		{"singly-400", "Resize 400, one at a time", 400, 400 * turn, nil, []string{inPlace, bigger, unchecked}},
+		{"singly-2000", "Resize 2,000, one at a time", 2000, 2000 * turn, nil, []string{inPlace, bigger, unchecked}},
 	} {
-		var took time.Duration
-		var calls sim.Log
-		var cpu time.Duration
-		measure(t, sim.Options{Boot: boot, Shutdown: boot, Fate: c.fate}, sim.Limits{}, func(w *workspace) string {
-			w.apply(count(c.n))
-			time.Sleep(time.Hour)
-			cpu = -cpuTime(t)
-			took = timed(func() { calls = w.calls(func() { w.apply(count(c.n), c.change) }) })
-			cpu += cpuTime(t)
-			w.holdsExactly(c.n, w.ids())
-			return ""
+		t.Run(c.test, func(t *testing.T) {
+			options := sim.Options{Boot: boot, Shutdown: shutdown, StatusChecks: statusChecks, Fate: c.fate}
+			var took, cpu time.Duration
+			var calls sim.Log
+			measure(t, options, sim.Limits{}, func(w *workspace) string {
+				w.apply(count(c.n))
+				time.Sleep(time.Hour)
+				cpuBefore := cpuTime(t)
+				took = timed(func() { calls = w.calls(func() { w.apply(append(c.lines, count(c.n))...) }) })
+				cpu = cpuTime(t) - cpuBefore
+				w.holdsExactly(c.n, w.ids())
+				return ""
+			})
+			each := took / time.Duration(c.n)
+			if c.floor == 0 {
+				row(c.name, took, "", "", each, len(calls), calls.Throttles(), cpu)
+			} else {
+				row(c.name, took, c.floor, ratio(took, c.floor), each, len(calls), calls.Throttles(), cpu)
+			}
 		})
-		row(c.name, took, len(calls), calls.Throttles(), cpu)
 	}
 }
 

@@ -39,6 +39,23 @@ func TestBenchSettings(t *testing.T) {
 	}
 }
 
+func TestBenchCallsOfAPlan(t *testing.T) {
+	const n = 1000
+	header("Calls of a plan that changes nothing, for 1,000 members", "Configuration", "Calls", "DescribeInstances", "DescribeVolumes")
+	for _, c := range []struct{ name, line string }{
+		{"No disk", ""},
+		{"A root disk", "root_block_device {\nvolume_size = 20\nvolume_type = \"gp3\"\n}"},
+	} {
+		measure(t, sim.Options{}, sim.Limits{}, func(w *workspace) string {
+			w.apply(count(n), c.line)
+			time.Sleep(time.Hour)
+			calls := w.calls(func() { w.settled(n) })
+			row(c.name, len(calls), len(calls.Of("DescribeInstances")), len(calls.Of("DescribeVolumes")))
+			return ""
+		})
+	}
+}
+
 func TestBenchNamed(t *testing.T) {
 	const n = 500
 	header("500 members with something of their own (virtual time; no boot time)", "Each has", "Time", "Floor", "Ratio", "Calls", "Throttles")
