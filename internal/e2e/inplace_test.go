@@ -144,14 +144,14 @@ func TestSecurityGroupsChangeInPlaceAndPaced(t *testing.T) {
 func TestOtherSpellingsChangeNothing(t *testing.T) {
 	virtually(t, sim.Options{}, func(t *testing.T, w *workspace) {
 		w.apply(count(3), threeSubnets, `user_data = "hello"`)
-		equal(t, "plan for another order", w.plan(count(3), `subnet_ids = ["subnet-c", "subnet-a", "subnet-b"]`, `user_data = "hello"`).Action, tfcore.NoOp)
 		for _, lines := range [][]string{
 			{count(3), `user_data_base64 = "aGVsbG8="`, `user_data = ""`},
 			{"members = { 0 = {}, 1 = null, 2 = { tags = {} } }", `user_data = "hello"`},
 			{count(3), "members = {}", `user_data = "hello"`, `subnet_id = ""`, `key_name = ""`, "monitoring = false", "root_block_device {}"},
 			{count(3), `user_data = "hello"`, "tags = { a = null }", "vpc_security_group_ids = []", "target_group_arns = []", "replace_triggers = {}"},
 		} {
-			calls := w.calls(func() { equal(t, "warnings", w.apply(append(lines, threeSubnets)...), "") })
+			const reordered = `subnet_ids = ["subnet-c", "subnet-a", "subnet-b"]`
+			calls := w.calls(func() { equal(t, "warnings", w.apply(append(lines, reordered)...), "") })
 			equal(t, "writes", len(writes(calls)), 0)
 			w.settled(3)
 		}

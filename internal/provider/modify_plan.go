@@ -143,34 +143,11 @@ func (p *planning) planUpdate(ctx context.Context) {
 	p.warnOfStops(ctx, p.Update())
 	p.plan(ctx, "update")
 
-	p.planSubnets(ctx)
 	byMember := p.prior.attributes()
 	others := slices.DeleteFunc(slices.Collect(maps.Keys(prior)), func(name string) bool { return name != "members" && byMember[name] != nil })
 	// An unknown running_count is also what makes Terraform apply a repair that changes no argument.
 	if !p.Empty() || p.Record.KeysGuessed || p.Record.Unfinished || p.Record.MovesPorts(p.Batch) || p.account.tagsUnknown || p.changed(others...) {
 		values["running_count"] = unknownValue(tftypes.Number)
-	}
-}
-
-// planSubnets makes subnets in another order no change. The apply plans again and does the same, so
-// while some are unknown, this plan must not promise a place in the list to those that have moved.
-func (p *planning) planSubnets(ctx context.Context) {
-	var planned, prior []tftypes.Value
-	if p.planned.values["subnet_ids"].As(&planned) != nil || p.prior.values["subnet_ids"].As(&prior) != nil || len(planned) != len(prior) || len(prior) == 0 {
-		return
-	}
-	left, moved := fleet.Each(prior, stringOf), false
-	for n, subnet := range planned {
-		if at := slices.Index(left, stringOf(subnet)); subnet.IsKnown() && at < 0 {
-			return
-		} else if subnet.IsKnown() {
-			left, moved = slices.Delete(left, at, at+1), moved || !subnet.Equal(prior[n])
-		}
-	}
-	if len(left) == 0 {
-		p.planned.values["subnet_ids"] = p.prior.values["subnet_ids"]
-	} else if moved {
-		p.planned.values["subnet_ids"], asideOf(ctx).vaguer = unknownValue(p.prior.values["subnet_ids"].Type()), true
 	}
 }
 

@@ -41,8 +41,6 @@ func (p *perMember) attributes() map[string]wireValue {
 // aside is what was taken out of a request. The resource sets result, which starts as prior.
 type aside struct {
 	config, prior, planned, result perMember
-	// vaguer means that a plan leaves unknown what the configuration partly knows, which Terraform has to be told to accept.
-	vaguer bool
 
 	err error
 }
@@ -159,7 +157,6 @@ func (s perMemberServer) PlanResourceChange(ctx context.Context, req *tfprotov6.
 	a.takeOut(req.PriorState, &a.prior)
 	a.takeOut(req.ProposedNewState, nil)
 	return forward(ctx, s.listingServer.PlanResourceChange, req, func(r *tfprotov6.PlanResourceChangeResponse) []*tfprotov6.DynamicValue {
-		r.UnsafeToUseLegacyTypeSystem = a.vaguer //nolint:staticcheck // the protocol has no other way to say it
 		return []*tfprotov6.DynamicValue{r.PlannedState}
 	})
 }

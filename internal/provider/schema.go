@@ -55,7 +55,7 @@ func modelSchema(ctx context.Context) schema.Schema {
 				wholeNumber(0, fleet.MaxMembers)),
 			"instance_type":           text("Required without a `launch_template`, unless every member has its own." + rollsOrResizes),
 			"subnet_id":               text("The one subnet. Conflicts with `subnet_ids`."),
-			"subnet_ids":              textList("Members are spread evenly over these. Order is ignored. Members in a dropped subnet are replaced."),
+			"subnet_ids":              textList("Members are spread evenly over these. Another order touches no member. Members in a dropped subnet are replaced."),
 			"fallback_instance_types": textList("Tried in order once the preferred type has no capacity in any subnet. Members on a dropped type are replaced."),
 			"tags": textMap(fmt.Sprintf("Tags of every instance, changed in place; at most %d with default and member tags. "+
 				"The values are literal.", fleet.MaxUserTags)),
