@@ -22,7 +22,7 @@ func toRequest(spec *fleet.Spec, instanceType string) *ec2.RunInstancesInput {
 		InstanceType:       types.InstanceType(instanceType),
 		KeyName:            optional(spec.KeyName),
 		IamInstanceProfile: toProfile(spec.InstanceProfile),
-		UserData:           optional(base64.StdEncoding.EncodeToString(spec.UserData)),
+		UserData:           optional(base64.StdEncoding.EncodeToString(spec.GuestUserData())),
 		EbsOptimized:       spec.EBSOptimized,
 
 		DisableApiTermination: spec.TerminationProtection, DisableApiStop: spec.StopProtection,

@@ -27,13 +27,23 @@ func TestRootVolumeOfAnUnusualImage(t *testing.T) {
 	})
 }
 
-func TestUserDataThatIsEncodedAlready(t *testing.T) {
+func TestUserDataThatIsEncodedAlreadyIsSentAsItIs(t *testing.T) {
 	virtually(t, sim.Options{}, func(t *testing.T, w *workspace) {
-		encoded := base64.StdEncoding.EncodeToString([]byte("#!/bin/sh\n"))
-		says(t, w.apply(count(1), `user_data = "`+encoded+`"`), "user_data_base64")
-		equal(t, "user data", string(w.Live()[0].UserData), encoded)
-		equal(t, "the next plan", w.plan().Action, tfcore.NoOp)
-		says(t, w.plan(`members = { a = { user_data = "`+encoded+`" } }`).Warnings, `Do not encode it for "a"`)
+		const gzipped = "\x1f\x8b\x08\x00\xff"
+		encoded := func(data string) string {
+			return fmt.Sprintf("user_data = %q", base64.StdEncoding.EncodeToString([]byte(data)))
+		}
+		equal(t, "warnings", w.apply(encoded(gzipped+"batch"), `members = { a = {}, b = { `+encoded(gzipped+"own")+` } }`), "")
+		equal(t, "the batch's user data", string(w.Instance(w.ids()["a"]).UserData), gzipped+"batch")
+		equal(t, "a member's own", string(w.Instance(w.ids()["b"]).UserData), gzipped+"own")
+
+		before := w.ids()
+		w.State = nil
+		equal(t, "errors of import", w.Import(t.Context(), "web").Errors, "")
+		calls := w.calls(func() { w.apply() })
+		equal(t, "stops after an import", len(calls.Of("StopInstances")), 0)
+		equal(t, "members after an import", w.ids(), before)
+		w.finish(2)
 	})
 }
 

@@ -2,8 +2,6 @@ package fleet
 
 import (
 	"cmp"
-	"crypto/sha256"
-	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -78,12 +76,10 @@ func diskFlag(on string, pointers func(*Disk) (is, spelt *bool)) Field[Disk] {
 
 // userData cannot be set from its digest.
 func userData() Field[Spec] {
-	return Field[Spec]{func(s *Spec) string {
-		if len(s.UserData) == 0 {
-			return ""
-		}
-		return fmt.Sprintf("%.8x", sha256.Sum256(s.UserData))
-	}, func(*Spec, string) {}}
+	return Field[Spec]{
+		Get: func(s *Spec) string { return UserDataDigest(s.GuestUserData()) },
+		Set: func(*Spec, string) {},
+	}
 }
 
 func marketType() Field[Spec] {

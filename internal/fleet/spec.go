@@ -39,6 +39,9 @@ type Spec struct {
 	Own []string `json:"own,omitempty"`
 
 	Attributes `json:"attributes,omitzero"`
+
+	// UserDataEncoded means that UserData is base64 already. The hash is of the text all the same.
+	UserDataEncoded bool `json:"-"`
 }
 
 // Attributes are the settings that are always changed in place, and so are no part of the hash. Those that are unset are not managed.

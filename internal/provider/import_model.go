@@ -1,6 +1,7 @@
 package provider
 
 import (
+	"encoding/base64"
 	"maps"
 	"slices"
 	"strings"
@@ -132,7 +133,7 @@ func (i importing) fillMembers(ownTags, ownVolumeTags map[string]fleet.Tags) {
 		return func(m *fleet.Member) value[string] { return value[string]{is: of(m), set: varies && isText(of(m))} }
 	}
 	subnet, instanceType := varying(func(m *fleet.Member) string { return m.Subnet }), varying(func(m *fleet.Member) string { return m.Type })
-	ami, userData := varying(func(m *fleet.Member) string { return i.specOf(m).AMI }), varying(func(m *fleet.Member) string { return string(i.specOf(m).UserData) })
+	ami, userData := varying(func(m *fleet.Member) string { return i.specOf(m).AMI }), varying(func(m *fleet.Member) string { return userDataText(i.specOf(m).UserData) })
 	pinned := len(distinct(i, func(m *fleet.Member) int32 { return i.specOf(m).Partition })) > 1
 
 	members, needed := map[string]value[memberModel]{}, i.Count.IsNull()
@@ -153,4 +154,12 @@ func memberTags(tags fleet.Tags) textByKey {
 		texts.is[name] = known(text)
 	}
 	return texts
+}
+
+// userDataText returns the value of user_data that gives the guest these bytes.
+func userDataText(data []byte) string {
+	if text := string(data); isText(text) && !fleet.LooksEncoded(text) {
+		return text
+	}
+	return base64.StdEncoding.EncodeToString(data)
 }

@@ -1,12 +1,9 @@
 package provider
 
 import (
-	"bytes"
-	"encoding/base64"
 	"fmt"
 	"maps"
 	"slices"
-	"unicode/utf8"
 
 	"github.com/hashicorp/terraform-plugin-framework/diag"
 	"github.com/hashicorp/terraform-plugin-framework/path"
@@ -26,20 +23,9 @@ func (a *arguments) warnOfLikelyMistakes(diags *diag.Diagnostics) {
 	}
 	warnOfStrays("replace_triggers", a.Triggers)
 	warnOfStrays("adopt_instance_ids", a.Adopt)
-	const encodedTwice = "The provider encodes user data itself, so the guest gets this base64 text and will not run it. "
-	if looksEncoded(stringOf(a.values["user_data"])) {
-		diags.AddAttributeWarning(path.Root("user_data"), "user_data is base64 already", encodedTwice+"Give it as user_data_base64, or do not encode it.")
-	}
-	var encoded []string
 	types := append(toStrings(a.FallbackTypes), a.InstanceType.ValueString())
-	for key, member := range a.members {
-		if types = append(types, member.is.Type.is); looksEncoded(member.is.UserData.is) {
-			encoded = append(encoded, key)
-		}
-	}
-	if slices.SortFunc(encoded, fleet.CompareKeys); len(encoded) > 0 {
-		diags.AddAttributeWarning(path.Root("members"), "A member's user_data is base64 already",
-			encodedTwice+"Do not encode it for "+explain.Sample(encoded)+". Only the batch has user_data_base64.")
+	for _, member := range a.members {
+		types = append(types, member.is.Type.is)
 	}
 	spec := a.spec
 	if spec.CPUCredits != "" && spec.Template == (fleet.Template{}) && !slices.ContainsFunc(types, fleet.Burstable) && !a.unknown.within("instance_type", "fallback_instance_types", "members") {
@@ -49,12 +35,6 @@ func (a *arguments) warnOfLikelyMistakes(diags *diag.Diagnostics) {
 		diags.AddAttributeWarning(path.Root("root_block_device"), "root_block_device is not sent",
 			"It needs the image's root device, which EC2 does not give for an SSM parameter, so the image's own settings apply. "+resolveFirst)
 	}
-}
-
-// looksEncoded is true of base64 that holds text or gzip. A word that is base64 by chance holds neither.
-func looksEncoded(userData string) bool {
-	decoded, err := base64.StdEncoding.DecodeString(userData)
-	return err == nil && (len(decoded) > 3 && utf8.Valid(decoded) || bytes.HasPrefix(decoded, []byte("\x1f\x8b")))
 }
 
 // strayKeys returns those of the entries that no member has.

@@ -55,7 +55,7 @@ func (m memberModel) layOver(slot *fleet.Slot) {
 	spec := *slot.Spec
 	spec.AMI, spec.Partition = cmp.Or(m.AMI.is, spec.AMI), cmp.Or(int32(m.Partition.is), spec.Partition)
 	if m.UserData.set {
-		spec.UserData = []byte(m.UserData.is)
+		spec.SetUserDataText(m.UserData.is)
 	}
 	own := func(name string, field *string, given value[string]) {
 		if given.is != "" {

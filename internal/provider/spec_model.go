@@ -36,7 +36,11 @@ func readSpec(values map[string]tftypes.Value) fleet.Spec {
 		settings["instance_market_options.market_type"] = "spot"
 	}
 	spec := settings.Spec()
-	spec.UserData, _ = userDataOf(settings["user_data"], settings["user_data_base64"]) // validation refuses bad base64
+	if encoded := settings["user_data_base64"]; encoded != "" {
+		spec.UserData, _ = base64.StdEncoding.DecodeString(encoded) // validation refuses bad base64
+	} else {
+		spec.SetUserDataText(settings["user_data"])
+	}
 	if spec.Template.Version == "$Default" {
 		spec.Template.Version = ""
 	}
@@ -71,13 +75,6 @@ func textOf(value tftypes.Value) string {
 	return stringOf(value)
 }
 
-func userDataOf(text, encoded string) ([]byte, error) {
-	if encoded != "" {
-		return base64.StdEncoding.DecodeString(encoded)
-	}
-	return []byte(text), nil
-}
-
 // readDeviceTags returns the tags of each block device, by its name or fleet.RootDevice.
 func readDeviceTags(values map[string]tftypes.Value) map[string]fleet.Tags {
 	all := map[string]fleet.Tags{}
@@ -101,7 +98,7 @@ func writeSpec(values map[string]tftypes.Value, spec fleet.Spec, deviceTags map[
 		}
 	}
 	settings["user_data"], settings["user_data_base64"] = "", base64.StdEncoding.EncodeToString(spec.UserData)
-	if isText(string(spec.UserData)) {
+	if text := string(spec.UserData); isText(text) && !fleet.LooksEncoded(text) {
 		settings["user_data"] = string(spec.UserData)
 	}
 	for name := range specAttributes() {

@@ -1,7 +1,9 @@
 package provider
 
 import (
+	"bytes"
 	"context"
+	"encoding/base64"
 	"maps"
 	"slices"
 	"time"
@@ -61,16 +63,24 @@ func (a *arguments) checkSize(diags *diag.Diagnostics, keys []string) {
 
 func (a *arguments) checkUserData(diags *diag.Diagnostics) {
 	text, encoded := stringOf(a.values["user_data"]), stringOf(a.values["user_data_base64"])
-	switch data, err := userDataOf(text, encoded); {
+	data, err := base64.StdEncoding.DecodeString(encoded)
+	switch {
 	case encoded == "":
-		checkUserDataSize(diags, path.Root("user_data"), len(data))
+		checkUserDataSize(diags, path.Root("user_data"), len(guestUserData(text)))
 	case err != nil:
 		refuse(diags, path.Root("user_data_base64"), "It is not base64 (%s). Encode it with base64encode(), or use user_data for text.", err)
-	case text != "" && text != string(data):
+	case text != "" && !bytes.Equal(guestUserData(text), data):
 		refuse(diags, path.Root("user_data_base64"), "user_data_base64 and user_data conflict. Give one of them.")
 	default:
 		checkUserDataSize(diags, path.Root("user_data_base64"), len(data))
 	}
+}
+
+// guestUserData returns what the guest gets for a value of user_data.
+func guestUserData(text string) []byte {
+	var spec fleet.Spec
+	spec.SetUserDataText(text)
+	return spec.GuestUserData()
 }
 
 func (a *arguments) checkSpec(diags *diag.Diagnostics) {
@@ -150,7 +160,7 @@ func (a *arguments) checkMembers(ctx context.Context, diags *diag.Diagnostics, k
 			refuse(diags, at, "A key's length must be between 1 and %d, not %d.", maxTagValue, n)
 		}
 		if m.UserData.set || m.AMI.set {
-			checkUserDataSize(diags, at.AtName("user_data"), len(m.UserData.is))
+			checkUserDataSize(diags, at.AtName("user_data"), len(guestUserData(m.UserData.is)))
 			a.checkImage(diags, at.AtName("ami"), m.AMI.is)
 		}
 		if m.Partition.set {
