@@ -68,29 +68,15 @@ func TestIAMPolicyCoversExactlyWhatIsCalled(t *testing.T) {
 	})
 }
 
-// The first release's policy has only these. What works without a new argument must not need more.
-func TestTheFirstPolicyIsStillEnough(t *testing.T) {
-	first := strings.Fields(`DescribeImages DescribeInstances DescribeLaunchTemplateVersions DescribeVolumes DescribeTargetHealth RunInstances
-		CreateTags DeleteTags ModifyInstanceAttribute ModifyNetworkInterfaceAttribute TerminateInstances RegisterTargets DeregisterTargets GetCallerIdentity`)
-	virtually(t, sim.Options{}, func(t *testing.T, w *workspace) {
-		w.SetFaults(func(call sim.Call) sim.Fault {
-			if slices.Contains(first, call.Action) {
-				return sim.Fault{}
-			}
-			return refused("UnauthorizedOperation", "You may not do "+call.Action+".")
+func TestAnImportThatMayNotReadASettingFails(t *testing.T) {
+	for _, action := range []string{"DescribeVolumes", "DescribeInstanceAttribute", "DescribeInstanceCreditSpecifications"} {
+		t.Run(action, func(t *testing.T) {
+			virtually(t, sim.Options{}, func(t *testing.T, w *workspace) {
+				w.apply(count(2), burstable)
+				w.State = nil
+				w.always(action, refused("UnauthorizedOperation", "No."))
+				says(t, w.Import(t.Context(), "web").Errors, action, "Grant the action")
+			})
 		})
-		id := w.Put(sim.Instance{AMI: oldAMI, Type: "t3.micro", Subnet: "subnet-a"})
-		w.PutTarget(group, id, 80)
-		lines := []string{count(3), inGroup, `instance_type = "t3.micro"`, `user_data = "hello"`, rolling(0, 1)}
-		says(t, w.apply(append(lines, `adopt_instance_ids = { 0 = "`+id+`" }`)...), "a lookup was skipped", "DescribeTargetGroups")
-		w.apply(append(lines, ami(newAMI))...)
-
-		before := sortedValues(w.ids())
-		w.State = nil
-		imported := w.Import(t.Context(), "web")
-		says(t, imported.Warnings, "The import left out user_data", "DescribeInstanceAttribute", "credit_specification")
-		w.apply()
-		equal(t, "members after import", sortedValues(w.ids()), before)
-		w.finish(3)
-	})
+	}
 }

@@ -246,7 +246,10 @@ func TestANewMemberOfAParkedBatchFinishesItsFirstBoot(t *testing.T) {
 		w.apply(count(1), parked)
 		atLeast(t, "time to the stop", w.Log().Of("StopInstances")[0].At.Sub(w.Live()[0].LaunchedAt()), 3*time.Minute)
 		w.always("DescribeInstanceStatus", refused("UnauthorizedOperation", "No."))
-		says(t, w.apply(count(2), parked), "a lookup was skipped", "first boot")
+		says(t, w.applyFails(count(2), parked), "DescribeInstanceStatus", "Grant the action")
+		equal(t, "stops", len(w.Log().Of("StopInstances")), 1)
+		w.SetFaults(nil)
+		w.apply()
 		w.finish(2)
 	})
 }

@@ -166,19 +166,12 @@ func TestCreditsThatFailInsideASuccess(t *testing.T) {
 }
 
 func TestAResizeToABurstableTypeSetsItsCredits(t *testing.T) {
-	bothWays(t, "denial", func(t *testing.T, denied bool) {
-		virtually(t, sim.Options{}, func(t *testing.T, w *workspace) {
-			const credits = `credit_specification { cpu_credits = "standard" }`
-			w.apply(count(2), credits)
-			want := "standard"
-			if denied {
-				w.always("ModifyInstanceCreditSpecification", refused("UnauthorizedOperation", "No."))
-				want = ""
-			}
-			equal(t, "a warning", strings.Contains(w.apply(count(2), credits, burstable, inPlace), "did not get their credit_specification"), denied)
-			equal(t, "options", w.liveBy(func(i *sim.Instance) string { return i.Setting("CreditSpecification.CpuCredits") }), map[string]int{want: 2})
-			w.finish(2)
-		})
+	virtually(t, sim.Options{}, func(t *testing.T, w *workspace) {
+		const credits = `credit_specification { cpu_credits = "standard" }`
+		w.apply(count(2), credits)
+		w.apply(count(2), credits, burstable, inPlace)
+		equal(t, "options", w.liveBy(func(i *sim.Instance) string { return i.Setting("CreditSpecification.CpuCredits") }), map[string]int{"standard": 2})
+		w.finish(2)
 	})
 }
 

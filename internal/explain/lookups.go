@@ -16,8 +16,8 @@ func Listed(found reconcile.Found) string {
 }
 
 // Imported says what an import could not read.
-func (s *Situation) Imported(skipped []error) {
-	if s.Skipped(skipped...); !slices.ContainsFunc(s.Record.Members, func(m *fleet.Member) bool { return !m.Off() }) {
+func (s *Situation) Imported() {
+	if !slices.ContainsFunc(s.Record.Members, func(m *fleet.Member) bool { return !m.Off() }) {
 		s.warn(": the import left out associate_public_ip_address",
 			"EC2 does not show it of stopped instances. If the batch had it, add it to a generated configuration before the first apply: adding it later replaces the members.")
 	}
@@ -41,13 +41,11 @@ func LookupFailed(err error) (detail string) {
 	return paragraphs(Describe(err), "Nothing was changed.", cmp.Or(generalAdvice(err), "Correct the cause, then try again."))
 }
 
-// Skipped warns of the steps that were left out, as they failed.
-func (s *Situation) Skipped(skipped ...error) {
-	for _, err := range skipped {
-		var next string
-		if errors.Is(err, fleet.ErrDenied) {
-			next = "Grant the action named above to have it done. The provider's IAM guide lists all that it can use."
-		}
-		s.warn(": a lookup was skipped", Describe(err), next)
+// Skipped warns of a lookup that a plan has gone without, as it failed.
+func (s *Situation) Skipped(err error) {
+	var next string
+	if errors.Is(err, fleet.ErrDenied) {
+		next = "Grant the action named above to have it done. The provider's IAM guide lists all that it can use."
 	}
+	s.warn(": a lookup was skipped", Describe(err), next)
 }

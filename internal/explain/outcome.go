@@ -118,7 +118,6 @@ func (s *Situation) Report(report reconcile.Report) {
 			"This one no longer touches them. Remove them from the adopt_instance_ids of one of the two.")
 	}
 	s.GivingBack("gave back", report.GivenBack)
-	s.Skipped(report.Skipped...)
 	s.Others()
 }
 

@@ -45,7 +45,7 @@ func (r *instanceBatch) ImportState(ctx context.Context, req resource.ImportStat
 // importedState fills in every argument that EC2 shows, because ignore_changes plans with what state
 // holds. Where a value has two spellings it fills in both, since either may be the one that is ignored.
 func (r *instanceBatch) importedState(ctx context.Context, found *reconcile.Imported, object tftypes.Type, diags *diag.Diagnostics) tftypes.Value {
-	r.account.situation(&fleet.Batch{Name: found.Name}, found.Record, diags).Imported(found.Skipped)
+	r.account.situation(&fleet.Batch{Name: found.Name}, found.Record, diags).Imported()
 	values := map[string]tftypes.Value{}
 	for name, of := range object.(tftypes.Object).AttributeTypes {
 		values[name] = tftypes.NewValue(of, nil)

@@ -3,7 +3,6 @@ package reconcile
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/fleet"
@@ -19,8 +18,8 @@ type details struct {
 	writing, inspecting bool
 
 	// By the ID of a volume or an instance. Each is read once, and again while a change of ours has yet to show.
-	wasRead, unshown                            map[string]bool
-	missingGroup, checksSkipped, creditsSkipped error
+	wasRead, unshown map[string]bool
+	missingGroup     error
 }
 
 func newDetails(cloud Cloud, b *fleet.Batch, record *fleet.Record) details {
@@ -99,8 +98,8 @@ func (a *details) readVolumes(ctx context.Context) error {
 }
 
 func (a *details) readCredits(ctx context.Context) error {
-	if a.batch.Spec.CPUCredits == "" || a.creditsSkipped != nil {
-		return nil //nolint:nilerr // it was reported as skipped
+	if a.batch.Spec.CPUCredits == "" {
+		return nil
 	}
 	members := slices.DeleteFunc(a.record.Live(), func(m *fleet.Member) bool {
 		matters := a.compares(m) || a.writing && m.Resized()
@@ -114,9 +113,6 @@ func (a *details) readCredits(ctx context.Context) error {
 			m.Learnt()
 		}
 	}
-	if errors.Is(err, fleet.ErrDenied) && !a.batch.UpdateInPlace {
-		a.creditsSkipped, err = fmt.Errorf("credit_specification was not compared with the members': %w", err), nil
-	}
 	return err
 }
 
@@ -127,12 +123,8 @@ func (a *details) readChecks(ctx context.Context) error {
 	}
 	unproven := slices.DeleteFunc(a.record.Live(), func(m *fleet.Member) bool { return m.State != fleet.Running || m.ChecksPassed || !wanted && !m.Fresh })
 	passing, err := a.cloud.PassingChecks(ctx, fleet.IDs(unproven))
-	skipped := !wanted && errors.Is(err, fleet.ErrDenied)
 	for _, m := range unproven {
-		m.ChecksPassed = passing[m.ID] || skipped
-	}
-	if skipped {
-		a.checksSkipped, err = fmt.Errorf("new members were stopped without waiting for their first boot to end: %w", err), nil
+		m.ChecksPassed = passing[m.ID]
 	}
 	return err
 }

@@ -3,8 +3,6 @@ package reconcile
 import (
 	"cmp"
 	"context"
-	"errors"
-	"fmt"
 	"maps"
 	"slices"
 
@@ -16,8 +14,6 @@ type Imported struct {
 	fleet.Identity
 	Record *fleet.Record
 	Specs  map[string]fleet.Spec // by the hash that members carry
-	// Skipped is the reads that the credentials do not permit.
-	Skipped []error
 }
 
 // Import finds a batch that is expected at a location, of which either part may be empty, and reads it.
@@ -51,16 +47,15 @@ func (r Runner) Inventory(ctx context.Context, found Found) (*Imported, error) {
 		}
 	}
 	imported := &Imported{Identity: identity, Record: record, Specs: map[string]fleet.Spec{}}
-	for _, part := range []struct {
-		name string
-		read func(context.Context, *fleet.Record, []*fleet.Member) error
-	}{{"the block devices", r.importVolumes}, {"user_data", r.importUserData}, {"credit_specification", r.importCredits}} {
-		sampled := slices.DeleteFunc(slices.Clone(record.Members), func(m *fleet.Member) bool { return samples[m.SpecHash] != m })
-		if err := part.read(ctx, record, sampled); errors.Is(err, fleet.ErrDenied) {
-			imported.Skipped = append(imported.Skipped, fmt.Errorf("the import left out %s: %w", part.name, err))
-		} else if err != nil {
-			return nil, err
-		}
+	sampled := slices.DeleteFunc(slices.Clone(record.Members), func(m *fleet.Member) bool { return samples[m.SpecHash] != m })
+	if err := r.importVolumes(ctx, record); err != nil {
+		return nil, err
+	}
+	if err := r.importUserData(ctx, sampled); err != nil {
+		return nil, err
+	}
+	if err := r.importCredits(ctx, sampled); err != nil {
+		return nil, err
 	}
 	for hash, m := range samples {
 		imported.Specs[hash], m.Shown.UserData = launchedWith(&m.Instance), nil
@@ -97,7 +92,7 @@ func launchedWith(i *fleet.Instance) fleet.Spec {
 }
 
 // importVolumes reads those of every member, for their tags.
-func (r Runner) importVolumes(ctx context.Context, record *fleet.Record, _ []*fleet.Member) error {
+func (r Runner) importVolumes(ctx context.Context, record *fleet.Record) error {
 	volumes := map[string]*fleet.Volume{}
 	for _, m := range record.Members {
 		for _, v := range m.Volumes {
@@ -112,7 +107,7 @@ func (r Runner) importVolumes(ctx context.Context, record *fleet.Record, _ []*fl
 	return err
 }
 
-func (r Runner) importUserData(ctx context.Context, _ *fleet.Record, samples []*fleet.Member) (err error) {
+func (r Runner) importUserData(ctx context.Context, samples []*fleet.Member) (err error) {
 	for _, m := range samples {
 		if m.Shown.UserData, err = r.Cloud.UserData(ctx, m.ID); err != nil {
 			break
@@ -121,7 +116,7 @@ func (r Runner) importUserData(ctx context.Context, _ *fleet.Record, samples []*
 	return err
 }
 
-func (r Runner) importCredits(ctx context.Context, _ *fleet.Record, samples []*fleet.Member) error {
+func (r Runner) importCredits(ctx context.Context, samples []*fleet.Member) error {
 	samples = slices.DeleteFunc(samples, func(m *fleet.Member) bool { return !fleet.Burstable(m.Type) })
 	options, err := r.Cloud.Credits(ctx, fleet.IDs(samples))
 	for _, m := range samples {

@@ -29,7 +29,6 @@ type loop struct {
 	terminator *terminator
 	progress   *progress
 
-	skipped   []error
 	givenBack []string
 }
 
@@ -179,8 +178,7 @@ func (l *loop) shortage() error {
 }
 
 func (l *loop) report() Report {
-	skipped := slices.DeleteFunc(append(l.skipped, l.observer.checksSkipped, l.observer.creditsSkipped, l.executor.skipped), func(err error) bool { return err == nil })
-	return Report{Idle: fleet.IDs(l.diff().Idle), Lost: l.observer.lostToOtherNames, Surplus: l.terminator.notLaunched, Skipped: skipped, GivenBack: l.givenBack, Grew: l.executor.grew}
+	return Report{Idle: fleet.IDs(l.diff().Idle), Lost: l.observer.lostToOtherNames, Surplus: l.terminator.notLaunched, GivenBack: l.givenBack, Grew: l.executor.grew}
 }
 
 // converge repeats observe, diff and act until nothing is left that can be done.

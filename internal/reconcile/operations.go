@@ -47,8 +47,6 @@ type Report struct {
 	Grew bool
 	// Surplus counts the terminated instances that the operation did not launch.
 	Surplus int
-	// Skipped is the checks and reads that the credentials do not permit.
-	Skipped []error
 }
 
 // Create launches a batch into an empty record, keeping what earlier attempts left. It sets b.ID.

@@ -43,9 +43,7 @@ func (l *loop) tryLaunch(ctx context.Context, slot *fleet.Slot) (err error) {
 	if err := cloud.Prepare(ctx, slot.Spec); err != nil {
 		return err
 	}
-	if err := cloud.CheckImage(ctx, slot.Spec); errors.Is(err, fleet.ErrDenied) {
-		l.skipped = append(l.skipped, fmt.Errorf("the image was not checked before the roll: %w", err))
-	} else if err != nil {
+	if err := cloud.CheckImage(ctx, slot.Spec); err != nil {
 		return err
 	}
 	for _, instanceType := range slot.Types {

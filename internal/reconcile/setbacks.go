@@ -61,7 +61,6 @@ type setbacks struct {
 
 	byEdit  map[editKey]setback
 	parties int
-	skipped error
 	// deferred is the members of the last diff's edits that are to be tried later, or read back.
 	deferred []*fleet.Member
 	// unshown is the resources of those among them that wait for a read.
@@ -170,9 +169,6 @@ func (s *setbacks) refuse(e fleet.Edit, cause error) {
 		b.lift = fleet.GuardTermination
 	case lifts(fleet.ErrStopProtected, fleet.GuardStop):
 		b.lift = fleet.GuardStop
-	// resize_in_place did not always need this action.
-	case e.Action == fleet.SetCredits && !s.batch.UpdateInPlace && errors.Is(cause, fleet.ErrDenied):
-		b.refused, s.skipped = true, fmt.Errorf("resized members did not get their credit_specification: %w", cause)
 	default:
 		b.refused = true
 		e.Member.Refusals = append(e.Member.Refusals, fleet.Refusal{Action: e.Action, Cause: cause})
