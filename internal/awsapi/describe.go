@@ -2,7 +2,6 @@ package awsapi
 
 import (
 	"context"
-	"encoding/base64"
 	"errors"
 	"slices"
 
@@ -70,16 +69,6 @@ func (s *Session) Volumes(ctx context.Context, ids []string) (map[string]fleet.V
 		}
 	}
 	return volumes, nil
-}
-
-// UserData returns what the instance was launched with.
-func (s *Session) UserData(ctx context.Context, id string) ([]byte, error) {
-	out, err := send(ctx, s, s.callTo("DescribeInstanceAttribute"), s.ec2.DescribeInstanceAttribute,
-		&ec2.DescribeInstanceAttributeInput{InstanceId: &id, Attribute: types.InstanceAttributeNameUserData})
-	if err != nil || out.UserData == nil {
-		return nil, err
-	}
-	return base64.StdEncoding.DecodeString(aws.ToString(out.UserData.Value))
 }
 
 // Credits returns the CPU credit option of the instances, by ID. It leaves out those beside one that EC2 does not know yet.

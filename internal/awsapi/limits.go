@@ -101,6 +101,7 @@ func (l Limits) LeastTime(work fleet.Work) time.Duration {
 	return max(
 		slowest,
 		work.Pauses,
+		l["DescribeInstanceAttribute"].Requests.Time(work.Reads),
 		l["StopInstances"].Instances.Time(work.Stops),
 		l["StartInstances"].Instances.Time(work.Starts),
 		l["RunInstances"].Instances.Time(work.Launches),

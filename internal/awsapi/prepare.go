@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"strconv"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
@@ -98,21 +99,38 @@ func (s *Session) rootDevice(ctx context.Context, ami string) (string, error) {
 	return devices[rootAmong(devices, named)], nil
 }
 
-func (s *Session) readTemplate(ctx context.Context, t fleet.Template) (base launchBase, err error) {
-	if t == (fleet.Template{}) {
-		return base, nil
+// ResolveTemplate returns the ID and the version number that a launch template stands for now.
+func (s *Session) ResolveTemplate(ctx context.Context, t fleet.Template) (fleet.Template, error) {
+	version, err := s.templateVersion(ctx, t)
+	if err != nil {
+		return fleet.Template{}, fmt.Errorf("reading launch_template: %w", err)
 	}
+	return fleet.Template{ID: aws.ToString(version.LaunchTemplateId), Version: strconv.FormatInt(aws.ToInt64(version.VersionNumber), 10)}, nil
+}
+
+func (s *Session) templateVersion(ctx context.Context, t fleet.Template) (*types.LaunchTemplateVersion, error) {
 	version := cmp.Or(t.Version, "$Default")
 	out, err := send(ctx, s, s.callTo("DescribeLaunchTemplateVersions"), s.ec2.DescribeLaunchTemplateVersions, &ec2.DescribeLaunchTemplateVersionsInput{
 		LaunchTemplateId: optional(t.ID), LaunchTemplateName: optional(t.Name), Versions: []string{version}, ResolveAlias: aws.Bool(true),
 	})
 	if err != nil {
-		return base, err
+		return nil, err
 	}
 	if len(out.LaunchTemplateVersions) == 0 || out.LaunchTemplateVersions[0].LaunchTemplateData == nil {
-		return base, fmt.Errorf("it has no version %s", version)
+		return nil, fmt.Errorf("it has no version %s", version)
 	}
-	data := out.LaunchTemplateVersions[0].LaunchTemplateData
+	return &out.LaunchTemplateVersions[0], nil
+}
+
+func (s *Session) readTemplate(ctx context.Context, t fleet.Template) (base launchBase, err error) {
+	if t == (fleet.Template{}) {
+		return base, nil
+	}
+	version, err := s.templateVersion(ctx, t)
+	if err != nil {
+		return base, err
+	}
+	data := version.LaunchTemplateData
 	if market := data.InstanceMarketOptions; market != nil && market.SpotOptions != nil && market.SpotOptions.SpotInstanceType == types.SpotInstanceTypePersistent {
 		return base, errors.New("it asks for persistent spot requests, which relaunch what we terminate; make them one-time")
 	}

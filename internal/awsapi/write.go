@@ -107,7 +107,8 @@ func (s *Session) writer(w fleet.Write) (api string, send sender) {
 	case fleet.SetProfile:
 		return "ReplaceIamInstanceProfileAssociation", nil // the slowest that profileWriter may choose
 	case fleet.SetMetadata:
-		m := w.Spec.AsShown().Metadata
+		m := w.Spec.Metadata.Sent()
+		m.Endpoint = cmp.Or(m.Endpoint, "enabled") // EC2 wants it beside any other option
 		return "ModifyInstanceMetadataOptions", func(ctx context.Context, ids []string) (any, error) {
 			return s.ec2.ModifyInstanceMetadataOptions(ctx, &ec2.ModifyInstanceMetadataOptionsInput{
 				InstanceId: &ids[0], HttpEndpoint: types.InstanceMetadataEndpointState(m.Endpoint), HttpProtocolIpv6: types.InstanceMetadataProtocolState(m.IPv6),
@@ -131,6 +132,9 @@ func (s *Session) writer(w fleet.Write) (api string, send sender) {
 		}
 	case fleet.Retype:
 		attribute.InstanceType = &types.AttributeValue{Value: &w.Value}
+	case fleet.SetUserData:
+		// An empty value clears it, and the SDK leaves out one that is nil.
+		attribute.UserData = &types.SecureBlobAttributeValue{Value: append([]byte{}, w.Spec.GuestUserData()...)}
 	case fleet.Regroup:
 		attribute.Groups = w.Spec.SecurityGroups
 	case fleet.SwitchCheck:

@@ -43,7 +43,7 @@ type Changes struct {
 	GiveBack []*fleet.Member
 
 	Rehash []Kept // have their slot's spec, under another hash
-	Resize []Kept // get a new type; those that run, as the roll reaches them
+	Resize []Kept // get a new type or user data; those that run, as the roll reaches them
 	Park   []Kept // are stopped for instance_state
 	Wake   []Kept // are started for it, or after a resize that was cut short
 	Finish []Kept // were launched or started, and have yet to be seen through
@@ -173,10 +173,9 @@ func (c *Changes) list(a *assigner, slot *fleet.Slot) place {
 	if c.Keep = append(c.Keep, p.Kept); m.Role() != fleet.Current || m.Key() != slot.Key {
 		c.Recover = append(c.Recover, p.Kept)
 	}
-	if p.outdated == none && a.needsType(slot, m) && a.permit.MaySwitch(slot.Key) {
+	if p.outdated == none && a.needs(Restart, slot, m) && a.permit.MaySwitch(slot.Key) {
 		c.Resize = append(c.Resize, p.Kept)
-		// Without the mark, nothing would start the member after a crash.
-		p.resize = !m.Refused(fleet.Drain, fleet.Stop, fleet.Retype) && (m.Off() || m.Phase == fleet.Marked || !m.Refused(fleet.Tag))
+		p.resize = !m.Refused(fleet.Drain, fleet.Stop, fleet.Retype, fleet.SetUserData) && !a.cannotMark(p.Kept)
 	}
 	return p
 }
@@ -229,6 +228,13 @@ func (c *Changes) Edited(actions ...fleet.Action) (members []*fleet.Member) {
 	return members
 }
 
+// Rolls reports whether members are to be replaced or restarted a few at a time, or are in the middle of that.
+func (c *Changes) Rolls() bool {
+	restarts := func(k Kept) bool { return inLine(c.batch, k.Member) }
+	midway := func(k Kept) bool { return k.Member.MidResize() }
+	return len(c.Replace) > 0 || c.record.Rolling || slices.ContainsFunc(c.Resize, restarts) || slices.ContainsFunc(c.Keep, midway)
+}
+
 // Empty reports whether there is nothing to do.
 func (c *Changes) Empty() bool {
 	return len(c.OpenKeys())+len(c.PowerKeys())+len(c.Terminations())+len(c.Rehash)+len(c.Finish)+len(c.Edits) == 0
@@ -241,6 +247,7 @@ func (c *Changes) AssignIn(r *fleet.Record) {
 	}
 	for _, k := range c.Rehash {
 		k.Member.SpecHash = k.Slot.SpecHash
+		k.Member.Given = nil
 	}
 	r.Adopted, r.KeysGuessed = c.Adopted, false
 }

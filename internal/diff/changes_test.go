@@ -16,7 +16,8 @@ const (
 )
 
 func batchOf(n int, edits ...func(*fleet.Batch)) *fleet.Batch {
-	b := &fleet.Batch{Name: "web", ID: batchID, ReplaceOutdated: true, OwnsTags: true, Roll: fleet.Roll{Surge: 1}}
+	b := &fleet.Batch{Name: "web", ID: batchID, ReplaceOutdated: true, OwnsTags: true, Roll: fleet.Roll{Surge: 1}, UpdateInPlace: true}
+	b.Spec.AMI = "new"
 	for key := range n {
 		b.Slots = append(b.Slots, &fleet.Slot{Key: strconv.Itoa(key), Types: []string{"m5.large"}, Spec: &b.Spec, SpecHash: "new"})
 	}
@@ -29,7 +30,7 @@ func batchOf(n int, edits ...func(*fleet.Batch)) *fleet.Batch {
 
 func member(id string, role fleet.Role, key, spec string, edits ...func(*fleet.Member)) *fleet.Member {
 	m := fleet.NewMember(&fleet.Instance{
-		ID: id, State: fleet.Running, Type: "m5.large", Subnet: "subnet-a", Token: fleet.TokenPrefix,
+		ID: id, State: fleet.Running, Type: "m5.large", Subnet: "subnet-a", Token: fleet.TokenPrefix, Shown: fleet.Spec{AMI: spec},
 		Tags: fleet.Tags{fleet.TagBatch: "web", fleet.TagID: batchID, fleet.TagSpec: spec},
 	})
 	m.Assign(role, key)
@@ -37,6 +38,11 @@ func member(id string, role fleet.Role, key, spec string, edits ...func(*fleet.M
 		edit(m)
 	}
 	return m
+}
+
+// recordOf knows the two spec hashes of these tests, each of which is named after its image.
+func recordOf(members ...*fleet.Member) *fleet.Record {
+	return &fleet.Record{Members: members, Specs: map[string]fleet.Settings{"old": {"ami": "old"}, "new": {"ami": "new"}}}
 }
 
 func current(key, spec string, edits ...func(*fleet.Member)) *fleet.Member {
@@ -96,10 +102,10 @@ func TestCompute(t *testing.T) {
 		"a stopped member":   {batchOf(1), members{current("0", "new", inState(fleet.Stopped))}, ""},
 		"a new spec":         {batchOf(1), members{current("0", "old")}, "end i-0 (spec)"},
 		"for new ones only":  {batchOf(1, func(b *fleet.Batch) { b.ReplaceOutdated = false }), members{current("0", "old")}, ""},
-		"a new type":         {batchOf(1, first(func(s *fleet.Slot) { s.Types = []string{"c5.large"} })), members{current("0", "new")}, "end i-0 (type)"},
+		"spot, a new type":   {batchOf(1, first(func(s *fleet.Slot) { s.Types = []string{"c5.large"} })), members{current("0", "new", func(m *fleet.Member) { m.Spot = true })}, "end i-0 (type)"},
 		"a new subnet":       {batchOf(1, first(func(s *fleet.Slot) { s.Subnets = []string{"subnet-b"} })), members{current("0", "new")}, "end i-0 (subnet)"},
 		"a new trigger":      {batchOf(1, first(func(s *fleet.Slot) { s.Trigger = "x" })), members{current("0", "new")}, "end i-0 (trigger)"},
-		"an unknown spec":    {batchOf(1, first(func(s *fleet.Slot) { s.SpecUnknown = true })), members{current("0", "new")}, "end i-0 (unknown)"},
+		"an unknown spec":    {batchOf(1, first(func(s *fleet.Slot) { s.Unknown = fleet.UnknownSettings{"ami": true} })), members{current("0", "new")}, "end i-0 (unknown)"},
 		"an adoption":        {batchOf(1, first(func(s *fleet.Slot) { s.Adopt = "i-x" })), members{current("0", "new")}, "adopt 0, end i-0 (displaced)"},
 		"a spare fills":      {batchOf(1), members{member("i-s", fleet.Spare, "", "new")}, "0 gets i-s"},
 		"a spare too many":   {batchOf(1), members{current("0", "new"), member("i-s", fleet.Spare, "", "new")}, "end i-s (surplus)"},
@@ -118,14 +124,14 @@ func TestCompute(t *testing.T) {
 			"0 gets i-a, 1 gets i-b, tag i-a [throttlesafe:member], tag i-b [throttlesafe:member]",
 		},
 	} {
-		if got := summary(Compute(c.batch, &fleet.Record{Members: c.members}, Everything())); got != c.want {
+		if got := summary(Compute(c.batch, recordOf(c.members...), Everything())); got != c.want {
 			t.Errorf("%s: %q, want %q", name, got, c.want)
 		}
 	}
 }
 
 func TestAnAbsentPermitAllowsNothing(t *testing.T) {
-	record := &fleet.Record{Members: []*fleet.Member{current("0", "old"), current("5", "new"), member("i-s", fleet.Spare, "", "new")}}
+	record := recordOf(current("0", "old"), current("5", "new"), member("i-s", fleet.Spare, "", "new"))
 	if got, want := summary(Compute(batchOf(2), record, Permit{})), "idle i-5, idle i-s"; got != want {
 		t.Errorf("%q, want %q", got, want)
 	}
@@ -133,7 +139,7 @@ func TestAnAbsentPermitAllowsNothing(t *testing.T) {
 
 func BenchmarkComputeWithEveryMemberASpare(b *testing.B) {
 	for _, n := range []int{1000, 10000} {
-		batch, record := batchOf(n), &fleet.Record{}
+		batch, record := batchOf(n), recordOf()
 		for k := range n {
 			batch.Slots[k].Subnets = []string{fmt.Sprint("subnet-", k*3/n)}
 			record.Members = append(record.Members, member(fmt.Sprint("i-", k), fleet.Spare, "", "new", func(m *fleet.Member) { m.Subnet = fmt.Sprint("subnet-", k%3) }))

@@ -48,7 +48,7 @@ func (x *matching) pair(slot *fleet.Slot, m *fleet.Member) { x.spareOf[slot], x.
 // keepGuesses starts from the keys that state shows, so that those change only where that keeps more.
 func (x *matching) keepGuesses(by grouping, accepts match) {
 	for _, m := range x.spares {
-		if slot := x.batch.Slot(m.Key()); x.record.KeysGuessed && slot != nil && x.spareOf[slot] == nil && by.ofSlot(slot) == by.ofSpare(m) && accepts(slot, m) {
+		if slot := x.batch.Slot(m.Key()); x.record.KeysGuessed && slot != nil && x.spareOf[slot] == nil && x.slotOf[m] == nil && by.ofSlot(slot) == by.ofSpare(m) && accepts(slot, m) {
 			x.pair(slot, m)
 		}
 	}

@@ -27,21 +27,25 @@ func TestAnImportKeepsAsManyMembersAsCanBeKept(t *testing.T) {
 		for n := range rapid.IntRange(1, 6).Draw(t, "members") {
 			r.Members = append(r.Members, current(strconv.Itoa(n), "new", withTags(role()), func(m *fleet.Member) { m.Subnet, m.Type = some(subnets)[0], some(types)[0] }))
 		}
-		var most func(slots []*fleet.Slot, members []*fleet.Member) int
-		most = func(slots []*fleet.Slot, members []*fleet.Member) int {
+		var most func(slots []*fleet.Slot, members []*fleet.Member, anyType bool) int
+		most = func(slots []*fleet.Slot, members []*fleet.Member, anyType bool) int {
 			if len(slots) == 0 {
 				return 0
 			}
-			best := most(slots[1:], members)
+			best := most(slots[1:], members, anyType)
 			for n, m := range members {
-				if slots[0].AllowsSubnet(m.Subnet) && slots[0].AllowsType(m.Type) {
-					best = max(best, 1+most(slots[1:], slices.Delete(slices.Clone(members), n, n+1)))
+				if slots[0].AllowsSubnet(m.Subnet) && (anyType || slots[0].AllowsType(m.Type)) {
+					best = max(best, 1+most(slots[1:], slices.Delete(slices.Clone(members), n, n+1), anyType))
 				}
 			}
 			return best
 		}
-		if c, want := Compute(b, r, Everything()), most(b.Slots, r.Members); len(c.Keep) != want {
+		c := Compute(b, r, Everything())
+		if want := most(b.Slots, r.Members, true); len(c.Keep) != want {
 			t.Fatalf("%s; want %d kept", summary(c), want)
+		}
+		if len(c.Keep) == most(b.Slots, r.Members, false) && len(c.Resize) > 0 {
+			t.Fatalf("%d are restarted, though as many can be kept without that", len(c.Resize))
 		}
 	})
 }

@@ -6,7 +6,7 @@ import (
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/fleet"
 )
 
-// A resize marks a member, drains it, stops it, changes its type and starts it, and removes the mark
+// A resize marks a member, drains it, stops it, changes its type or user data and starts it, and removes the mark
 // once it is ready. The mark is a tag, so whichever run comes after a crash knows to start the member again.
 
 // course is where a member's power state is heading.
@@ -41,7 +41,7 @@ func (r *repairer) courseOf(p place) course {
 
 // isBooting is true while we wait for a member's status checks. A stop before then would cut its first-boot script short for good.
 func (r *repairer) isBooting(m *fleet.Member) bool {
-	return m.Fresh && !m.Off() && !m.ChecksPassed && (r.batch.WaitForChecks || r.batch.State == fleet.Stopped)
+	return m.Fresh && !m.Off() && !m.ChecksPassed && (r.batch.StatusChecks == fleet.On || r.batch.State == fleet.Stopped)
 }
 
 // needsMark reports whether the member should carry the resize mark.
@@ -63,7 +63,7 @@ func (r *repairer) switchPower(p place, to course) {
 	case to == toStart:
 		r.edit(m, m.ID, fleet.Change{Action: fleet.Start})
 	case m.Off() && p.resize:
-		r.edit(m, m.ID, fleet.Change{Action: fleet.Retype, Value: p.Slot.Types[0]})
+		r.changeWhileStopped(p.Kept)
 	case m.Off():
 	case p.down && m.Tags[fleet.TagResizing] != "":
 		r.retag(m, m.ID, fleet.Tags{fleet.TagResizing: "true"}, nil) // the listed mark may be gone
@@ -74,13 +74,32 @@ func (r *repairer) switchPower(p place, to course) {
 	}
 }
 
+// changeWhileStopped changes the type first, as EC2 is likelier to refuse that.
+func (r *repairer) changeWhileStopped(k Kept) {
+	m := k.Member
+	switch {
+	case r.needsRestartFor(fleet.Retype, k):
+		r.edit(m, m.ID, fleet.Change{Action: fleet.Retype, Value: k.Slot.Types[0]})
+	case m.Tags[fleet.TagSpec] == fleet.ChangingSpec:
+		r.edit(m, m.ID, fleet.Change{Action: fleet.SetUserData, Spec: k.Slot.Spec})
+	}
+}
+
+// specTag is what the member's spec tag should say.
+func (r *repairer) specTag(p place, to course) string {
+	if p.resize && to == toStop && r.needsRestartFor(fleet.SetUserData, p.Kept) {
+		return fleet.ChangingSpec
+	}
+	return p.Member.SpecHash
+}
+
 // await lists the member with those that the operation waits for, if it is one.
 func (r *repairer) await(p place, to course) {
 	b, m, parked := r.batch, p.Member, r.batch.State == fleet.Stopped
 	// A member that is to be replaced or resized need not recover from the last time.
 	stays := p.outdated == none && !p.resize
 	mustServe := stays && !parked && (p.isSuccessor || m.Fresh && r.rolling || m.MidResize())
-	mustRun := mustServe || stays && !parked && m.Fresh && (b.WaitForChecks || b.State == fleet.Running)
+	mustRun := mustServe || stays && !parked && m.Fresh && (b.StatusChecks == fleet.On || b.State == fleet.Running)
 	switch {
 	case m.GivenUp:
 	case m.State == fleet.Stopping && to != stay:
@@ -92,4 +111,15 @@ func (r *repairer) await(p place, to course) {
 	case m.State == fleet.Pending, m.Unmarking:
 		r.Await = append(r.Await, m)
 	}
+}
+
+// cannotMark reports whether AWS has refused a tag that the next run would need after a crash.
+func (s *settings) cannotMark(k Kept) bool {
+	m := k.Member
+	if !m.Refused(fleet.Tag) {
+		return false
+	}
+	lacksMark := !m.Off() && m.Phase != fleet.Marked
+	lacksSpecTag := s.needsRestartFor(fleet.SetUserData, k) && m.Tags[fleet.TagSpec] != fleet.ChangingSpec
+	return lacksMark || lacksSpecTag
 }

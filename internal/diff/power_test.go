@@ -30,7 +30,7 @@ func TestNextCallOfAResizeOrParking(t *testing.T) {
 		"to be woken":               {fleet.Running, edits{inState(fleet.Stopped)}, "start"},
 		"to be woken on a new type": {fleet.Running, edits{oldType, inState(fleet.Stopped)}, "retype"},
 	} {
-		b := batchOf(1, func(b *fleet.Batch) { b.ResizeInPlace, b.State = true, c.state })
+		b := batchOf(1, func(b *fleet.Batch) { b.State = c.state })
 		record := &fleet.Record{Members: []*fleet.Member{current("0", "new", c.member...)}}
 		changes := Compute(b, record, rolling())
 		got := summary(changes)

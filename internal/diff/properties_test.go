@@ -31,7 +31,7 @@ func drawBatch(t *rapid.T) *fleet.Batch {
 
 // drawRecord gives each of some keys a member that is up to date, outdated, stopped or missing, and adds spares.
 func drawRecord(t *rapid.T, spares int) *fleet.Record {
-	r := &fleet.Record{}
+	r := recordOf()
 	draw := func(id string, role fleet.Role, key string) {
 		if spec := rapid.SampledFrom([]string{"new", "old", "old", ""}).Draw(t, "spec"); spec != "" {
 			state := rapid.SampledFrom([]fleet.State{fleet.Running, fleet.Running, fleet.Running, fleet.Stopped}).Draw(t, "state")

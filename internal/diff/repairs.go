@@ -47,7 +47,7 @@ func (r *repairer) claimAdopted(slot *fleet.Slot, m *fleet.Member) {
 	case m.Genuine():
 		r.claim(m)
 	default:
-		r.tagInstance(slot, m, false)
+		r.tagInstance(slot, m, m.SpecHash, false)
 	}
 }
 
@@ -85,6 +85,8 @@ func (c *Changes) size() int {
 func (r *repairer) maintain(p place) {
 	slot, m, to := p.Slot, p.Member, r.courseOf(p)
 	switch {
+	case p.resize && m.Off() && r.batch.State == fleet.Running:
+		r.Wake = append(r.Wake, p.Kept)
 	case p.resize:
 	case r.batch.State == fleet.Stopped && !m.Off() && r.permit.MaySwitch(slot.Key) && (!m.Spot || !p.replace):
 		r.Park = append(r.Park, p.Kept)
@@ -100,7 +102,7 @@ func (r *repairer) maintain(p place) {
 		return
 	}
 	r.await(p, to)
-	r.tagInstance(slot, m, r.needsMark(p, to))
+	r.tagInstance(slot, m, r.specTag(p, to), r.needsMark(p, to))
 	r.tagVolumes(slot, m)
 	if m.State == fleet.Pending {
 		return

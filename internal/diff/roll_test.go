@@ -37,7 +37,7 @@ func TestWhoseTurnItIs(t *testing.T) {
 			append(old("1", "2", "3"), current("0", "new"), member("i-x", fleet.Current, "0", "old", inState(fleet.ShuttingDown))), "down [], launch []"},
 	} {
 		b := batchOf(4, func(b *fleet.Batch) { b.Roll = fleet.Roll{Surge: c.surge, Unavailable: c.unavailable} })
-		changes := Compute(b, &fleet.Record{Members: c.members}, rolling())
+		changes := Compute(b, recordOf(c.members...), rolling())
 		var down, launch []string
 		for _, m := range changes.Edited(fleet.Terminate) {
 			down = append(down, m.Key())
@@ -57,7 +57,7 @@ func TestAMemberWithoutItsVolumeGoesBeforeOneThatIsStopped(t *testing.T) {
 	})
 	stopped := current("0", "old", inState(fleet.Stopped))
 	stopped.Volumes = []*fleet.Volume{{ID: "vol-0", Disk: fleet.Disk{Device: "/dev/sdf", Keep: true}}}
-	c := Compute(b, &fleet.Record{Members: []*fleet.Member{stopped, current("1", "old")}}, rolling())
+	c := Compute(b, recordOf(stopped, current("1", "old")), rolling())
 	if got := fleet.IDs(c.Edited(fleet.Terminate)); !slices.Equal(got, []string{"i-1"}) || len(c.Launches) > 0 {
 		t.Errorf("it terminates %v and launches %d, want only i-1 gone", got, len(c.Launches))
 	}

@@ -1,22 +1,9 @@
 package diff
 
 import (
-	"cmp"
 	"slices"
-	"strconv"
 
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/fleet"
-)
-
-// Remedy is what is done about a difference.
-type Remedy int
-
-// The remedies.
-const (
-	Leave   Remedy = iota // it is only reported
-	Update                // while the member runs
-	Resize                // while it is stopped
-	Replace               // unless replace_outdated_members spares it
 )
 
 // Memo keeps each member's differences until there is news of it, as a long roll takes thousands of diffs.
@@ -45,70 +32,40 @@ func (s *settings) Differences(slot *fleet.Slot, m *fleet.Member) []Difference {
 	for n, d := range differences {
 		differences[n].Remedy = s.remedy(slot, m, d)
 	}
-	// In place, an argument that is no longer set leaves the value as it is.
-	differences = slices.DeleteFunc(differences, func(d Difference) bool { return d.Remedy == Update && d.Wanted == "" })
 	s.memo[m] = memoEntry{slot, m.SpecHash, m.Revision(), differences}
 	return differences
 }
 
-func (s *settings) remedy(slot *fleet.Slot, m *fleet.Member, d Difference) Remedy {
-	var inPlace bool
-	switch d.Way {
-	case fleet.Always:
-		inPlace = true
-	case fleet.ByUpdate:
-		// A member that a resize has made burstable gets the credit option that its launch had to go without.
-		inPlace = s.batch.UpdateInPlace || d.Action == fleet.SetCredits && !d.Edited && m.Resized()
-	case fleet.ByGrowth:
-		inPlace = s.resizable(m) && (d.Edited || s.batch.UpdateInPlace) && s.grows(m, d)
-	case fleet.ByResize:
-		if s.needsType(slot, m) {
-			return Resize
-		}
-	}
-	switch volume := m.VolumeAt(d.Device); {
-	case inPlace && d.Device != "" && len(m.Volumes) > 0 && (volume == nil || volume.Later || s.record.IsNamed(s.batch, volume.ID)):
-		return Leave // what is there now is not what we made
-	case inPlace:
-		return Update
-	case d.Edited && !m.Borrowed():
-		return Replace
-	}
-	return Leave
+// needs reports whether any of the member's differences has the remedy.
+func (s *settings) needs(remedy Remedy, slot *fleet.Slot, m *fleet.Member) bool {
+	return slices.ContainsFunc(s.Differences(slot, m), func(d Difference) bool { return d.Remedy == remedy })
 }
 
-// grows reports whether the wanted size is the larger. An unset one was the image's, the least that can be launched.
-func (s *settings) grows(m *fleet.Member, d Difference) bool {
-	has, _ := strconv.Atoi(cmp.Or(d.Shown, s.record.Specs[m.SpecHash][d.Argument()], s.record.ReadSpecs[m.SpecHash][d.Argument()]))
-	wanted, _ := strconv.Atoi(d.Wanted)
-	return wanted > has
+// needsRestartFor reports whether the member is to be stopped for the action.
+func (s *settings) needsRestartFor(action fleet.Action, k Kept) bool {
+	return slices.ContainsFunc(s.Differences(k.Slot, k.Member), func(d Difference) bool { return d.Remedy == Restart && d.Action == action })
 }
 
-// resizable reports whether the member may get another type or larger volumes instead of being replaced.
-func (s *settings) resizable(m *fleet.Member) bool {
-	return s.batch.ResizeInPlace && !m.Spot && !m.Borrowed()
-}
-
-// needsType reports whether the member is to get another type.
-func (s *settings) needsType(slot *fleet.Slot, m *fleet.Member) bool {
-	return s.resizable(m) && !slot.AllowsType(m.Type)
-}
+// lacks reports whether the member is yet to get an edit of the configuration.
+func (d Difference) lacks() bool { return d.Edited && d.Remedy != Trust }
 
 // fits reports whether a launch for the slot could have produced the instance.
 func (s *settings) fits(slot *fleet.Slot, m *fleet.Member) bool {
-	return !slot.SpecUnknown && !slices.ContainsFunc(s.Differences(slot, m), func(d Difference) bool {
-		return d.Edited || slices.Contains(slot.Spec.Own, d.Name)
-	})
+	return !slot.SpecUnknown() && !slices.ContainsFunc(s.Differences(slot, m), Difference.lacks)
 }
 
 // misfit says why only a replacement can make the member as the slot wants it.
 func (s *settings) misfit(slot *fleet.Slot, m *fleet.Member) Reason {
-	if slot.SpecUnknown {
-		return Unknown
+	reason := none
+	// Which key an instance gets depends on every value.
+	if slot.SpecUnknown() && (m.Role() == fleet.Spare || s.record.KeysGuessed) {
+		reason = Unknown
 	}
 	for _, d := range s.Differences(slot, m) {
 		switch {
 		case d.Remedy != Replace:
+		case d.Unknown:
+			reason = Unknown
 		case d.Setting == fleet.InstanceType:
 			return TypeDropped
 		case d.Setting == fleet.Subnet:
@@ -117,15 +74,15 @@ func (s *settings) misfit(slot *fleet.Slot, m *fleet.Member) Reason {
 			return SpecChanged
 		}
 	}
-	return none
+	return reason
 }
 
 // rehash gives the member its slot's hash once it has all that this stands for.
 func (r *repairer) rehash(k Kept) {
 	lacks := func(d Difference) bool {
-		return d.Edited && d.Setting != fleet.InstanceType && d.Setting != fleet.Subnet
+		return d.lacks() && d.Setting != fleet.InstanceType && d.Setting != fleet.Subnet
 	}
-	if m := k.Member; m.SpecHash != k.Slot.SpecHash && !k.Slot.SpecUnknown && !m.Borrowed() && m.Origin != fleet.Launched &&
+	if m := k.Member; m.SpecHash != k.Slot.SpecHash && !k.Slot.SpecUnknown() && !m.Borrowed() && m.Origin != fleet.Launched &&
 		!slices.ContainsFunc(r.Differences(k.Slot, m), lacks) {
 		r.Rehash = append(r.Rehash, k)
 	}
@@ -137,7 +94,7 @@ func (r *repairer) update(p place, to course) {
 	for _, d := range r.Differences(slot, m) {
 		change, resource := fleet.Change{Action: d.Action, Value: d.Wanted, Spec: slot.Spec}, m.ID
 		switch volume := m.VolumeAt(d.Device); {
-		case d.Remedy != Update, p.outdated != none && d.Way != fleet.Always, d.Device != "" && volume == nil:
+		case d.Remedy != Update, d.Unknown, p.outdated != none && d.Way != fleet.Always, d.Device != "" && volume == nil:
 			continue
 		// The groups may be of the VPC that its successor is in.
 		case d.Action == fleet.Regroup && p.outdated != none && !slot.AllowsSubnet(m.Subnet):
@@ -146,7 +103,7 @@ func (r *repairer) update(p place, to course) {
 		case d.Action == fleet.GuardStop && d.Wanted == "true" && to == toStop && !m.Off():
 			continue
 		// A new type can be taken back and a larger volume cannot, so the type comes first.
-		case d.Action == fleet.ModifyVolume && r.needsType(slot, m):
+		case d.Action == fleet.ModifyVolume && r.needsRestartFor(fleet.Retype, p.Kept):
 			continue
 		case (d.Action == fleet.Regroup || d.Action == fleet.SwitchCheck) && m.Interface.HasCompany:
 			resource = m.Interface.ID
@@ -181,19 +138,30 @@ func (r *repairer) modified(k Kept, device string) (to fleet.Disk) {
 	return to
 }
 
-// Unread returns the members that the changes would touch for nothing but settings that have not been read, but can be.
-func (c *Changes) Unread() (members []*fleet.Member) {
-	for _, k := range c.Members() {
-		acted := slices.DeleteFunc(slices.Clone(c.Differences(k.Slot, k.Member)), func(d Difference) bool { return !c.Acts(d) })
-		if slices.ContainsFunc(acted, func(d Difference) bool { return d.Source == fleet.OnRequest && d.Shown == "" }) &&
-			!slices.ContainsFunc(acted, func(d Difference) bool { return d.Remedy == Replace && d.Source != fleet.OnRequest }) {
-			members = append(members, k.Member)
+// Outdated returns the members that lack an edit which is meant for them.
+func (c *Changes) Outdated() []Kept {
+	lacksEdit := func(d Difference) bool { return d.Edited && d.Remedy >= Read }
+	outdated := fleet.Each(c.Replace, func(r Replacement) Kept { return Kept{r.Slot, r.Member} })
+	for _, k := range c.Keep {
+		if slices.ContainsFunc(c.Differences(k.Slot, k.Member), lacksEdit) {
+			outdated = append(outdated, k)
+		}
+	}
+	return outdated
+}
+
+// Disrupts reports whether any member is to be replaced or restarted, or differs in a way that fails the plan.
+func (c *Changes) Disrupts() bool {
+	refused := func(k Kept) bool { return c.needs(Refuse, k.Slot, k.Member) }
+	return len(c.Replace)+len(c.Resize) > 0 || slices.ContainsFunc(c.Keep, refused)
+}
+
+// Unread returns the members whose fate depends on a setting that has not been read.
+func (c *Changes) Unread() (members []Kept) {
+	for _, k := range c.Keep {
+		if c.needs(Read, k.Slot, k.Member) {
+			members = append(members, k)
 		}
 	}
 	return members
-}
-
-// Acts reports whether an apply does something about the difference.
-func (c *Changes) Acts(d Difference) bool {
-	return d.Remedy != Leave && (d.Remedy != Replace || c.batch.ReplaceOutdated)
 }

@@ -7,38 +7,72 @@ import (
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/fleet"
 )
 
+// remedies edits one setting of a member that was launched with had, and that EC2 now shows with shown.
+func remedies(argument, had, shown, wanted string, edits ...func(*fleet.Batch)) []Remedy {
+	spec := func(value string) fleet.Spec {
+		spec := fleet.Settings{"ami": "ami-1", argument: value}.Spec()
+		if argument == fleet.UserDataSetting {
+			spec.SetUserDataText(value)
+		}
+		return spec
+	}
+	b := batchOf(1, append(edits, func(b *fleet.Batch) {
+		b.Spec = spec(wanted)
+		b.Slots[0].SpecHash = b.Spec.Hash()
+	})...)
+	m := current("0", spec(had).Hash(), func(m *fleet.Member) {
+		m.Shown = spec(shown)
+		root := m.Shown.Root
+		root.Device = fleet.RootDevice
+		m.Volumes = []*fleet.Volume{{Disk: root}}
+	})
+	record := &fleet.Record{Members: []*fleet.Member{m}, Specs: map[string]fleet.Settings{m.SpecHash: spec(had).Settings()}}
+	changes := Compute(b, record, Everything())
+	return fleet.Each(changes.Differences(b.Slots[0], m), func(d Difference) Remedy { return d.Remedy })
+}
+
 func TestWhatIsDoneAboutASetting(t *testing.T) {
-	type settings = fleet.Settings
-	const size, tokens = "root_block_device.volume_size", "metadata_options.http_tokens"
-	updating, resizing := func(b *fleet.Batch) { b.UpdateInPlace = true }, func(b *fleet.Batch) { b.ResizeInPlace = true }
-	plain := func(*fleet.Batch) {}
-	for name, c := range map[string]struct {
-		argument             string
-		asked, shown, wanted string
-		batch                func(*fleet.Batch)
-		want                 []Remedy
-	}{
-		"an edit":                    {"key_name", "a", "a", "b", plain, []Remedy{Replace}},
-		"an edit to what it has":     {"key_name", "a", "b", "b", plain, nil},
-		"drift":                      {"key_name", "a", "b", "a", updating, []Remedy{Leave}},
-		"removed, which means none":  {"iam_instance_profile", "a", "a", "", updating, []Remedy{Update}},
-		"a name and its ARN":         {"iam_instance_profile", "a", "a", "arn:aws:iam::1:instance-profile/x/a", plain, nil},
-		"removed, so EC2 chooses":    {tokens, "required", "required", "", plain, []Remedy{Replace}},
-		"the same, in place":         {tokens, "required", "required", "", updating, nil},
-		"drift that can be repaired": {"monitoring", "", "true", "", updating, []Remedy{Update}},
-		"what EC2 does not show":     {"launch_template.name", "a", "", "b", plain, []Remedy{Replace}},
-		"a larger volume":            {size, "", "8", "9", resizing, []Remedy{Update}},
-		"a smaller one":              {size, "", "8", "4", resizing, []Remedy{Replace}},
-		"one that never grew":        {size, "9", "8", "9", resizing, []Remedy{Leave}},
+	const (
+		size, tokens, cores = "root_block_device.volume_size", "metadata_options.http_tokens", "cpu_options.core_count"
+		profile, script     = "iam_instance_profile", fleet.UserDataSetting
+	)
+	noUpdates := func(b *fleet.Batch) { b.UpdateInPlace = false }
+	noResizes := func(b *fleet.Batch) { b.ResizeInPlace = fleet.Off }
+	scriptReplaces := func(b *fleet.Batch) { b.UserDataInPlace = fleet.Off }
+	scriptRestarts := func(b *fleet.Batch) { b.UserDataInPlace = fleet.On }
+	spare := func(b *fleet.Batch) { b.ReplaceOutdated = false }
+	for name, c := range map[string]struct{ got, want []Remedy }{
+		"an edit":                       {remedies("key_name", "a", "a", "b"), []Remedy{Replace}},
+		"an edit to what it has":        {remedies("key_name", "a", "b", "b"), nil},
+		"drift":                         {remedies("key_name", "a", "b", "a"), []Remedy{Leave}},
+		"drift that can be repaired":    {remedies("monitoring", "", "true", "false"), []Remedy{Update}},
+		"drift of what is unset":        {remedies("monitoring", "", "true", ""), nil},
+		"a line deleted":                {remedies("key_name", "a", "a", ""), nil},
+		"the same, with a switch":       {remedies(tokens, "required", "required", "", noUpdates), nil},
+		"a profile deleted":             {remedies(profile, "a", "a", ""), []Remedy{Update}},
+		"a name and its ARN":            {remedies(profile, "a", "a", "arn:aws:iam::1:instance-profile/x/a"), nil},
+		"in place":                      {remedies(tokens, "", "optional", "required"), []Remedy{Update}},
+		"asked to roll":                 {remedies(tokens, "", "optional", "required", noUpdates), []Remedy{Replace}},
+		"added, and not shown":          {remedies("associate_public_ip_address", "", "", "true"), []Remedy{Trust}},
+		"changed, and not shown":        {remedies("associate_public_ip_address", "false", "", "true"), []Remedy{Replace}},
+		"a larger volume":               {remedies(size, "", "8", "9"), []Remedy{Update}},
+		"a smaller one":                 {remedies(size, "", "8", "4"), []Remedy{Refuse}},
+		"a smaller one, asked to roll":  {remedies(size, "", "8", "4", noResizes), []Remedy{Replace}},
+		"one that has not been read":    {remedies(size, "8", "", "9", noResizes), []Remedy{Read}},
+		"fewer cores":                   {remedies(cores, "", "2", "1"), []Remedy{Refuse}},
+		"fewer cores, asked to roll":    {remedies(cores, "", "2", "1", noUpdates), []Remedy{Replace}},
+		"fewer cores, for new members":  {remedies(cores, "", "2", "1", spare), []Remedy{Spare}},
+		"new user data":                 {remedies(script, "#a", "", "#b"), []Remedy{Restart}},
+		"user data deleted":             {remedies(script, "#a", "", ""), []Remedy{Restart}},
+		"user data, asked to roll":      {remedies(script, "#a", "", "#b", scriptReplaces), []Remedy{Replace}},
+		"user data that it may have":    {remedies(script, "", "", "#b", scriptReplaces), []Remedy{Read}},
+		"user data for new members":     {remedies(script, "#a", "", "#b", spare), []Remedy{Spare}},
+		"the same, with a stop written": {remedies(script, "#a", "", "#b", spare, scriptRestarts), []Remedy{Restart}},
+		"another template name":         {remedies("launch_template.name", "a", "", "b"), []Remedy{Replace}},
+		"a template deleted":            {remedies("launch_template.id", "lt-1", "lt-1", ""), []Remedy{Replace}},
 	} {
-		spec := func(value string) fleet.Spec { return settings{"ami": "ami-1", c.argument: value}.Spec() }
-		b := batchOf(1, c.batch, func(b *fleet.Batch) { b.Spec = spec(c.wanted); b.Slots[0].SpecHash = b.Spec.Hash() })
-		m := current("0", spec(c.asked).Hash(), func(m *fleet.Member) {
-			m.Shown, m.Volumes = spec(c.shown), []*fleet.Volume{{Disk: fleet.Disk{Device: fleet.RootDevice, SizeGiB: spec(c.shown).Root.SizeGiB}}}
-		})
-		changes := Compute(b, &fleet.Record{Members: []*fleet.Member{m}, Specs: map[string]settings{m.SpecHash: spec(c.asked).Settings()}}, Everything())
-		if got := fleet.Each(changes.Differences(b.Slots[0], m), func(d Difference) Remedy { return d.Remedy }); !slices.Equal(got, c.want) {
-			t.Errorf("%s: %v, want %v", name, got, c.want)
+		if !slices.Equal(c.got, c.want) {
+			t.Errorf("%s: %v, want %v", name, c.got, c.want)
 		}
 	}
 }

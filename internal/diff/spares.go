@@ -33,13 +33,19 @@ func (a *assigner) assignSpares() {
 	stays := func(slot *fleet.Slot, m *fleet.Member) bool {
 		return a.fits(slot, m) || standsIn(slot, m) && a.misfit(slot, m) == none
 	}
+	undisturbed := func(slot *fleet.Slot, m *fleet.Member) bool {
+		return stays(slot, m) && !a.needs(Restart, slot, m) && !a.needs(Refuse, slot, m)
+	}
 	a.offer(a.namingSlot, func(slot *fleet.Slot, m *fleet.Member) bool { return a.fits(slot, m) || standsIn(slot, m) })
 	fleet.SortByLaunch(a.spares)
 	byScript, byTags, x := a.byUserData(), a.byTags(), a.newMatching()
-	x.keepGuesses(byTags, a.needing(stays))
-	x.extend(byScript.and(byTags), a.needing(stays))
+	x.keepGuesses(byTags, a.needing(undisturbed))
+	x.extend(byScript.and(byTags), a.needing(undisturbed))
 	x.extend(byScript, a.needing(a.fits))
-	x.extend(byScript, a.needing(stays))
+	x.extend(byScript, a.needing(undisturbed))
+	x.keepGuesses(byTags, a.needing(stays))
+	x.extend(byTags, a.needing(stays))
+	x.extend(allTogether(), a.needing(stays))
 	x.settle(byTags, a.give)
 	if !guessed {
 		a.byOwnKey(standsIn)

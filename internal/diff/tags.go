@@ -17,9 +17,9 @@ func (r *repairer) retag(m *fleet.Member, resource string, set, remove fleet.Tag
 	}
 }
 
-func (r *repairer) tagInstance(slot *fleet.Slot, m *fleet.Member, resizing bool) {
+func (r *repairer) tagInstance(slot *fleet.Slot, m *fleet.Member, specTag string, resizing bool) {
 	own := r.bookkeeping
-	own[fleet.TagSpec] = m.SpecHash
+	own[fleet.TagSpec] = specTag
 	delete(own, fleet.TagAdopted)
 	delete(own, fleet.TagMember)
 	delete(own, fleet.TagResizing)
@@ -43,7 +43,7 @@ func (r *repairer) tagVolumes(slot *fleet.Slot, m *fleet.Member) {
 	}
 	for _, v := range m.Volumes {
 		if b.OwnsVolume(v) {
-			set, remove := compareTags(b, v.Tags, b.OwnsVolumeTags, r.record.VolumeTagKeys, b.DeviceTags[v.Device], slot.VolumeTags, b.VolumeTags)
+			set, remove := compareTags(b, v.Tags, b.OwnsVolumeTags, r.record.VolumeTagKeys, b.TagsOfDevice(v), slot.VolumeTags, b.VolumeTags)
 			r.retag(m, v.ID, set, remove)
 		}
 	}
@@ -89,7 +89,7 @@ func compareTags(b *fleet.Batch, have fleet.Tags, ownsAll bool, setByUs []string
 func TagsLostInAdoption(b *fleet.Batch, slot *fleet.Slot, m *fleet.Member) []string {
 	_, lost := compareTags(b, m.Tags, b.OwnsTags, nil, slot.Tags, b.Tags)
 	for _, v := range m.Volumes {
-		if _, remove := compareTags(b, v.Tags, b.OwnsVolumeTags, nil, b.DeviceTags[v.Device], slot.VolumeTags, b.VolumeTags); b.OwnsVolume(v) {
+		if _, remove := compareTags(b, v.Tags, b.OwnsVolumeTags, nil, b.TagsOfDevice(v), slot.VolumeTags, b.VolumeTags); b.OwnsVolume(v) {
 			lost = lost.With(remove)
 		}
 	}

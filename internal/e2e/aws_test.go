@@ -7,7 +7,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/e2e/tfcore"
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/sim"
 )
 
@@ -20,10 +19,8 @@ func TestRootVolumeOfAnUnusualImage(t *testing.T) {
 		w.apply(count(2), "root_block_device {\ndelete_on_termination = true\ntags = { disk = \"root\" }\n}")
 		equal(t, "volumes", w.liveBy(func(i *sim.Instance) string {
 			return fmt.Sprint(len(i.Volumes), i.Volumes[0].DeleteOnTermination, i.Volumes[0].Tags)
-		}), map[string]int{"1 false map[disk:root]": 1, "1 true map[disk:root]": 1})
-		plan := w.plan()
-		says(t, plan.Warnings, "delete_on_termination, 1 member: left as it is", "(EC2 shows false)")
-		equal(t, "the next plan", plan.Action, tfcore.NoOp)
+		}), map[string]int{"1 true map[disk:root]": 2})
+		w.finish(2)
 	})
 }
 

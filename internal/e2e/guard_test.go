@@ -109,7 +109,7 @@ func TestRollLooksBeforeItTerminates(t *testing.T) {
 			for change, want := range map[string]string{
 				ami(newAMI): "Correct ami", `iam_instance_profile = "nobody"`: "iam_instance_profile", `instance_type = "x9.large"`: "Unsupported",
 			} {
-				says(t, w.applyFails(count(6), rolling(0, 3), change), "the roll was not begun", want)
+				says(t, w.applyFails(count(6), rolling(0, 3), rollsForAll, change), "the roll was not begun", want)
 				equal(t, "members", w.liveIDs(), sortedValues(before))
 			}
 			w.apply(count(6), rolling(0, 3))

@@ -65,7 +65,7 @@ func TestImportStillRollsWhatReallyDiffers(t *testing.T) {
 				w.State = nil
 				w.Import(t.Context(), "web")
 				argument, _, _ := strings.Cut(change, " ")
-				says(t, w.plan(count(2), change).Warnings, "will terminate 2 instances", argument)
+				says(t, w.plan(count(2), rollsForAll, change).Warnings, "will terminate 2 instances", argument)
 			})
 		})
 	}

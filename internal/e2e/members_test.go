@@ -45,7 +45,9 @@ func TestMemberOverrides(t *testing.T) {
 
 		before := w.ids()
 		w.apply(append(shared, members("changed"))...)
-		equal(t, "keys replaced", changedKeys(before, w.ids()), []string{"data"})
+		equal(t, "members", w.ids(), before)
+		equal(t, "stops", len(w.Log().Of("StopInstances")), 1)
+		equal(t, "user data", string(w.Instance(before["data"]).UserData), "changed")
 		w.finish(4)
 	})
 }

@@ -266,22 +266,24 @@ func TestAnImportFindsKeysByWhatMembersName(t *testing.T) {
 	}
 }
 
-func TestANameThatFirstAppearsReplacesNobody(t *testing.T) {
-	for argument, own := range map[string]func(int) string{
-		"private_ip": withAddress, "network_interface_id": withInterface,
-		"iam_instance_profile": func(n int) string { return fmt.Sprintf(`iam_instance_profile = "role-%d"`, n) },
+func TestAMembersOwnValueCountsFromItsFirstAppearance(t *testing.T) {
+	for argument, c := range map[string]struct {
+		own      func(int) string
+		replaced []string
+	}{
+		"private_ip":           {withAddress, []string{"0", "1"}},
+		"network_interface_id": {withInterface, []string{"0", "1"}},
+		"iam_instance_profile": {func(n int) string { return fmt.Sprintf(`iam_instance_profile = "role-%d"`, n) }, nil},
 	} {
 		t.Run(argument, func(t *testing.T) {
 			virtually(t, sim.Options{Verbose: true}, func(t *testing.T, w *workspace) {
-				w.putNamed(3)
+				w.putNamed(2)
 				const rest = "subnet_id = \"subnet-a\"\niam_instance_profile = \"web\""
 				w.apply(membersWith(2), rest)
 				before := w.ids()
-				says(t, w.apply(membersWith(2, own), rest), argument+", 2 members: left as it is", "replace_triggers")
-				says(t, w.plan().Warnings, argument+", 2 members: left as it is", "EC2 shows", "replace_triggers")
-				equal(t, "members", w.ids(), before)
-				w.apply(membersWith(2, func(n int) string { return own(2 * n) }), rest)
-				equal(t, "members replaced by a later change", changedKeys(before, w.ids()), []string{"1"})
+				says(t, w.apply(membersWith(2, c.own), rest), argument+", 2 members")
+				equal(t, "members replaced", changedKeys(before, w.ids()), c.replaced)
+				w.finish(2)
 			})
 		})
 	}

@@ -114,7 +114,7 @@ func TestResizeKeepsTheMachines(t *testing.T) {
 		time.Sleep(time.Minute)
 		seen := w.watch()
 		says(t, w.apply(count(7), inGroup, inPlace, bigger, disks(30, 60), rolling(1, 2), "max_terminations = 0"),
-			"will resize members in place", "instance_type, 7 members: changed while stopped", "root_block_device.volume_size, 7 members: grown in place")
+			"will stop and start members", "instance_type, 7 members: changed while stopped", "root_block_device.volume_size, 7 members: grown in place")
 		equal(t, "members", w.ids(), before)
 		equal(t, "machines", w.liveBy(func(i *sim.Instance) string {
 			return fmt.Sprint(i.Type, " ", i.State(), " ", i.Volumes[0].SizeGiB, i.Volumes[1].SizeGiB, i.StoppedUndrained)
@@ -122,14 +122,14 @@ func TestResizeKeepsTheMachines(t *testing.T) {
 		equal(t, "fewest healthy", seen.leastHealthy, 4)
 		w.settled(7)
 
-		says(t, w.plan(count(7), inGroup, inPlace, bigger, disks(25, 60)).Warnings, "will terminate 7", "root_block_device.volume_size, 7 members: replaced", "resize_in_place does not apply")
+		says(t, w.applyFails(count(7), inGroup, bigger, disks(25, 60)), "root_block_device.volume_size, 7 members: a volume cannot shrink", "resize_in_place = false")
 	})
 }
 
 func TestSpotMembersAreNotResized(t *testing.T) {
 	virtually(t, sim.Options{}, func(t *testing.T, w *workspace) {
 		w.apply(count(2), "instance_market_options {}")
-		says(t, w.apply(count(2), "instance_market_options {}", inPlace, bigger), "will terminate 2", "no spot member")
+		says(t, w.apply(count(2), "instance_market_options {}", inPlace, bigger), "will terminate 2", "A spot member cannot be stopped")
 		equal(t, "types", w.liveBy(byType), map[string]int{"m5.4xlarge": 2})
 	})
 }
@@ -263,7 +263,8 @@ func TestSourceDestCheckChangesInPlace(t *testing.T) {
 func TestSpotMembersGiveWayToParkedOnes(t *testing.T) {
 	virtually(t, sim.Options{}, func(t *testing.T, w *workspace) {
 		w.apply(count(2), "instance_market_options {}")
-		w.apply(count(2), parked)
+		says(t, w.applyFails(count(2), parked), "is a spot instance", "replace_triggers")
+		w.apply(count(2), parked, `replace_triggers = { 0 = "x", 1 = "x" }`)
 		equal(t, "states", w.liveBy(byState), map[string]int{"stopped": 2})
 		w.finish(2)
 	})

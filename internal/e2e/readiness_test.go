@@ -180,7 +180,11 @@ func TestAPlanShowsStopsWhateverIsUnknown(t *testing.T) {
 	virtually(t, sim.Options{}, func(t *testing.T, w *workspace) {
 		const script, unknownScript = `user_data = "x"`, `user_data = later("x")`
 		w.apply(count(2), script, awake)
-		says(t, w.plan(count(2), unknownScript, awake, inPlace, bigger).Warnings, "may resize members", "2 may get a new instance_type")
+		says(t, w.plan(count(2), unknownScript, awake, inPlace, bigger).Warnings, "will stop and start members")
+		says(t, w.plan(count(2), unknownScript, awake, bigger, `key_name = later("")`).Warnings, "may terminate 2", "may stop and start members")
+		plan := w.plan(count(2), unknownScript, awake)
+		says(t, plan.Warnings, "may stop and start members")
+		equal(t, "members that the plan keeps", plan.Planned.Strings("instance_ids"), w.ids())
 		equal(t, "warnings for unknown tags of a disk", w.plan(count(2), script, awake, `root_block_device { tags = later({ a = "b" }) }`).Warnings, "")
 		w.Edit(w.ids()["1"], func(i *sim.Instance) { i.Stopped = true })
 		says(t, w.plan(count(2), unknownScript, awake).Warnings, `1 to start: "1"`)

@@ -157,7 +157,7 @@ func TestEveryLaunchArgumentReachesTheRequest(t *testing.T) {
 	// These steer the provider, or are written after the launch, or are in the test above.
 	notInTheRequest := strings.Fields(`name instance_count members min_instance_count fallback_instance_types member_tags remove_other_tags
 		target_group_arns target_ports source_dest_check instance_state resize_in_place update_in_place wait_for_status_checks max_terminations
-		replace_outdated_members replace_triggers adopt_instance_ids force_destroy rolling_update timeouts
+		user_data_replace_on_change replace_outdated_members replace_triggers adopt_instance_ids force_destroy rolling_update timeouts
 		root_block_device.tags ebs_block_device.tags ebs_block_device.device_name`)
 
 	schemas, err := provider.New(provider.Options{})().GetProviderSchema(t.Context(), &tfprotov6.GetProviderSchemaRequest{})

@@ -112,7 +112,7 @@ func TestRollWithoutRoomKeepsTheOldMembers(t *testing.T) {
 func TestNewSpecForNewMembersOnly(t *testing.T) {
 	virtually(t, sim.Options{}, func(t *testing.T, w *workspace) {
 		w.apply(count(3))
-		equal(t, "warnings", w.apply(count(5), ami(newAMI), "replace_outdated_members = false"), "")
+		says(t, w.apply(count(5), ami(newAMI), "replace_outdated_members = false"), "applies to new members only", "ami, 3 members")
 		equal(t, "images", w.liveBy(byAMI), map[string]int{oldAMI: 3, newAMI: 2})
 		w.settled(5)
 		says(t, w.apply(count(5), ami(newAMI)), "will terminate 3 instances")

@@ -13,8 +13,9 @@ import (
 )
 
 const (
-	updating = "update_in_place = true"
-	hardened = `
+	updating    = "update_in_place = true"
+	rollsForAll = "update_in_place = false\nresize_in_place = false\nuser_data_replace_on_change = true"
+	hardened    = `
 		iam_instance_profile = "locked"
 		monitoring           = true
 		metadata_options { http_tokens = "required" }
@@ -43,10 +44,10 @@ func TestARunningFleetIsHardenedInPlace(t *testing.T) {
 	virtually(t, sim.Options{ListLag: 10 * time.Second, VolumeGrowth: 30 * time.Second, Optimizing: time.Hour}, func(t *testing.T, w *workspace) {
 		w.apply(count(120), burstable, unhardened)
 		w.Edit(w.ids()["7"], func(i *sim.Instance) { i.Stopped = true })
-		says(t, w.plan(count(120), burstable, hardened).Warnings, "will terminate 120", "With update_in_place = true")
+		says(t, w.plan(count(120), burstable, hardened, rollsForAll).Warnings, "will terminate 120", "Without update_in_place = false")
 
 		var warnings string
-		calls := w.calls(func() { warnings = w.apply(count(120), burstable, hardened, updating, "max_terminations = 0") })
+		calls := w.calls(func() { warnings = w.apply(count(120), burstable, hardened) })
 		says(t, warnings, "metadata_options.http_tokens, 120 members: changed in place", "root_block_device.volume_type, 120 members")
 		equal(t, "settings", w.liveBy(bySettings), map[string]int{"locked true required standard gp3 6000 250 false": 120})
 		equal(t, "calls in bulk, for volumes, and stops", []int{len(calls.Of("MonitorInstances", "ModifyInstanceCreditSpecification")), len(calls.Of("ModifyVolume")), len(calls.Of("StopInstances"))}, []int{2, 120, 0})
@@ -54,8 +55,8 @@ func TestARunningFleetIsHardenedInPlace(t *testing.T) {
 		time.Sleep(time.Minute)
 		w.settled(120)
 
-		// The members have their new hash, so they stay without update_in_place too.
-		equal(t, "writes", len(writes(w.calls(func() { w.apply(count(120), burstable, hardened) }))), 0)
+		// The members have their new hash, so they stay under the switches too.
+		equal(t, "writes", len(writes(w.calls(func() { w.apply(count(120), burstable, hardened, rollsForAll) }))), 0)
 		w.finish(120)
 	})
 }
@@ -85,13 +86,13 @@ func TestAChangeToGP3WarnsOfItsDefaults(t *testing.T) {
 func TestDriftIsAWarningOrARepair(t *testing.T) {
 	virtually(t, sim.Options{}, func(t *testing.T, w *workspace) {
 		lines := []string{count(3), `iam_instance_profile = "web"`, `member_tags = { Name = "web-{key}" }`, `volume_tags = { a = "b" }`, rootOf(20), "max_terminations = 0"}
-		w.apply(lines...)
+		w.apply(append(lines, "update_in_place = false")...)
 		id := w.ids()["1"]
 		w.Edit(id, func(i *sim.Instance) { i.Set("IamInstanceProfile.Name", "admin"); i.Volumes[0].SizeGiB = 99 })
 		plan := w.plan()
 		says(t, plan.Warnings, `iam_instance_profile, 1 member: left as it is`, `(EC2 shows admin): "1" (`+id+", web-1)", "volume_size, 1 member: left as it is (EC2 shows 99)")
 		equal(t, "action", plan.Action, tfcore.NoOp)
-		says(t, w.apply(append(lines, updating)...), "changed in place (EC2 shows admin)")
+		says(t, w.apply(lines...), "changed in place (EC2 shows admin)")
 		equal(t, "profile", w.Instance(id).Setting("IamInstanceProfile.Name"), "web")
 	})
 }
@@ -103,10 +104,10 @@ func TestNobodyIsReplacedForAValueThatTheyHave(t *testing.T) {
 		for _, key := range []string{"0", "2"} {
 			w.Edit(before[key], func(i *sim.Instance) { i.Set("Monitoring.Enabled", "true"); i.Volumes[0].SizeGiB = 40 })
 		}
-		says(t, w.apply(count(3), rootOf(40), "monitoring = true"), "will terminate 1 instance")
+		says(t, w.apply(count(3), rootOf(40), "monitoring = true", rollsForAll), "will terminate 1 instance")
 		equal(t, "members replaced", changedKeys(before, w.ids()), []string{"1"})
 		w.settled(3)
-		equal(t, "calls of a plan that changes nothing", len(w.calls(func() { w.plan() })), 1)
+		equal(t, "calls of a plan that changes nothing", len(w.calls(func() { w.plan() })), 2)
 	})
 }
 
@@ -126,7 +127,7 @@ func TestAVolumeThatDoesNotGrowIsNotCountedAsGrown(t *testing.T) {
 	t.Run("smaller than the image's", func(t *testing.T) {
 		virtually(t, sim.Options{}, func(t *testing.T, w *workspace) {
 			w.apply(count(2), inPlace)
-			says(t, w.plan(count(2), inPlace, rootOf(4)).Warnings, "will terminate 2", "root_block_device.volume_size")
+			says(t, w.applyFails(count(2), rootOf(4)), "cannot shrink, and has 8 GiB")
 		})
 	})
 	t.Run("swapped for a restored one", func(t *testing.T) {

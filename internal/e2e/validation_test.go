@@ -56,7 +56,6 @@ func TestBadInputIsRefusedAtPlanTime(t *testing.T) {
 		{"", "placement_group = \"g\"\nmembers = { a = { placement_partition_number = 1 / 3 } }", `members["a"].placement_partition_number`, "whole number"},
 		{"", `members = { "" = {} }`, "members", "between 1 and 256"},
 		{"", "ami = null\nmembers = { a = { ami = \"ami-1\" }, b = {} }", "ami", "required"},
-		{"", one + "resize_in_place = true\n" + manyTags("t", 44), "tags", "The limit is 43"},
 		{"", one + manyTags("t", 44) + "\nmember_tags = { Name = \"{key}\" }", "member_tags", "45 tags"},
 		{"", count(11) + "\nmember_tags = { Name = \"{key}" + strings.Repeat("x", 255) + `" }`, "member_tags", "257 characters"},
 		{"", one + "tags = { \"a b\" = \"\" }\n" + inMetadata, "tags", "instance_metadata_tags"},

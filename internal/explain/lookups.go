@@ -19,7 +19,7 @@ func Listed(found reconcile.Found) string {
 func (s *Situation) Imported() {
 	if !slices.ContainsFunc(s.Record.Members, func(m *fleet.Member) bool { return !m.Off() }) {
 		s.warn(": the import left out associate_public_ip_address",
-			"EC2 does not show it of stopped instances. If the batch had it, add it to a generated configuration before the first apply: adding it later replaces the members.")
+			"EC2 does not show it of stopped instances. If the batch had it, add it to a generated configuration, so that new members get it.")
 	}
 }
 

@@ -61,14 +61,9 @@ func (s *Situation) CreateFailed(err error) {
 // UpdateFailed follows an update that has left something to do.
 func (s *Situation) UpdateFailed(err error, report reconcile.Report) {
 	tally, c := s.tally(), diff.Compute(s.Batch, s.Record, diff.Everything())
-	outdated, grown := len(c.Replace), ""
-	for _, k := range c.Keep {
-		if slices.ContainsFunc(c.Differences(k.Slot, k.Member), func(d diff.Difference) bool { return d.Edited && c.Acts(d) }) {
-			outdated++
-		}
-	}
+	outdated, grown := len(c.Outdated()), ""
 	if report.Grew {
-		grown = "Some volumes have grown, and cannot shrink. If you revert, keep the new volume_size: a lower one would replace their members."
+		grown = "Some volumes have grown, and cannot shrink. If you revert, keep the new volume_size: a lower one fails the plan."
 	}
 	if outdated > 0 {
 		tally = fmt.Sprintf("%d of %d members are still outdated", outdated, len(s.Batch.Slots))
@@ -108,7 +103,7 @@ func (s *Situation) Report(report reconcile.Report) {
 			fmt.Sprintf("Not %s: %s. Apply again to correct that.", s.Batch.State, list(report.Switched, keysShown)))
 	}
 	if n := len(report.Outdated); n > 0 {
-		s.warn(": "+plural(n, "member")+" turned out to need replacing", "The plan did not show that, so they were kept: "+list(report.Outdated, keysShown)+". The next plan says why.")
+		s.warn(": "+plural(n, "member")+" turned out to be outdated", "The plan did not show that, so they were left as they are: "+list(report.Outdated, keysShown)+". The next plan says why.")
 	}
 	if n := len(report.Idle); n > 0 {
 		s.warn(" has "+plural(n, "instance")+" more than it needs", "They still run: "+Sample(report.Idle)+". State tracks them, and the next plan shows their termination.")

@@ -18,7 +18,6 @@ type Plan struct {
 	*diff.Changes
 	// Unknown reports whether any of the arguments holds a value that is unknown until apply, and Changed whether any is edited.
 	Unknown, Changed func(arguments ...string) bool
-	LaunchArguments  []string
 	// SharedTypes is the batch's own instance types.
 	SharedTypes []string
 }
@@ -35,39 +34,50 @@ func (p *Plan) Update() (stopping []diff.Kept) {
 	return slices.DeleteFunc(stopping, func(k diff.Kept) bool { return k.Member.Off() })
 }
 
-// warnOfResizes returns the members that are, or may be, stopped for a new type.
+// warnOfResizes returns the members that are, or may be, stopped for a new type or user data.
 func (p *Plan) warnOfResizes() (stopping []diff.Kept) {
-	var lines []string
-	verb, pace := "will", fmt.Sprintf("    Those that run are drained, stopped and started, %d at a time, and lose an automatic public address.", max(p.Batch.Roll.Unavailable, 1))
-	if len(p.Resize) > 0 {
-		lines = append(p.findings(p.Resize, func(d diff.Difference) string { return when(d.Remedy == diff.Resize, p.treatment(d)) }), pace)
-	}
 	open := p.mayResize()
+	if len(p.Resize)+len(open) == 0 {
+		return nil
+	}
+	verb := "may"
+	var userData bool
+	lines := p.findings(p.Resize, func(d diff.Difference) string {
+		if d.Remedy != diff.Restart {
+			return ""
+		}
+		if !d.Unknown {
+			verb = "will"
+		}
+		userData = userData || d.Action == fleet.SetUserData
+		return p.treatment(d)
+	})
 	if len(open) > 0 {
-		verb, lines = "may", append(lines, line(open, "may get a new instance_type, depending on values that are unknown until apply"), pace)
+		lines = append(lines, line(open, "may get a new instance_type or user data, depending on values that are unknown until apply"))
 	}
-	if len(lines) > 0 {
-		p.warn(fmt.Sprintf(": this apply %s resize members in place", verb), strings.Join(lines, "\n"))
-	}
+	p.warn(fmt.Sprintf(": this apply %s stop and start members", verb), strings.Join(lines, "\n"),
+		fmt.Sprintf("Those that run are drained, stopped and started, %d at a time, and lose an automatic public address.", max(p.Batch.Roll.Unavailable, 1)),
+		when(userData, "First-boot scripts do not run again. To replace the members for new user data, set user_data_replace_on_change = true."))
 	return slices.Concat(p.Resize, open)
 }
 
-// mayResize returns the members that unknown values keep the diff from resizing, and that may be resized once those are known.
+// mayResize returns the members that the diff does not restart for lack of a value, and that may be restarted once it is known.
 func (p *Plan) mayResize() (open []diff.Kept) {
-	if !p.Unsure() || !p.Batch.ResizeInPlace && !p.Unknown("resize_in_place") {
-		return nil
+	restartable := func(k diff.Kept) bool {
+		return !k.Member.Spot && slices.ContainsFunc(p.Differences(k.Slot, k.Member), func(d diff.Difference) bool { return d.Way == fleet.ByRestart })
 	}
-	typesUnknown, certain := p.Unknown("instance_type", "fallback_instance_types", "members"), map[*fleet.Member]bool{}
-	for _, k := range p.Resize {
-		certain[k.Member] = true
-	}
-	for key, m := range p.Record.Holders() {
-		slot := p.Batch.Slot(key)
-		if slot == nil && p.Batch.KeysUnknown {
-			slot = &fleet.Slot{Key: key, Types: p.SharedTypes}
+	for _, r := range p.Replace {
+		if k := (diff.Kept{Slot: r.Slot, Member: r.Member}); p.Unsure() && restartable(k) {
+			open = append(open, k)
 		}
-		if slot != nil && !m.Spot && !certain[m] && (typesUnknown || !slot.AllowsType(m.Type)) {
-			open = append(open, diff.Kept{Slot: slot, Member: m})
+	}
+	if !p.Batch.KeysUnknown {
+		return open
+	}
+	edited := p.Changed("instance_type", "fallback_instance_types", "user_data", "user_data_base64", "members")
+	for key, m := range p.Record.Holders() {
+		if !m.Spot && (edited || !slices.Contains(p.SharedTypes, m.Type)) {
+			open = append(open, diff.Kept{Slot: &fleet.Slot{Key: key}, Member: m})
 		}
 	}
 	return open

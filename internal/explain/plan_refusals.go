@@ -3,6 +3,7 @@ package explain
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/diff"
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/fleet"
@@ -18,16 +19,68 @@ func (p *Plan) Refuse() {
 	if err := reconcile.CheckGuard(p.Batch.MaxTerminations, len(certain)); err != nil {
 		p.fail(" would lose too many members", LookupFailed(err))
 	}
+	if !p.SwitchUnknown() && !p.Batch.KeysUnknown {
+		p.refuseEdits()
+		p.refuseStops()
+	}
 	doomed := fleet.Each(certain, func(t diff.Termination) *fleet.Member { return t.Member })
-	stopping := slices.DeleteFunc(slices.Concat(p.Park, p.Resize), func(k diff.Kept) bool { return k.Member.Off() })
+	stopping := slices.DeleteFunc(slices.Concat(p.Park, p.surelyResized()), func(k diff.Kept) bool { return k.Member.Off() })
 	if !p.Unknown("force_destroy", "disable_api_termination", "disable_api_stop") {
-		const advice = "If that is meant, set force_destroy = true, or set the protection to false."
-		p.RefuseProtected("terminate", doomed, advice)
-		p.RefuseProtected("stop", fleet.Each(stopping, func(k diff.Kept) *fleet.Member { return k.Member }), advice)
+		p.RefuseProtected("terminate", doomed, "To keep them, take back the edit that the warning names. An edit of a launch setting can also be "+
+			"kept to new members, with replace_outdated_members = false. Only if they are meant to be terminated, set the protection to false or force_destroy = true.")
+		p.RefuseProtected("stop", fleet.Each(stopping, func(k diff.Kept) *fleet.Member { return k.Member }),
+			"To keep them running, take back the edit. If they are meant to stop, set disable_api_stop = false for this apply.")
 	}
 	// Validation cannot see the spot members of a launch template.
 	if n := slices.IndexFunc(p.Park, func(k diff.Kept) bool { return k.Member.Spot }); n >= 0 {
-		p.fail(" cannot be stopped", fmt.Sprintf("Member %q is a spot instance, which cannot be stopped. Nothing was changed. Remove instance_state.", p.Park[n].Slot.Key))
+		p.fail(" cannot be stopped", fmt.Sprintf("Member %q is a spot instance, which cannot be stopped. Nothing was changed. Remove instance_state, or rebuild the spot members with replace_triggers.", p.Park[n].Slot.Key))
+	}
+}
+
+// surelyResized returns the members that are restarted whatever the unknown values turn out to be.
+func (p *Plan) surelyResized() []diff.Kept {
+	return slices.DeleteFunc(slices.Clone(p.Resize), func(k diff.Kept) bool {
+		return !slices.ContainsFunc(p.Differences(k.Slot, k.Member), func(d diff.Difference) bool { return d.Remedy == diff.Restart && !d.Unknown })
+	})
+}
+
+// refuseEdits is for edits that only a replacement can carry out, and that nobody would expect one for.
+func (p *Plan) refuseEdits() {
+	lines := p.findings(p.Keep, func(d diff.Difference) string {
+		switch {
+		case d.Remedy != diff.Refuse || d.Unknown:
+			return ""
+		case d.Way == fleet.ByGrowth:
+			return "a volume cannot shrink, and has " + d.Shown + " GiB; resize_in_place = false replaces the members"
+		case d.Way == fleet.ByRestart:
+			return "a new type would reset cpu_options; resize_in_place = false replaces the members"
+		}
+		return "the provider cannot change it in place; update_in_place = false replaces the members"
+	})
+	if len(lines) > 0 {
+		p.fail(" cannot make an edit on the members that it has", strings.Join(lines, "\n"), "Nothing was changed.",
+			"Take the edit back, or set replace_outdated_members = false to keep it to new members. The switch named above terminates members, with their disks.")
+	}
+}
+
+// refuseStops is for an edit that needs a stop, beside a max_unavailable that forbids one.
+func (p *Plan) refuseStops() {
+	if !p.Batch.Roll.NoneUnavailable || p.Batch.State == fleet.Stopped {
+		return
+	}
+	running := slices.DeleteFunc(slices.Clone(p.Resize), func(k diff.Kept) bool { return k.Member.Off() })
+	lines := p.findings(running, func(d diff.Difference) string {
+		switch {
+		case !p.StopNotAskedFor(d) || d.Unknown:
+			return ""
+		case d.Action == fleet.Retype:
+			return "resize_in_place = true stops one at a time, and resize_in_place = false replaces them"
+		}
+		return "user_data_replace_on_change = false stops one at a time, and user_data_replace_on_change = true replaces them"
+	})
+	if len(lines) > 0 {
+		p.fail(" has to stop members for an edit, but max_unavailable is 0", strings.Join(lines, "\n"), "Nothing was changed.",
+			"To keep the machines, raise max_unavailable or write the first of those. To keep all in service, write the second, which terminates members, with their disks.")
 	}
 }
 

@@ -1,6 +1,7 @@
 package explain
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strconv"
@@ -51,7 +52,14 @@ func (p *Plan) findings(members []diff.Kept, treat func(diff.Difference) string)
 // drifted is false of an edit. Its values are left to Terraform's own diff, which alone knows what is sensitive.
 func (p *Plan) drifted(d diff.Difference) bool {
 	allowsSeveral := d.Setting == fleet.InstanceType || d.Setting == fleet.Subnet
-	return !p.Changed(fleet.Argument(d.Argument()), "members") && (!d.Edited || allowsSeveral && !p.Changed("fallback_instance_types", "subnet_ids"))
+	return !p.isEdited(d) && (!d.Edited || allowsSeveral)
+}
+
+// isEdited reports whether this plan changes an argument that the setting can be written in.
+func (p *Plan) isEdited(d diff.Difference) bool {
+	alias := map[string]string{"instance_type": "fallback_instance_types", "subnet_id": "subnet_ids", "user_data": "user_data_base64"}
+	argument := fleet.Argument(d.Argument())
+	return p.Changed(argument, cmp.Or(alias[argument], argument), "members")
 }
 
 func ec2Shows(values []string) string {
@@ -68,7 +76,11 @@ func ec2Shows(values []string) string {
 // treatment says what becomes of a difference in a member that stays.
 func (p *Plan) treatment(d diff.Difference) string {
 	switch {
-	case d.Remedy == diff.Resize:
+	case d.Unknown && d.Remedy == diff.Restart:
+		return "changed while stopped, if the value that is unknown until apply differs"
+	case d.Unknown:
+		return when(d.Remedy == diff.Update, "changed in place, if the value that is unknown until apply differs")
+	case d.Remedy == diff.Restart:
 		return "changed while stopped"
 	case d.Remedy == diff.Update && d.Way == fleet.ByGrowth:
 		return "grown in place, after which the guest has to extend its file system"
@@ -76,12 +88,14 @@ func (p *Plan) treatment(d diff.Difference) string {
 		return "changed in place; without iops and throughput they get 3,000 IOPS and 125 MiB/s, which can be less than they have"
 	case d.Remedy == diff.Update:
 		return "changed in place"
-	case d.Remedy == diff.Replace:
-		return "" // replace_outdated_members spares it, as asked
+	case d.Remedy == diff.Postpone:
+		return "grown in place, once this apply has adopted the instance"
+	case d.Remedy != diff.Leave:
+		return ""
 	case d.Edited && d.Device != "":
 		return "left as it is, as the volume at that device is not the one made at launch"
 	}
-	return "left as it is" + when(d.Way == fleet.ByUpdate, ", though update_in_place would repair it")
+	return "left as it is" + when(d.Way == fleet.ByUpdate && !p.Batch.UpdateInPlace, ", since update_in_place is false")
 }
 
 // warnOfUpdates is for the edits of settings that members get as they run.

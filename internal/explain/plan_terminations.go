@@ -47,8 +47,13 @@ func (p *Plan) AtRisk() []*fleet.Member {
 
 // Unsure is true if unknown values leave open what is terminated.
 func (p *Plan) Unsure() bool {
-	return p.Batch.KeysUnknown || p.Unknown("replace_outdated_members", "resize_in_place", "update_in_place") ||
-		slices.ContainsFunc(p.Batch.Slots, func(s *fleet.Slot) bool { return s.SpecUnknown || s.TriggerUnknown })
+	return p.Batch.KeysUnknown || p.SwitchUnknown() ||
+		slices.ContainsFunc(p.Batch.Slots, func(s *fleet.Slot) bool { return s.SpecUnknown() || s.TriggerUnknown })
+}
+
+// SwitchUnknown is true if an argument that chooses between a replacement and a gentler way is unknown until apply.
+func (p *Plan) SwitchUnknown() bool {
+	return p.Unknown("replace_outdated_members", "resize_in_place", "update_in_place", "user_data_replace_on_change")
 }
 
 func (p *Plan) warnOfTerminations() {
@@ -93,7 +98,8 @@ func (p *Plan) causes(reason diff.Reason, members []diff.Kept) (lines []string) 
 	case diff.SpecChanged, diff.TypeDropped, diff.SubnetDropped:
 		lines = p.findings(members, func(d diff.Difference) string { return when(d.Remedy == diff.Replace, "replaced") })
 	case diff.Unknown:
-		for _, name := range append(p.LaunchArguments, "members", "replace_triggers", "adopt_instance_ids") {
+		lines = p.findings(members, func(d diff.Difference) string { return when(d.Remedy == diff.Replace, "(known after apply)") })
+		for _, name := range []string{"replace_triggers", "adopt_instance_ids"} {
 			if p.Unknown(name) {
 				lines = append(lines, "- "+name+": (known after apply)")
 			}
@@ -102,24 +108,34 @@ func (p *Plan) causes(reason diff.Reason, members []diff.Kept) (lines []string) 
 	return fleet.Each(lines, func(line string) string { return "  " + strings.TrimSuffix(line, ": "+labels(members)) })
 }
 
-// waysToKeep is for replacements that the user may not have expected.
+// waysToKeep is for replacements that only a switch, or being a spot instance, brings about.
 func (p *Plan) waysToKeep() string {
-	because := func(reasons ...diff.Reason) bool {
-		return slices.ContainsFunc(p.Replace, func(r diff.Replacement) bool { return slices.Contains(reasons, r.Reason) })
+	var ways []string
+	for _, r := range p.Replace {
+		var own []string
+		for _, d := range p.Differences(r.Slot, r.Member) {
+			if d.Remedy == diff.Replace {
+				own = append(own, whyNotInPlace(d, r.Member))
+			}
+		}
+		if !slices.Contains(own, "") {
+			ways = slices.Compact(slices.Sorted(slices.Values(append(ways, own...))))
+		}
 	}
-	updatable := func(r diff.Replacement) bool {
-		return r.Reason == diff.SpecChanged && !slices.ContainsFunc(p.Differences(r.Slot, r.Member), func(d diff.Difference) bool {
-			return d.Remedy == diff.Replace && d.Way != fleet.ByUpdate
-		})
-	}
+	return strings.Join(ways, " ")
+}
+
+// whyNotInPlace is "" for a setting that only a new instance can have.
+func whyNotInPlace(d diff.Difference, m *fleet.Member) string {
 	switch {
-	case slices.ContainsFunc(p.Replace, updatable):
-		return "With update_in_place = true, such a change is made while the members run."
-	case p.Batch.ResizeInPlace && because(diff.SpecChanged, diff.TypeDropped):
-		return "resize_in_place does not apply: it covers only a new type and larger volumes, and no spot member."
-	case because(diff.TypeDropped):
-		return "resize_in_place changes the type and keeps the machine. To keep a member that was resized by hand, " +
-			"set replace_outdated_members = false; ignore_changes does not reach members. max_terminations makes a plan like this fail."
+	case d.Way == fleet.ByRestart && m.Spot:
+		return "A spot member cannot be stopped, so it is replaced for a new type or user data."
+	case d.Action == fleet.SetUserData:
+		return "Without user_data_replace_on_change = true, new user data is a stop and a start."
+	case d.Way == fleet.ByRestart, d.Way == fleet.ByGrowth:
+		return "Without resize_in_place = false, a new type or a larger volume keeps the machine."
+	case d.Way == fleet.ByUpdate:
+		return "Without update_in_place = false, such a change is made while the members run."
 	}
 	return ""
 }

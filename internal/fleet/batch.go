@@ -40,9 +40,10 @@ type Batch struct {
 
 	Roll            Roll
 	ReplaceOutdated bool
-	ResizeInPlace   bool
 	UpdateInPlace   bool
-	WaitForChecks   bool
+	ResizeInPlace   Switch
+	UserDataInPlace Switch
+	StatusChecks    Switch
 	ForceDestroy    bool
 	MaxTerminations *int // in one update; nil is no limit
 
@@ -53,11 +54,23 @@ type Batch struct {
 	memberVolumeTags bool
 }
 
+// Switch is a flag for which leaving it out is not the same as writing either value.
+type Switch int
+
+// The positions of a switch.
+const (
+	Unset Switch = iota
+	On
+	Off
+)
+
 // Roll bounds a rolling replacement, in members.
 type Roll struct {
 	Surge, Unavailable int
 	HealthTimeout      time.Duration
 	Pause              time.Duration // between waves
+	// NoneUnavailable means that max_unavailable = 0 is written, and is not merely the default.
+	NoneUnavailable bool
 }
 
 // Slot is what is wanted under one key.
@@ -76,10 +89,10 @@ type Slot struct {
 
 	// TagsKey is true if the member carries its key in a tag.
 	TagsKey bool
-	// SpecUnknown means that the spec, types or subnets are unknown until apply.
-	SpecUnknown bool
-	// SubnetsUnknown means the same of the subnets alone, and TriggerUnknown of Trigger or Adopt.
-	SubnetsUnknown, TriggerUnknown bool
+	// Unknown is the settings that are unknown until apply. While there are any, SpecHash means nothing.
+	Unknown UnknownSettings
+	// TriggerUnknown means the same of Trigger or Adopt.
+	TriggerUnknown bool
 	// AttachmentsUnknown means the same of any part of Attachments.
 	AttachmentsUnknown bool
 }
@@ -110,14 +123,17 @@ func (b *Batch) SetSlots(slots []*Slot) {
 // Slot returns nil for a key that is not wanted.
 func (b *Batch) Slot(key string) *Slot { return b.byKey[key] }
 
+// SpecUnknown reports whether the spec, types or subnets are unknown until apply.
+func (s *Slot) SpecUnknown() bool { return len(s.Unknown) > 0 }
+
 // AllowsType reports whether a member of the slot may have the instance type.
 func (s *Slot) AllowsType(name string) bool {
-	return slices.Contains(s.Types, name) || slices.Contains(s.Types, "")
+	return slices.Contains(s.Types, name) || slices.Contains(s.Types, "") && !s.Unknown.Has(InstanceType.Name)
 }
 
 // AllowsSubnet reports whether a member of the slot may be in the subnet.
 func (s *Slot) AllowsSubnet(id string) bool {
-	return len(s.Subnets) == 0 || slices.Contains(s.Subnets, id)
+	return slices.Contains(s.Subnets, id) || len(s.Subnets) == 0 && !s.Unknown.Has(Subnet.Name)
 }
 
 // Serves reports whether the instance runs, and is healthy in the target group on the wanted port.
@@ -159,6 +175,7 @@ func leadingDigits(s string) (n int) {
 type Work struct {
 	Launches, LaunchCalls, Terminations int
 	Stops, Starts                       int
+	Reads                               int // of one instance's attribute each
 	Calls                               map[Action]int
 	Waves                               int
 	Pauses                              time.Duration

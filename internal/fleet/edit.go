@@ -28,6 +28,7 @@ const (
 	Drain            Action = "drain" // deregisters for a stop or a termination
 	Stop             Action = "stop"
 	Retype           Action = "change the type of"
+	SetUserData      Action = "change user_data of"
 	Start            Action = "start"
 	GuardTermination Action = "change disable_api_termination of"
 	GuardStop        Action = "change disable_api_stop of"
@@ -108,7 +109,8 @@ func (e Edit) Note(now time.Time) {
 	case Stop:
 		m.noteStopped(now)
 	case Retype:
-		m.Type, m.Phase, m.WasRetyped = e.Value, Retyped, true
+		m.Type = e.Value
+		m.Phase = Retyped
 	case Start:
 		m.noteStarted(now)
 	case Terminate:

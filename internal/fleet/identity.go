@@ -19,7 +19,7 @@ const (
 	// TagResizing is on a member from before a resize stops it until it is ready again.
 	TagResizing = TagPrefix + "resizing"
 
-	// MaxUserTags leaves room for the first six within EC2's 50. A batch that resizes has one less.
+	// MaxUserTags leaves room for six of them within EC2's 50. No member is pending and resizing at once.
 	MaxUserTags = 44
 )
 
@@ -31,6 +31,10 @@ func OwnTags() Tags {
 // BorrowedSpec stands in the spec tag of an instance that we did not launch, until the apply that adopts it
 // has succeeded. A borrowed instance is never terminated: if it is not wanted, it is given back.
 const BorrowedSpec = "borrowed"
+
+// ChangingSpec stands in the spec tag from before a member's user data is changed until its new hash is known.
+// Whichever run comes after a crash then reads the user data, and does not trust the record.
+const ChangingSpec = "changing"
 
 // TokenPrefix starts the client token of every launch of ours.
 const TokenPrefix = "throttlesafe-"
@@ -64,6 +68,9 @@ func (i *Instance) Genuine() bool {
 func (i *Instance) SpecTag() string {
 	if !i.ShowsOurToken() && (i.Tags[TagSpec] == "" || i.Identity().Pending && !i.Spot) {
 		return BorrowedSpec
+	}
+	if i.Tags[TagSpec] == ChangingSpec {
+		return ChangingSpec + "-" + i.ID // it need not be like any other
 	}
 	return i.Tags[TagSpec]
 }

@@ -48,6 +48,9 @@ type Instance struct {
 	// Shown is its settings, less the disks. It has no AMI if state is from before they were read.
 	Shown Spec
 
+	// UserDataRead means that the member's spec hash is known to stand for the user data that it has.
+	UserDataRead bool
+
 	Tags    Tags
 	Volumes []*Volume
 	Targets []Target
@@ -67,7 +70,7 @@ const RootDevice = "root"
 // Volume is an EBS volume.
 type Volume struct {
 	ID string
-	// Mapping is its device name as EC2 has it, the root's too. It is not stored.
+	// Mapping is its device name as EC2 has it, the root's too.
 	Mapping string
 	// InTransit means that it is still attaching, or already detaching.
 	InTransit bool
@@ -130,9 +133,9 @@ func (i *Instance) Volume(id string) *Volume {
 	return nil
 }
 
-// VolumeAt returns nil if the instance has none at the device.
+// VolumeAt returns nil if the instance has none at the device. The root is at RootDevice, and at its own.
 func (i *Instance) VolumeAt(device string) *Volume {
-	if n := slices.IndexFunc(i.Volumes, func(v *Volume) bool { return v.Device == device }); n >= 0 {
+	if n := slices.IndexFunc(i.Volumes, func(v *Volume) bool { return v.Device == device || v.Mapping == device && device != "" }); n >= 0 {
 		return i.Volumes[n]
 	}
 	return nil

@@ -33,6 +33,8 @@ type Member struct {
 	Origin   Origin
 	// Unconfirmed is a write of the ownership tags that no listing has shown yet.
 	Unconfirmed *IdentityWrite
+	// Given is the Undone settings that an apply may have given it since it got its spec hash.
+	Given []string
 	// Fresh means that we launched or started it, and no apply has seen that through.
 	Fresh bool
 	Progress
@@ -44,8 +46,8 @@ type Member struct {
 
 // Progress is how far the running operation has come with a member. It is not stored.
 type Progress struct {
-	Phase                    Phase
-	ChecksPassed, WasRetyped bool
+	Phase        Phase
+	ChecksPassed bool
 	// AtRest means that the last diff found nothing to do for it, and that nothing has been learnt of it since.
 	// It spares each round of a long roll the comparison of every member.
 	AtRest bool
@@ -115,6 +117,7 @@ func (m *Member) Refresh(listed *Instance, tags bool, now time.Time) {
 	m.Learnt()
 	m.Instance, m.Unmarking = *listed, m.Unmarking && listed.Tags[TagResizing] != ""
 	m.Launched, m.Targets = was.Launched, was.Targets
+	m.UserDataRead = was.UserDataRead
 	m.Subnet = cmp.Or(m.Subnet, was.Subnet) // a terminated instance is listed without it
 	m.SpecHash = cmp.Or(m.SpecHash, listed.SpecTag())
 	if m.Shown.CopyUnlisted(&was.Shown); !tags {

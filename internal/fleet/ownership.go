@@ -24,7 +24,7 @@ func (b *Batch) Owner() Owner {
 	o := Owner{Name: b.Name, ID: b.ID, Specs: map[string]bool{}, Adopts: map[string]bool{}, AnySpec: b.KeysUnknown, AnyAdoption: b.KeysUnknown}
 	for _, slot := range b.Slots {
 		o.Specs[slot.SpecHash] = true
-		o.AnySpec, o.AnyAdoption = o.AnySpec || slot.SpecUnknown, o.AnyAdoption || slot.TriggerUnknown
+		o.AnySpec, o.AnyAdoption = o.AnySpec || slot.SpecUnknown(), o.AnyAdoption || slot.TriggerUnknown
 		if slot.Adopt != "" {
 			o.Adopts[slot.Adopt] = true
 		}
@@ -157,7 +157,7 @@ func (b *Batch) CheckAdoption(slot *Slot, i *Instance, holder *Member) error {
 		problem = fmt.Sprintf("belongs to %s, which may replace or terminate it; detach it there first", i.manager())
 	case i.Off() && b.State == "" && holder != nil && !holder.Off() && holder.ID != i.ID:
 		problem = "is stopped, and would take the place of a member that runs; start it first"
-	case slot.SpecUnknown || !b.ReplaceOutdated:
+	case slot.SpecUnknown() || !b.ReplaceOutdated:
 		return nil
 	case slot.Spec.AMI != "" && !slot.Spec.ImageIsAlias() && i.Shown.AMI != slot.Spec.AMI:
 		problem = fmt.Sprintf("runs %s, but ami is %s", i.Shown.AMI, slot.Spec.AMI)

@@ -18,9 +18,6 @@ const (
 // MidResize reports whether a resize has begun on the member, in this run or an earlier one.
 func (m *Member) MidResize() bool { return m.Tags[TagResizing] != "" }
 
-// Resized reports whether a resize that has yet to be seen through may have changed the member's type.
-func (m *Member) Resized() bool { return m.WasRetyped || m.MidResize() }
-
 func (m *Member) noteStopped(now time.Time) {
 	m.State, m.PublicIP, m.PublicDNS, m.Phase, m.switched, m.Drained = Stopping, "", "", StopSent, now, nil
 }
@@ -56,7 +53,7 @@ func (b *Batch) Ready(m *Member) bool {
 func (b *Batch) Absences(m *Member) (n int) {
 	if m.State != Running {
 		n += 2
-	} else if b.WaitForChecks && !m.ChecksPassed {
+	} else if b.StatusChecks == On && !m.ChecksPassed {
 		n++
 	}
 	for _, group := range b.TargetGroups {

@@ -34,17 +34,22 @@ type Record struct {
 	// Specs says what the members' spec hashes stand for, where that is known. For a hash whose
 	// configuration is lost, ReadSpecs has what an import read, which also spells out what that left unset.
 	Specs, ReadSpecs map[string]Settings
+	// Template is what the launch_template stood for, if a plan has had to look that up.
+	Template ResolvedTemplate
 	// Zones gives the zone of each subnet in which a member has been seen.
 	Zones    map[string]string
 	Location Location
 }
+
+// ResolvedTemplate is a launch template as it is written, and the ID and version number that this stands for.
+type ResolvedTemplate struct{ Written, Is Template }
 
 // Location is where a batch lives. A part that is not known yet is empty.
 type Location struct{ Region, Account string }
 
 // ZoneOf returns the zone in which any launch for the slot lands, or "" if that is open.
 func (r *Record) ZoneOf(slot *Slot) string {
-	if len(slot.Subnets) != 1 || slot.SubnetsUnknown {
+	if len(slot.Subnets) != 1 || slot.Unknown.Has(Subnet.Name) {
 		return ""
 	}
 	return r.Zones[slot.Subnets[0]]
@@ -54,7 +59,7 @@ func (r *Record) ZoneOf(slot *Slot) string {
 func (r *Record) Note(b *Batch) {
 	wanted := map[string]*Spec{}
 	for _, slot := range b.Slots {
-		if !slot.SpecUnknown {
+		if !slot.SpecUnknown() {
 			wanted[slot.SpecHash] = slot.Spec
 		}
 	}

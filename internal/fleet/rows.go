@@ -2,6 +2,8 @@ package fleet
 
 import (
 	"cmp"
+	"crypto/sha256"
+	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -61,17 +63,21 @@ func at[T any, V string | int32 | *int32 | *bool | []string](pointer func(*T) *V
 	}}
 }
 
-// diskFlag is a flag that is on for one text, and that remembers whether it was spelt out.
-func diskFlag(on string, pointers func(*Disk) (is, spelt *bool)) Field[Disk] {
-	return Field[Disk]{func(d *Disk) string {
-		if is, _ := pointers(d); *is {
-			return on
+// diskFlag is an argument that turns a flag on with one value. The flag remembers whether it was written.
+func diskFlag(on bool, pointers func(*Disk) (is, written *bool)) Field[Disk] {
+	get := func(d *Disk) string {
+		is, written := pointers(d)
+		if !*is && !*written {
+			return ""
 		}
-		return ""
-	}, func(d *Disk, text string) {
-		is, spelt := pointers(d)
-		*is, *spelt = text == on, text != ""
-	}}
+		return strconv.FormatBool(*is == on)
+	}
+	set := func(d *Disk, text string) {
+		is, written := pointers(d)
+		*is = text == strconv.FormatBool(on)
+		*written = text != ""
+	}
+	return Field[Disk]{get, set}
 }
 
 // userData cannot be set from its digest.
@@ -110,9 +116,6 @@ func (s Spec) Settings() Settings { return s.Normal().Spelt() }
 // Spelt lists every argument that the spec sets, as it spells it.
 func (s Spec) Spelt() Settings {
 	all := Settings{}
-	if len(s.Own) > 0 {
-		all[OwnSetting] = strings.Join(s.Own, ",")
-	}
 	list(all, "", SpecRows, &s)
 	list(all, BlockOf(RootDevice), DiskRows, &s.Root)
 	for _, d := range s.Disks {
@@ -143,6 +146,23 @@ func (s Settings) Spec() (spec Spec) {
 	spec.Root, spec.Disks = disk(RootDevice), Each(s.Devices(), disk)
 	return spec
 }
+
+// Template returns the launch template among the settings.
+func (s Settings) Template() Template {
+	return Template{ID: s["launch_template.id"], Name: s["launch_template.name"], Version: s["launch_template.version"]}
+}
+
+// Hash stands in for the spec hash of a member that has only some of what its slot wants.
+func (s Settings) Hash() string {
+	sum := sha256.Sum256([]byte(Tags(s).Signature()))
+	return fmt.Sprintf("mixed-%x", sum[:16])
+}
+
+// UnknownSettings holds the names of settings, or of whole blocks, whose values are unknown until apply.
+type UnknownSettings map[string]bool
+
+// Has reports whether the setting, or its whole block, is unknown.
+func (u UnknownSettings) Has(name string) bool { return len(u) > 0 && (u[name] || u[Argument(name)]) }
 
 // Devices returns the names of the block devices other than the root, in order.
 func (s Settings) Devices() (devices []string) {

@@ -14,6 +14,8 @@ type Setting struct {
 	Source  Source
 	Way     Way
 	Action  Action // changes it in place
+	// Undone means that deleting the argument gives members the Default again. Otherwise they keep what they have.
+	Undone bool
 	// NotImported means that EC2 shows a value which, spelt out, would not suit every type or subnet.
 	NotImported bool
 	// For, if set, is false of an instance on which the setting has no bearing.
@@ -27,10 +29,10 @@ type Source int
 const (
 	Listed    Source = iota // in every listing
 	OnRequest               // by a further bulk read
-	Unread                  // only the record tells, as there is no bulk read
+	Singly                  // by a call for each instance, so the record mostly has to tell
 )
 
-// Way is how a setting can change. Where a way is not allowed, the member is replaced.
+// Way is how a setting can change. Where a switch turns the way off, the member is replaced.
 type Way int
 
 // The ways.
@@ -39,37 +41,39 @@ const (
 	Always            // in place
 	ByUpdate          // in place, under update_in_place
 	ByGrowth          // in place, under resize_in_place, and only upwards
-	ByResize          // while it is stopped, under resize_in_place
+	ByRestart         // while it is stopped, under resize_in_place or user_data_replace_on_change
+	NotInPlace        // aws_instance keeps its machine and we cannot, so a replacement has to be asked for
 )
 
 // None is the Default of a setting that an instance can lack.
 const None = "none"
 
-// The settings of which a slot allows several values, and the one that stands for a hash that we know nothing of.
+// The settings that are compared apart from the table.
 var (
-	InstanceType = &Setting{Name: "instance_type", Way: ByResize, Action: Retype}
+	// A slot allows several values of these.
+	InstanceType = &Setting{Name: "instance_type", Way: ByRestart, Action: Retype}
 	Subnet       = &Setting{Name: "subnet_id"}
-	UnknownSpec  = &Setting{Name: "launch spec"}
+	// LaunchTemplate is the whole block, which has several spellings for one version of one template.
+	LaunchTemplate = &Setting{Name: "launch_template", Source: OnRequest}
+	// UnknownSpec stands for all that EC2 does not list of a member whose spec hash we know nothing of.
+	UnknownSpec = &Setting{Name: "launch spec", Source: Singly}
 )
 
 // UserDataSetting holds a digest, so that Settings can be stored.
 const UserDataSetting = "user_data"
 
-// OwnSetting holds Spec.Own in Settings.
-const OwnSetting = "members"
-
 // SpecRows is the table, but for the disks.
 var SpecRows = []Row[Spec]{
 	{Setting{Name: "ami"}, at(func(s *Spec) *string { return &s.AMI })},
 	{Setting{Name: "key_name", Default: None}, at(func(s *Spec) *string { return &s.KeyName })},
-	{Setting{Name: "iam_instance_profile", Default: None, Way: ByUpdate, Action: SetProfile}, at(func(s *Spec) *string { return &s.InstanceProfile })},
-	{Setting{Name: UserDataSetting, Default: None, Source: Unread}, userData()},
+	{Setting{Name: "iam_instance_profile", Default: None, Way: ByUpdate, Action: SetProfile, Undone: true}, at(func(s *Spec) *string { return &s.InstanceProfile })},
+	{Setting{Name: UserDataSetting, Default: None, Source: Singly, Way: ByRestart, Action: SetUserData, Undone: true}, userData()},
 	{Setting{Name: "availability_zone"}, at(func(s *Spec) *string { return &s.Zone })},
-	{Setting{Name: "private_ip", For: fixesAddress}, at(func(s *Spec) *string { return &s.PrivateIP })},
+	{Setting{Name: "private_ip"}, at(func(s *Spec) *string { return &s.PrivateIP })},
 	{Setting{Name: "network_interface_id"}, at(func(s *Spec) *string { return &s.Interface })},
 	{Setting{Name: "associate_public_ip_address", For: makesInterface}, at(func(s *Spec) **bool { return &s.PublicIP })},
-	{Setting{Name: "ipv6_address_count", NotImported: true, For: makesInterface}, at(func(s *Spec) **int32 { return &s.IPv6Addresses })},
-	{Setting{Name: "monitoring", Default: "false", Way: ByUpdate, Action: SetMonitoring}, at(func(s *Spec) **bool { return &s.Monitoring })},
+	{Setting{Name: "ipv6_address_count", Way: NotInPlace, NotImported: true, For: makesInterface}, at(func(s *Spec) **int32 { return &s.IPv6Addresses })},
+	{Setting{Name: "monitoring", Default: "false", Way: ByUpdate, Action: SetMonitoring, Undone: true}, at(func(s *Spec) **bool { return &s.Monitoring })},
 	{Setting{Name: "ebs_optimized"}, at(func(s *Spec) **bool { return &s.EBSOptimized })},
 	{Setting{Name: "placement_group", Default: None}, at(func(s *Spec) *string { return &s.PlacementGroup })},
 	{Setting{Name: "placement_partition_number"}, at(func(s *Spec) *int32 { return &s.Partition })},
@@ -77,31 +81,32 @@ var SpecRows = []Row[Spec]{
 	{Setting{Name: "credit_specification.cpu_credits", Source: OnRequest, Way: ByUpdate, Action: SetCredits, For: isBurstable},
 		at(func(s *Spec) *string { return &s.CPUCredits })},
 
-	{metadata("http_endpoint"), at(func(s *Spec) *string { return &s.Metadata.Endpoint })},
+	{Setting{Name: "metadata_options.http_endpoint", Way: ByUpdate, Action: SetMetadata}, at(func(s *Spec) *string { return &s.Metadata.Endpoint })},
 	{metadata("http_protocol_ipv6"), at(func(s *Spec) *string { return &s.Metadata.IPv6 })},
 	{metadata("http_tokens"), at(func(s *Spec) *string { return &s.Metadata.Tokens })},
 	{metadata("instance_metadata_tags"), at(func(s *Spec) *string { return &s.Metadata.Tags })},
 	{metadata("http_put_response_hop_limit"), at(func(s *Spec) *int32 { return &s.Metadata.HopLimit })},
 
-	{Setting{Name: "cpu_options.core_count", NotImported: true}, at(func(s *Spec) *int32 { return &s.CPU.Cores })},
-	{Setting{Name: "cpu_options.threads_per_core", NotImported: true}, at(func(s *Spec) *int32 { return &s.CPU.Threads })},
-	{Setting{Name: "cpu_options.amd_sev_snp"}, at(func(s *Spec) *string { return &s.CPU.SEVSNP })},
+	{Setting{Name: "cpu_options.core_count", Way: NotInPlace, NotImported: true}, at(func(s *Spec) *int32 { return &s.CPU.Cores })},
+	{Setting{Name: "cpu_options.threads_per_core", Way: NotInPlace, NotImported: true}, at(func(s *Spec) *int32 { return &s.CPU.Threads })},
+	{Setting{Name: "cpu_options.amd_sev_snp", Way: NotInPlace}, at(func(s *Spec) *string { return &s.CPU.SEVSNP })},
 
-	{Setting{Name: reservation + "preference"}, at(func(s *Spec) *string { return &s.Reservation.Preference })},
-	{Setting{Name: reservation + "id"}, at(func(s *Spec) *string { return &s.Reservation.ID })},
-	{Setting{Name: reservation + "resource_group_arn"}, at(func(s *Spec) *string { return &s.Reservation.Group })},
+	{Setting{Name: reservation + "preference", Way: NotInPlace}, at(func(s *Spec) *string { return &s.Reservation.Preference })},
+	{Setting{Name: reservation + "id", Default: None, Way: NotInPlace}, at(func(s *Spec) *string { return &s.Reservation.ID })},
+	{Setting{Name: reservation + "resource_group_arn", Default: None, Way: NotInPlace}, at(func(s *Spec) *string { return &s.Reservation.Group })},
 
-	{Setting{Name: "launch_template.id", Default: None}, at(func(s *Spec) *string { return &s.Template.ID })},
-	{Setting{Name: "launch_template.name"}, at(func(s *Spec) *string { return &s.Template.Name })},
-	{Setting{Name: "launch_template.version"}, at(func(s *Spec) *string { return &s.Template.Version })},
+	// These three are compared as one: see LaunchTemplate.
+	{Setting{Name: "launch_template.id", For: never}, at(func(s *Spec) *string { return &s.Template.ID })},
+	{Setting{Name: "launch_template.name", For: never}, at(func(s *Spec) *string { return &s.Template.Name })},
+	{Setting{Name: "launch_template.version", For: never}, at(func(s *Spec) *string { return &s.Template.Version })},
 	{Setting{Name: "instance_market_options.market_type", Default: "on-demand"}, marketType()},
 	{Setting{Name: "instance_market_options.max_price"}, maxPrice()},
 
 	{Setting{Name: "vpc_security_group_ids", Way: Always, Action: Regroup}, at(func(s *Spec) *[]string { return &s.SecurityGroups })},
 	{Setting{Name: "source_dest_check", Way: Always, Action: SwitchCheck}, at(func(s *Spec) **bool { return &s.SourceDestCheck })},
-	{unread("disable_api_termination", GuardTermination), at(func(s *Spec) **bool { return &s.TerminationProtection })},
-	{unread("disable_api_stop", GuardStop), at(func(s *Spec) **bool { return &s.StopProtection })},
-	{unread("instance_initiated_shutdown_behavior", SetShutdown), at(func(s *Spec) *string { return &s.ShutdownBehavior })},
+	{attribute("disable_api_termination", GuardTermination), at(func(s *Spec) **bool { return &s.TerminationProtection })},
+	{attribute("disable_api_stop", GuardStop), at(func(s *Spec) **bool { return &s.StopProtection })},
+	{attribute("instance_initiated_shutdown_behavior", SetShutdown), at(func(s *Spec) *string { return &s.ShutdownBehavior })},
 }
 
 // DiskRows is the table for each block device.
@@ -112,41 +117,38 @@ var DiskRows = []Row[Disk]{
 	{Setting{Name: "iops", Source: OnRequest, Way: ByUpdate, Action: ModifyVolume}, at(func(d *Disk) *int32 { return &d.IOPS })},
 	{Setting{Name: "throughput", Source: OnRequest, Way: ByUpdate, Action: ModifyVolume}, at(func(d *Disk) *int32 { return &d.Throughput })},
 	{Setting{Name: "kms_key_id", Source: OnRequest}, at(func(d *Disk) *string { return &d.KMSKey })},
-	{Setting{Name: "snapshot_id", Source: OnRequest}, at(func(d *Disk) *string { return &d.Snapshot })},
-	{Setting{Name: "encrypted", Default: "false", Source: OnRequest}, diskFlag("true", func(d *Disk) (_, _ *bool) { return &d.Encrypted, &d.EncryptedSet })},
-	{Setting{Name: "delete_on_termination", Default: "true", Way: ByUpdate, Action: SetDeletion},
-		diskFlag("false", func(d *Disk) (_, _ *bool) { return &d.Keep, &d.KeepSet })},
+	{Setting{Name: "snapshot_id", Default: None, Source: OnRequest}, at(func(d *Disk) *string { return &d.Snapshot })},
+	{Setting{Name: "encrypted", Default: "false", Source: OnRequest}, diskFlag(true, func(d *Disk) (_, _ *bool) { return &d.Encrypted, &d.EncryptedSet })},
+	{Setting{Name: "delete_on_termination", Default: "true", Way: ByUpdate, Action: SetDeletion, Undone: true},
+		diskFlag(false, func(d *Disk) (_, _ *bool) { return &d.Keep, &d.KeepSet })},
 }
 
 const reservation = "capacity_reservation_specification.capacity_reservation_"
 
 func metadata(option string) Setting {
-	return Setting{Name: "metadata_options." + option, Way: ByUpdate, Action: SetMetadata}
+	return Setting{Name: "metadata_options." + option, Way: ByUpdate, Action: SetMetadata, For: servesMetadata}
 }
 
-// unread is an attribute that only a call for each instance would show, and that a spot instance does not take.
-func unread(name string, action Action) Setting {
-	return Setting{Name: name, Source: Unread, Way: Always, Action: action, For: func(_ *Spec, i *Instance) bool { return !i.Spot }}
+// attribute is a setting that only a call for each instance would show, and that a spot instance does not take.
+func attribute(name string, action Action) Setting {
+	return Setting{Name: name, Source: Singly, Way: Always, Action: action, For: func(_ *Spec, i *Instance) bool { return !i.Spot }}
 }
 
-func fixesAddress(s *Spec, _ *Instance) bool   { return s.PrivateIP != "" }
+func never(*Spec, *Instance) bool              { return false }
 func makesInterface(s *Spec, _ *Instance) bool { return s.Interface == "" }
 func isBurstable(_ *Spec, i *Instance) bool    { return Burstable(i.Type) }
 
+// servesMetadata is false where the service is to be off, as EC2 then takes no other option.
+func servesMetadata(s *Spec, i *Instance) bool {
+	return cmp.Or(s.Metadata.Endpoint, i.Shown.Metadata.Endpoint) != "disabled"
+}
+
 // AsShown returns what EC2 shows of a launch with the spec. A value that stands for another is left out.
 func (s Spec) AsShown() Spec {
-	attributes := s.Attributes
-	s = s.Normal()
-	if s.Attributes = attributes; s.ImageIsAlias() {
+	if s.ImageIsAlias() {
 		s.AMI = ""
 	}
-	if s.Template.Version == "$Latest" {
-		s.Template.Version = ""
-	}
-	s.InstanceProfile, s.Metadata = ProfileName(s.InstanceProfile), s.Metadata.Sent()
-	if s.Metadata != (Metadata{}) && s.Template == (Template{}) {
-		s.Metadata.Endpoint = cmp.Or(s.Metadata.Endpoint, "enabled")
-	}
+	s.InstanceProfile = ProfileName(s.InstanceProfile)
 	return s
 }
 

@@ -35,7 +35,7 @@ type Spec struct {
 	IPv6Addresses   *int32      `json:"ipv6_addresses,omitzero"`
 	PrivateIP       string      `json:"private_ip,omitzero"`
 	Interface       string      `json:"interface,omitzero"` // an existing one, as the primary
-	// Own names the settings that a member gives itself, of those that earlier releases dropped in silence.
+	// Own names some of the settings that a member gives itself. It has no use but to keep the hash as it is.
 	Own []string `json:"own,omitempty"`
 
 	Attributes `json:"attributes,omitzero"`
@@ -161,6 +161,14 @@ func (m Metadata) Sent() Metadata {
 
 // ProfileName takes the name or ARN of an instance profile.
 func ProfileName(nameOrARN string) string { return nameOrARN[strings.LastIndex(nameOrARN, "/")+1:] }
+
+// DiskOf returns the disk that a volume was launched from. The root can be written as an ebs_block_device too.
+func (s *Spec) DiskOf(v *Volume) *Disk {
+	if disk := s.Disk(v.Mapping); disk.Device != "" {
+		return disk
+	}
+	return s.Disk(v.Device)
+}
 
 // Disk returns the disk for a device, or for RootDevice. It is empty if the spec has none.
 func (s *Spec) Disk(device string) *Disk {

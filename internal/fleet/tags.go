@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -86,6 +87,11 @@ func (b *Batch) OwnershipTags(r *Record, specHash string) Tags {
 // ManagesVolumeTags reports whether volumes need to be read at all.
 func (b *Batch) ManagesVolumeTags(r *Record) bool {
 	return len(b.VolumeTags) > 0 || b.memberVolumeTags || len(b.DeviceTags) > 0 || len(r.VolumeTagKeys) > 0
+}
+
+// TagsOfDevice returns the tags of the block that the volume was launched from.
+func (b *Batch) TagsOfDevice(v *Volume) Tags {
+	return b.DeviceTags[cmp.Or(b.Spec.DiskOf(v).Device, v.Device)]
 }
 
 // OwnsVolume is false for a volume that someone else attached after launch, or that a member names.

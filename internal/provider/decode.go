@@ -67,7 +67,7 @@ func (u unknowns) addMembers(members value[map[string]value[memberModel]]) {
 	note(members.unknown, unknownAt{argument: "members", extent: wholeArgument})
 	for key, member := range members.is {
 		m := member.is
-		note(member.unknown || m.specUnknown(), unknownAt{"members", key, atKey})
+		note(member.unknown || len(m.unknownOver(nil)) > 0, unknownAt{"members", key, atKey})
 		note(anyUnknown(m.Tags) || anyUnknown(m.VolumeTags), unknownAt{argument: "members"})
 	}
 }

@@ -63,7 +63,8 @@ func (r *instanceBatch) importedState(ctx context.Context, found *reconcile.Impo
 	i.fillSpec()
 	i.fillMembers(i.fillTags(), i.fillVolumeTags())
 	// Where the members disagree on what only the batch can set, those that differ are spared.
-	i.ReplaceOutdated = types.BoolValue(len(diff.Compute(i.batch(r.account), found.Record, diff.Everything()).Replace) == 0)
+	changes := diff.Compute(i.batch(r.account), found.Record, diff.Everything())
+	i.ReplaceOutdated = types.BoolValue(!changes.Disrupts())
 
 	model := tfsdk.State{Schema: modelSchema(ctx)}
 	diags.Append(model.Set(ctx, &i.batchModel)...)

@@ -25,10 +25,40 @@ type memberModel struct {
 	Groups      value[[]value[string]] `json:"vpc_security_group_ids" msgpack:"vpc_security_group_ids"`
 }
 
-// specUnknown reports whether a value that can make the member outdated is unknown until apply.
-func (m memberModel) specUnknown() bool {
-	return m.Subnet.unknown || m.Type.unknown || m.UserData.unknown || m.AMI.unknown || m.Partition.unknown ||
-		m.PrivateIP.unknown || m.Interface.unknown || m.Zone.unknown || m.Profile.unknown
+// unknownMember is one of which every value is unknown until apply.
+func unknownMember() (m memberModel) {
+	for _, unknown := range []*bool{
+		&m.Subnet.unknown, &m.Type.unknown, &m.UserData.unknown, &m.AMI.unknown, &m.Partition.unknown, &m.PrivateIP.unknown,
+		&m.Interface.unknown, &m.Zone.unknown, &m.Profile.unknown, &m.Attachments.unknown,
+	} {
+		*unknown = true
+	}
+	return m
+}
+
+// unknownOver returns the settings that are unknown until apply for the member, given the batch's.
+func (m memberModel) unknownOver(shared fleet.UnknownSettings) fleet.UnknownSettings {
+	unknown := shared
+	note := func(name string, given, isUnknown bool) {
+		if !given && !isUnknown || unknown[name] == isUnknown {
+			return
+		}
+		unknown = maps.Collect(maps.All(unknown))
+		delete(unknown, name)
+		if isUnknown {
+			unknown[name] = true
+		}
+	}
+	note("subnet_id", m.Subnet.is != "" || m.Interface.is != "", m.Subnet.unknown)
+	note("instance_type", false, m.Type.unknown) // the fallback types still apply
+	note("user_data", m.UserData.set, m.UserData.unknown)
+	note("ami", m.AMI.is != "", m.AMI.unknown)
+	note("placement_partition_number", m.Partition.set, m.Partition.unknown)
+	note("private_ip", false, m.PrivateIP.unknown)
+	note("network_interface_id", false, m.Interface.unknown)
+	note("availability_zone", m.Zone.is != "", m.Zone.unknown)
+	note("iam_instance_profile", m.Profile.is != "", m.Profile.unknown)
+	return unknown
 }
 
 // layOver puts the member's own values, but for its tags, in place of the batch's.
@@ -37,15 +67,15 @@ func (m memberModel) layOver(slot *fleet.Slot) {
 		slot.VolumeTags = toTags(toFramework(m.VolumeTags))
 	}
 	if m.Interface.is != "" {
-		slot.Subnets, slot.SubnetsUnknown = nil, false
+		slot.Subnets = nil
 	}
 	if m.Subnet.is != "" || m.Subnet.unknown {
-		slot.Subnets, slot.SubnetsUnknown = []string{m.Subnet.is}, m.Subnet.unknown
+		slot.Subnets = []string{m.Subnet.is}
 	}
-	if m.Type.is != "" {
+	if m.Type.is != "" || m.Type.unknown {
 		slot.Types = append([]string{m.Type.is}, slot.Types[1:]...)
 	}
-	slot.AttachmentsUnknown = slot.AttachmentsUnknown || anyUnknown(m.Attachments)
+	slot.AttachmentsUnknown = anyUnknown(m.Attachments)
 	for device, volume := range m.Attachments.is {
 		if volume.is != "" || volume.unknown {
 			slot.Attachments = fleet.Tags(slot.Attachments).With(fleet.Tags{device: volume.is})

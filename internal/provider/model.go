@@ -35,35 +35,36 @@ type arguments struct {
 	members map[string]value[memberModel] // nil if it is null or unknown
 	id      string                        // "" before Create
 	unknown unknowns
-	// updating is true for the plan of a batch that exists.
-	updating bool
+	// unknownSettings is those of the batch's own arguments.
+	unknownSettings fleet.UnknownSettings
 }
 
 type batchModel struct {
-	Name            types.String            `tfsdk:"name"`
-	Count           types.Number            `tfsdk:"instance_count"`
-	Min             types.Number            `tfsdk:"min_instance_count"`
-	InstanceType    types.String            `tfsdk:"instance_type"`
-	Subnet          types.String            `tfsdk:"subnet_id"`
-	Subnets         []types.String          `tfsdk:"subnet_ids"`
-	FallbackTypes   []types.String          `tfsdk:"fallback_instance_types"`
-	State           types.String            `tfsdk:"instance_state"`
-	Tags            map[string]types.String `tfsdk:"tags"`
-	MemberTags      map[string]types.String `tfsdk:"member_tags"`
-	VolumeTags      map[string]types.String `tfsdk:"volume_tags"`
-	RemoveOtherTags types.Bool              `tfsdk:"remove_other_tags"`
-	TargetGroups    []types.String          `tfsdk:"target_group_arns"`
-	TargetPorts     map[string]types.Number `tfsdk:"target_ports"`
-	Roll            []rollModel             `tfsdk:"rolling_update"`
-	ReplaceOutdated types.Bool              `tfsdk:"replace_outdated_members"`
-	ResizeInPlace   types.Bool              `tfsdk:"resize_in_place"`
-	UpdateInPlace   types.Bool              `tfsdk:"update_in_place"`
-	WaitForChecks   types.Bool              `tfsdk:"wait_for_status_checks"`
-	MaxTerminations types.Number            `tfsdk:"max_terminations"`
-	Triggers        map[string]types.String `tfsdk:"replace_triggers"`
-	Adopt           map[string]types.String `tfsdk:"adopt_instance_ids"`
-	ForceDestroy    types.Bool              `tfsdk:"force_destroy"`
-	Timeouts        timeouts.Value          `tfsdk:"timeouts"`
+	Name             types.String            `tfsdk:"name"`
+	Count            types.Number            `tfsdk:"instance_count"`
+	Min              types.Number            `tfsdk:"min_instance_count"`
+	InstanceType     types.String            `tfsdk:"instance_type"`
+	Subnet           types.String            `tfsdk:"subnet_id"`
+	Subnets          []types.String          `tfsdk:"subnet_ids"`
+	FallbackTypes    []types.String          `tfsdk:"fallback_instance_types"`
+	State            types.String            `tfsdk:"instance_state"`
+	Tags             map[string]types.String `tfsdk:"tags"`
+	MemberTags       map[string]types.String `tfsdk:"member_tags"`
+	VolumeTags       map[string]types.String `tfsdk:"volume_tags"`
+	RemoveOtherTags  types.Bool              `tfsdk:"remove_other_tags"`
+	TargetGroups     []types.String          `tfsdk:"target_group_arns"`
+	TargetPorts      map[string]types.Number `tfsdk:"target_ports"`
+	Roll             []rollModel             `tfsdk:"rolling_update"`
+	ReplaceOutdated  types.Bool              `tfsdk:"replace_outdated_members"`
+	ResizeInPlace    types.Bool              `tfsdk:"resize_in_place"`
+	UserDataReplaces types.Bool              `tfsdk:"user_data_replace_on_change"`
+	UpdateInPlace    types.Bool              `tfsdk:"update_in_place"`
+	WaitForChecks    types.Bool              `tfsdk:"wait_for_status_checks"`
+	MaxTerminations  types.Number            `tfsdk:"max_terminations"`
+	Triggers         map[string]types.String `tfsdk:"replace_triggers"`
+	Adopt            map[string]types.String `tfsdk:"adopt_instance_ids"`
+	ForceDestroy     types.Bool              `tfsdk:"force_destroy"`
+	Timeouts         timeouts.Value          `tfsdk:"timeouts"`
 }
 
 type rollModel struct {
@@ -77,6 +78,7 @@ func readArguments(ctx context.Context, raw tftypes.Value, per perMember, diags 
 	args := &arguments{members: per.Members.is, unknown: unknowns{}}
 	args.values = entries(args.unknown.takeFrom(raw))
 	args.id, args.spec, args.deviceTags = stringOf(args.values["id"]), readSpec(args.values), readDeviceTags(args.values)
+	args.unknownSettings = unknownSettings(entries(raw))
 	args.unknown.addMembers(per.Members)
 
 	model := tfsdk.Config{Schema: modelSchema(ctx)}
@@ -125,9 +127,10 @@ func (a *arguments) batch(provider *account) *fleet.Batch {
 		OwnsVolumeTags:  ownsTags && len(toTags(a.VolumeTags)) > 0,
 		Ignore:          provider.ignoredTags,
 		ReplaceOutdated: !a.ReplaceOutdated.Equal(types.BoolValue(false)),
-		ResizeInPlace:   a.ResizeInPlace.ValueBool(),
-		UpdateInPlace:   a.UpdateInPlace.ValueBool(),
-		WaitForChecks:   a.WaitForChecks.ValueBool(),
+		UpdateInPlace:   a.inPlace("update_in_place", a.UpdateInPlace, true) != fleet.Off,
+		ResizeInPlace:   a.inPlace("resize_in_place", a.ResizeInPlace, true),
+		UserDataInPlace: a.inPlace("user_data_replace_on_change", a.UserDataReplaces, false),
+		StatusChecks:    toSwitch(a.WaitForChecks, true),
 		ForceDestroy:    a.ForceDestroy.ValueBool(),
 	}
 	for group, port := range a.TargetPorts {
@@ -149,26 +152,45 @@ func (a *arguments) batch(provider *account) *fleet.Batch {
 		Unavailable:   toInt(roll.Unavailable),
 		HealthTimeout: cmp.Or(toDuration(roll.HealthTimeout), defaultHealthTimeout),
 		Pause:         toDuration(roll.Pause),
+
+		NoneUnavailable: !roll.Unavailable.IsNull() && toInt(roll.Unavailable) == 0,
 	}
 	return b
+}
+
+// inPlace takes a switch that is unknown until apply to be off, so that the plan shows the worst that may happen.
+func (a *arguments) inPlace(argument string, value types.Bool, on bool) fleet.Switch {
+	if a.unknown.within(argument) {
+		return fleet.Off
+	}
+	return toSwitch(value, on)
+}
+
+// toSwitch is given the value that turns the switch on.
+func toSwitch(value types.Bool, on bool) fleet.Switch {
+	switch {
+	case value.IsNull():
+		return fleet.Unset
+	case value.ValueBool() == on:
+		return fleet.On
+	}
+	return fleet.Off
 }
 
 func (a *arguments) slots(b *fleet.Batch) (slots []*fleet.Slot) {
 	memberTags := toTags(a.MemberTags)
 	shared := fleet.Slot{
-		Subnets:        toSorted(append([]types.String{a.Subnet}, a.Subnets...)),
-		SubnetsUnknown: a.unknown.within("subnet_id", "subnet_ids"),
-		Types:          append([]string{a.InstanceType.ValueString()}, toStrings(a.FallbackTypes)...),
-		Spec:           &b.Spec,
-		SpecHash:       b.Spec.Hash(),
-		TagsKey:        len(memberTags) > 0,
+		Subnets:  toSorted(append([]types.String{a.Subnet}, a.Subnets...)),
+		Unknown:  a.unknownSettings,
+		Types:    append([]string{a.InstanceType.ValueString()}, toStrings(a.FallbackTypes)...),
+		Spec:     &b.Spec,
+		SpecHash: b.Spec.Hash(),
+		TagsKey:  len(memberTags) > 0,
 	}
-	specUnknown := a.unknown.within(a.launchArguments()...)
 	for _, key := range a.keys() {
 		slot, member := shared, a.members[key].is
 		slot.Key, slot.Adopt = key, a.Adopt[key].ValueString()
 		slot.TriggerUnknown = a.unknown.entry("replace_triggers", key) || a.unknown.entry("adopt_instance_ids", key)
-		slot.SpecUnknown = specUnknown || a.unknown.entry("members", key)
 		if trigger := a.Triggers[key]; !trigger.IsNull() {
 			// A digest keeps long or secret triggers out of private state.
 			slot.Trigger = fmt.Sprintf("%.8x", sha256.Sum256([]byte(trigger.ValueString())))
@@ -177,8 +199,9 @@ func (a *arguments) slots(b *fleet.Batch) (slots []*fleet.Slot) {
 			slot.Tags = withKey(memberTags, key).With(toTags(toFramework(member.Tags)))
 		}
 		if a.members[key].unknown {
-			slot.SubnetsUnknown, slot.AttachmentsUnknown = true, true
+			member = unknownMember()
 		}
+		slot.Unknown = member.unknownOver(slot.Unknown)
 		member.layOver(&slot)
 		slots = append(slots, &slot)
 	}

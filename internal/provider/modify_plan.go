@@ -25,6 +25,7 @@ type planning struct {
 	diags   *diag.Diagnostics
 
 	planned, prior object
+	priorRaw       tftypes.Value
 	// inspected means that the record has learnt something since the refresh.
 	inspected bool
 }
@@ -60,12 +61,11 @@ func (r *instanceBatch) ModifyPlan(ctx context.Context, req resource.ModifyPlanR
 		return
 	}
 
-	args.updating = !req.State.Raw.IsNull()
 	b := args.batch(r.account)
-	p := &planning{account: r.account, args: args, diags: diags, planned: planned, prior: prior}
+	p := &planning{account: r.account, args: args, diags: diags, planned: planned, prior: prior, priorRaw: req.State.Raw}
 	p.Plan = explain.Plan{
 		Situation: r.account.situation(b, record, diags), Unknown: p.unknown, Changed: p.changed,
-		LaunchArguments: args.launchArguments(), SharedTypes: append(toStrings(args.FallbackTypes), args.InstanceType.ValueString()),
+		SharedTypes: append(toStrings(args.FallbackTypes), args.InstanceType.ValueString()),
 	}
 	switch {
 	case p.creating():
@@ -135,12 +135,15 @@ func (p *planning) planUpdate(ctx context.Context) {
 		values[name] = prior[name]
 	}
 	p.Changes = new(diff.Compute(p.Batch, p.Record, diff.Everything()))
-	p.inspect(ctx)
+	if !p.readUnread(ctx) {
+		return
+	}
 	p.Refuse()
 	doomed := fleet.Each(p.Terminations(), func(t diff.Termination) *fleet.Member { return t.Member })
 	p.AdoptedAndTerminated(p.account.ledger.PlanTerminations(p.Batch, doomed))
 	p.KeptAndDestroyed(p.account.ledger.PlanFate(p.Record, false))
 	p.warnOfStops(ctx, p.Update())
+	p.Unchanged(p.priorBatch(ctx))
 	p.plan(ctx, "update")
 
 	byMember := p.prior.attributes()
@@ -149,6 +152,16 @@ func (p *planning) planUpdate(ctx context.Context) {
 	if !p.Empty() || p.Record.KeysGuessed || p.Record.Unfinished || p.Record.MovesPorts(p.Batch) || p.account.tagsUnknown || p.changed(others...) {
 		values["running_count"] = unknownValue(tftypes.Number)
 	}
+}
+
+// priorBatch is nil if no argument that members are launched with has changed.
+func (p *planning) priorBatch(ctx context.Context) *fleet.Batch {
+	launchArguments := slices.Collect(maps.Keys(specAttributes()))
+	launchArguments = slices.AppendSeq(launchArguments, maps.Keys(specBlocks()))
+	if !p.changed(launchArguments...) && !p.changed("members", "subnet_id", "subnet_ids", "instance_type", "fallback_instance_types") {
+		return nil
+	}
+	return readArguments(ctx, p.priorRaw, p.prior.perMember, p.diags).batch(p.account)
 }
 
 // plan is what a create and an update have in common.

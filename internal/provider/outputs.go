@@ -118,12 +118,13 @@ func (p *planning) planOutputs(c *diff.Changes) {
 		*output.in(planned) = textByKey{is: elements, set: true, unknown: b.KeysUnknown}
 	}
 	// A stop or a start changes a public address, and so may a value that is unknown until apply.
-	switched, stateUnknown, resizeUnknown := c.PowerKeys(), p.args.unknown.within("instance_state"), p.args.unknown.within("resize_in_place")
-	for _, k := range c.Finish {
+	switched := c.PowerKeys()
+	stateUnknown := p.args.unknown.within("instance_state") || p.SwitchUnknown()
+	for _, k := range slices.Concat(c.Finish, c.Unread()) {
 		switched[k.Slot.Key] = true
 	}
 	for _, slot := range b.Slots {
-		if switched[slot.Key] || stateUnknown || resizeUnknown || b.ResizeInPlace && slot.SpecUnknown {
+		if switched[slot.Key] || stateUnknown {
 			planned.leavePublicAddressOpen(slot.Key)
 		}
 	}

@@ -17,20 +17,30 @@ import (
 
 const lookupTimeout = 10 * time.Second
 
-// inspect reads what EC2 shows only on request, where the plan would otherwise change a member for a value that it may have already.
-func (p *planning) inspect(ctx context.Context) {
-	unread, err := p.Unread(), errors.New("no lookup could be made")
-	if len(unread) == 0 {
-		return
+// readUnread asks EC2 where the plan would otherwise change a member for a value that it may have already.
+// It waits as a refresh does, and reports false if the plan cannot go on.
+func (p *planning) readUnread(ctx context.Context) bool {
+	unread := len(p.Unread())
+	if unread == 0 {
+		return true
 	}
-	p.lookUp(ctx, func(ctx context.Context, runner reconcile.Runner) error {
-		err = runner.Inspect(ctx, p.Batch, p.Record, unread)
-		return err
-	})
-	if err != nil {
-		p.Skipped(fmt.Errorf("volumes and credit options were not read, so this plan takes them to be as at launch: %w", err))
+	if p.account.client == nil {
+		p.Skipped(errors.New("the provider's region or credentials are unknown until apply, so not every edit could be compared with the members"))
+		return true
 	}
-	p.Changes, p.inspected = new(diff.Compute(p.Batch, p.Record, diff.Everything())), true
+	runner := p.account.runner(p.account.client.Session())
+	ctx, cancel := p.account.withTimeout(ctx, &runner, p.args, "read", p.Batch, fleet.Work{Reads: unread})
+	defer cancel()
+	// What one read shows can call for another: a member's user data first, and then its disks.
+	for range 2 {
+		if err := runner.ReadUnread(ctx, p.Batch, p.Record, p.Changes); err != nil {
+			p.ReadFailed(err)
+			return false
+		}
+		p.Changes = new(diff.Compute(p.Batch, p.Record, diff.Everything()))
+	}
+	p.inspected = true
+	return true
 }
 
 // checkNames refuses an address, interface or volume that cannot be where its member is.

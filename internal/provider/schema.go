@@ -53,10 +53,11 @@ func modelSchema(ctx context.Context) schema.Schema {
 				wholeNumber(0, fleet.MaxMembers)),
 			"min_instance_count": number("When capacity or a quota runs out, ending with at least this many members is a warning, not an error. Default: all.",
 				wholeNumber(0, fleet.MaxMembers)),
-			"instance_type":           text("Required without a `launch_template`, unless every member has its own." + rollsOrResizes),
+			"instance_type": text("Required without a `launch_template`, unless every member has its own. " +
+				"A change stops and starts the members, unless `resize_in_place` is false."),
 			"subnet_id":               text("The one subnet. Conflicts with `subnet_ids`."),
 			"subnet_ids":              textList("Members are spread evenly over these. Another order touches no member. Members in a dropped subnet are replaced."),
-			"fallback_instance_types": textList("Tried in order once the preferred type has no capacity in any subnet. Members on a dropped type are replaced."),
+			"fallback_instance_types": textList("Tried in order once the preferred type has no capacity in any subnet. Members on a dropped type get `instance_type`."),
 			"tags": textMap(fmt.Sprintf("Tags of every instance, changed in place; at most %d with default and member tags. "+
 				"The values are literal.", fleet.MaxUserTags)),
 			"member_tags": textMap("Tags in whose values `{key}` stands for the member's key. They are written just after launch, " +
@@ -65,30 +66,35 @@ func modelSchema(ctx context.Context) schema.Schema {
 				"They also are where `ignore_tags` covers them, or a `launch_template` is used. Default: true."),
 			"instance_state": choice("Members are drained and stopped, or started, in bulk. If unset, they are left as they are. Not for spot instances.", "running", "stopped"),
 			"resize_in_place": flag("A new `instance_type` stops, changes and starts the members, `max_unavailable` (at least 1) at a time, " +
-				"and a larger `volume_size` grows the volume. Spot members and smaller volumes are still replaced. It takes one of the tags. Default: false."),
+				"and a larger `volume_size` grows the volume. If false, both replace the members, as does a smaller volume. " +
+				"Spot members are replaced for a new type. Default: true."),
+			"user_data_replace_on_change": flag("If true, new user data replaces the members. Otherwise they are stopped, changed and started, " +
+				"as for a new type, and first-boot scripts do not run again. Spot members are always replaced. Default: false."),
 			"update_in_place": flag("Changes `iam_instance_profile`, `metadata_options`, `monitoring`, `credit_specification`, and a volume's type, `iops`, `throughput` " +
-				"and `delete_on_termination` without a stop or a replacement, and repairs their drift. It needs further IAM actions. Default: false."),
-			"wait_for_status_checks": flag("A member that was launched or started is ready only once EC2's status checks pass, " +
-				"which `rolling_update.health_timeout` bounds. Default: false."),
+				"and `delete_on_termination` while the members run, and repairs their drift. If false, those edits replace the members, as do edits of " +
+				"`cpu_options`, `capacity_reservation_specification` and `ipv6_address_count`. Default: true."),
+			"wait_for_status_checks": flag("Whether a member that was launched or started is ready only once EC2's status checks pass, " +
+				"which `rolling_update.health_timeout` bounds. Default: only while members that are in no target group are replaced or restarted."),
 			"max_terminations": number("The most live instances that one update may terminate; a plan with more fails. "+
 				"0 is `prevent_destroy` for members. It does not stop a destroy or replacement of the whole batch. Default: no limit.", wholeNumber(0, math.MaxInt32)),
 			"target_ports": schema.MapAttribute{
 				Optional: true, ElementType: types.NumberType, Validators: []validator.Map{mapvalidator.ValueNumbersAre(wholeNumber(1, math.MaxUint16))},
 				MarkdownDescription: "Target group ARN to the port on which members are registered. Default: the group's.",
 			},
-			"volume_tags":              textMap("Tags of the volumes made at launch, changed in place."),
-			"target_group_arns":        textSet("Members are registered once they run, and drained before they are terminated. Other targets are left alone."),
-			"replace_outdated_members": flagWithDefault("If false, a new launch spec, type or subnet applies to new members only, but for what `resize_in_place` or `update_in_place` can change. Default: true.", true),
-			"replace_triggers":         textMap("Member key to any text. Adding or changing an entry rebuilds that member; removing one does nothing."),
+			"volume_tags":       textMap("Tags of the volumes made at launch, changed in place."),
+			"target_group_arns": textSet("Members are registered once they run, and drained before they are terminated. Other targets are left alone."),
+			"replace_outdated_members": flagWithDefault("If false, an edit that would replace or stop members applies to new members only. "+
+				"Writing `resize_in_place = true` or `user_data_replace_on_change = false` allows that stop all the same. Default: true.", true),
+			"replace_triggers": textMap("Member key to any text. Adding or changing an entry rebuilds that member; removing one does nothing."),
 			"adopt_instance_ids": textMap("Member key to a running or stopped instance, which is taken in once, by tagging it. " +
 				"It must belong to no other batch, Auto Scaling group or fleet and, unless `replace_outdated_members` is false, have the batch's AMI, type and subnet. " +
 				"Until an apply has adopted it with success, it is never terminated."),
 			"force_destroy": flagWithDefault("Lift termination and stop protection where it stands in the way. It must be applied before a destroy. Default: false.", false),
 		},
 		Blocks: map[string]schema.Block{
-			"rolling_update": singleBlock("How outdated members are replaced or resized. The first wave must be wholly ready. After it, a member begins as soon as there is room.", attributes{
+			"rolling_update": singleBlock("How outdated members are replaced or restarted. The first wave must be wholly ready. After it, a member begins as soon as there is room.", attributes{
 				"max_surge":       number("Members that may run beyond the batch's size. Default: a tenth, at least 1.", wholeNumber(0, math.MaxInt32)),
-				"max_unavailable": number("Members that may be terminated before their replacements run. Default: 0.", wholeNumber(0, math.MaxInt32)),
+				"max_unavailable": number("Members that may be stopped, or terminated before their replacements run. Default: 0, but 1 where an edit needs a stop.", wholeNumber(0, math.MaxInt32)),
 				"health_timeout":  text("How long each member has to be running and healthy before the roll stops. At most `8760h`. Default: `10m`."),
 				"pause":           text("Makes the whole roll go in waves, with this wait between them. At most `8760h`. Default: none."),
 			}),
@@ -104,7 +110,6 @@ func modelSchema(ctx context.Context) schema.Schema {
 }
 
 func membersSchema() schema.Attribute {
-	const firstTime = " Adding it to a member that exists replaces nothing, and the plan warns while they differ. A later change replaces it."
 	return schema.MapNestedAttribute{
 		Optional: true,
 		MarkdownDescription: "Instead of `instance_count`: members under your own keys. Those that differ only in tags share a launch call. " +
@@ -117,11 +122,11 @@ func membersSchema() schema.Attribute {
 			"subnet_id":                  text("Instead of the batch's subnets."),
 			"instance_type":              text("Instead of the batch's `instance_type`. `fallback_instance_types` still apply."),
 			"user_data":                  text("Instead of the batch's user data."),
-			"availability_zone":          text("Instead of the batch's." + firstTime),
-			"iam_instance_profile":       text("Instead of the batch's." + firstTime),
+			"availability_zone":          text("Instead of the batch's."),
+			"iam_instance_profile":       text("Instead of the batch's."),
 			"vpc_security_group_ids":     textSet("Instead of the batch's."),
-			"private_ip":                 text("A fixed address, which a replacement takes over. It costs a launch call of its own." + firstTime),
-			"network_interface_id":       text("An existing interface as the primary, which a replacement takes over. Its subnet, groups, tags and Elastic IP stay its own." + firstTime),
+			"private_ip":                 text("A fixed address, which a replacement takes over. It costs a launch call of its own."),
+			"network_interface_id":       text("An existing interface as the primary, which a replacement takes over. Its subnet, groups, tags and Elastic IP stay its own."),
 			"volume_attachments":         textMap("Device name to an existing volume's ID. They are attached once the instance runs, changed in place, taken over by a replacement, and never deleted."),
 		}},
 	}

@@ -154,13 +154,48 @@ func fromText(of tftypes.Type, text string) tftypes.Value {
 // isText reports whether Terraform, which normalises its strings, can hold these bytes in one.
 func isText(s string) bool { return utf8.ValidString(s) && norm.NFC.IsNormalString(s) }
 
-// launchArguments are those whose change can make every member outdated.
-func (a *arguments) launchArguments() []string {
-	arguments := []string{"instance_type", "fallback_instance_types", "subnet_id", "subnet_ids", "user_data_base64", "root_block_device", "ebs_block_device"}
-	for _, row := range fleet.SpecRows {
-		if row.Way != fleet.Always && (row.Way != fleet.ByUpdate || !a.updating || !a.UpdateInPlace.ValueBool()) {
-			arguments = append(arguments, fleet.Argument(row.Name))
+// unknownSettings finds the launch settings that are unknown until apply, among a resource's attributes.
+func unknownSettings(values map[string]tftypes.Value) fleet.UnknownSettings {
+	unknown := fleet.UnknownSettings{}
+	for argument, setting := range map[string]string{
+		"instance_type": "instance_type", "fallback_instance_types": "instance_type",
+		"subnet_id": "subnet_id", "subnet_ids": "subnet_id",
+		"user_data_base64": "user_data", "launch_template": "launch_template",
+	} {
+		if !values[argument].IsFullyKnown() {
+			unknown[setting] = true
 		}
 	}
-	return slices.Compact(slices.Sorted(slices.Values(arguments)))
+	for _, row := range fleet.SpecRows {
+		if value, given := values[fleet.Argument(row.Name)]; given && row.Way != fleet.Always {
+			noteUnknown(unknown, fleet.Argument(row.Name), fleet.Argument(row.Name), value)
+		}
+	}
+	noteUnknown(unknown, "root_block_device", "root_block_device", values["root_block_device"])
+	noteUnknown(unknown, "ebs_block_device", "ebs_block_device", values["ebs_block_device"])
+	return unknown
+}
+
+// noteUnknown notes a value's name if it is unknown, or else those of the unknown values in its blocks.
+func noteUnknown(unknown fleet.UnknownSettings, argument, name string, value tftypes.Value) {
+	if !value.IsKnown() {
+		unknown[name] = true
+	}
+	for _, block := range elements(value) {
+		inner, prefix := entries(block), argument+"."
+		if device, isDisk := inner["device_name"]; isDisk {
+			prefix = fleet.BlockOf(stringOf(device))
+			block = device
+		}
+		if !block.IsKnown() {
+			unknown[argument] = true
+		}
+		for name, value := range inner {
+			if value.Type().Is(tftypes.List{}) {
+				noteUnknown(unknown, argument, argument, value)
+			} else if !value.IsKnown() && name != "tags" {
+				unknown[prefix+name] = true
+			}
+		}
+	}
 }

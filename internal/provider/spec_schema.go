@@ -11,11 +11,13 @@ import (
 )
 
 const (
-	rolls          = " A change replaces the members."
-	rollsOrResizes = " A change replaces the members, unless `resize_in_place` applies."
-	rollsOrUpdates = " A change replaces the members, unless `update_in_place` is set."
-	unchecked      = " Changed in place, and not checked by a refresh. If unset, members keep what they have."
-	maxPartition   = 7
+	rolls        = " A change replaces the members."
+	restarts     = " A change stops and starts the members, unless `user_data_replace_on_change` is true."
+	updates      = " Changed in place, unless `update_in_place` is false."
+	refused      = " A change fails the plan, unless `update_in_place = false` asks to replace the members."
+	diskEdits    = " A larger size grows the volume. The type, `iops`, `throughput`, `delete_on_termination` and `tags` change in place. Anything else that is added or changed replaces the members."
+	unchecked    = " Changed in place, and not checked by a refresh. If unset, members keep what they have."
+	maxPartition = 7
 )
 
 // specAttributes and specBlocks are the rows of the table of settings, with the names and shapes of aws_instance.
@@ -23,16 +25,16 @@ func specAttributes() attributes {
 	return attributes{
 		"ami":                         text("Image ID, or `resolve:ssm:` and a parameter. Required without a `launch_template`, unless every member has its own." + rolls),
 		"key_name":                    text("Key pair." + rolls),
-		"iam_instance_profile":        text("Name or ARN of the instance profile." + rollsOrUpdates),
-		"user_data":                   text("User data as text, at most 16 KB." + rolls),
-		"user_data_base64":            text("Instead of `user_data`: any bytes, such as gzip, in base64." + rolls),
+		"iam_instance_profile":        text("Name or ARN of the instance profile." + updates),
+		"user_data":                   text("User data, at most 16 KB. Text that is base64 already is not encoded again." + restarts),
+		"user_data_base64":            text("Instead of `user_data`: any bytes, such as gzip, in base64." + restarts),
 		"associate_public_ip_address": flag("Default: the subnet's setting." + rolls),
-		"ipv6_address_count":          number("IPv6 addresses of each member, from its subnet. Default: the subnet's setting."+rolls, wholeNumber(0, math.MaxInt32)),
+		"ipv6_address_count":          number("IPv6 addresses of each member, from its subnet. Default: the subnet's setting."+refused, wholeNumber(0, math.MaxInt32)),
 		"availability_zone":           text("Zone to launch in." + rolls),
 		"placement_group":             text("Name of a placement group." + rolls),
 		"placement_partition_number":  number("Partition of the `placement_group`, from 1 to 7."+rolls, wholeNumber(1, maxPartition)),
 		"tenancy":                     choice("Whose hardware the members run on."+rolls, "default", "dedicated", "host"),
-		"monitoring":                  flag("Detailed CloudWatch monitoring." + rollsOrUpdates),
+		"monitoring":                  flag("Detailed CloudWatch monitoring." + updates),
 		"ebs_optimized":               flag("EBS optimisation." + rolls),
 		"vpc_security_group_ids":      textSet("Changed in place. If unset or empty, members keep the groups that they have."),
 		"source_dest_check":           flag("Changed in place. If unset, members keep the setting that they have."),
@@ -56,7 +58,7 @@ func specBlocks() map[string]schema.Block {
 			"instance_interruption_behavior": choice("", "terminate"),
 		}),
 	}
-	reservation := singleBlock("Which capacity reservations the members use."+rolls, attributes{
+	reservation := singleBlock("Which capacity reservations the members use."+refused, attributes{
 		"capacity_reservation_preference": choice("Default: `open`.", "open", "none", "capacity-reservations-only"),
 	})
 	reservation.NestedObject.Blocks = map[string]schema.Block{
@@ -67,22 +69,22 @@ func specBlocks() map[string]schema.Block {
 	}
 	return map[string]schema.Block{
 		"capacity_reservation_specification": reservation,
-		"root_block_device":                  singleBlock("The root volume. A change, other than of `tags`, replaces the members, unless `resize_in_place` or `update_in_place` applies.", diskAttributes()),
+		"root_block_device":                  singleBlock("The root volume."+diskEdits, diskAttributes()),
 		"ebs_block_device": schema.SetNestedBlock{
-			MarkdownDescription: "Further volumes. A change, other than of `tags`, replaces the members, unless `resize_in_place` or `update_in_place` applies.",
+			MarkdownDescription: "Further volumes." + diskEdits,
 			NestedObject:        schema.NestedBlockObject{Attributes: ebs},
 		},
-		"metadata_options": singleBlock("The instance metadata service."+rollsOrUpdates, attributes{
+		"metadata_options": singleBlock("The instance metadata service."+updates, attributes{
 			"http_endpoint":               choice("Whether it answers. If not, the other options are not sent.", "enabled", "disabled"),
 			"http_protocol_ipv6":          choice("Whether it answers over IPv6.", "enabled", "disabled"),
 			"http_tokens":                 choice("Whether it demands IMDSv2.", "optional", "required"),
 			"instance_metadata_tags":      choice("Whether it serves the instance's tags.", "enabled", "disabled"),
 			"http_put_response_hop_limit": number("From 1 to 64.", wholeNumber(1, 64)),
 		}),
-		"credit_specification": singleBlock("CPU credits of burstable types; others ignore it."+rollsOrUpdates, attributes{
+		"credit_specification": singleBlock("CPU credits of burstable types; others ignore it."+updates, attributes{
 			"cpu_credits": choice("Default: the account's.", "standard", "unlimited"),
 		}),
-		"cpu_options": singleBlock("Fewer cores or threads than the type has."+rolls, attributes{
+		"cpu_options": singleBlock("Fewer cores or threads than the type has."+refused+" A new `instance_type` would reset them, and so needs `resize_in_place = false`.", attributes{
 			"core_count":       number("Cores.", wholeNumber(1, math.MaxInt32)),
 			"threads_per_core": number("1 turns multithreading off.", wholeNumber(1, 2)),
 			"amd_sev_snp":      choice("AMD's memory encryption.", "enabled", "disabled"),
@@ -91,7 +93,7 @@ func specBlocks() map[string]schema.Block {
 		"launch_template": singleBlock("A launch template, for whatever has no argument here. Arguments override it."+rolls, attributes{
 			"id":   text("Give either this or `name`."),
 			"name": text("Give either this or `id`."),
-			"version": text("A number, `$Latest` or `$Default` (the default). Members are replaced only when this text changes, " +
+			"version": text("A number, `$Latest` or `$Default` (the default). Members are replaced only when this text changes to a version that they lack, " +
 				"so refer to the template's `latest_version` to follow it."),
 		}),
 	}

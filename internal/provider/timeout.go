@@ -47,7 +47,7 @@ func (p *account) withTimeout(ctx context.Context, runner *reconcile.Runner, a *
 	}
 
 	own := baseTimeout + fleet.Times(work.Waves, b.Roll.HealthTimeout+baseTimeout) + work.Pauses
-	if b.WaitForChecks || b.State == fleet.Stopped || len(b.TargetGroups) > 0 {
+	if b.StatusChecks == fleet.On || b.State == fleet.Stopped || len(b.TargetGroups) > 0 {
 		own += b.Roll.HealthTimeout
 	}
 	if slices.ContainsFunc(b.Slots, (*fleet.Slot).Pinned) {

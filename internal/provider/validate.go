@@ -187,9 +187,6 @@ func (a *arguments) checkAdoptions(diags *diag.Diagnostics) {
 func (a *arguments) checkTags(diags *diag.Diagnostics, defaults fleet.Tags, keys []string) {
 	onVolumes := tagRules{most: fleet.MaxUserTags}
 	onInstances := tagRules{fleet.MaxUserTags, a.spec.Metadata.Sent().Tags == "enabled"}
-	if a.ResizeInPlace.ValueBool() {
-		onInstances.most--
-	}
 	shared, volumeTags := defaults.With(toTags(a.Tags)), defaults.With(toTags(a.VolumeTags))
 	onInstances.check(diags, path.Root("default_tags"), fromTags(defaults), nil)
 	onInstances.check(diags, path.Root("tags"), a.Tags, defaults)

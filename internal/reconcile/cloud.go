@@ -26,7 +26,9 @@ type Cloud interface {
 	GroupPort(ctx context.Context, group string) (int32, error)
 	// Places takes the IDs of subnets, interfaces and volumes, and addresses. It leaves out what EC2 does not know.
 	Places(ctx context.Context, names []string) ([]fleet.Place, error)
-	UserData(ctx context.Context, id string) ([]byte, error)
+	// UserData costs a call for each instance.
+	UserData(ctx context.Context, ids []string) (map[string][]byte, error)
+	ResolveTemplate(ctx context.Context, template fleet.Template) (fleet.Template, error)
 	Credits(ctx context.Context, ids []string) (map[string]string, error)
 	Region() string
 	AccountID(ctx context.Context) (string, error)

@@ -5,25 +5,27 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/diff"
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/fleet"
 )
 
-// details reads what a listing of instances lacks: volumes' settings and tags, CPU credits, status checks and targets' health.
+// details reads what a listing of instances lacks: volumes' settings and tags, CPU credits, user data, status checks and targets' health.
 type details struct {
 	cloud    Cloud
 	batch    *fleet.Batch
 	record   *fleet.Record
 	deleting bool
-	// writing is true for a create or an update, and inspecting for a plan that has to know every setting.
-	writing, inspecting bool
+	// writing is true for a create or an update.
+	writing bool
 
 	// By the ID of a volume or an instance. Each is read once, and again while a change of ours has yet to show.
 	wasRead, unshown map[string]bool
+	userDataChecked  map[string]bool
 	missingGroup     error
 }
 
 func newDetails(cloud Cloud, b *fleet.Batch, record *fleet.Record) details {
-	return details{cloud: cloud, batch: b, record: record, wasRead: map[string]bool{}, unshown: map[string]bool{}}
+	return details{cloud: cloud, batch: b, record: record, wasRead: map[string]bool{}, unshown: map[string]bool{}, userDataChecked: map[string]bool{}}
 }
 
 func (a *details) read(ctx context.Context) error {
@@ -31,6 +33,9 @@ func (a *details) read(ctx context.Context) error {
 		return err
 	}
 	if err := a.readCredits(ctx); err != nil {
+		return err
+	}
+	if err := a.readUserData(ctx, slices.DeleteFunc(a.record.Live(), a.trustsUserData)); err != nil {
 		return err
 	}
 	if err := a.readChecks(ctx); err != nil {
@@ -41,8 +46,10 @@ func (a *details) read(ctx context.Context) error {
 
 // forget drops what an earlier run has read on request, so that no plan speaks of a stale value.
 func (a *details) forget() {
+	a.record.Template = fleet.ResolvedTemplate{}
 	for _, m := range a.record.Members {
 		m.Shown.CPUCredits = ""
+		m.UserDataRead = false
 		for _, v := range m.Volumes {
 			v.NoteDisk(fleet.Disk{})
 		}
@@ -52,32 +59,71 @@ func (a *details) forget() {
 // Inspect reads the members' settings that no listing shows, for a plan that depends on them.
 func (r Runner) Inspect(ctx context.Context, b *fleet.Batch, record *fleet.Record, members []*fleet.Member) error {
 	a := newDetails(r.Cloud, b, &fleet.Record{Members: members, VolumeTagKeys: record.VolumeTagKeys})
-	a.inspecting = true
 	if err := a.readVolumes(ctx); err != nil {
 		return err
 	}
 	return a.readCredits(ctx)
 }
 
+// ReadUnread asks EC2 for each setting on which the changes are waiting.
+func (r Runner) ReadUnread(ctx context.Context, b *fleet.Batch, record *fleet.Record, c *diff.Changes) error {
+	var inBulk, singly []*fleet.Member
+	var template bool
+	for _, k := range c.Unread() {
+		for _, d := range c.Differences(k.Slot, k.Member) {
+			switch {
+			case d.Remedy != diff.Read:
+			case d.Setting == fleet.LaunchTemplate:
+				template = true
+			case d.Source == fleet.Singly:
+				singly = append(singly, k.Member)
+			default:
+				inBulk = append(inBulk, k.Member)
+			}
+		}
+	}
+	if template {
+		resolved, err := r.Cloud.ResolveTemplate(ctx, b.Spec.Template)
+		if err != nil {
+			return err
+		}
+		record.Template = fleet.ResolvedTemplate{Written: b.Spec.Template, Is: resolved}
+	}
+	if err := r.Inspect(ctx, b, record, slices.Compact(inBulk)); err != nil {
+		return err
+	}
+	a := newDetails(r.Cloud, b, record)
+	return a.readUserData(ctx, singly)
+}
+
 // compares reports whether the member's settings that are read on request have a bearing on the operation.
-func (a *details) compares(m *fleet.Member) bool {
-	if a.deleting || m.Origin == fleet.Launched {
+func (a *details) compares(m *fleet.Member) bool { return !a.deleting && m.Origin != fleet.Launched }
+
+// needsRead reports whether to ask EC2 about the volume in this round.
+func (a *details) needsRead(m *fleet.Member, v *fleet.Volume) bool {
+	switch {
+	case a.unshown[v.ID]:
+		return true
+	case a.wasRead[v.ID] || a.deleting:
 		return false
 	}
-	slot := a.batch.Slot(m.Key())
-	return a.inspecting || a.batch.UpdateInPlace || a.writing && a.batch.ResizeInPlace && (slot == nil || slot.SpecHash != m.SpecHash)
+	managesTags := a.batch.ManagesVolumeTags(a.record) && a.batch.OwnsVolume(v)
+	managesSettings := *a.batch.Spec.DiskOf(v) != fleet.Disk{} && a.compares(m)
+	return managesTags || managesSettings
 }
 
 // readVolumes takes a volume's tags only once. After that our own writes are newer than any listing.
 func (a *details) readVolumes(ctx context.Context) error {
-	b, tagged := a.batch, !a.deleting && a.batch.ManagesVolumeTags(a.record)
 	owners := map[string]*fleet.Member{}
 	var ids []string
 	for _, m := range a.record.Members {
+		if m.AtRest || !m.Live() {
+			continue
+		}
 		for _, v := range m.Volumes {
-			if !m.AtRest && m.Live() && (a.unshown[v.ID] ||
-				!a.wasRead[v.ID] && (tagged && b.OwnsVolume(v) || b.Spec.Disk(v.Device).Silent() != fleet.Disk{} && a.compares(m))) {
-				owners[v.ID], ids = m, append(ids, v.ID)
+			if a.needsRead(m, v) {
+				owners[v.ID] = m
+				ids = append(ids, v.ID)
 			}
 		}
 	}
@@ -102,8 +148,7 @@ func (a *details) readCredits(ctx context.Context) error {
 		return nil
 	}
 	members := slices.DeleteFunc(a.record.Live(), func(m *fleet.Member) bool {
-		matters := a.compares(m) || a.writing && m.Resized()
-		due := a.unshown[m.ID] || matters && !a.wasRead[m.ID]
+		due := a.unshown[m.ID] || a.compares(m) && !a.wasRead[m.ID]
 		return !due || !fleet.Burstable(m.Type)
 	})
 	options, err := a.cloud.Credits(ctx, fleet.IDs(members))
@@ -116,8 +161,25 @@ func (a *details) readCredits(ctx context.Context) error {
 	return err
 }
 
+func (a *details) trustsUserData(m *fleet.Member) bool {
+	// After the first look, the spec tag differs from the hash only through this operation's own work.
+	lookedAt := a.userDataChecked[m.ID]
+	a.userDataChecked[m.ID] = true
+	return lookedAt || !a.compares(m) || !a.record.DoubtsUserData(m)
+}
+
+func (a *details) readUserData(ctx context.Context, members []*fleet.Member) error {
+	userData, err := a.cloud.UserData(ctx, fleet.IDs(members))
+	for _, m := range members {
+		if data, listed := userData[m.ID]; listed {
+			a.record.NoteUserData(m, data)
+		}
+	}
+	return err
+}
+
 func (a *details) readChecks(ctx context.Context) error {
-	wanted := a.batch.WaitForChecks
+	wanted := a.batch.StatusChecks == fleet.On
 	if !a.writing || !wanted && a.batch.State != fleet.Stopped {
 		return nil
 	}

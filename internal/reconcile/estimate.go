@@ -17,10 +17,17 @@ func Estimate(b *fleet.Batch, c *diff.Changes) fleet.Work {
 		}
 	}
 	launchCalls, taggings := launch.Calls(slots)
-	calls, shared := map[fleet.Action]int{fleet.Tag: taggings + len(c.Adopt), fleet.Retype: len(c.Resize)}, map[company]bool{}
+	calls, shared := map[fleet.Action]int{fleet.Tag: taggings + len(c.Adopt)}, map[company]bool{}
 	for _, e := range c.Edits {
-		if with := companyOf(e, 0); e.Action != fleet.Retype && (!shared[with] || mannerOf(e.Action).perCall == 0) {
+		if with := companyOf(e, 0); e.Action != fleet.Retype && e.Action != fleet.SetUserData && (!shared[with] || mannerOf(e.Action).perCall == 0) {
 			calls[e.Action], shared[with] = calls[e.Action]+1, true
+		}
+	}
+	for _, k := range c.Resize {
+		for _, d := range c.Differences(k.Slot, k.Member) {
+			if d.Remedy == diff.Restart {
+				calls[d.Action]++
+			}
 		}
 	}
 	for _, slot := range slots {

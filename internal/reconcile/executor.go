@@ -38,7 +38,7 @@ func mannerOf(action fleet.Action) manner {
 		return manner{perCall: 200, inTurn: true, watched: true, slow: true}
 	case fleet.SetMonitoring, fleet.SetCredits:
 		return manner{perCall: 1000, watched: true, readBack: true}
-	case fleet.Retype, fleet.GuardTermination, fleet.GuardStop, fleet.SetShutdown:
+	case fleet.Retype, fleet.SetUserData, fleet.GuardTermination, fleet.GuardStop, fleet.SetShutdown:
 		return manner{}
 	}
 	return manner{watched: true, readBack: true}
@@ -121,10 +121,12 @@ func (x *executor) busy() bool {
 	return slices.ContainsFunc(slices.Collect(maps.Values(x.lanes)), func(l *lane) bool { return l.underWay > 0 })
 }
 
-// typeIsRefused reports whether further resizes would only stop members for nothing.
-func (x *executor) typeIsRefused() bool {
-	l := x.lanes[fleet.Retype]
-	return l != nil && !l.worked && l.refusals >= mostRefusedTypes
+// restartsAreFutile reports whether further restarts would only stop members for a change that EC2 refuses.
+func (x *executor) restartsAreFutile() bool {
+	return slices.ContainsFunc([]fleet.Action{fleet.Retype, fleet.SetUserData}, func(action fleet.Action) bool {
+		l := x.lanes[action]
+		return l != nil && !l.worked && l.refusals >= mostRefusedTypes
+	})
 }
 
 // fill starts calls from the action's queue.
@@ -181,6 +183,9 @@ func (x *executor) note(sent []fleet.Edit) {
 	x.made, x.grew = x.made+len(sent), x.grew || sent[0].Disk.SizeGiB > 0
 	for _, e := range sent {
 		e.Note(time.Now())
+		if e.Action == fleet.SetUserData {
+			x.record.NoteUserData(e.Member, e.Spec.GuestUserData())
+		}
 		x.succeeded(e)
 		if x.terminator.note(e); e.Member.Unconfirmed != nil {
 			o.pace.now()

@@ -107,11 +107,10 @@ func (r Runner) importVolumes(ctx context.Context, record *fleet.Record) error {
 	return err
 }
 
-func (r Runner) importUserData(ctx context.Context, samples []*fleet.Member) (err error) {
+func (r Runner) importUserData(ctx context.Context, samples []*fleet.Member) error {
+	userData, err := r.Cloud.UserData(ctx, fleet.IDs(samples))
 	for _, m := range samples {
-		if m.Shown.UserData, err = r.Cloud.UserData(ctx, m.ID); err != nil {
-			break
-		}
+		m.Shown.UserData = userData[m.ID]
 	}
 	return err
 }

@@ -71,6 +71,7 @@ func (l *loop) apply(ctx context.Context) (_ Report, err error) {
 		return l.report(), err
 	}
 	l.record.NoteTagKeys(l.batch)
+	l.record.NoteGiven(l.batch)
 	if err := l.converge(ctx); err != nil {
 		return l.report(), err
 	}
@@ -112,8 +113,11 @@ func (l *loop) apply(ctx context.Context) (_ Report, err error) {
 // noteUndone tells the report in what a successful operation leaves the members unlike the configuration.
 func (l *loop) noteUndone(report *Report) {
 	report.Short = l.shortage()
-	for _, r := range diff.Compute(l.batch, l.record, diff.Everything()).Replace {
-		report.Outdated = append(report.Outdated, r.Member.Label())
+	left := diff.Compute(l.batch, l.record, diff.Everything())
+	for _, k := range left.Outdated() {
+		if !k.Member.Borrowed() {
+			report.Outdated = append(report.Outdated, k.Member.Label())
+		}
 	}
 	for _, k := range l.diff().Keep {
 		switch m, want := k.Member, l.batch.State; {
@@ -219,7 +223,7 @@ func (l *loop) converge(ctx context.Context) (err error) {
 				return err
 			}
 		}
-		if l.roller.stage != halted && (l.launcher.placer.Faulty() || l.executor.typeIsRefused()) {
+		if l.roller.stage != halted && (l.launcher.placer.Faulty() || l.executor.restartsAreFutile()) {
 			l.roller.enter(halted, 0)
 			continue
 		}

@@ -95,7 +95,9 @@ func TestBatchesSharingAProcessEachConverge(t *testing.T) {
 			all.Go(func() {
 				b, record := p.create(name, 12)
 				resized := batchOf(name, b.ID, 12, "c5.large")
-				resized.ResizeInPlace = name != "a"
+				if name == "a" {
+					resized.ResizeInPlace = fleet.Off
+				}
 				p.succeeds(p.runner().Update(p.t.Context(), resized, record))
 				if left := diff.Compute(resized, record, diff.Everything()); !left.Empty() {
 					p.t.Errorf("%s has changes left: %+v", name, left)

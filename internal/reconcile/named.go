@@ -22,7 +22,7 @@ func (r Runner) CheckNames(ctx context.Context, record *fleet.Record, c *diff.Ch
 	for _, r := range c.Replace {
 		needing, outgoing[r.Slot] = append(needing, diff.Kept{Slot: r.Slot}), r.Member
 	}
-	needing = slices.DeleteFunc(needing, func(k diff.Kept) bool { return !k.Slot.Pinned() || k.Slot.SpecUnknown })
+	needing = slices.DeleteFunc(needing, func(k diff.Kept) bool { return !k.Slot.Pinned() || k.Slot.SpecUnknown() })
 	var names []string
 	for _, k := range needing {
 		names = append(append(names, k.Slot.Names()...), k.Slot.Subnets...)

@@ -35,7 +35,7 @@ type Report struct {
 	PoweredOff []string
 	// Switched is the members that were stopped or started after the plan, against instance_state.
 	Switched []string
-	// Outdated is the members that need a replacement which the plan could not know of.
+	// Outdated is the members that need a change which the plan could not know of.
 	Outdated []string
 	// Idle is the live instances without a key that the operation was not permitted to terminate.
 	Idle []string
@@ -130,6 +130,10 @@ func (r Runner) Update(ctx context.Context, b *fleet.Batch, record *fleet.Record
 	permit := shown.Permit()
 	if err := CheckGuard(b.MaxTerminations, len(shown.Terminations())); err != nil {
 		return Report{}, err
+	}
+	// Without a target group, nothing else tells a roll that its new members work.
+	if b.StatusChecks == fleet.Unset && len(b.TargetGroups) == 0 && shown.Rolls() {
+		b.StatusChecks = fleet.On
 	}
 	if record.KeysGuessed {
 		shown.AssignIn(record)

@@ -14,7 +14,7 @@ const (
 	unreadyShown = 10
 	// slowestStop is the least time that a member gets to stop: bare metal takes over ten minutes.
 	slowestStop = 15 * time.Minute
-	// After this many refusals of a new type, and no success, the fault is taken to lie with the type.
+	// After this many refusals of a new type or user data, and no success, the fault is taken to lie with the value.
 	mostRefusedTypes = 3
 )
 
@@ -66,7 +66,7 @@ func (r *roller) review(c *diff.Changes) (again bool) {
 		}
 		switch r.since[wait] = cmp.Or(before[wait], time.Now()); {
 		case time.Since(r.since[wait]) < limit:
-		case r.batch.State == fleet.Stopped && !r.batch.WaitForChecks && m.State == fleet.Running:
+		case r.batch.State == fleet.Stopped && r.batch.StatusChecks != fleet.On && m.State == fleet.Running:
 			m.ChecksPassed, again = true, true // nobody asked that they pass: its first boot has had its time
 		default:
 			failed = append(failed, m)
@@ -126,7 +126,7 @@ func (r *roller) condition(m *fleet.Member) string {
 		return string(m.State)
 	case m.Role() == fleet.Current && r.batch.Slot(m.Key()) != nil && len(r.batch.Slot(m.Key()).Lacks(&m.Instance)) > 0:
 		return "without its volumes"
-	case !m.ChecksPassed && r.batch.WaitForChecks:
+	case !m.ChecksPassed && r.batch.StatusChecks == fleet.On:
 		return "not passing its status checks"
 	}
 	return "not in its target groups"

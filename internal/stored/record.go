@@ -26,6 +26,7 @@ type Record struct {
 
 	Named     map[string]bool           `json:"named,omitempty"`
 	ReadSpecs map[string]fleet.Settings `json:"read_specs,omitempty"`
+	Template  fleet.ResolvedTemplate    `json:"template,omitzero"`
 	// Shown holds each set of settings that members show, once.
 	Shown []fleet.Spec `json:"shown,omitempty"`
 }
@@ -37,6 +38,9 @@ type storedMember struct {
 	Spec    string `json:"spec,omitzero"`
 	Trigger string `json:"trigger,omitzero"`
 	Fresh   bool   `json:"fresh,omitzero"`
+
+	Given        []string `json:"given,omitempty"`
+	UserDataRead bool     `json:"user_data_read,omitzero"`
 
 	State          fleet.State    `json:"state"`
 	Launched       time.Time      `json:"launched"`
@@ -62,6 +66,7 @@ type storedMember struct {
 
 type storedVolume struct {
 	ID        string     `json:"id"`
+	Mapping   string     `json:"mapping,omitzero"`
 	Later     bool       `json:"later,omitzero"`
 	InTransit bool       `json:"in_transit,omitzero"`
 	Tags      fleet.Tags `json:"tags,omitempty"`
@@ -111,6 +116,7 @@ func From(r *fleet.Record) *Record {
 		Unanswered: fleet.Each(r.Unanswered, func(u fleet.Unanswered) storedUnanswered { return storedUnanswered(u) }),
 		Unfinished: r.Unfinished, KeysGuessed: r.KeysGuessed, Adopted: r.Adopted, TagKeys: r.TagKeys, VolumeTagKeys: r.VolumeTagKeys,
 		Rolling: r.Rolling, Ports: r.Ports, Specs: r.Specs, Zones: r.Zones, ReadSpecs: r.ReadSpecs, Named: r.Named,
+		Template: r.Template,
 	}
 	places := map[string]int{}
 	for n, m := range r.Members {
@@ -132,6 +138,7 @@ func (s *Record) Open() *fleet.Record {
 		Unanswered: fleet.Each(s.Unanswered, func(u storedUnanswered) fleet.Unanswered { return fleet.Unanswered(u) }),
 		Unfinished: s.Unfinished, KeysGuessed: s.KeysGuessed, Adopted: s.Adopted, TagKeys: s.TagKeys, VolumeTagKeys: s.VolumeTagKeys,
 		Rolling: s.Rolling, Ports: s.Ports, Specs: s.Specs, Zones: s.Zones, ReadSpecs: s.ReadSpecs, Named: s.Named,
+		Template: s.Template,
 	}
 	// Earlier releases kept what an import had read in Specs.
 	if s.KeysGuessed && s.Shown == nil {
@@ -153,10 +160,13 @@ func (s *Record) Open() *fleet.Record {
 func toStoredMember(m *fleet.Member) storedMember {
 	s := storedMember{
 		ID: m.ID, Key: m.Key(), Spec: m.SpecHash, Trigger: m.Trigger, Fresh: m.Fresh,
+		Given: m.Given, UserDataRead: m.UserDataRead,
 		State: m.State, Launched: m.Launched, Token: m.Token, Type: m.Type, Subnet: m.Subnet,
 		PrivateIP: m.PrivateIP, PublicIP: m.PublicIP, Tags: m.Tags,
 		Spot: m.Spot, Interface: m.Interface.ID, KeepsInterface: m.Interface.Keep,
-		Volumes: fleet.Each(m.Volumes, func(v *fleet.Volume) storedVolume { return storedVolume{v.ID, v.Later, v.InTransit, v.Tags, v.Disk} }),
+		Volumes: fleet.Each(m.Volumes, func(v *fleet.Volume) storedVolume {
+			return storedVolume{v.ID, v.Mapping, v.Later, v.InTransit, v.Tags, v.Disk}
+		}),
 		Targets: fleet.Each(m.Targets, func(t fleet.Target) storedTarget { return storedTarget{t.Group, t.Port, t.Health} }),
 	}
 	if m.Role() == fleet.Current {
@@ -169,13 +179,13 @@ func toStoredMember(m *fleet.Member) storedMember {
 }
 
 func (s storedMember) member() *fleet.Member {
-	m := &fleet.Member{SpecHash: s.Spec, Trigger: s.Trigger, Fresh: s.Fresh, Instance: fleet.Instance{
+	m := &fleet.Member{SpecHash: s.Spec, Trigger: s.Trigger, Fresh: s.Fresh, Given: s.Given, Instance: fleet.Instance{
 		ID: s.ID, State: s.State, Launched: s.Launched, Token: s.Token, Type: s.Type, Subnet: s.Subnet,
-		PrivateIP: s.PrivateIP, PublicIP: s.PublicIP, Tags: s.Tags,
+		PrivateIP: s.PrivateIP, PublicIP: s.PublicIP, Tags: s.Tags, UserDataRead: s.UserDataRead,
 		Spot: s.Spot, Interface: fleet.Interface{ID: s.Interface, Keep: s.KeepsInterface},
 		Shown: fleet.Spec{Attributes: fleet.Attributes{SecurityGroups: s.Groups, SourceDestCheck: new(!s.Unchecked)}},
 		Volumes: fleet.Each(s.Volumes, func(v storedVolume) *fleet.Volume {
-			return &fleet.Volume{ID: v.ID, Later: v.Later, InTransit: v.InTransit, Tags: v.Tags, Disk: v.Disk}
+			return &fleet.Volume{ID: v.ID, Mapping: v.Mapping, Later: v.Later, InTransit: v.InTransit, Tags: v.Tags, Disk: v.Disk}
 		}),
 		Targets: fleet.Each(s.Targets, func(t storedTarget) fleet.Target {
 			return fleet.Target{Group: t.Group, InstanceID: s.ID, Port: t.Port, Health: t.Health}

@@ -1,0 +1,65 @@
+package awsapi
+
+import (
+	"cmp"
+	"context"
+	"encoding/base64"
+	"errors"
+	"sync"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
+
+	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/fleet"
+)
+
+// parallelReads is enough to keep up with the bucket's refill.
+const parallelReads = 8
+
+// UserData returns that of each instance that EC2 knows, by ID.
+func (s *Session) UserData(ctx context.Context, ids []string) (map[string][]byte, error) {
+	attributes, err := s.attributes(ctx, ids, types.InstanceAttributeNameUserData)
+	if err != nil {
+		return nil, err
+	}
+	all := map[string][]byte{}
+	for id, out := range attributes {
+		encoded := cmp.Or(out.UserData, &types.AttributeValue{}).Value
+		if all[id], err = base64.StdEncoding.DecodeString(aws.ToString(encoded)); err != nil {
+			return nil, err
+		}
+	}
+	return all, nil
+}
+
+// attributes makes a call for each instance, as EC2 has no other way. It leaves out those that EC2 does not know.
+func (s *Session) attributes(ctx context.Context, ids []string, name types.InstanceAttributeName) (map[string]*ec2.DescribeInstanceAttributeOutput, error) {
+	ctx, fail := context.WithCancelCause(ctx)
+	defer fail(nil)
+	replies := make([]*ec2.DescribeInstanceAttributeOutput, len(ids))
+	var readers sync.WaitGroup
+	for first := range min(parallelReads, len(ids)) {
+		readers.Go(func() {
+			time.Sleep(time.Duration(first)) // they queue in one order, so that a simulation repeats exactly
+			for n := first; n < len(ids) && ctx.Err() == nil; n += parallelReads {
+				input := &ec2.DescribeInstanceAttributeInput{InstanceId: &ids[n], Attribute: name}
+				out, err := send(ctx, s, s.callTo("DescribeInstanceAttribute"), s.ec2.DescribeInstanceAttribute, input)
+				if err != nil && !errors.Is(err, fleet.ErrNotVisible) {
+					fail(err)
+				}
+				replies[n] = out
+			}
+		})
+	}
+	readers.Wait()
+
+	byID := map[string]*ec2.DescribeInstanceAttributeOutput{}
+	for n, reply := range replies {
+		if reply != nil {
+			byID[ids[n]] = reply
+		}
+	}
+	return byID, context.Cause(ctx)
+}

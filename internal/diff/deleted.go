@@ -1,0 +1,56 @@
+package diff
+
+import (
+	"slices"
+
+	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/fleet"
+)
+
+// Deleted returns the settings that the prior batch gave members and this one leaves unset, and the members that keep them.
+func (c *Changes) Deleted(prior *fleet.Batch) (settings []string, members []Kept) {
+	bySpecs := map[[2]*fleet.Spec][]string{} // most slots share one spec
+	for _, k := range c.Keep {
+		was := prior.Slot(k.Slot.Key)
+		if was == nil || k.Member.Borrowed() {
+			continue
+		}
+		specs := [2]*fleet.Spec{was.Spec, k.Slot.Spec}
+		if _, listed := bySpecs[specs]; !listed {
+			bySpecs[specs] = deletedSettings(was.Spec, k.Slot.Spec)
+		}
+		kept := slices.DeleteFunc(append(deletedChoices(was, k.Slot), bySpecs[specs]...), func(name string) bool {
+			undone := slices.ContainsFunc(c.Differences(k.Slot, k.Member), func(d Difference) bool { return d.Argument() == name })
+			return undone || k.Slot.Unknown.Has(name)
+		})
+		if len(kept) > 0 {
+			settings = append(settings, kept...)
+			members = append(members, k)
+		}
+	}
+	return slices.Compact(slices.Sorted(slices.Values(settings))), members
+}
+
+// deletedSettings leaves out a line that only spelt out a default.
+func deletedSettings(was, is *fleet.Spec) (names []string) {
+	before, after := was.Normal(), is.Spelt()
+	before.Attributes = was.Attributes
+	if is.Template != (fleet.Template{}) {
+		before.Template = fleet.Template{Version: was.Template.Version} // its ID and its name stand for each other
+	}
+	for name := range before.Spelt() {
+		if after[name] == "" {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+func deletedChoices(was, is *fleet.Slot) (names []string) {
+	if len(was.Subnets) > 0 && len(is.Subnets) == 0 && is.Spec.Interface == "" {
+		names = append(names, fleet.Subnet.Name)
+	}
+	if was.Types[0] != "" && is.Types[0] == "" {
+		names = append(names, fleet.InstanceType.Name)
+	}
+	return names
+}

@@ -1,0 +1,132 @@
+package diff
+
+import (
+	"strconv"
+
+	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/fleet"
+)
+
+// Remedy is what is done about a difference.
+type Remedy int
+
+// The remedies.
+const (
+	Leave    Remedy = iota // it is reported by every plan
+	Spare                  // replace_outdated_members = false keeps the edit from the member
+	Postpone               // it cannot be undone, so it waits until the instance is ours
+	Trust                  // nothing can show whether the member has the value, so it is taken to
+	Read                   // nothing, until EC2 has been asked
+	Refuse                 // the plan fails, and names the switch that asks for a replacement
+	Update                 // while the member runs
+	Restart                // while it is stopped
+	Replace
+)
+
+// remedy holds the rule that a termination needs a cause which the user wrote.
+func (s *settings) remedy(slot *fleet.Slot, m *fleet.Member, d Difference) Remedy {
+	remedy := s.remedyOfEdit(slot, m, d)
+	switch {
+	case (remedy == Update || remedy == Postpone) && !s.madeAtLaunch(m, d.Device):
+		return Leave
+	case (remedy == Update || remedy == Postpone) && !d.Unread:
+		return remedy
+	case !d.Edited || m.Borrowed():
+		return Leave
+	case s.spares(d, remedy):
+		return Spare
+	case d.Unknown:
+		return remedy
+	case d.Unread, userDataInDoubt(m, d, remedy):
+		return Read
+	case remedy != Restart && cannotBeCompared(d):
+		return Trust
+	}
+	return remedy
+}
+
+// remedyOfEdit is the gentlest way to the wanted value that EC2 has, and that the switches allow.
+func (s *settings) remedyOfEdit(slot *fleet.Slot, m *fleet.Member, d Difference) Remedy {
+	b := s.batch
+	switch d.Way {
+	case fleet.Always:
+		return Update
+	case fleet.ByUpdate:
+		// A member that a resize has made burstable gets the credit option that its launch had to go without.
+		if b.UpdateInPlace || d.Action == fleet.SetCredits && !d.Edited {
+			return Update
+		}
+	case fleet.NotInPlace:
+		if b.UpdateInPlace {
+			return Refuse
+		}
+	case fleet.ByGrowth:
+		if b.ResizeInPlace != fleet.Off {
+			return s.remedyOfSize(m, d)
+		}
+	case fleet.ByRestart:
+		if s.restartSwitch(d) == fleet.Off || m.Spot {
+			return Replace
+		}
+		// EC2 gives an instance all the cores of its new type.
+		if d.Action == fleet.Retype && slot.Spec.CPU != (fleet.CPU{}) {
+			return Refuse
+		}
+		return Restart
+	}
+	return Replace
+}
+
+func (s *settings) remedyOfSize(m *fleet.Member, d Difference) Remedy {
+	has, _ := strconv.Atoi(d.Shown)
+	wanted, _ := strconv.Atoi(d.Wanted)
+	switch {
+	case wanted < has:
+		return Refuse
+	case !d.Edited && !s.batch.UpdateInPlace:
+		return Leave
+	case m.Borrowed():
+		return Postpone
+	}
+	return Update
+}
+
+// restartSwitch is the one that allows a stop for the setting.
+func (s *settings) restartSwitch(d Difference) fleet.Switch {
+	if d.Action == fleet.Retype {
+		return s.batch.ResizeInPlace
+	}
+	return s.batch.UserDataInPlace
+}
+
+// spares reports whether replace_outdated_members = false keeps the member as it is. A switch that is written asks for a stop all the same.
+func (s *settings) spares(d Difference, remedy Remedy) bool {
+	askedFor := remedy == Update || d.Way == fleet.ByRestart && remedy != Replace && s.restartSwitch(d) == fleet.On
+	return !s.batch.ReplaceOutdated && !askedFor
+}
+
+// madeAtLaunch is false if the volume at the device is not one that the launch made.
+func (s *settings) madeAtLaunch(m *fleet.Member, device string) bool {
+	if device == "" || len(m.Volumes) == 0 {
+		return true
+	}
+	volume := m.VolumeAt(device)
+	return volume != nil && !volume.Later && !s.record.IsNamed(s.batch, volume.ID)
+}
+
+// userDataInDoubt is true where the member may have the user data already, and that is worth a call to find out.
+func userDataInDoubt(m *fleet.Member, d Difference, remedy Remedy) bool {
+	if d.Name != fleet.UserDataSetting || m.UserDataRead {
+		return false
+	}
+	return !m.ShowsOurToken() || d.Added && remedy == Replace
+}
+
+// cannotBeCompared is true of a new line whose value the member may have had all along.
+func cannotBeCompared(d Difference) bool {
+	return d.Added && d.Default == "" && (d.Wanted == "" || d.Shown == "")
+}
+
+// StopNotAskedFor reports whether the difference stops the member only by default, with no switch written.
+func (c *Changes) StopNotAskedFor(d Difference) bool {
+	return d.Remedy == Restart && c.restartSwitch(d) == fleet.Unset
+}
