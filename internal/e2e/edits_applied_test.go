@@ -1,0 +1,237 @@
+package e2e
+
+import (
+	"cmp"
+	"encoding/base64"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/sim"
+)
+
+// An editPlace turns a row into the lines of a batch before and after. The member "0" meets the edit.
+type editPlace func(editRow) (before, after string)
+
+// onTheBatch edits the batch's own argument.
+func onTheBatch(row editRow) (before, after string) {
+	shared := row.required().with(argumentValues{"instance_count": 2})
+	return shared.with(row.before).hcl(), shared.with(row.after).hcl()
+}
+
+// onAMember edits the value of "0" alone.
+func onAMember(row editRow) (before, after string) {
+	shared := row.required().with(row.before)
+	delete(shared, row.path)
+	if row.kind == editChanged {
+		shared = row.required().with(shared)
+	}
+	return shared.hcl() + membersWhere(row.path, row.before[row.path]), shared.hcl() + membersWhere(row.path, row.after[row.path])
+}
+
+// overTheBatch gives "0" its first value of its own, in place of the batch's.
+func overTheBatch(row editRow) (before, after string) {
+	shared := row.required().with(row.before).hcl()
+	return shared + membersWhere(row.path, nil), shared + membersWhere(row.path, row.after[row.path])
+}
+
+func membersWhere(argument string, value any) string {
+	var own string
+	if value != nil {
+		own = argument + " = " + hclValue(value)
+	}
+	return "members = { 0 = { " + own + " }, 1 = {} }"
+}
+
+func TestEditsDoWhatTheirTableSays(t *testing.T) {
+	t.Parallel()
+	w := newAccount(t, sim.Options{}, sim.Limits{}).workspace()
+	w.configure([]string{count(1)})
+	arguments := w.Arguments(t.Context())
+	for _, row := range editsTable {
+		_, ofTheBatch := arguments[row.edited()[0]]
+		_, ofAMember := arguments["members."+row.path]
+		if ofTheBatch {
+			t.Run("batch/"+row.String(), func(t *testing.T) { tryEdit(t, row, onTheBatch, "0", "1") })
+		}
+		if ofAMember {
+			t.Run("member/"+row.String(), func(t *testing.T) { tryEdit(t, row, onAMember, "0") })
+		}
+		if ofTheBatch && ofAMember && row.kind == editChanged {
+			t.Run("override/"+row.String(), func(t *testing.T) { tryEdit(t, row, overTheBatch, "0") })
+		}
+	}
+}
+
+// tryEdit makes a row's edit, which is to reach the members with the keys and no other.
+func tryEdit(t *testing.T, row editRow, place editPlace, keys ...string) {
+	options := sim.Options{Verbose: true, Boot: 20 * time.Second, Shutdown: 20 * time.Second}
+	virtually(t, options, func(t *testing.T, w *workspace) {
+		w.putWhatEditsName()
+		before, after := place(row)
+		w.Resource = "name = \"web\"\n" + before
+		w.apply()
+		time.Sleep(time.Hour)
+		ids := w.ids()
+		want := map[string]map[string]string{}
+		for key, id := range ids {
+			want[key] = row.valuesOn(w.Instance(id))
+		}
+
+		w.Resource = "name = \"web\"\n" + after
+		effect := row.ours
+		if effect == weRefuse {
+			says(t, w.Plan(t.Context()).Errors, row.switchToRoll())
+			w.Resource += "\n" + row.switchToRoll()
+			effect = weRoll
+		}
+		calls := w.calls(func() { w.apply() })
+
+		for key, id := range ids {
+			reached := slices.Contains(keys, key)
+			equal(t, "member "+key+" is terminated", !w.Instance(id).Live(), reached && effect == weRoll)
+			stopped := slices.ContainsFunc(calls.Of("StopInstances"), func(e sim.Entry) bool { return e.Names(id) })
+			equal(t, "member "+key+" is stopped", stopped, reached && effect == weRestart)
+			if reached && effect != weKeep {
+				want[key] = row.valuesWanted()
+			}
+			member := w.Instance(w.ids()[key])
+			equal(t, "values of member "+key, row.valuesOn(member), want[key])
+			equal(t, "state of member "+key, member.State(), "running")
+		}
+		w.settled(2)
+	})
+}
+
+func (w *workspace) putWhatEditsName() {
+	for _, name := range []string{"base", "other", "lt-base", "lt-other"} {
+		w.PutTemplate(name, sim.Template{AMI: oldAMI, Type: "m5.large"})
+	}
+	for n := 1; n <= 4; n++ {
+		w.PutInterface(fmt.Sprint("eni-", n), sim.Interface{Subnet: "subnet-b", Address: fmt.Sprint("10.9.0.", n), Groups: []string{"sg-1"}})
+	}
+}
+
+// switchToRoll is the line that a refusal must offer.
+func (r editRow) switchToRoll() string {
+	if strings.HasSuffix(r.path, ".volume_size") {
+		return "resize_in_place = false"
+	}
+	return "update_in_place = false"
+}
+
+// valuesOn returns what the simulator has for each argument that the row edits.
+func (r editRow) valuesOn(i *sim.Instance) map[string]string {
+	values := map[string]string{}
+	for _, argument := range r.edited() {
+		values[argument] = trueValue(i, argument)
+	}
+	return values
+}
+
+// valuesWanted is what valuesOn gives for a member that the edit has changed or replaced.
+func (r editRow) valuesWanted() map[string]string {
+	whenUnset := map[string]string{"monitoring": "false", "delete_on_termination": "true", "tags": "map[]", "volume_tags": "map[]"}
+	values := map[string]string{}
+	for _, argument := range r.edited() {
+		values[argument] = whenUnset[argument[strings.LastIndex(argument, ".")+1:]]
+		if r.after[argument] != nil {
+			values[argument] = fmt.Sprint(r.after[argument])
+		}
+	}
+	return values
+}
+
+// launchParameters names the parameter of RunInstances that stands for an argument.
+var launchParameters = map[string]string{
+	"key_name":                             "KeyName",
+	"ebs_optimized":                        "EbsOptimized",
+	"tenancy":                              "Placement.Tenancy",
+	"placement_group":                      "Placement.GroupName",
+	"placement_partition_number":           "Placement.PartitionNumber",
+	"associate_public_ip_address":          "NetworkInterface.1.AssociatePublicIpAddress",
+	"iam_instance_profile":                 "IamInstanceProfile.Name",
+	"instance_initiated_shutdown_behavior": "InstanceInitiatedShutdownBehavior",
+
+	"metadata_options.http_endpoint":               "MetadataOptions.HttpEndpoint",
+	"metadata_options.http_tokens":                 "MetadataOptions.HttpTokens",
+	"metadata_options.http_put_response_hop_limit": "MetadataOptions.HttpPutResponseHopLimit",
+	"metadata_options.http_protocol_ipv6":          "MetadataOptions.HttpProtocolIpv6",
+	"metadata_options.instance_metadata_tags":      "MetadataOptions.InstanceMetadataTags",
+
+	"credit_specification.cpu_credits": "CreditSpecification.CpuCredits",
+	"cpu_options.core_count":           "CpuOptions.CoreCount",
+	"cpu_options.threads_per_core":     "CpuOptions.ThreadsPerCore",
+	"cpu_options.amd_sev_snp":          "CpuOptions.AmdSevSnp",
+
+	reservationChoice: "CapacityReservationSpecification.CapacityReservationPreference",
+	reservationTarget + "capacity_reservation_id":                 "CapacityReservationSpecification.CapacityReservationTarget.CapacityReservationId",
+	reservationTarget + "capacity_reservation_resource_group_arn": "CapacityReservationSpecification.CapacityReservationTarget.CapacityReservationResourceGroupArn",
+
+	spotMarket + "market_type":                    "InstanceMarketOptions.MarketType",
+	spotOption + "max_price":                      "InstanceMarketOptions.SpotOptions.MaxPrice",
+	spotOption + "spot_instance_type":             "InstanceMarketOptions.SpotOptions.SpotInstanceType",
+	spotOption + "instance_interruption_behavior": "InstanceMarketOptions.SpotOptions.InstanceInterruptionBehavior",
+
+	"launch_template.id":      "LaunchTemplate.LaunchTemplateId",
+	"launch_template.name":    "LaunchTemplate.LaunchTemplateName",
+	"launch_template.version": "LaunchTemplate.Version",
+}
+
+// trueValue is what the simulator has for an argument, written as fmt.Sprint writes a row's value.
+func trueValue(i *sim.Instance, argument string) string {
+	block, inner, _ := strings.Cut(argument, ".")
+	switch {
+	case launchParameters[argument] != "":
+		return i.Setting(launchParameters[argument])
+	case block == "root_block_device":
+		return trueValueOfVolume(i.Volumes[0], inner)
+	case block == "ebs_block_device" && len(i.Volumes) == 1:
+		return ""
+	case block == "ebs_block_device":
+		return trueValueOfVolume(i.Volumes[1], inner)
+	}
+	return mustHave(argument, argumentValues{
+		"ami":                     i.AMI,
+		"instance_type":           i.Type,
+		"user_data":               string(i.UserData),
+		"user_data_base64":        base64.StdEncoding.EncodeToString(i.UserData),
+		"subnet_id":               i.Subnet,
+		"availability_zone":       i.Zone(),
+		"private_ip":              i.Address(),
+		"network_interface_id":    i.Interface,
+		"ipv6_address_count":      cmp.Or(i.Setting("Ipv6AddressCount"), i.Setting("NetworkInterface.1.Ipv6AddressCount")),
+		"vpc_security_group_ids":  i.Groups,
+		"source_dest_check":       !i.SourceDestCheckOff,
+		"monitoring":              i.Setting("Monitoring.Enabled") == "true",
+		"disable_api_termination": i.Protected,
+		"disable_api_stop":        i.StopProtected,
+		"tags":                    userTags(maps.Clone(i.Tags)),
+		"volume_tags":             userTags(maps.Clone(i.Volumes[0].Tags)),
+	})
+}
+
+func trueValueOfVolume(v *sim.Volume, argument string) string {
+	return mustHave(argument, argumentValues{
+		"device_name":           v.Device,
+		"volume_size":           v.SizeGiB,
+		"volume_type":           v.Setting("VolumeType"),
+		"iops":                  v.Setting("Iops"),
+		"throughput":            v.Setting("Throughput"),
+		"encrypted":             v.Setting("Encrypted"),
+		"kms_key_id":            v.Setting("KmsKeyId"),
+		"snapshot_id":           v.Setting("SnapshotId"),
+		"delete_on_termination": v.DeleteOnTermination,
+		"tags":                  userTags(maps.Clone(v.Tags)),
+	})
+}
+
+func mustHave(argument string, values argumentValues) string {
+	if values[argument] == nil {
+		panic("trueValue cannot read " + argument + " from the simulator")
+	}
+	return fmt.Sprint(values[argument])
+}
