@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"slices"
 	"syscall"
 	"testing"
 	"time"
@@ -19,7 +20,6 @@ func TestBenchRolls(t *testing.T) {
 		turn        = boot + shutdown
 		checkedTurn = turn + statusChecks
 
-		checked   = "wait_for_status_checks = true"
 		unchecked = "wait_for_status_checks = false"
 		newData   = `user_data = "echo new"`
 	)
@@ -43,16 +43,16 @@ func TestBenchRolls(t *testing.T) {
 		{"roll-slow", "The same, with one in 100 taking 3 minutes to boot", 1000, 0, slowOnes,
 			[]string{ami(newAMI), rolling(100, 0), unchecked}},
 		{"roll-checked", "Roll 1,000, `max_surge = 100`, with status checks that pass after 2 minutes", 1000, 10 * checkedTurn, nil,
-			[]string{ami(newAMI), rolling(100, 0), checked}},
+			[]string{ami(newAMI), rolling(100, 0)}},
 		{"resize", "Resize 1,000, `max_unavailable = 100`", 1000, 10 * turn, nil,
-			[]string{inPlace, bigger, rolling(0, 100), unchecked}},
+			[]string{bigger, rolling(0, 100), unchecked}},
 		{"resize-checked", "The same, with status checks that pass after 2 minutes", 1000, 10 * checkedTurn, nil,
-			[]string{inPlace, bigger, rolling(0, 100), checked}},
+			[]string{bigger, rolling(0, 100)}},
 		{"user-data", "New user data for 1,000, `max_unavailable = 100`", 1000, 10 * turn, nil,
 			[]string{newData, rolling(0, 100), unchecked}},
-		{"singly-100", "Resize 100, one at a time", 100, 100 * turn, nil, []string{inPlace, bigger, unchecked}},
-		{"singly-400", "Resize 400, one at a time", 400, 400 * turn, nil, []string{inPlace, bigger, unchecked}},
-		{"singly-2000", "Resize 2,000, one at a time", 2000, 2000 * turn, nil, []string{inPlace, bigger, unchecked}},
+		{"singly-100", "Resize 100, one at a time", 100, 100 * turn, nil, []string{bigger, unchecked}},
+		{"singly-400", "Resize 400, one at a time", 400, 400 * turn, nil, []string{bigger, unchecked}},
+		{"singly-2000", "Resize 2,000, one at a time", 2000, 2000 * turn, nil, []string{bigger, unchecked}},
 	} {
 		t.Run(c.test, func(t *testing.T) {
 			options := sim.Options{Boot: boot, Shutdown: shutdown, StatusChecks: statusChecks, Fate: c.fate}
@@ -65,6 +65,8 @@ func TestBenchRolls(t *testing.T) {
 				took = timed(func() { calls = w.calls(func() { w.apply(append(c.lines, count(c.n))...) }) })
 				cpu = cpuTime(t) - cpuBefore
 				w.holdsExactly(c.n, w.ids())
+				replaced := len(w.Instances()) > c.n
+				equal(w.t, "members were replaced", replaced, slices.Contains(c.lines, ami(newAMI)))
 				return ""
 			})
 			each := took / time.Duration(c.n)
