@@ -112,6 +112,7 @@ type Cloud struct {
 	quotas      map[string]int    // by instance type
 	vpcs        map[string]string // by subnet, security group or target group; "" is the usual one
 	keyExpiry   map[string]time.Time
+	partitioned []string // the placement groups that have partitions
 	// What exists apart from an instance, by ID.
 	volumes    map[string]*Volume
 	interfaces map[string]*Interface

@@ -150,6 +150,11 @@ func (c *Cloud) PutImage(id string, image Image) {
 	c.Configure(func(*Options) { c.images[id] = image })
 }
 
+// PutPartitionGroup gives a placement group partitions. A launch that names none goes into the first.
+func (c *Cloud) PutPartitionGroup(name string) {
+	c.Configure(func(*Options) { c.partitioned = append(c.partitioned, name) })
+}
+
 // PutParameter defines an SSM parameter that holds an AMI's ID.
 func (c *Cloud) PutParameter(name, image string) {
 	c.Configure(func(*Options) { c.parameters[name] = image })

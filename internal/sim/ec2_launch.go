@@ -150,6 +150,9 @@ func (c *Cloud) readLaunch(call Call) (*Instance, *Error) {
 	if p.Has("LaunchTemplate.LaunchTemplateId") || p.Has("LaunchTemplate.LaunchTemplateName") {
 		i.Tags["aws:ec2launchtemplate:id"], i.Tags["aws:ec2launchtemplate:version"] = cmp.Or(p.Get("LaunchTemplate.LaunchTemplateId"), "lt-"+p.Get("LaunchTemplate.LaunchTemplateName")), cmp.Or(strings.TrimPrefix(p.Get("LaunchTemplate.Version"), "$Latest"), "1")
 	}
+	if slices.Contains(c.partitioned, p.Get("Placement.GroupName")) && !p.Has("Placement.PartitionNumber") {
+		i.Set("Placement.PartitionNumber", "1")
+	}
 	maps.Copy(i.Tags, template.Tags)
 	volumeTags := map[string]string{}
 	for n, resource := range call.List("TagSpecification.%d.ResourceType") {

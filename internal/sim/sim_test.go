@@ -220,3 +220,10 @@ func TestALaunchWithoutASubnetGoesToItsZone(t *testing.T) {
 		expectReply(t, New(Options{}), run(1)+"&Placement.AvailabilityZone="+zone, leaf("availabilityZone", zone))
 	}
 }
+
+func TestAnInstanceInAPartitionGroupHasAPartition(t *testing.T) {
+	c := New(Options{})
+	c.PutPartitionGroup("racks")
+	expectReply(t, c, run(1)+"&Placement.GroupName=racks", "<partitionNumber>1<")
+	expectReply(t, c, run(1)+"&Placement.GroupName=racks&Placement.PartitionNumber=3", "<partitionNumber>3<")
+}
