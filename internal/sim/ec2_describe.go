@@ -213,5 +213,9 @@ func (c *Cloud) describeTemplate(call Call) (reply, *Error) {
 	if t.PersistentSpot {
 		data = append(data, element("instanceMarketOptions", element("spotOptions", leaf("spotInstanceType", "persistent"))))
 	}
-	return reply{element("launchTemplateVersionSet", element("item", element("launchTemplateData", data...)))}, nil
+	version := element("item",
+		leaf("launchTemplateId", templateID(call.Params.Get("LaunchTemplateId"), name)),
+		leaf("versionNumber", versionNumber(call.Params.Get("LaunchTemplateVersion.1"))),
+		element("launchTemplateData", data...))
+	return reply{element("launchTemplateVersionSet", version)}, nil
 }

@@ -148,7 +148,8 @@ func (c *Cloud) readLaunch(call Call) (*Instance, *Error) {
 		i.AMI = c.parameters[name]
 	}
 	if p.Has("LaunchTemplate.LaunchTemplateId") || p.Has("LaunchTemplate.LaunchTemplateName") {
-		i.Tags["aws:ec2launchtemplate:id"], i.Tags["aws:ec2launchtemplate:version"] = cmp.Or(p.Get("LaunchTemplate.LaunchTemplateId"), "lt-"+p.Get("LaunchTemplate.LaunchTemplateName")), cmp.Or(strings.TrimPrefix(p.Get("LaunchTemplate.Version"), "$Latest"), "1")
+		i.Tags["aws:ec2launchtemplate:id"] = templateID(p.Get("LaunchTemplate.LaunchTemplateId"), p.Get("LaunchTemplate.LaunchTemplateName"))
+		i.Tags["aws:ec2launchtemplate:version"] = versionNumber(p.Get("LaunchTemplate.Version"))
 	}
 	if slices.Contains(c.partitioned, p.Get("Placement.GroupName")) && !p.Has("Placement.PartitionNumber") {
 		i.Set("Placement.PartitionNumber", "1")
@@ -322,4 +323,15 @@ func (c *Cloud) room(call Call, model *Instance) (int, *Error) {
 
 func unknownTemplate(name string) *Error {
 	return refusal("InvalidLaunchTemplateId.NotFound", "The specified launch template, %s, does not exist.", name)
+}
+
+// templateID makes up the ID of a template that a call gives by name.
+func templateID(id, name string) string { return cmp.Or(id, "lt-"+name) }
+
+// versionNumber takes version 1 for both the default and the latest.
+func versionNumber(version string) string {
+	if version == "" || version == "$Default" || version == "$Latest" {
+		return "1"
+	}
+	return version
 }

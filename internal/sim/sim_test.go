@@ -227,3 +227,12 @@ func TestAnInstanceInAPartitionGroupHasAPartition(t *testing.T) {
 	expectReply(t, c, run(1)+"&Placement.GroupName=racks", "<partitionNumber>1<")
 	expectReply(t, c, run(1)+"&Placement.GroupName=racks&Placement.PartitionNumber=3", "<partitionNumber>3<")
 }
+
+func TestATemplateIsDescribedAsItsInstancesAreTagged(t *testing.T) {
+	c := New(Options{})
+	c.PutTemplate("base", Template{})
+	expectReply(t, c, "DescribeLaunchTemplateVersions&LaunchTemplateName=base&LaunchTemplateVersion.1=$Default",
+		"<launchTemplateId>lt-base</launchTemplateId><versionNumber>1<")
+	expectReply(t, c, run(1)+"&LaunchTemplate.LaunchTemplateName=base&LaunchTemplate.Version=$Default",
+		"<value>lt-base</value></item><item><key>aws:ec2launchtemplate:version</key><value>1<")
+}
