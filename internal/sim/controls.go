@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"time"
@@ -53,7 +54,7 @@ func (i *Instance) copy() *Instance {
 	return &c
 }
 
-// Put adds an instance that someone else launched an hour ago, and returns its ID.
+// Put adds an instance that someone else launched an hour ago, and returns its ID. Its volumes are as its Request has them.
 func (c *Cloud) Put(i Instance) string {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -61,6 +62,10 @@ func (c *Cloud) Put(i Instance) string {
 	maps.Copy(tags, i.Tags)
 	if i.Tags = tags; i.Volumes == nil {
 		i.Volumes = []*Volume{{Device: rootDevice, DeleteOnTermination: true, Tags: map[string]string{}}}
+	}
+	for _, v := range i.Volumes {
+		v.mapping = mappingOf(i.Request, v.Device)
+		v.SizeGiB = cmp.Or(v.SizeGiB, Call{Params: v.mapping}.Int("VolumeSize"))
 	}
 	c.add(&i)
 	i.launched = time.Now().Add(-time.Hour)

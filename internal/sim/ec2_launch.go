@@ -191,24 +191,31 @@ func decodeUserData(encoded string) ([]byte, *Error) {
 func (c *Cloud) readVolumes(call Call, image Image, tags map[string]string) []*Volume {
 	root := &Volume{Device: cmp.Or(image.RootMapping, rootDevice), DeleteOnTermination: !image.KeepsRoot, Tags: tags}
 	volumes := []*Volume{root}
-	for n, device := range call.List("BlockDeviceMapping.%d.DeviceName") {
+	for _, device := range call.List("BlockDeviceMapping.%d.DeviceName") {
 		v := root
 		if device != root.Device {
 			v = &Volume{Device: device, DeleteOnTermination: true, Tags: tags}
 			volumes = append(volumes, v)
 		}
-		v.mapping = url.Values{}
-		for name, value := range call.Params {
-			if field, ok := strings.CutPrefix(name, fmt.Sprintf("BlockDeviceMapping.%d.Ebs.", n+1)); ok {
-				v.mapping[field] = value
-			}
-		}
+		v.mapping = mappingOf(call.Params, device)
 		if v.mapping.Has("DeleteOnTermination") {
 			v.DeleteOnTermination = v.mapping.Get("DeleteOnTermination") == "true"
 		}
 		v.SizeGiB = Call{Params: v.mapping}.Int("VolumeSize")
 	}
 	return volumes
+}
+
+// mappingOf returns what a launch request says of the volume at a device.
+func mappingOf(request url.Values, device string) url.Values {
+	n := slices.Index(Call{Params: request}.List("BlockDeviceMapping.%d.DeviceName"), device)
+	mapping := url.Values{}
+	for name, value := range request {
+		if field, ok := strings.CutPrefix(name, fmt.Sprintf("BlockDeviceMapping.%d.Ebs.", n+1)); ok {
+			mapping[field] = value
+		}
+	}
+	return mapping
 }
 
 var metadataTagKey = regexp.MustCompile(`^[0-9a-zA-Z\-_+=,.@:]{1,255}$`)
