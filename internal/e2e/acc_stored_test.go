@@ -3,6 +3,7 @@ package e2e
 import (
 	"encoding/json"
 	"flag"
+	"net/url"
 	"os"
 	"path/filepath"
 	"slices"
@@ -26,12 +27,16 @@ func TestAccWhatEarlierReleasesStoredStillOpens(t *testing.T) {
 		recordRelease(t, filepath.Join(storedDir, *record))
 	}
 	t.Parallel()
-	for _, release := range []string{"v1", "v1-parked"} {
+	// One member of v1 was adopted without the batch's settings, which that release left alone. It gets them in place.
+	for release, repaired := range map[string][]string{"v1": {"i-0123456789abcdef0", "vol-01a370885ca9b8600"}, "v1-parked": nil} {
 		t.Run(release, func(t *testing.T) {
-			c := newCLI(t, sim.Options{})
+			c := newCLI(t, sim.Options{Verbose: true})
 			c.restore(filepath.Join(storedDir, release))
 			members := c.liveIDs()
 			c.ok("plan", "-detailed-exitcode", "-refresh=false")
+			if repaired != nil {
+				c.apply()
+			}
 			c.ok("plan", "-detailed-exitcode")
 			c.apply("-refresh-only")
 			says(t, string(c.stateFile()), `"region": "us-east-1"`, `"account_id": "`+sim.Account, `"member_keys": [`, `"sim-1a"`, ".ec2.internal")
@@ -43,7 +48,8 @@ func TestAccWhatEarlierReleasesStoredStillOpens(t *testing.T) {
 			c.apply()
 			equal(t, "members after import", c.ids(), before)
 			equal(t, "instances after import", c.liveIDs(), members)
-			equal(t, "writes", len(writes(c.Log())), 0)
+			equal(t, "stops", c.Log().Of("StopInstances"), nil)
+			equal(t, "other writes", slices.DeleteFunc(writes(c.Log()), func(e sim.Entry) bool { return e.Names(repaired...) }), nil)
 		})
 	}
 }
@@ -75,12 +81,10 @@ func TestAccWhatAnEarlierReleaseLeftUndoneIsCompleted(t *testing.T) {
 func TestAccAnUpgradeReplacesNobody(t *testing.T) {
 	t.Parallel()
 	for release, c := range map[string]struct{ members, warning string }{
-		"v1-half-resized": {"c5.large 20 running", "resize members in place"},
+		"v1-half-resized": {"c5.large 20 running", "stop and start members"},
 		// Its configuration spells out what the launch left unset, so that the hashes differ.
 		"v1-imported": {"m5.large 8 running", "may not get the key"},
-		// That release dropped its members' private_ip and iam_instance_profile.
-		"v1-dropped-names": {"m5.large 8 running", "private_ip, 3 members: left as it is"},
-		"v1-settings":      {"m5.large 8 running", "No changes"},
+		"v1-settings": {"m5.large 8 running", "No changes"},
 	} {
 		t.Run(release, func(t *testing.T) {
 			w := newCLI(t, sim.Options{})
@@ -93,6 +97,19 @@ func TestAccAnUpgradeReplacesNobody(t *testing.T) {
 			w.ok("plan", "-detailed-exitcode")
 		})
 	}
+}
+
+// That release dropped its members' private_ip and iam_instance_profile, so they never had what is written.
+func TestAccValuesThatAnEarlierReleaseDroppedTakeEffect(t *testing.T) {
+	c := newCLI(t, sim.Options{})
+	c.restore(filepath.Join(storedDir, "v1-dropped-names"))
+	says(t, c.ok("plan"), "will terminate 3 instances", "private_ip, 3 members: replaced")
+	c.apply()
+	for key, id := range c.ids() {
+		equal(t, "address of "+key, c.Instance(id).Address(), "10.9.0.1"+key)
+		equal(t, "profile of "+key, c.Instance(id).Setting("IamInstanceProfile.Name"), "web")
+	}
+	c.finish(3)
 }
 
 func TestAccAnUpgradeDisturbsNoMember(t *testing.T) {
@@ -149,6 +166,9 @@ func (c cli) restore(dir string) {
 	var instances []sim.Instance
 	noError(c.t, json.Unmarshal(saved, &instances))
 	for _, i := range instances {
+		if i.Request == nil && i.Token != "" && i.Tags["throttlesafe:batch"] == "web" {
+			i.Request = unrecordedLaunch(filepath.Base(dir))
+		}
 		c.putWithNamed(i)
 		if i.Tags["throttlesafe:batch"] == "web" {
 			c.PutTarget(group, i.ID, 80)
@@ -157,6 +177,38 @@ func (c cli) restore(dir string) {
 	noError(c.t, c.Write("terraform.tfstate", string(state)))
 	noError(c.t, c.CopyFrom(dir))
 	c.ok("init")
+}
+
+// unrecordedLaunch is what the main.tf of an early recording asked EC2 for. Those did not save the request,
+// from which the simulator lists an instance's settings.
+func unrecordedLaunch(release string) url.Values {
+	switch release {
+	case "v1":
+		return url.Values{
+			"KeyName":                                 {"ops"},
+			"IamInstanceProfile.Name":                 {"web"},
+			"Placement.GroupName":                     {"close"},
+			"Monitoring.Enabled":                      {"true"},
+			"EbsOptimized":                            {"true"},
+			"MetadataOptions.HttpTokens":              {"required"},
+			"MetadataOptions.HttpPutResponseHopLimit": {"2"},
+			"InstanceMarketOptions.MarketType":        {"spot"},
+			"BlockDeviceMapping.1.DeviceName":         {"/dev/xvda"},
+			"BlockDeviceMapping.1.Ebs.VolumeSize":     {"30"},
+			"BlockDeviceMapping.1.Ebs.Iops":           {"4000"},
+			"BlockDeviceMapping.1.Ebs.Throughput":     {"200"},
+			"BlockDeviceMapping.1.Ebs.Encrypted":      {"true"},
+			"BlockDeviceMapping.2.DeviceName":         {"/dev/sdf"},
+			"BlockDeviceMapping.2.Ebs.SnapshotId":     {"snap-1"},
+		}
+	case "v1-parked":
+		return url.Values{
+			"Placement.GroupName":            {"spread"},
+			"Placement.Tenancy":              {"dedicated"},
+			"CreditSpecification.CpuCredits": {"standard"},
+		}
+	}
+	return nil
 }
 
 // putWithNamed makes an instance's named volumes and interface exist apart from it, as they did when it was recorded.
