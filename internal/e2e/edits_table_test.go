@@ -198,8 +198,8 @@ var editsOfCPUs = slices.Concat(
 		changing("cpu_options.core_count", 2, 3, theyUpdate, weRefuse),
 		changing("cpu_options.threads_per_core", 2, 1, theyUpdate, weRefuse),
 
-		adding("cpu_options.amd_sev_snp", "enabled", theyReplace, weRoll),
-		changing("cpu_options.amd_sev_snp", "enabled", "disabled", theyReplace, weRoll),
+		adding("cpu_options.amd_sev_snp", "enabled", theyReplace, weRefuse),
+		changing("cpu_options.amd_sev_snp", "enabled", "disabled", theyReplace, weRefuse),
 		deleting("cpu_options.amd_sev_snp", "enabled", theyIgnore, weKeep),
 	),
 )
@@ -345,6 +345,6 @@ var editsOfTheTemplate = slices.Concat(
 	beside(argumentValues{"launch_template.name": "base"},
 		adding("launch_template.version", "2", theyReplace, weRoll),
 		changing("launch_template.version", "1", "2", theyReplace, weRoll),
-		deleting("launch_template.version", "2", theyReplace, weRoll),
+		deleting("launch_template.version", "2", theyReplace, weKeep),
 	),
 )
