@@ -18,6 +18,8 @@ type Difference struct {
 	Edited bool
 	// Added means that the configuration did not set it before.
 	Added bool
+	// Deleted means that the configuration no longer sets it, and that Wanted is its default.
+	Deleted bool
 	// Unknown means that the wanted value is unknown until apply, and Unread that EC2 has yet to be asked for the member's.
 	Unknown, Unread bool
 	Remedy          Remedy
@@ -133,6 +135,7 @@ func compareRow[T any](c *comparison, row *fleet.Row[T], device string, s sides[
 	case row.Get(s.configured) != "":
 	case c.undoes(d):
 		d.Wanted = row.Default
+		d.Deleted = true
 		d.Edited = true
 	default:
 		return // unset is not managed

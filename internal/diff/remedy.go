@@ -51,6 +51,9 @@ func (s *settings) remedyOfEdit(slot *fleet.Slot, m *fleet.Member, d Difference)
 	case fleet.Always:
 		return Update
 	case fleet.ByUpdate:
+		if d.Deleted {
+			return Update // whatever the switch says, a deleted line replaces nobody
+		}
 		// A member that a resize has made burstable gets the credit option that its launch had to go without.
 		if b.UpdateInPlace || d.Action == fleet.SetCredits && !d.Edited {
 			return Update
