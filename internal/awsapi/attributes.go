@@ -34,6 +34,24 @@ func (s *Session) UserData(ctx context.Context, ids []string) (map[string][]byte
 	return all, nil
 }
 
+// Protected reports, for each instance that EC2 knows, whether it has the protection: GuardTermination or GuardStop.
+func (s *Session) Protected(ctx context.Context, ids []string, protection fleet.Action) (map[string]bool, error) {
+	name := types.InstanceAttributeNameDisableApiTermination
+	if protection == fleet.GuardStop {
+		name = types.InstanceAttributeNameDisableApiStop
+	}
+	attributes, err := s.attributes(ctx, ids, name)
+	protected := map[string]bool{}
+	for id, out := range attributes {
+		value := out.DisableApiTermination
+		if protection == fleet.GuardStop {
+			value = out.DisableApiStop
+		}
+		protected[id] = value != nil && aws.ToBool(value.Value)
+	}
+	return protected, err
+}
+
 // attributes makes a call for each instance, as EC2 has no other way. It leaves out those that EC2 does not know.
 func (s *Session) attributes(ctx context.Context, ids []string, name types.InstanceAttributeName) (map[string]*ec2.DescribeInstanceAttributeOutput, error) {
 	ctx, fail := context.WithCancelCause(ctx)

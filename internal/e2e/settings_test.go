@@ -185,7 +185,7 @@ func TestProtection(t *testing.T) {
 		equal(t, "protections", w.liveBy(protections), map[string]int{"true true": 3})
 		equal(t, "shutdown", w.Live()[0].Setting("InstanceInitiatedShutdownBehavior"), "terminate")
 		equal(t, "calls for the two that were there", len(w.Log().Of("ModifyInstanceAttribute")), 6)
-		equal(t, "calls of a plan", len(w.calls(func() { w.plan() })), 1)
+		equal(t, "calls of a plan", len(w.calls(func() { w.plan() })), 1+2*3)
 
 		calls := w.calls(func() {
 			says(t, w.applyFails(count(2), protected), "would terminate 1 protected member", "force_destroy")
@@ -201,6 +201,28 @@ func TestProtection(t *testing.T) {
 		w.apply(count(2), bigger, "disable_api_termination = false\ndisable_api_stop = false")
 		w.finish(2)
 	})
+}
+
+func TestARefreshSeesAProtectionThatIsOff(t *testing.T) {
+	const protected = "disable_api_termination = true"
+	for name, lift := range map[string]func(*workspace){
+		"by hand": func(w *workspace) { w.Edit(w.ids()["0"], func(i *sim.Instance) { i.Protected = false }) },
+		"by an apply that was interrupted": func(w *workspace) {
+			w.onCall("ModifyInstanceAttribute", 1, sim.Fault{Then: w.interrupt})
+			w.applyFails(count(1), "disable_api_termination = false")
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			virtually(t, sim.Options{}, func(t *testing.T, w *workspace) {
+				w.apply(count(1), protected)
+				lift(w)
+				equal(t, "protected before the repair", w.Live()[0].Protected, false)
+				says(t, w.apply(count(1), protected), "disable_api_termination, 1 member: changed in place")
+				equal(t, "protected", w.Live()[0].Protected, true)
+				w.settled(1)
+			})
+		})
+	}
 }
 
 func TestAnAdoptionNamesWhatDiffers(t *testing.T) {

@@ -3,6 +3,7 @@ package fleet
 import (
 	"cmp"
 	"slices"
+	"strconv"
 )
 
 func rowOf(action Action) Row[Spec] {
@@ -18,4 +19,19 @@ func (b *Batch) Guards(m *Member, protection Action) bool {
 // MayLift reports whether a protection of the member's may be lifted where it stands in the way.
 func (b *Batch) MayLift(m *Member, protection Action) bool {
 	return b.ForceDestroy || m.Origin == Launched && b.Guards(m, protection) || rowOf(protection).Get(&b.Spec) == "false"
+}
+
+// Protections returns the actions that set them.
+func Protections() []Action { return []Action{GuardTermination, GuardStop} }
+
+// ClaimsProtection reports whether state would say that the member has the protection, by its arguments or its record.
+func (b *Batch) ClaimsProtection(m *Member, protection Action) bool {
+	row := rowOf(protection)
+	return !m.Spot && (row.Get(&b.Spec) == "true" || row.Get(&m.Shown) == "true")
+}
+
+// NoteProtection takes in what a read shows.
+func (m *Member) NoteProtection(protection Action, on bool) {
+	rowOf(protection).Set(&m.Shown, strconv.FormatBool(on))
+	m.Learnt()
 }

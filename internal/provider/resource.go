@@ -83,7 +83,7 @@ func (r *instanceBatch) Read(ctx context.Context, req resource.ReadRequest, resp
 		return
 	}
 	b := args.batch(r.account)
-	limited, cancel := r.account.withTimeout(ctx, &runner, args, "read", b, fleet.Work{})
+	limited, cancel := r.account.withTimeout(ctx, &runner, args, "read", b, reconcile.EstimateRead(b, record))
 	defer cancel()
 
 	report, err := runner.Read(limited, b, record)

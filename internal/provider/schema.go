@@ -101,7 +101,7 @@ func modelSchema(ctx context.Context) schema.Schema {
 			"timeouts": timeouts.Block(ctx, timeouts.Opts{
 				Create: true, Read: true, Update: true, Delete: true,
 				CreateDescription: "Default: 20 minutes, plus five times what the rate limits force on this provider's batches, and longer while there is progress.",
-				ReadDescription:   "Default: 20 minutes. Less than 5 minutes counts as 5.",
+				ReadDescription:   "Default: 20 minutes, and longer for a large batch with protections. Less than 5 minutes counts as 5.",
 				UpdateDescription: "Default: as for `create`, plus time for each wave to become healthy and drain.",
 				DeleteDescription: "Default: as for `create`, plus an hour to drain if there are target groups.",
 			}),

@@ -16,7 +16,8 @@ const (
 	updates      = " Changed in place, unless `update_in_place` is false."
 	refused      = " A change fails the plan, unless `update_in_place = false` asks to replace the members."
 	diskEdits    = " A larger size grows the volume. The type, `iops`, `throughput`, `delete_on_termination` and `tags` change in place. Anything else that is added or changed replaces the members."
-	unchecked    = " Changed in place, and not checked by a refresh. If unset, members keep what they have."
+	keptIfUnset  = " Changed in place. If unset, members keep what they have."
+	checked      = keptIfUnset + " While it is true, every refresh checks it, with a call for each member."
 	maxPartition = 7
 )
 
@@ -39,9 +40,9 @@ func specAttributes() attributes {
 		"vpc_security_group_ids":      textSet("Changed in place. If unset or empty, members keep the groups that they have."),
 		"source_dest_check":           flag("Changed in place. If unset, members keep the setting that they have."),
 
-		"disable_api_termination":              flag("Termination protection. A plan that would terminate a member fails, unless `force_destroy` is set." + unchecked),
-		"disable_api_stop":                     flag("Stop protection. A plan that would stop or terminate a member fails, unless `force_destroy` is set." + unchecked),
-		"instance_initiated_shutdown_behavior": choice("What a shutdown from within the guest does."+unchecked, "stop", "terminate"),
+		"disable_api_termination":              flag("Termination protection. A plan that would terminate a member fails, unless `force_destroy` is set." + checked),
+		"disable_api_stop":                     flag("Stop protection. A plan that would stop or terminate a member fails, unless `force_destroy` is set." + checked),
+		"instance_initiated_shutdown_behavior": choice("What a shutdown from within the guest does. A refresh does not check it."+keptIfUnset, "stop", "terminate"),
 	}
 }
 

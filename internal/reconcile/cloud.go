@@ -26,7 +26,8 @@ type Cloud interface {
 	GroupPort(ctx context.Context, group string) (int32, error)
 	// Places takes the IDs of subnets, interfaces and volumes, and addresses. It leaves out what EC2 does not know.
 	Places(ctx context.Context, names []string) ([]fleet.Place, error)
-	// UserData costs a call for each instance.
+	// Protected and UserData cost a call for each instance.
+	Protected(ctx context.Context, ids []string, protection fleet.Action) (map[string]bool, error)
 	UserData(ctx context.Context, ids []string) (map[string][]byte, error)
 	ResolveTemplate(ctx context.Context, template fleet.Template) (fleet.Template, error)
 	Credits(ctx context.Context, ids []string) (map[string]string, error)

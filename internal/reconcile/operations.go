@@ -115,6 +115,9 @@ func (r Runner) Read(ctx context.Context, b *fleet.Batch, record *fleet.Record) 
 	if err := o.survey(ctx); err != nil {
 		return Report{}, err
 	}
+	if err := r.readProtections(ctx, b, record); err != nil {
+		return Report{}, err
+	}
 	// The Delete of a tainted batch is told only of instances that hold a key.
 	if record.Unfinished && !record.KeysGuessed {
 		changes := diff.Compute(b, record, diff.Everything())

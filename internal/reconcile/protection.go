@@ -1,0 +1,37 @@
+package reconcile
+
+import (
+	"context"
+	"slices"
+
+	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/fleet"
+)
+
+// readProtections makes sure that state claims no protection which is off. No listing shows them.
+func (r Runner) readProtections(ctx context.Context, b *fleet.Batch, record *fleet.Record) error {
+	for _, protection := range fleet.Protections() {
+		members := claiming(b, record, protection)
+		protected, err := r.Cloud.Protected(ctx, fleet.IDs(members), protection)
+		if err != nil {
+			return err
+		}
+		for _, m := range members {
+			if on, listed := protected[m.ID]; listed {
+				m.NoteProtection(protection, on)
+			}
+		}
+	}
+	return nil
+}
+
+func claiming(b *fleet.Batch, record *fleet.Record, protection fleet.Action) []*fleet.Member {
+	return slices.DeleteFunc(record.Live(), func(m *fleet.Member) bool { return !b.ClaimsProtection(m, protection) })
+}
+
+// EstimateRead measures a refresh.
+func EstimateRead(b *fleet.Batch, record *fleet.Record) (work fleet.Work) {
+	for _, protection := range fleet.Protections() {
+		work.Reads += len(claiming(b, record, protection))
+	}
+	return work
+}
