@@ -261,7 +261,12 @@ func (l *loop) converge(ctx context.Context) (err error) {
 
 // wait returns once an answer calls for a new diff, or the awaited members have been looked at again.
 func (l *loop) wait(ctx context.Context, awaited []*fleet.Member) error {
-	if again, err := l.calls.await(ctx, l.observer.pace.left(l.record.Rolling)); again || err != nil {
+	untilPoll := l.observer.pace.left(l.record.Rolling)
+	if start := l.executor.nextStart; !start.IsZero() && time.Until(start) < untilPoll {
+		_, err := l.calls.await(ctx, time.Until(start))
+		return err
+	}
+	if again, err := l.calls.await(ctx, untilPoll); again || err != nil {
 		return err
 	}
 	l.observer.pace.polled()

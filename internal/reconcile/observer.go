@@ -44,7 +44,7 @@ type observer struct {
 func (r Runner) newObserver(b *fleet.Batch, record *fleet.Record) *observer {
 	return &observer{
 		details: newDetails(r.Cloud, b, record), ledger: r.Ledger, owner: b.Owner(),
-		started: time.Now(), pace: &poller{started: time.Now()},
+		started: time.Now(), pace: &poller{started: time.Now(), restarted: time.Now()},
 		ownLaunch: func(string) (bool, bool) { return false, false }, ended: func(*fleet.Member, string, bool) {},
 		seen: map[string]bool{}, gone: map[string]bool{}, others: map[string]*fleet.Instance{},
 	}

@@ -63,6 +63,8 @@ type setbacks struct {
 	parties int
 	// deferred is the members of the last diff's edits that are to be tried later, or read back.
 	deferred []*fleet.Member
+	// nextStart is when the first start is due that waits for a new type to settle. It is zero if there is none.
+	nextStart time.Time
 	// unshown is the resources of those among them that wait for a read.
 	unshown map[string]bool
 }
@@ -72,6 +74,7 @@ func (s *setbacks) of(e fleet.Edit) setback { return s.byEdit[keyOf(e)] }
 // due returns the edits that can be sent now. A member with a call under way waits for the diff that follows it.
 func (s *setbacks) due(edits []fleet.Edit) (due []fleet.Edit) {
 	s.deferred = nil
+	s.nextStart = time.Time{}
 	clear(s.unshown)
 	for _, e := range edits {
 		switch b := s.of(e); {
@@ -83,6 +86,9 @@ func (s *setbacks) due(edits []fleet.Edit) (due []fleet.Edit) {
 			s.deferred = append(s.deferred, e.Member) // for a diff that knows of it
 		case time.Now().Before(b.notBefore):
 			s.deferred = append(s.deferred, e.Member)
+			if e.Action == fleet.Start && (s.nextStart.IsZero() || b.notBefore.Before(s.nextStart)) {
+				s.nextStart = b.notBefore
+			}
 		case b.lift != "" && !e.Member.Refused(b.lift):
 			e.Change = fleet.Change{Action: b.lift, Value: "false"}
 			fallthrough
