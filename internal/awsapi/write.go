@@ -20,7 +20,7 @@ import (
 // confirm is asked before each attempt, and its error ends the call.
 func (s *Session) Write(ctx context.Context, w fleet.Write, confirm func(context.Context) error) (asked int, err error) {
 	api, send := s.writer(w)
-	if w.Action == fleet.SetProfile {
+	if w.Action == fleet.SetProfile || w.Action == fleet.RestoreProfile {
 		if api, send, err = s.profileWriter(ctx, w); send == nil {
 			return 1, err
 		}
@@ -104,7 +104,7 @@ func (s *Session) writer(w fleet.Write) (api string, send sender) {
 				NetworkInterfaceId: &ids[0], Attachment: &types.NetworkInterfaceAttachmentChanges{AttachmentId: &w.Value, DeleteOnTermination: new(false)},
 			})
 		}
-	case fleet.SetProfile:
+	case fleet.SetProfile, fleet.RestoreProfile:
 		return "ReplaceIamInstanceProfileAssociation", nil // the slowest that profileWriter may choose
 	case fleet.SetMetadata:
 		m := w.Spec.Metadata.Sent()

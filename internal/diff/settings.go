@@ -108,8 +108,8 @@ func (r *repairer) update(p place, to course) {
 		case (d.Action == fleet.Regroup || d.Action == fleet.SwitchCheck) && m.Interface.HasCompany:
 			resource = m.Interface.ID
 		// EC2 replaces a profile only while the instance runs.
-		case d.Action == fleet.SetProfile && m.Off() && m.Shown.InstanceProfile != "":
-			change.Value, change.Spec = fleet.None, &fleet.Spec{}
+		case d.Action == fleet.SetProfile && m.Off() && m.Shown.InstanceProfile != "" && d.Wanted != fleet.None:
+			change = fleet.Change{Action: d.Action, Value: fleet.None, Former: d.Shown, Spec: &fleet.Spec{}}
 		case d.Action == fleet.SetDeletion:
 			change.Device = volume.Mapping
 		case d.Action == fleet.ModifyVolume:

@@ -15,6 +15,7 @@ const (
 	Regroup          Action = "change the security groups of"
 	SwitchCheck      Action = "change source_dest_check of"
 	SetProfile       Action = "change iam_instance_profile of"
+	RestoreProfile   Action = "give the former iam_instance_profile back to"
 	SetMetadata      Action = "change metadata_options of"
 	SetMonitoring    Action = "change monitoring of"
 	SetCredits       Action = "change credit_specification of"
@@ -46,8 +47,10 @@ type Change struct {
 	Port   int32 // 0 is the group's own
 	// Value is a setting's new value. A call that sets several takes them from Spec or Disk.
 	Value string
-	Spec  *Spec
-	Disk  Disk
+	// Former is the profile that a call takes away only to make room for another.
+	Former string
+	Spec   *Spec
+	Disk   Disk
 }
 
 // Edit is a change to one member.
@@ -97,6 +100,8 @@ func (e Edit) Note(now time.Time) {
 		m.GivenBack = true
 	case GuardTermination, GuardStop, SetShutdown:
 		rowOf(e.Action).Set(&m.Shown, e.Value) // no read will show it
+	case SetProfile, RestoreProfile:
+		m.FormerProfile = e.Former
 	case Register:
 		m.Targets = append(slices.DeleteFunc(m.Targets, e.isOf), Target{Group: e.Group, InstanceID: m.ID, Port: e.Port, Health: NotServing, Detail: "registering"})
 		m.Drained = slices.DeleteFunc(m.Drained, e.isOf)
@@ -128,4 +133,12 @@ func (m *Member) PutBack() (edits []Edit) {
 		}
 	}
 	return edits
+}
+
+// PutProfileBack returns the edit for a member that has lost its profile and not got the next, if it is one.
+func (m *Member) PutProfileBack() []Edit {
+	if m.FormerProfile == "" || !m.Live() {
+		return nil
+	}
+	return []Edit{{Change{Action: RestoreProfile, Spec: &Spec{InstanceProfile: m.FormerProfile}}, m, m.ID}}
 }

@@ -38,7 +38,7 @@ func mannerOf(action fleet.Action) manner {
 		return manner{perCall: 200, inTurn: true, watched: true, slow: true}
 	case fleet.SetMonitoring, fleet.SetCredits:
 		return manner{perCall: 1000, watched: true, readBack: true}
-	case fleet.Retype, fleet.SetUserData, fleet.GuardTermination, fleet.GuardStop, fleet.SetShutdown:
+	case fleet.Retype, fleet.SetUserData, fleet.RestoreProfile, fleet.GuardTermination, fleet.GuardStop, fleet.SetShutdown:
 		return manner{}
 	}
 	return manner{watched: true, readBack: true}
@@ -160,8 +160,9 @@ func (x *executor) receive(ctx context.Context, edits []fleet.Edit, asked int, e
 		n := slices.Index(e.Member.Busy, action)
 		e.Member.Busy = slices.Delete(e.Member.Busy, n, n+1)
 	}
-	// A drain that was cut short may have happened, and is undone like one that has.
-	if err == nil || action == fleet.Drain && ctx.Err() != nil {
+	// A call that was cut short may have taken something away, which is put back like any other.
+	takesAway := action == fleet.Drain || edits[0].Former != ""
+	if err == nil || takesAway && ctx.Err() != nil {
 		x.note(sent)
 	}
 	switch {
@@ -197,8 +198,8 @@ func (x *executor) note(sent []fleet.Edit) {
 	}
 }
 
-// putBack registers again the members that an operation has drained, and now leaves running. It
-// works after Ctrl-C or a timeout too, for a few seconds.
+// putBack returns what an operation has taken from members for a step that never came: their registrations
+// and their profiles. It works after Ctrl-C or a timeout too, for a few seconds.
 func (x *executor) putBack(ctx context.Context, members []*fleet.Member) {
 	most := 2 * time.Minute
 	if ctx.Err() != nil {
@@ -210,6 +211,7 @@ func (x *executor) putBack(ctx context.Context, members []*fleet.Member) {
 		var edits []fleet.Edit
 		for _, m := range members {
 			edits = append(edits, m.PutBack()...)
+			edits = append(edits, m.PutProfileBack()...)
 		}
 		if x.dispatch(ctx, edits) != nil || !x.busy() {
 			return
