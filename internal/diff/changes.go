@@ -228,11 +228,15 @@ func (c *Changes) Edited(actions ...fleet.Action) (members []*fleet.Member) {
 	return members
 }
 
+// InLine returns the members that wait for their turn to be restarted.
+func (c *Changes) InLine() []Kept {
+	return slices.DeleteFunc(slices.Clone(c.Resize), func(k Kept) bool { return !inLine(c.batch, k.Member) })
+}
+
 // Rolls reports whether members are to be replaced or restarted a few at a time, or are in the middle of that.
 func (c *Changes) Rolls() bool {
-	restarts := func(k Kept) bool { return inLine(c.batch, k.Member) }
 	midway := func(k Kept) bool { return k.Member.MidResize() }
-	return len(c.Replace) > 0 || c.record.Rolling || slices.ContainsFunc(c.Resize, restarts) || slices.ContainsFunc(c.Keep, midway)
+	return len(c.Replace)+len(c.InLine()) > 0 || c.record.Rolling || slices.ContainsFunc(c.Keep, midway)
 }
 
 // Empty reports whether there is nothing to do.

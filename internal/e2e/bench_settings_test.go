@@ -66,7 +66,7 @@ func TestBenchNamed(t *testing.T) {
 	}{{"A fixed address", (n - 5) / 2.0, withAddress}, {"A volume", (n - 50) / 5, withVolume}} {
 		measure(t, sim.Options{}, sim.Limits{}, func(w *workspace) string {
 			w.putNamed(n)
-			says(w.t, w.benchApply(c.name, c.floor, membersWith(n, c.own)), "takes at least "+seconds(c.floor).Round(time.Second).String())
+			says(w.t, w.benchApply(c.name, c.floor, membersWith(n, c.own)), "takes about "+seconds(c.floor).Round(time.Second).String())
 			fmt.Printf("Launch calls: %d.\n", len(w.Log().Of("RunInstances")))
 			w.settled(n)
 			return ""

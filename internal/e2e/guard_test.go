@@ -42,8 +42,7 @@ func TestMemberResizedByHand(t *testing.T) {
 		w.IgnoreChanges = []string{"instance_type"}
 		w.apply(count(2))
 		w.Edit(w.ids()["1"], func(i *sim.Instance) { i.Type = "m5.4xlarge" })
-		says(t, w.plan().Warnings, "instance_type, 1 member: replaced (EC2 shows m5.4xlarge)", "replace_outdated_members", "max_terminations")
-		says(t, w.applyFails(count(2), "max_terminations = 0"), "max_terminations")
+		says(t, w.plan().Warnings, "instance_type, 1 member: changed while stopped (EC2 shows m5.4xlarge)", "replace_outdated_members")
 		w.apply(count(2), "replace_outdated_members = false")
 		equal(t, "types", w.liveBy(byType), map[string]int{"m5.large": 1, "m5.4xlarge": 1})
 	})
@@ -52,7 +51,7 @@ func TestMemberResizedByHand(t *testing.T) {
 func TestWarningNamesWhatCausesAReplacement(t *testing.T) {
 	virtually(t, sim.Options{}, func(t *testing.T, w *workspace) {
 		w.apply(count(2), `user_data = "old secret"`, "root_block_device { volume_size = 30 }")
-		warnings := w.plan(count(2), ami(newAMI), `user_data = "new secret"`, `key_name = "ops"`, "root_block_device { volume_size = 20 }").Warnings
+		warnings := w.plan(count(2), ami(newAMI), `user_data = "new secret"`, `key_name = "ops"`, "root_block_device { volume_size = 20 }", rollsForAll).Warnings
 		says(t, warnings, "ami, 2 members: replaced", "key_name, 2 members", "root_block_device.volume_size, 2 members", "user_data, 2 members")
 		// Any of them may be sensitive, which only Terraform can see.
 		equal(t, "values that are shown", regexp.MustCompile(`secret|ami-|ops|\b30\b`).FindString(warnings), "")

@@ -96,7 +96,7 @@ func TestParkingIsPacedAndEstimated(t *testing.T) {
 		calls := w.calls(func() { w.apply(count(200), parked); w.apply(count(200), awake) })
 		atMost(t, "calls", len(calls), 24)
 		w.Provider = "rate_share = 0.5\nrate_limits = { StopInstances = { instance_burst = 100, instance_refill = 2 } }"
-		atLeast(t, "virtual time", timed(func() { says(t, w.apply(count(200), parked), "takes at least 2m30s") }), 150*time.Second)
+		atLeast(t, "virtual time", timed(func() { says(t, w.apply(count(200), parked), "takes about 2m30s") }), 150*time.Second)
 		equal(t, "throttles", w.Log().Throttles(), 0)
 	})
 }
@@ -227,7 +227,7 @@ func TestStatusChecksAndPauses(t *testing.T) {
 
 		started := time.Now()
 		calls := w.calls(func() {
-			says(t, w.apply(count(3), checked, ami(newAMI), `rolling_update { pause = "5m" }`), "takes at least 10m0s")
+			says(t, w.apply(count(3), checked, ami(newAMI), `rolling_update { pause = "5m" }`), "takes about 18m0s")
 		})
 		atLeast(t, "time to the first termination", calls.Of("TerminateInstances")[0].At.Sub(started), 2*time.Minute)
 		atLeast(t, "time for three waves", time.Since(started), 16*time.Minute)

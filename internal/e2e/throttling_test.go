@@ -91,7 +91,7 @@ func (a *account) concurrently(n int, provider string, lines ...string) {
 func TestSlowLargeClusterNeedsNoTuning(t *testing.T) {
 	t.Run("full buckets", func(t *testing.T) {
 		virtually(t, sim.Options{}, func(t *testing.T, w *workspace) {
-			says(t, w.plan(count(2000), `timeouts { create = "5m" }`).Warnings, "takes at least 8m20s", "timeouts.create is too short")
+			says(t, w.plan(count(2000), `timeouts { create = "5m" }`).Warnings, "takes about 8m20s", "timeouts.create is too short")
 			atMost(t, "virtual time", timed(func() { w.apply(count(2000)) }), 550*time.Second)
 			atMost(t, "launch calls", len(w.Log().Of("RunInstances")), 60)
 			w.finish(2000)

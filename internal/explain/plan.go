@@ -8,6 +8,7 @@ import (
 
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/diff"
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/fleet"
+	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/reconcile"
 )
 
 const tagKeysShown = 50
@@ -41,7 +42,7 @@ func (p *Plan) warnOfResizes() (stopping []diff.Kept) {
 		return nil
 	}
 	verb := "may"
-	var userData bool
+	var userData, resizedByHand bool
 	lines := p.findings(p.Resize, func(d diff.Difference) string {
 		if d.Remedy != diff.Restart {
 			return ""
@@ -50,6 +51,7 @@ func (p *Plan) warnOfResizes() (stopping []diff.Kept) {
 			verb = "will"
 		}
 		userData = userData || d.Action == fleet.SetUserData
+		resizedByHand = resizedByHand || d.Action == fleet.Retype && p.drifted(d)
 		return p.treatment(d)
 	})
 	if len(open) > 0 {
@@ -57,7 +59,8 @@ func (p *Plan) warnOfResizes() (stopping []diff.Kept) {
 	}
 	p.warn(fmt.Sprintf(": this apply %s stop and start members", verb), strings.Join(lines, "\n"),
 		fmt.Sprintf("Those that run are drained, stopped and started, %d at a time, and lose an automatic public address.", max(p.Batch.Roll.Unavailable, 1)),
-		when(userData, "First-boot scripts do not run again. To replace the members for new user data, set user_data_replace_on_change = true."))
+		when(userData, "First-boot scripts do not run again. To replace the members for new user data, set user_data_replace_on_change = true."),
+		when(resizedByHand, "To keep a member that was resized by hand as it is, set replace_outdated_members = false; ignore_changes does not reach members."))
 	return slices.Concat(p.Resize, open)
 }
 
@@ -173,13 +176,18 @@ func (p *Plan) edited(among []diff.Kept, actions ...fleet.Action) []diff.Kept {
 
 // Time warns of a long apply. timeout is 0 unless the user has set one.
 func (p *Plan) Time(least, timeout time.Duration, operation string) {
+	const hours = 2 * time.Hour
 	least = least.Round(time.Second)
 	if least > time.Minute {
-		p.warn(fmt.Sprintf(": this apply takes at least %s", least),
-			"AWS's rate limits and any pause allow no less, and booting and draining come on top. If the account's limits were raised, set the provider's rate_limits.")
+		tenth, saved := reconcile.TenthUnavailable(p.Batch, p.Changes)
+		p.warn(fmt.Sprintf(": this apply takes about %s or more", least),
+			"That is what AWS's rate limits allow, or what the waves of a roll take with a usual boot and status checks. Draining comes on top. "+
+				"If the account's limits were raised, set the provider's rate_limits.",
+			when(saved >= hours, fmt.Sprintf("Members go down %d at a time. With max_unavailable = %d in rolling_update, the waves take about %d hours less.",
+				max(p.Batch.Roll.Unavailable, 1), tenth, int(saved.Hours()))))
 	}
 	if timeout > 0 && timeout < least {
 		p.warn(fmt.Sprintf(": timeouts.%s is too short", operation), fmt.Sprintf(
-			"It is %s, and the rate limits need %s, so the apply will stop partway. Raise it, or remove it to get a default that fits.", timeout, least))
+			"It is %s, and the apply needs about %s, so it is likely to stop partway. Raise it, or remove it to get a default that fits.", timeout, least))
 	}
 }

@@ -178,7 +178,8 @@ type Work struct {
 	Reads                               int // of one instance's attribute each
 	Calls                               map[Action]int
 	Waves                               int
-	Pauses                              time.Duration
+	// WaveTime is what the waves take, with the pauses between them.
+	WaveTime time.Duration
 }
 
 // KeysOf returns the slots' keys.

@@ -49,6 +49,11 @@ func (b *Batch) Ready(m *Member) bool {
 	return b.Absences(m) == 0
 }
 
+// ChecksStatusInRolls is true by default without a target group, as nothing else tells a roll that its new members work.
+func (b *Batch) ChecksStatusInRolls() bool {
+	return b.StatusChecks == On || b.StatusChecks == Unset && len(b.TargetGroups) == 0
+}
+
 // Absences counts the ways in which a member does not serve.
 func (b *Batch) Absences(m *Member) (n int) {
 	if m.State != Running {

@@ -37,7 +37,7 @@ func withBaseTimeout(ctx context.Context) (context.Context, func()) {
 // provider, as they all queue for the same buckets, and it does not end one that is getting on.
 func (p *account) withTimeout(ctx context.Context, runner *reconcile.Runner, a *arguments, operation string, b *fleet.Batch, work fleet.Work) (context.Context, func()) {
 	onBuckets := work
-	onBuckets.Pauses = 0
+	onBuckets.WaveTime = 0
 	p.booked.Add(int64(bucketAllowance * p.limits.Emptied().LeastTime(onBuckets)))
 	if limit := a.configuredTimeout(operation); limit > 0 {
 		if operation == "read" {
@@ -46,7 +46,7 @@ func (p *account) withTimeout(ctx context.Context, runner *reconcile.Runner, a *
 		return context.WithTimeoutCause(ctx, limit, fmt.Errorf("%w after %s (timeouts.%s)", reconcile.ErrTimeout, limit, operation))
 	}
 
-	own := baseTimeout + fleet.Times(work.Waves, b.Roll.HealthTimeout+baseTimeout) + work.Pauses
+	own := baseTimeout + fleet.Times(work.Waves, b.Roll.HealthTimeout+baseTimeout) + work.WaveTime
 	if b.StatusChecks == fleet.On || b.State == fleet.Stopped || len(b.TargetGroups) > 0 {
 		own += b.Roll.HealthTimeout
 	}

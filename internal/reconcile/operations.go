@@ -134,8 +134,7 @@ func (r Runner) Update(ctx context.Context, b *fleet.Batch, record *fleet.Record
 	if err := CheckGuard(b.MaxTerminations, len(shown.Terminations())); err != nil {
 		return Report{}, err
 	}
-	// Without a target group, nothing else tells a roll that its new members work.
-	if b.StatusChecks == fleet.Unset && len(b.TargetGroups) == 0 && shown.Rolls() {
+	if shown.Rolls() && b.ChecksStatusInRolls() {
 		b.StatusChecks = fleet.On
 	}
 	if record.KeysGuessed {
