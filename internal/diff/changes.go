@@ -105,6 +105,9 @@ func Compute(b *fleet.Batch, r *fleet.Record, permit Permit) Changes {
 	vacating, extra := map[string]bool{}, 0
 	for _, t := range a.leaving {
 		switch m := t.Member; {
+		case permit.MayTerminate(m) && standsInFor(b, m, a.members[m.Key()]):
+			c.Unready = append(c.Unready, a.members[m.Key()])
+			extra++
 		case permit.MayTerminate(m):
 			c.Remove = append(c.Remove, t)
 			repair.retire(m)

@@ -101,3 +101,11 @@ func rank(b *fleet.Batch, k Kept) int {
 	}
 	return 0
 }
+
+// standsInFor is true of a successor that serves while its member, which AWS would not let go, comes back into service.
+func standsInFor(b *fleet.Batch, successor, m *fleet.Member) bool {
+	if m == nil || m.GivenUp || m.State != fleet.Running || m.Refused(fleet.Register) {
+		return false
+	}
+	return m.Refused(fleet.Drain, fleet.Terminate) && !b.Ready(m) && b.Ready(successor)
+}

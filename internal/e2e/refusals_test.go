@@ -104,3 +104,15 @@ func TestADeleteThatHasWaitedLooksAgain(t *testing.T) {
 		alias.finish(6)
 	})
 }
+
+func TestASuccessorServesUntilTheMemberThatStaysIsBack(t *testing.T) {
+	virtually(t, slowFleet(), func(t *testing.T, w *workspace) {
+		w.apply(count(1), inGroup)
+		time.Sleep(time.Minute)
+		w.Edit(w.ids()["0"], func(i *sim.Instance) { i.Protected = true })
+		seen := w.watch()
+		says(t, w.applyFails(count(1), inGroup, ami(newAMI)), "would not terminate")
+		equal(t, "fewest healthy", seen.leastHealthy, 1)
+		w.holdsExactly(1, w.ids())
+	})
+}
