@@ -58,8 +58,8 @@ func (s *settings) remedyOfEdit(slot *fleet.Slot, m *fleet.Member, d Difference)
 		if b.UpdateInPlace || d.Action == fleet.SetCredits && !d.Edited {
 			return Update
 		}
-	case fleet.NotInPlace:
-		if b.UpdateInPlace {
+	case fleet.NotInPlace, fleet.ByRootReplacement:
+		if b.UpdateInPlace && d.Device != fleet.RootDevice {
 			return Refuse
 		}
 	case fleet.ByGrowth:

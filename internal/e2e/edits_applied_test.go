@@ -46,19 +46,6 @@ func membersWhere(argument string, value any) string {
 	return "members = { 0 = { " + own + " }, 1 = {} }"
 }
 
-// providerFault says what the provider does wrong for a row, if it is known to. Such a row is skipped until that is mended.
-func providerFault(row editRow) string {
-	encryption := row.path == "ebs_block_device.encrypted" || row.path == "ebs_block_device.kms_key_id"
-	unlisted := row.path == "cpu_options.amd_sev_snp" || row.path == spotOption+"max_price"
-	switch {
-	case encryption && row.kind != editDeleted:
-		return "members are replaced, though aws_instance keeps its machine"
-	case unlisted && row.kind == editAdded:
-		return "members are left without the value, with a warning"
-	}
-	return ""
-}
-
 func TestEditsDoWhatTheirTableSays(t *testing.T) {
 	t.Parallel()
 	w := newAccount(t, sim.Options{}, sim.Limits{}).workspace()
@@ -81,9 +68,6 @@ func TestEditsDoWhatTheirTableSays(t *testing.T) {
 
 // tryEdit makes a row's edit, which is to reach the members with the keys and no other.
 func tryEdit(t *testing.T, row editRow, place editPlace, keys ...string) {
-	if providerFault(row) != "" {
-		t.Skip("a fault of the provider: ", providerFault(row))
-	}
 	options := sim.Options{Verbose: true, Boot: 20 * time.Second, Shutdown: 20 * time.Second}
 	virtually(t, options, func(t *testing.T, w *workspace) {
 		w.putWhatEditsName()

@@ -325,7 +325,8 @@ var editsOfCapacity = slices.Concat(
 		deleting("instance_market_options", spotInFull, theyIgnore, weKeep),
 	},
 	beside(valuesAt("instance_market_options", spotInFull),
-		adding(spotOption+"max_price", "0.05", theyReplace, weRoll),
+		// No listing shows the price, so a member may have had it all along.
+		adding(spotOption+"max_price", "0.05", theyReplace, weKeep),
 		changing(spotOption+"max_price", "0.05", "0.06", theyReplace, weRoll),
 		deleting(spotOption+"max_price", "0.05", theyIgnore, weKeep),
 	),

@@ -37,12 +37,13 @@ type Way int
 
 // The ways.
 const (
-	ByReplacement Way = iota
-	Always            // in place
-	ByUpdate          // in place, under update_in_place
-	ByGrowth          // in place, under resize_in_place, and only upwards
-	ByRestart         // while it is stopped, under resize_in_place or user_data_replace_on_change
-	NotInPlace        // aws_instance keeps its machine and we cannot, so a replacement has to be asked for
+	ByReplacement     Way = iota
+	Always                // in place
+	ByUpdate              // in place, under update_in_place
+	ByGrowth              // in place, under resize_in_place, and only upwards
+	ByRestart             // while it is stopped, under resize_in_place or user_data_replace_on_change
+	ByRootReplacement     // ByReplacement for the root volume, and NotInPlace for any other
+	NotInPlace            // aws_instance keeps its machine and we cannot, so a replacement has to be asked for
 )
 
 // None is the Default of a setting that an instance can lack.
@@ -89,7 +90,7 @@ var SpecRows = []Row[Spec]{
 
 	{Setting{Name: "cpu_options.core_count", Way: NotInPlace, NotImported: true}, at(func(s *Spec) *int32 { return &s.CPU.Cores })},
 	{Setting{Name: "cpu_options.threads_per_core", Way: NotInPlace, NotImported: true}, at(func(s *Spec) *int32 { return &s.CPU.Threads })},
-	{Setting{Name: "cpu_options.amd_sev_snp", Way: NotInPlace}, at(func(s *Spec) *string { return &s.CPU.SEVSNP })},
+	{Setting{Name: "cpu_options.amd_sev_snp", Default: "disabled", Way: NotInPlace}, at(func(s *Spec) *string { return &s.CPU.SEVSNP })},
 
 	{Setting{Name: reservation + "preference", Way: NotInPlace}, at(func(s *Spec) *string { return &s.Reservation.Preference })},
 	{Setting{Name: reservation + "id", Default: None, Way: NotInPlace}, at(func(s *Spec) *string { return &s.Reservation.ID })},
@@ -116,9 +117,9 @@ var DiskRows = []Row[Disk]{
 	{Setting{Name: "volume_type", Source: OnRequest, Way: ByUpdate, Action: ModifyVolume}, at(func(d *Disk) *string { return &d.Type })},
 	{Setting{Name: "iops", Source: OnRequest, Way: ByUpdate, Action: ModifyVolume}, at(func(d *Disk) *int32 { return &d.IOPS })},
 	{Setting{Name: "throughput", Source: OnRequest, Way: ByUpdate, Action: ModifyVolume}, at(func(d *Disk) *int32 { return &d.Throughput })},
-	{Setting{Name: "kms_key_id", Source: OnRequest}, at(func(d *Disk) *string { return &d.KMSKey })},
+	{Setting{Name: "kms_key_id", Source: OnRequest, Way: ByRootReplacement}, at(func(d *Disk) *string { return &d.KMSKey })},
 	{Setting{Name: "snapshot_id", Default: None, Source: OnRequest}, at(func(d *Disk) *string { return &d.Snapshot })},
-	{Setting{Name: "encrypted", Default: "false", Source: OnRequest}, diskFlag(true, func(d *Disk) (_, _ *bool) { return &d.Encrypted, &d.EncryptedSet })},
+	{Setting{Name: "encrypted", Default: "false", Source: OnRequest, Way: ByRootReplacement}, diskFlag(true, func(d *Disk) (_, _ *bool) { return &d.Encrypted, &d.EncryptedSet })},
 	{Setting{Name: "delete_on_termination", Default: "true", Way: ByUpdate, Action: SetDeletion, Undone: true},
 		diskFlag(false, func(d *Disk) (_, _ *bool) { return &d.Keep, &d.KeepSet })},
 }

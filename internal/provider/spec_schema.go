@@ -72,7 +72,7 @@ func specBlocks() map[string]schema.Block {
 		"capacity_reservation_specification": reservation,
 		"root_block_device":                  singleBlock("The root volume."+diskEdits, diskAttributes()),
 		"ebs_block_device": schema.SetNestedBlock{
-			MarkdownDescription: "Further volumes." + diskEdits,
+			MarkdownDescription: "Further volumes." + diskEdits + " But an edit of their encryption fails the plan, unless `update_in_place = false` asks for that.",
 			NestedObject:        schema.NestedBlockObject{Attributes: ebs},
 		},
 		"metadata_options": singleBlock("The instance metadata service."+updates, attributes{
