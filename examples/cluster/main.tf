@@ -21,9 +21,11 @@ resource "throttlesafe_instance_batch" "cluster" {
     user_data            = replace(local.user_data, "SERIAL", replace(node.volume_id, "-", ""))
   } }
 
-  ami             = var.ami
-  instance_type   = var.instance_type
-  resize_in_place = true
+  ami           = var.ami
+  instance_type = var.instance_type
+
+  # The script names the volume and runs only at first boot, so a node with another volume has to be rebuilt.
+  user_data_replace_on_change = true
 
   tags        = { Owner = var.owner }
   member_tags = { Name = "{key}" }

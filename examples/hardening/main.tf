@@ -21,7 +21,6 @@ resource "throttlesafe_instance_batch" "fleet" {
   instance_type = "m6i.large"
   subnet_ids    = var.subnet_ids
 
-  update_in_place  = true
   max_terminations = 0
 
   iam_instance_profile = var.hardened ? "fleet-least-privilege" : "fleet"

@@ -110,7 +110,7 @@ func (c cli) exampleAlone(name string) {
 
 func TestAccClusterExample(t *testing.T) {
 	c := newCLI(t, sim.Options{})
-	c.putNamed(3)
+	c.putNamed(4)
 	noError(t, c.Write("nodes.tf", `locals {
 		nodes = { for n in range(var.nodes) : n => { volume_id = format("vol-%08x", n), interface_id = format("eni-%08x", n) } }
 	}`))
@@ -130,6 +130,14 @@ func TestAccClusterExample(t *testing.T) {
 	equal(t, "members replaced, and fewest with their own", []int{len(changedKeys(before, c.ids())), fewest}, []int{3, 2})
 	equal(t, "volumes", c.holders(3, volumeID), c.ids())
 	equal(t, "interfaces", c.holders(3, interfaceID), c.ids())
+
+	// Only a first boot would mount another volume.
+	noError(t, c.Write("nodes.tf", `locals {
+		nodes = { for n, volume in [0, 1, 3] : n => { volume_id = format("vol-%08x", volume), interface_id = format("eni-%08x", n) } }
+	}`))
+	before = c.ids()
+	c.apply()
+	equal(t, "members replaced for another volume", changedKeys(before, c.ids()), []string{"2"})
 	c.finish(3)
 }
 
