@@ -39,7 +39,7 @@ var (
 const (
 	batchTag = "throttlesafe:batch"
 	cost     = `This launches about 12 t3.micro instances, one of them spot, and at most 2 at a time, which fits a new account's quota.
-Each lives for a few minutes. That costs under 0.10 USD, and takes about 20 minutes.
+Each lives for a few minutes. That costs under 0.10 USD, and takes about 30 minutes.
 Press Ctrl-C within %s to stop before anything is launched.
 `
 )
@@ -94,11 +94,11 @@ func TestLifeCycle(t *testing.T) {
 			},
 		},
 		Steps: []resource.TestStep{
-			b.step(1, "launched", "#!/bin/sh", "t3.micro", "running"),
-			b.step(2, "grown", "#!/bin/sh", "t3.micro", "running"),
-			b.step(2, "rolled", "#!/bin/bash", "t3.micro", "running"),
-			b.step(1, "resized", "#!/bin/bash", "t3.nano", "running"),
-			b.step(1, "parked", "#!/bin/bash", "t3.nano", "stopped"),
+			b.step(1, "launched", "first", "#!/bin/sh", "t3.micro", "running"),
+			b.step(2, "grown", "first", "#!/bin/sh", "t3.micro", "running"),
+			b.step(2, "rolled", "second", "#!/bin/sh", "t3.micro", "running"),
+			b.step(1, "resized", "second", "#!/bin/bash", "t3.nano", "running"),
+			b.step(1, "parked", "second", "#!/bin/bash", "t3.nano", "stopped"),
 		},
 		CheckDestroy: b.hasLive(0),
 	})
@@ -109,7 +109,7 @@ type batch struct {
 	name string
 }
 
-func (b batch) step(count int, tag, userData, instanceType, state string) resource.TestStep {
+func (b batch) step(count int, tag, trigger, userData, instanceType, state string) resource.TestStep {
 	interrupted := func() (bool, error) { return false, uninterrupted.Err() }
 	return resource.TestStep{SkipFunc: interrupted, Check: b.hasLive(count), Config: fmt.Sprintf(`
 		provider "throttlesafe" { allowed_account_ids = [%q] }
@@ -124,14 +124,14 @@ func (b batch) step(count int, tag, userData, instanceType, state string) resour
 		  user_data      = %q
 		  tags           = { step = %q }
 
-		  member_tags     = { Name = "test-{key}" }
-		  resize_in_place = true
+		  member_tags      = { Name = "test-{key}" }
+		  replace_triggers = { for key in range(%d) : key => %q }
 
 		  rolling_update {
 		    max_surge       = 0
 		    max_unavailable = 1
 		  }
-		}`, *account, b.name, count, *ami, instanceType, state, *subnet, userData, tag)}
+		}`, *account, b.name, count, *ami, instanceType, state, *subnet, userData, tag, count, trigger)}
 }
 
 func (b batch) hasLive(want int) resource.TestCheckFunc {
