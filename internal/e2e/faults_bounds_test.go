@@ -33,10 +33,7 @@ func (s *simulation) boundsOf(c *command) *rollBounds {
 	}
 	want, members := c.want, c.plan.Refreshed.Strings("instance_ids")
 	b := &rollBounds{simulation: s, command: c, members: sortedValues(members), ceiling: len(want.keys) + want.surge}
-	unavailable := want.unavailable
-	if want.resize || want.pinsAny() {
-		unavailable = max(unavailable, 1)
-	}
+	unavailable := s.mostUnavailable(c)
 	var staying []*sim.Instance
 	stopped, unseen := 0, 0
 	for key, id := range members {
@@ -59,15 +56,19 @@ func (s *simulation) boundsOf(c *command) *rollBounds {
 			unseen++ // no listing can tell the provider of its state yet
 		}
 	}
-	if s.justImported(c) {
-		unseen += len(members) - len(staying) // their keys are only guesses
+	guessed := false
+	for key, id := range members {
+		guessed = guessed || s.keyIsGuessed[id]
+		if s.keyIsGuessed[id] && !slices.Contains(want.keys, key) {
+			unseen++ // it may yet get a key that is wanted
+		}
 	}
 	add := func(what string, excused int, holds func(*sim.Instance) bool) {
 		have := len(slices.DeleteFunc(slices.Clone(staying), func(i *sim.Instance) bool { return !holds(i) }))
 		b.floors = append(b.floors, &floor{what: what, holds: holds, least: min(have, len(want.keys)-unavailable-excused) - unseen, counted: map[string]bool{}})
 	}
 	add("live", 0, (*sim.Instance).Live)
-	if withNone := slices.DeleteFunc(slices.Clone(want.keys), func(key string) bool { return want.volumeOf(key) != "" }); len(withNone) < len(want.keys) && s.importedID == "" {
+	if withNone := slices.DeleteFunc(slices.Clone(want.keys), func(key string) bool { return want.volumeOf(key) != "" }); len(withNone) < len(want.keys) && !guessed {
 		add("with their volume", len(withNone), func(i *sim.Instance) bool {
 			return i.Live() && slices.ContainsFunc(want.keys, func(key string) bool {
 				isOthers := slices.Contains(b.members, i.ID) && members[key] != i.ID
@@ -82,12 +83,25 @@ func (s *simulation) boundsOf(c *command) *rollBounds {
 	if len(want.targets) > 0 {
 		add("serving", stopped, func(i *sim.Instance) bool { return s.serves(i, group) || s.serves(i, otherGroup) })
 	}
+	if want.rollsWaitForChecks() {
+		add("passing their status checks", stopped, s.PassesChecks)
+	}
 	return b
 }
 
-// justImported is true until the first apply after an import.
-func (s *simulation) justImported(c *command) bool {
-	return c.plan.Refreshed.String("id") == s.importedID
+// mostUnavailable is max_unavailable, but at least 1 where a member has to go down before it is mended.
+func (s *simulation) mostUnavailable(c *command) int {
+	needsStop := c.want.state != "stopped" && slices.ContainsFunc(c.before, func(i *sim.Instance) bool {
+		return !slices.Contains(s.foreign, i.ID) && s.mayStop(c, i)
+	})
+	if needsStop || c.want.pinsAny() {
+		return max(c.want.unavailable, 1)
+	}
+	return c.want.unavailable
+}
+
+func (c config) rollsWaitForChecks() bool {
+	return c.statusChecks == on || c.statusChecks == unset && len(c.targets) == 0
 }
 
 func (b *rollBounds) observe() {
@@ -126,4 +140,45 @@ func (b *rollBounds) check() {
 		atMost(b.t, "members short of the fewest "+f.what+" that the roll allows", f.worstDeficit, 0)
 	}
 	atMost(b.t, "most alive", b.most, b.ceiling)
+}
+
+// takedowns returns when the update first tried to take each running member down for a roll or a resize, in order.
+func (s *simulation) takedowns(c *command) []time.Time {
+	if c.plan.Action != tfcore.Update || c.want.state == "stopped" {
+		return nil
+	}
+	var times []time.Time
+	for key, id := range c.holders() {
+		before := c.atStart(id)
+		inRoll := slices.Contains(c.want.keys, key) && !s.keyIsGuessed[id] && before != nil && !before.Stopped
+		calls := c.calls.Of("TerminateInstances", "StopInstances")
+		first := slices.IndexFunc(calls, func(e sim.Entry) bool { return e.Names(id) })
+		if inRoll && first >= 0 {
+			times = append(times, calls[first].At)
+		}
+	}
+	slices.SortFunc(times, time.Time.Compare)
+	return times
+}
+
+const rollPause = time.Minute
+
+// checkPause wants a pause among any members that are more than one wave can hold.
+func (s *simulation) checkPause(c *command) {
+	if !c.want.pause {
+		return
+	}
+	// A successor that runs already needs no turn.
+	successors := slices.DeleteFunc(slices.Clone(c.before), func(i *sim.Instance) bool { return c.keyOf(i.ID) != "" || slices.Contains(s.foreign, i.ID) })
+	wave := c.want.surge + s.mostUnavailable(c) + len(successors)
+	times := s.takedowns(c)
+	for n := wave; n < len(times); n++ {
+		atLeast(s.t, "time from one wave to the next", times[n].Sub(times[n-wave]), rollPause)
+	}
+}
+
+func (s *simulation) checkUnreadChecksHoldTheRoll(c *command) {
+	if c.trouble == checksDenied && c.want.rollsWaitForChecks() {
+		equal(s.t, "members taken down, though no status check could be read", len(s.takedowns(c)), 0)
+	}
 }

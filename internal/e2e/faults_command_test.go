@@ -29,17 +29,46 @@ type command struct {
 	// cutShort is true after Ctrl-C or a kill.
 	cutShort, updateFailed bool
 
+	// misread is the instances whose former settings its reads may still show.
+	misread map[string]bool
+	// meddledWith is the instances that someone changed between its plan and its apply.
+	meddledWith map[string]bool
+	// needsSwitch is the switches that its edit needs and lacks, so that it has to fail.
+	needsSwitch    []string
+	settingsBefore map[settingOf]string // as its apply began
+
 	calls      sim.Log
 	refusals   sim.Log         // by its hardship
 	terminated []*sim.Instance // as they were when the call arrived
-	stopped    []string
-	undrained  []string       // were stopped or terminated while in a group of the batch's
-	registered []registration // as its apply began
-	rival      *command       // ran at the same time
+	stopped    []*sim.Instance // likewise
+	grown      []*sim.Instance // likewise
+	undrained  []string        // were stopped or terminated while in a group of the batch's
+	registered []registration  // as its apply began
+	rival      *command        // ran at the same time
 }
 
 func (s *simulation) newCommand(w *workspace, want config, h hardship) *command {
-	return &command{workspace: w, want: want, hardship: h, prior: w.StateFile, before: s.Live(), started: time.Now()}
+	c := &command{workspace: w, want: want, hardship: h, prior: w.StateFile, before: s.Live(), started: time.Now()}
+	s.noteMisread(c)
+	return c
+}
+
+func (s *simulation) noteMisread(c *command) {
+	c.misread = map[string]bool{}
+	for id := range s.changedAt {
+		c.misread[id] = s.changedLately(id, c.started)
+	}
+}
+
+// atStart is nil for an instance that was not live as the command began.
+func (c *command) atStart(id string) *sim.Instance { return findInstance(c.before, id) }
+
+func findInstance(instances []*sim.Instance, id string) *sim.Instance {
+	n := slices.IndexFunc(instances, hasID(id))
+	if n < 0 {
+		return nil
+	}
+	return instances[n]
 }
 
 // witness notes a call that is about to take effect.
@@ -47,6 +76,9 @@ func (s *simulation) witness(c *command, call sim.Call) {
 	c.calls = append(c.calls, sim.Entry{Call: call, At: time.Now()})
 	if call.Action == "RunInstances" && !call.Params.Has("DryRun") {
 		s.launchedBy[call.Params.Get("ClientToken")] = c
+	}
+	if slices.Contains(settingActions, call.Action) {
+		s.witnessSetting(c, call)
 	}
 	if call.Action != "TerminateInstances" && call.Action != "StopInstances" {
 		return
@@ -56,8 +88,10 @@ func (s *simulation) witness(c *command, call sim.Call) {
 		switch {
 		case !i.Live():
 			continue
+		case call.Action == "StopInstances" && i.Stopped:
+			continue
 		case call.Action == "StopInstances":
-			c.stopped = append(c.stopped, id)
+			c.stopped = append(c.stopped, i)
 		case !slices.ContainsFunc(c.terminated, hasID(id)):
 			c.terminated = append(c.terminated, i)
 		}
@@ -112,7 +146,7 @@ func (s *simulation) attempt(destroy bool, h hardship) tfcore.Outcome {
 	c := s.newCommand(s.workspace, s.want, h)
 	trouble, relieve := s.afflict(c)
 	s.carryOut(c, destroy, trouble)
-	if !h.noisy && (h.trouble == unhealthy || h.trouble == poweringOff) && strings.Contains(c.Errors, "did not become healthy") {
+	if !h.noisy && h.trouble.keepsUnready() && strings.Contains(c.Errors, "did not become healthy") {
 		time.Sleep(caughtUp)
 		again := s.newCommand(s.workspace, s.want, h)
 		s.carryOut(again, destroy, trouble)
@@ -126,10 +160,10 @@ func (s *simulation) attempt(destroy bool, h hardship) tfcore.Outcome {
 }
 
 func (s *simulation) carryOut(c *command, destroy bool, trouble func(sim.Call) sim.Fault) {
-	s.backups, s.lenient = append(s.backups, s.StateFile), s.lenient || s.want.keepsOutdated
-	s.eventful, s.updated = s.eventful || c.trouble == poweringOff, s.updated || s.want.updates
-	s.unsure = s.unsure || c.noisy || c.trouble == oneProtected
-	s.mayDiffer = s.mayDiffer || s.was.name != "" && (s.want.pin != s.was.pin || s.want.oddMember != s.was.oddMember || s.want.named != s.was.named)
+	s.backups = append(s.backups, s.StateFile)
+	if !destroy {
+		s.beginExcuses(c)
+	}
 	makePlan := s.PlanDestroy
 	if !destroy {
 		s.configure(s.want.lines())
@@ -162,16 +196,22 @@ func (s *simulation) carryOut(c *command, destroy bool, trouble func(sim.Call) s
 	c.Outcome = s.run(func(ctx context.Context) tfcore.Plan {
 		c.plan = makePlan(ctx)
 		c.planned = time.Now()
+		equal(s.t, "writes of a plan", len(writes(c.calls))-len(c.calls.Of("GetCallerIdentity")), 0)
+		s.checkPlanKeepsMembers(c)
 		if c.trouble == stalePlan && !destroy {
-			s.drift()
+			c.meddledWith = s.drift()
 			s.upheaval()
 			time.Sleep(caughtUp)
+			s.noteMisread(c)
 		}
 		if c.trouble == rivalApply && !destroy {
 			rival.Go(s.startRival(c))
 			time.Sleep(s.sometimes(5) + time.Microsecond)
 		}
-		c.registered, bounds = s.registrations(), s.boundsOf(c)
+		c.registered = s.registrations()
+		c.settingsBefore = readSettings(s.Live())
+		s.expectRefusal(c)
+		bounds = s.boundsOf(c)
 		return c.plan
 	})
 	c.cutShort, c.updateFailed = s.crashed.Load(), s.UpdateFailed
@@ -181,7 +221,8 @@ func (s *simulation) carryOut(c *command, destroy bool, trouble func(sim.Call) s
 	rival.Wait()
 	s.SetFaults(nil)
 	s.Replace, s.DependencyFails = false, false
-	if s.checkDeeds(c); c.rival != nil {
+	s.checkDeeds(c)
+	if c.rival != nil {
 		s.dismissRival(c)
 	} else {
 		s.learn(c)
@@ -190,11 +231,10 @@ func (s *simulation) carryOut(c *command, destroy bool, trouble func(sim.Call) s
 
 // startRival returns a second workspace's apply of the same name.
 func (s *simulation) startRival(c *command) func() {
-	s.eventful = true
 	want, delay := s.resize(s.want), s.sometimes(10)
 	want.triggers, want.adopt = nil, nil
 	rival := s.newCommand(s.account.workspace(), want, noFaults)
-	rival.Provider = `access_key = "` + rivalKey + `"` + "\nsecret_key = \"x\""
+	rival.Provider = ignoreTags + `access_key = "` + rivalKey + `"` + "\nsecret_key = \"x\""
 	rival.configure(want.lines())
 	c.rival, rival.rival = rival, c
 	return func() {

@@ -39,7 +39,7 @@ func (d dice) cloud() sim.Options {
 		Shutdown: d.sometimes(10), ListLag: d.sometimes(30), IDLag: d.sometimes(30), Flicker: d.sometimes(30),
 		EmptyPages: d.oneIn(4), PageSize: d.IntN(2) * 10, ELBLag: d.sometimes(10), HealthDelay: d.sometimes(10), Drain: d.sometimes(10),
 		RefuseWhole: d.oneIn(2), FailureFreesToken: d.oneIn(2), ReplayReturnsDead: d.oneIn(2), PartialRegister: d.oneIn(2),
-		PartialStart: d.oneIn(2), DryRunSkipsImage: d.oneIn(2), StatusChecks: d.sometimes(10), VolumeGrowth: d.sometimes(10), Verbose: d.oneIn(10),
+		PartialStart: d.oneIn(2), DryRunSkipsImage: d.oneIn(2), StatusChecks: d.sometimes(40), VolumeGrowth: d.sometimes(10), Verbose: true,
 		Forgets: pick(d, []time.Duration{time.Hour, 5 * time.Minute, 5 * time.Minute}), QuotaLag: d.sometimes(30),
 		Attaching: d.sometimes(5), ReleaseLag: d.sometimes(30), Optimizing: d.sometimes(30), DryRunSeesHolder: d.oneIn(2), InterfaceInUseIsInvalid: d.oneIn(2),
 		Seed: d.Uint64(),

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 	"sync"
 	"time"
@@ -13,45 +12,6 @@ import (
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/e2e/tfcore"
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/sim"
 )
-
-// drift is what others do to the members.
-func (s *simulation) drift() {
-	for _, key := range s.want.keys {
-		id := s.ids()[key]
-		if id == "" || s.Instance(id).State() != "running" || s.borrowed(id) {
-			continue
-		}
-		switch s.IntN(20) {
-		case 0:
-			s.lose(s.Reclaim, id)
-			s.eventful = true
-		case 1:
-			s.lose(s.Purge, id)
-			s.eventful = true
-		case 2:
-			s.Edit(id, func(i *sim.Instance) { i.Tags["env"] = "edited" })
-		case 3:
-			s.eventful = s.eventful || s.Registrations(group, id)[theirPort] != ""
-			s.RemoveTarget(group, id)
-		case 4:
-			s.Edit(id, func(i *sim.Instance) { i.Stopped = !i.Spot() })
-			s.mayBeStopped[id] = true
-		case 5:
-			s.Edit(id, func(i *sim.Instance) { i.Tags["backup"] = "daily" })
-		case 6, 7, 8, 9:
-			s.registerTheirPort(id)
-		case 10:
-			s.Edit(id, func(i *sim.Instance) {
-				i.Set("Monitoring.Enabled", strconv.FormatBool(i.Setting("Monitoring.Enabled") != "true"))
-			})
-			s.mayDiffer = true
-		case 11, 12:
-			if holder, _ := s.Holder(s.want.volumeOf(key)); holder == id {
-				s.DetachByHand(s.want.volumeOf(key))
-			}
-		}
-	}
-}
 
 // upheaval is what may happen to many members between a saved plan and its apply.
 func (s *simulation) upheaval() {
@@ -61,7 +21,6 @@ func (s *simulation) upheaval() {
 		case !i.Live() || s.borrowed(id):
 		case dying && (s.want.least == "" || !s.oneIn(4)):
 			s.lose(s.Reclaim, id)
-			s.eventful = true
 		case i.State() == "stopped" && s.oneIn(2):
 			s.StartByHand(id)
 		}
@@ -71,7 +30,7 @@ func (s *simulation) upheaval() {
 // revert goes back to the configuration from before the change, if there was one.
 func (s *simulation) revert() {
 	if s.was.name != "" {
-		s.was, s.want, s.eventful = s.want, s.was, true
+		s.was, s.want = s.want, s.was
 		s.want.adopt, s.want.guard = nil, ""
 		s.tell("revert to %+v", s.want)
 	}
@@ -79,12 +38,16 @@ func (s *simulation) revert() {
 
 // take is terraform import. What it lists is the batch's from then on.
 func (s *simulation) take(w *workspace, id string) tfcore.Outcome {
-	s.Configure(func(o *sim.Options) { o.Verbose = true }) // an import has only the listing to go by, and EC2's has the defaults too
 	outcome := w.Import(s.t.Context(), id)
-	if outcome.Errors == "" {
-		s.importedID, s.lenient = w.State.String("id"), true
-		for _, i := range s.Live() {
-			s.mayBeStopped[i.ID] = s.mayBeStopped[i.ID] || i.State() != "running" // only the lost state knew better
+	if outcome.Errors != "" {
+		return outcome
+	}
+	s.imported[w.State] = true
+	for _, member := range w.ids() {
+		s.forget(member)
+		s.keyIsGuessed[member] = true
+		if s.Instance(member).State() != "running" {
+			s.mayBeStopped[member] = true // only the lost state knew better
 		}
 	}
 	return outcome
@@ -105,15 +68,15 @@ func (s *simulation) event() {
 		{"-replace", func() { s.Replace = true }},
 		{"switch create_before_destroy", func() { s.CreateBeforeDestroy = !s.CreateBeforeDestroy }},
 		{"change the name under create_before_destroy", func() { s.CreateBeforeDestroy = true; newName() }},
-		{"lose state", func() { s.StateFile = tfcore.StateFile{} }},
-		{"restore state", func() { s.StateFile = pick(s.dice, append(s.backups, s.StateFile)) }},
+		{"lose state", func() { s.replaceState(tfcore.StateFile{}) }},
+		{"restore state", func() { s.replaceState(pick(s.dice, append(s.backups, s.StateFile))) }},
 		{"-replace, and restore the state from before", func() {
 			before := s.StateFile
-			s.Replace, s.eventful = true, true
+			s.Replace = true
 			s.attempt(false, noFaults)
-			s.StateFile = before
+			s.replaceState(before)
 		}},
-		{"lose state and import", func() { s.StateFile = tfcore.StateFile{}; s.take(s.workspace, s.want.name) }},
+		{"lose state and import", func() { s.replaceState(tfcore.StateFile{}); s.take(s.workspace, s.want.name) }},
 		{"import at a new address", func() { s.RenameBlock(); s.take(s.workspace, s.want.name) }},
 		{"adopt", s.offer},
 		{"move an unfinished batch to an alias", s.moveToAlias},
@@ -127,7 +90,6 @@ func (s *simulation) event() {
 	}
 	event := pick(s.dice, events)
 	event.do()
-	s.eventful = true
 	s.tell("%s; want %+v, %+v", event.name, s.want, s.Lifecycle)
 }
 
@@ -136,18 +98,29 @@ func (s *simulation) offer() {
 	if len(s.want.keys) == 0 {
 		return
 	}
-	key := pick(s.dice, s.want.keys)
+	s.offerFor(pick(s.dice, s.want.keys))
+}
+
+func (s *simulation) offerFor(key string) {
 	want, stopped := s.want.of(key), s.oneIn(3)
 	i := sim.Instance{AMI: want.ami, Type: want.instanceType, Subnet: want.subnets[0], Stopped: stopped}
 	if s.oneIn(8) {
 		i.Tags = map[string]string{"aws:autoscaling:groupName": "theirs"}
 	}
 	id := s.Put(i)
-	if holder, named := s.Holder(s.want.volumeOf(key)); named && holder == "" {
-		s.AttachByHand(s.want.volumeOf(key), id, "/dev/sdh")
+	// It may have the key's volume, or the one that the key named before.
+	volume := s.want.volumeOf(key)
+	if volume == "" && s.was.name != "" {
+		volume = s.was.volumeOf(key)
+	}
+	holder, named := s.Holder(volume)
+	if named && holder == "" {
+		s.AttachByHand(volume, id, namedDevice)
 		s.mark(id, true)
 	}
-	s.offered, s.want.adopt, s.mayBeStopped[id], s.eventful = append(s.offered, id), map[string]string{key: id}, stopped, true
+	s.offered = append(s.offered, id)
+	s.want.adopt = map[string]string{key: id}
+	s.mayBeStopped[id] = stopped
 	s.tell("offer %+v for %s", id, key)
 }
 
@@ -192,7 +165,8 @@ func (s *simulation) stray() {
 	if command < 2 {
 		says(s.t, outcome.Errors, "lives in")
 	}
-	s.Provider, s.StateFile = "", state
+	s.Provider = ignoreTags
+	s.StateFile = state
 	equal(s.t, "writes in the wrong place", len(writes(calls))-len(calls.Of("AssumeRole", "GetCallerIdentity")), 0)
 }
 
@@ -210,7 +184,11 @@ func (s *simulation) rekeyToNothing() {
 }
 
 func (s *simulation) launchNothing(want config, cause string) {
-	want.ami, want.adopt, want.guard, want.oddMember, want.keepsOutdated = "ami-0000dead", nil, "", false, false
+	want.ami = "ami-0000dead"
+	want.adopt = nil
+	want.guard = ""
+	want.oddMember = false
+	want.replaceOutdated = unset
 	s.Hide(want.ami, time.Hour)
 	s.configure(want.valid().lines())
 	plan, state := s.Plan(s.t.Context()), s.StateFile
@@ -231,10 +209,12 @@ var (
 func (s *simulation) followAdvice(said string) {
 	toImport := importAdvice.FindAllStringSubmatch(said, -1)
 	adoption := strings.Contains(said, "adopt_instance_ids[") || strings.Contains(said, `adopt_instance_ids names "`)
-	if len(toImport) > 0 || adoption {
-		s.eventful = s.eventful || s.State != nil
-	}
+	switches, _ := s.switchesInTheWay(s.want, s.ids())
+	switches = slices.DeleteFunc(switches, func(name string) bool { return !strings.Contains(said, name) })
+	hasSpot := slices.ContainsFunc(s.ours(), (*sim.Instance).Spot)
 	switch {
+	case len(switches) > 0:
+		s.writeSwitches(switches)
 	case strings.Contains(said, "raise max_terminations"):
 		s.tell("remove the guard")
 		s.want.guard = ""
@@ -248,9 +228,9 @@ func (s *simulation) followAdvice(said string) {
 			}
 		}
 		time.Sleep(caughtUp)
-	case s.want.keepsOutdated && (strings.Contains(said, "different networks") || strings.Contains(said, "target group VPC")):
+	case s.want.replaceOutdated == off && (strings.Contains(said, "different networks") || strings.Contains(said, "target group VPC")):
 		s.tell("replace the members that are in another VPC")
-		s.want.keepsOutdated, s.eventful = false, true
+		s.want.replaceOutdated = unset
 	case strings.Contains(said, "VolumeModificationRateExceeded"):
 		s.tell("wait for a day")
 		time.Sleep(24 * time.Hour)
@@ -260,7 +240,7 @@ func (s *simulation) followAdvice(said string) {
 	case strings.Contains(said, "Lift the protection"):
 		s.tell("lift the protections")
 		s.unprotect()
-	case s.want.keepsOutdated && strings.Contains(said, "Remove instance_state"):
+	case hasSpot && strings.Contains(said, "Remove instance_state"):
 		s.tell("remove instance_state")
 		s.want.state = ""
 	case adoption:
@@ -271,7 +251,8 @@ func (s *simulation) followAdvice(said string) {
 		s.tell("import %s: %v", id, s.take(s.workspace, id))
 	case s.want.pinsAny() && (strings.Contains(said, "give the member another") || strings.Contains(said, "Correct those members") || strings.Contains(said, "without its volumes")):
 		s.tell("name nothing")
-		s.want.pin, s.want.volumes, s.eventful = "", false, true
+		s.want.pin = ""
+		s.want.volumes = false
 	case strings.Contains(said, "create_before_destroy") && s.CreateBeforeDestroy || strings.Contains(said, "deposed") && len(s.Deposed) > 0:
 		s.want.name = fmt.Sprint("web-", len(s.story))
 		s.tell("change the name to %s", s.want.name)
@@ -281,6 +262,25 @@ func (s *simulation) followAdvice(said string) {
 			s.lose(s.Reclaim, slices.DeleteFunc(strings.Fields(match[1]), func(id string) bool { return !s.Instance(id).Live() })...)
 		}
 		time.Sleep(caughtUp)
+	}
+}
+
+// writeSwitches answers a plan that has failed for want of them. It asks for a roll, or allows a stop.
+func (s *simulation) writeSwitches(switches []string) {
+	s.tell("write %v", switches)
+	if s.want.forbidsUnavailable() && s.oneIn(2) {
+		s.want.writesZero = false
+		return
+	}
+	for _, name := range switches {
+		switch name {
+		case updateSwitch:
+			s.want.updateInPlace = off
+		case resizeSwitch:
+			s.want.resizeInPlace = off
+		case userDataSwitch:
+			s.want.userDataReplaces = on
+		}
 	}
 }
 
@@ -301,6 +301,6 @@ func (s *simulation) removeFormerNames() {
 
 func (s *simulation) unprotect() {
 	for _, i := range s.ours() {
-		s.Edit(i.ID, func(i *sim.Instance) { i.Protected, i.StopProtected, s.unsure = false, false, true })
+		s.setProtections(i.ID, false, false)
 	}
 }

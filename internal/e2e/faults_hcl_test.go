@@ -19,12 +19,16 @@ func (c config) arguments() map[string]string {
 		"subnet_ids": hclList(c.subnets), "vpc_security_group_ids": hclList(c.groups), "target_group_arns": hclList(c.targets),
 		"tags": fmt.Sprintf("{ env = %q }", c.env), "volume_tags": fmt.Sprintf("{ env = %q }", c.env),
 		"replace_triggers": hclMap(c.triggers), "adopt_instance_ids": hclMap(c.adopt), "fallback_instance_types": hclList(c.fallbacks),
-		"resize_in_place": strconv.FormatBool(c.resize), "wait_for_status_checks": strconv.FormatBool(c.checks),
-		"remove_other_tags": strconv.FormatBool(!c.keepsOtherTags), "replace_outdated_members": strconv.FormatBool(!c.keepsOutdated),
-		"force_destroy": strconv.FormatBool(c.force), "max_terminations": c.guard, "min_instance_count": c.least, "source_dest_check": c.sourceDestCheck,
-		"rolling_update.max_surge": strconv.Itoa(c.surge), "rolling_update.max_unavailable": strconv.Itoa(c.unavailable),
-		"update_in_place": strconv.FormatBool(c.updates), "disable_api_termination": c.protection, "disable_api_stop": c.protection,
-		"rolling_update.health_timeout": `"2m"`,
+		"remove_other_tags": strconv.FormatBool(!c.keepsOtherTags), "force_destroy": strconv.FormatBool(c.force),
+		"max_terminations": c.guard, "min_instance_count": c.least, "source_dest_check": string(c.sourceDestCheck),
+		"disable_api_termination": string(c.protection), "disable_api_stop": string(c.protection),
+		"rolling_update.max_surge": strconv.Itoa(c.surge), "rolling_update.health_timeout": `"2m"`,
+
+		updateSwitch:               string(c.updateInPlace),
+		resizeSwitch:               string(c.resizeInPlace),
+		userDataSwitch:             string(c.userDataReplaces),
+		"replace_outdated_members": string(c.replaceOutdated),
+		"wait_for_status_checks":   string(c.statusChecks),
 	}
 	set := func(given bool, name, value string) {
 		if given {
@@ -34,18 +38,20 @@ func (c config) arguments() map[string]string {
 	set(c.state != "", "instance_state", strconv.Quote(c.state))
 	set(c.keyTag, "member_tags", `{ seat = "seat-{key}" }`)
 	set(c.namesPort(), "target_ports", fmt.Sprintf("{ %q = %d }", group, c.port))
-	set(c.pause, "rolling_update.pause", `"20s"`)
+	set(c.unavailable > 0 || c.writesZero, "rolling_update.max_unavailable", strconv.Itoa(c.unavailable))
+	set(c.pause, "rolling_update.pause", strconv.Quote(rollPause.String()))
 	set(c.rootGiB > 0, "root_block_device.volume_size", strconv.Itoa(c.rootGiB))
 	set(c.rootType != "", "root_block_device.volume_type", strconv.Quote(c.rootType))
-	set(c.protection == "true", "instance_initiated_shutdown_behavior", `"stop"`)
+	set(c.protection == on, "instance_initiated_shutdown_behavior", `"stop"`)
 	set(c.rootTag, "root_block_device.tags", `{ role = "root" }`)
-	set(c.has("availability_zone"), "subnet_ids", "")
-	set(c.has("availability_zone"), "subnet_id", `"subnet-a"`)
+	set(c.has(inZoneA), "subnet_ids", "")
+	set(c.has(inZoneA), "subnet_id", `"subnet-a"`)
 	set(!c.named, "instance_count", strconv.Itoa(len(c.keys)))
 	set(c.named, "members", c.members())
-	for _, name := range c.extras {
-		value, isAttribute := strings.CutPrefix(launchExtras()[name].hcl, "= ")
-		set(isAttribute && !strings.Contains(value, "\n"), name, value)
+	for _, name := range c.optional {
+		line := optionalLines[name]
+		value, isAttribute := strings.CutPrefix(line.hcl, "= ")
+		set(isAttribute && !strings.Contains(value, "\n"), line.argument, value)
 	}
 	maps.DeleteFunc(arguments, func(_, value string) bool { return value == "" })
 	return arguments
@@ -54,20 +60,20 @@ func (c config) arguments() map[string]string {
 func (c config) members() string {
 	var members string
 	for _, key := range c.keys {
+		member := c.of(key)
 		var own string
-		if odd := c.of(key); odd.oddMember {
-			own = fmt.Sprintf(`ami = %q, instance_type = %q, subnet_id = %q, user_data = "odd one", volume_tags = { odd = "yes" }`, odd.ami, odd.instanceType, odd.subnets[0])
-			if c.has("placement_group") {
-				own += ", placement_partition_number = 2"
-			}
-			if own += `, iam_instance_profile = "odd", vpc_security_group_ids = ` + hclList(odd.groups); odd.subnets[0] == "subnet-a" {
-				own += `, availability_zone = "sim-1a"`
-			}
+		if member.oddMember {
+			own = fmt.Sprintf(`ami = %q, instance_type = %q, volume_tags = { odd = "yes" }, `, member.ami, member.instanceType)
+			own += "vpc_security_group_ids = " + hclList(member.groups) + ", "
 		}
-		if pin, volume := c.pinOf(key), c.volumeOf(key); volume != "" {
-			own = fmt.Sprintf(`subnet_id = "subnet-a", volume_attachments = { "/dev/sdh" = %q }, %s`, volume, pin)
-		} else if pin != "" {
-			own = `subnet_id = "subnet-a", ` + pin
+		if member.oddMember || member.pin != "" || member.volumes {
+			own += fmt.Sprintf("subnet_id = %q, ", member.subnets[0])
+		}
+		if member.volumes {
+			own += fmt.Sprintf("volume_attachments = { %q = %q }, ", namedDevice, c.volumeOf(key))
+		}
+		for name, value := range c.overrides(key) {
+			own += fmt.Sprintf("%s = %q, ", name, value)
 		}
 		members += fmt.Sprintf("%s = { tags = { Name = %[1]q }, %s }, ", key, own)
 	}
@@ -86,11 +92,12 @@ func (c config) lines() (lines []string) {
 			lines = append(lines, name+" = "+value)
 		}
 	}
-	for _, name := range c.extras {
+	for _, name := range c.optional {
+		line := optionalLines[name]
 		if name == rootDetails {
-			blocks["root_block_device"] += diskDetails
-		} else if arguments[name] == "" {
-			lines = append(lines, name+" "+launchExtras()[name].hcl)
+			blocks[line.argument] += diskDetails
+		} else if arguments[line.argument] == "" {
+			lines = append(lines, line.argument+" "+line.hcl)
 		}
 	}
 	if c.timeouts {
@@ -118,7 +125,7 @@ func TestEveryArgumentIsDrawn(t *testing.T) {
 	}
 	w, d := newAccount(t, sim.Options{}, sim.Limits{}).workspace(), dice{rand.New(rand.NewPCG(1, 0))}
 	drawn := map[string]bool{}
-	for range 150 {
+	for range 400 {
 		c := d.config()
 		for range 8 {
 			c = d.change(c)

@@ -1,27 +1,30 @@
 package e2e
 
 import (
-	"cmp"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/e2e/tfcore"
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/sim"
 )
 
 // history is what a user who has watched every command knows of the instances.
 type history struct {
-	foreign []string // copies, which nothing may touch
-	offered []string // instances that were made to be adopted
+	foreign      []string // copies, which nothing may touch
+	offered      []string // instances that were made to be adopted
+	theirVolumes []string // those that no launch made
 
 	launchedBy map[string]*command // by client token
 	// By instance ID.
-	shownIn      map[string]shown // the last state that listed it
-	adopted      map[string]bool  // by an apply that succeeded
-	mayBeStopped map[string]bool  // by hand, by instance_state, or as an apply that succeeded has said
+	shownIn    map[string]shown    // the last state that listed it
+	adopted    map[string]bool     // by an apply that succeeded
+	triggersOf map[string][]string // its key's entries of replace_triggers, since the last apply that succeeded
 
-	importedID string   // of the batch that was last imported, until an apply succeeds
-	batches    []string // their IDs, in the order in which states first showed them
+	everChanged map[settingOf]bool // since the launch, by a command
+
+	imported map[*tfcore.Object]bool // states whose keys are only guesses
+	batches  []string                // their IDs, in the order in which states first showed them
 }
 
 // shown is a batch as state showed it.
@@ -31,7 +34,14 @@ type shown struct {
 }
 
 func newHistory() history {
-	return history{launchedBy: map[string]*command{}, shownIn: map[string]shown{}, adopted: map[string]bool{}, mayBeStopped: map[string]bool{}}
+	return history{
+		launchedBy:  map[string]*command{},
+		shownIn:     map[string]shown{},
+		adopted:     map[string]bool{},
+		triggersOf:  map[string][]string{},
+		everChanged: map[settingOf]bool{},
+		imported:    map[*tfcore.Object]bool{},
+	}
 }
 
 // learn takes in the state that a command has saved.
@@ -44,8 +54,13 @@ func (s *simulation) learn(c *command) {
 	for _, id := range s.offered {
 		s.adopted[id] = s.adopted[id] && !strings.Contains(c.Warnings, `No apply has adopted "`+id)
 	}
-	if c.Errors == "" && c.workspace == s.workspace {
-		s.importedID = ""
+	s.learnTriggers(c)
+	for _, changed := range s.changedBy(c) {
+		s.everChanged[changed] = true
+	}
+	s.endExcuses(c)
+	if c.Errors != "" && s.imported[c.prior.State] {
+		s.imported[c.State] = true
 	}
 	if c.State == c.prior.State || c.Errors == "killed" && c.State == c.plan.Refreshed {
 		return
@@ -55,7 +70,41 @@ func (s *simulation) learn(c *command) {
 		finished := c.Errors == "" && !strings.Contains(c.Warnings, "not yet marked") || before.id == id && before.finished
 		s.shownIn[member] = shown{c.State.String("name"), id, finished}
 		s.adopted[member] = s.adopted[member] || c.batchSucceeded()
-		s.mayBeStopped[member] = s.mayBeStopped[member] || c.batchSucceeded() && strings.Contains(c.Warnings, "did not keep running")
+		if c.batchSucceeded() && s.poweredOffIn(c, s.Instance(member)) {
+			s.mayBeStopped[member] = true
+		}
+	}
+}
+
+// changedBy returns the settings that have another value than when the command's apply began.
+func (s *simulation) changedBy(c *command) []settingOf {
+	var changed []settingOf
+	for setting, is := range readSettings(s.Live()) {
+		was, existed := c.settingsBefore[setting]
+		if existed && was != is {
+			changed = append(changed, setting)
+		}
+	}
+	return changed
+}
+
+// poweredOffIn is true of a member that stopped by itself, as the command has said.
+func (s *simulation) poweredOffIn(c *command, i *sim.Instance) bool {
+	return i.Stopped && strings.Contains(c.Warnings, "did not keep running")
+}
+
+func (s *simulation) learnTriggers(c *command) {
+	for key, id := range c.ids() {
+		if c.Errors == "" {
+			delete(s.triggersOf, id)
+		}
+		s.noteTrigger(id, c.want.triggers[key])
+	}
+}
+
+func (s *simulation) noteTrigger(id, trigger string) {
+	if !slices.Contains(s.triggersOf[id], trigger) {
+		s.triggersOf[id] = append(s.triggersOf[id], trigger)
 	}
 }
 
@@ -80,13 +129,6 @@ func (s *simulation) nameOf(i *sim.Instance) string {
 		return launcher.want.name
 	}
 	return s.shownIn[i.ID].name
-}
-
-// fits reports whether the instance is just what the configuration would launch for the key.
-func (s *simulation) fits(c config, key string, i *sim.Instance) bool {
-	launcher, want := s.launchedBy[i.Token], c.of(key)
-	return launcher != nil && !s.updated && !s.mayDiffer && launcher.want.of(key).spec() == want.spec() && i.AMI == want.ami && launcher.want.rootGiB == want.rootGiB &&
-		i.Volumes[0].SizeGiB == cmp.Or(want.rootGiB, 8) && slices.Contains(want.subnets, i.Subnet) && want.allowsType(i.Type)
 }
 
 // isListed is true if every listing from the given time on shows the instance as it was then.

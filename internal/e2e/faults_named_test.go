@@ -1,11 +1,22 @@
 package e2e
 
 import (
-	"cmp"
 	"slices"
 
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/sim"
 )
+
+// namedDevice is where a member has the volume that it names.
+const namedDevice = "/dev/sdh"
+
+// putNamedThings makes the volumes and interfaces that members may name. The volumes have a tag of their owner's.
+func (s *simulation) putNamedThings() {
+	s.putNamed(mostNamed)
+	for n := range mostNamed {
+		s.EditVolume(volumeID(n), func(v *sim.Volume) { v.Tags["owner"] = "dba" })
+		s.theirVolumes = append(s.theirVolumes, volumeID(n))
+	}
+}
 
 // checkNamed holds after every command, a killed one too.
 func (s *simulation) checkNamed(c *command) {
@@ -22,25 +33,6 @@ func (s *simulation) checkNamed(c *command) {
 				s.t.Fatalf("%s of %s for member %s (%s), whose own is %q", call.Action, volume, key, id, c.want.volumeOf(key))
 			}
 		}
-	}
-}
-
-// checkUpdated is for a member that an apply has left as configured.
-func (s *simulation) checkUpdated(key string, i *sim.Instance, want config) {
-	if volume := want.volumeOf(key); volume != "" {
-		holder, _ := s.Holder(volume)
-		equal(s.t, "the holder of the volume of "+key, holder, i.ID)
-	}
-	if !want.updates {
-		return
-	}
-	for _, name := range updatable {
-		if parameter := launchExtras()[name].parameter; want.has(name) && parameter != "" && (i.Setting(parameter) == "" || i.Setting(parameter) == "false") {
-			s.t.Fatalf("member %s (%s) lacks its %s", key, i.ID, name)
-		}
-	}
-	if want.rootType != "" {
-		equal(s.t, "root volume type of "+key, cmp.Or(i.Volumes[0].Setting("VolumeType"), "gp3"), want.rootType)
 	}
 }
 

@@ -31,7 +31,8 @@ func (s *simulation) checkOutcome(c *command) {
 
 var (
 	shortfall = regexp.MustCompile(`is short: \d+ of \d+`)
-	unnamed   = regexp.MustCompile(`\) and \d+ more`)
+	// unnamed is the end of a list of members that are not in the wanted state.
+	unnamed = regexp.MustCompile(`(?m)^(?:Not \w+: )?"\d+" \(i-.* and (\d+) more\.`)
 )
 
 // reachedProvider is false if Terraform had nothing to apply, as when unknown values turn out unchanged.
@@ -51,18 +52,21 @@ func (s *simulation) checkSuccessIsTrue(c *command) {
 		return
 	}
 	live := 0
+	leftUnnamed := total(unnamed, c.reported())
 	for key, id := range c.ids() {
 		i := s.Instance(id)
-		switch state, warned := i.State(), strings.Contains(c.reported(), id) || unnamed.MatchString(c.reported()); {
+		state := i.State()
+		settled := i.Live() && state != "pending"
+		switch {
 		case s.couldNotKnow(c, i):
 		case !i.Live() && shortfall.MatchString(c.Warnings):
 			continue
 		case state == cmp.Or(c.want.state, "running"):
-			if want := c.want.of(key); c.reachedProvider() && c.trouble != stalePlan && !s.eventful {
-				s.checkUpdated(key, i, want)
-				equal(s.t, "the root of "+key+" is too small", i.Volumes[0].SizeGiB < want.rootGiB && !s.lenient && !slices.Contains(s.offered, id), false)
-			}
-		case i.Live() && state != "pending" && (warned || c.want.state == "" && s.mayBeStopped[id]):
+			s.checkSettingsAfterSuccess(c, key, i)
+		case settled && c.want.state == "" && s.mayBeStopped[id]:
+		case settled && strings.Contains(c.reported(), id):
+		case settled && leftUnnamed > 0:
+			leftUnnamed--
 		default:
 			s.t.Fatalf("the apply succeeded, but member %s (%s) is %s", key, id, state)
 		}
@@ -83,6 +87,27 @@ func (s *simulation) checkSuccessIsTrue(c *command) {
 	atLeast(s.t, "live members after a success", live, least)
 }
 
+// checkSettingsAfterSuccess passes over a member of which the plan could not see all.
+func (s *simulation) checkSettingsAfterSuccess(c *command, key string, i *sim.Instance) {
+	before := c.atStart(i.ID)
+	seen := before == nil || s.isListed(before, c.started) && !c.misread[i.ID]
+	if seen && c.reachedProvider() && !c.meddledWith[i.ID] {
+		s.checkSettings(c.want, key, i)
+		s.checkTriggerRebuilt(c, key, i.ID)
+	}
+}
+
+// checkTriggerRebuilt is for a member after an update that has succeeded.
+func (s *simulation) checkTriggerRebuilt(c *command, key, id string) {
+	trigger := c.want.triggers[key]
+	had := s.triggersOf[id]
+	isNew := trigger != "" && len(had) > 0 && !slices.Contains(had, trigger)
+	stayed := c.plan.Action == tfcore.Update && c.keyOf(id) == key && !s.keyIsGuessed[id] && !s.borrowed(id)
+	if isNew && stayed {
+		s.t.Fatalf("member %s (%s) was not rebuilt for its entry of replace_triggers", key, id)
+	}
+}
+
 // checkMembersAreInTheirGroups holds after a failure too: whatever was drained, and runs on, is put back.
 func (s *simulation) checkMembersAreInTheirGroups(c *command) {
 	if c.plan.Action == tfcore.Replace && c.Errors != "" || c.trouble == groupMissing || c.rival != nil {
@@ -98,7 +123,7 @@ func (s *simulation) checkMembersAreInTheirGroups(c *command) {
 		i := s.Instance(id)
 		refused := slices.ContainsFunc(c.refusals.Of("RegisterTargets"), func(e sim.Entry) bool { return e.Names(id) })
 		for _, group := range groups {
-			owed := slices.Contains(c.registered, registration{id, group}) && !slices.Contains(c.stopped, id) ||
+			owed := slices.Contains(c.registered, registration{id, group}) && !slices.ContainsFunc(c.stopped, hasID(id)) ||
 				complete && slices.Contains(c.want.keys, key) && id != c.victim
 			if owed && i.State() == "running" && !s.isRegistered(id, group) && !refused && !s.couldNotKnow(c, i) {
 				s.t.Fatalf("member %s (%s) runs, and is not in %s", key, id, group)
@@ -109,7 +134,7 @@ func (s *simulation) checkMembersAreInTheirGroups(c *command) {
 
 // checkOthersWentOn follows a command in which calls were refused for one member alone.
 func (s *simulation) checkOthersWentOn(c *command) {
-	if c.trouble != oneRefused && c.trouble != oneProtected || len(c.plan.Prior().Objects()) != 1 || c.victim == "" || c.plan.Action == tfcore.Replace || s.importedID != "" {
+	if c.trouble != oneRefused && c.trouble != oneProtected || len(c.plan.Prior().Objects()) != 1 || c.victim == "" || c.plan.Action == tfcore.Replace || s.keyIsGuessed[c.victim] {
 		return
 	}
 	if c.trouble == oneProtected && c.want.force && c.plan.Action == tfcore.Update {
@@ -145,11 +170,11 @@ func (s *simulation) checkStopsAndStarts(c *command) {
 		n, i := slices.IndexFunc(c.before, hasID(id)), s.Instance(id)
 		switch {
 		case n < 0 || c.plan.Action != tfcore.Update || !s.isListed(c.before[n], c.started) || len(c.want.unknown) > 0 || c.trouble == stalePlan:
-		case slices.Contains(c.stopped, id) && c.before[n].Type == "r5d.large" && !strings.Contains(c.plan.Warnings, "local disks"):
+		case slices.ContainsFunc(c.stopped, hasID(id)) && c.before[n].Type == "r5d.large" && !strings.Contains(c.plan.Warnings, "local disks"):
 			s.t.Fatalf("it stopped %s, and its plan did not say that this erases its instance store", id)
 		case (c.trouble == unhealthy || c.trouble == quota) && c.want.state == "running" && strings.Contains(c.Errors, "roll") && c.updateFailed && i.State() == "stopped":
 			s.t.Fatalf("member %s (%s) was not woken, as the roll has stopped", key, id)
-		case !c.want.keepsOutdated && (i.Subnet == farSubnet) != (c.want.subnets[0] == farSubnet) &&
+		case c.want.replaceOutdated != off && (i.Subnet == farSubnet) != (c.want.subnets[0] == farSubnet) &&
 			slices.ContainsFunc(c.calls.Of("ModifyInstanceAttribute"), func(e sim.Entry) bool { return e.Names(id) && e.Params.Has("GroupId.1") }):
 			s.t.Fatalf("member %s (%s) was given the groups of another VPC", key, id)
 		}

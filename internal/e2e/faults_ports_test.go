@@ -2,8 +2,10 @@ package e2e
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 
+	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/e2e/tfcore"
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/sim"
 )
 
@@ -23,14 +25,10 @@ func (c config) portInGroup() int {
 // namesPort is true if target_ports lets the batch tell its own registrations from others'.
 func (c config) namesPort() bool { return c.portInGroup() != 0 && c.port != 0 }
 
-func (s *simulation) registerTheirPort(id string) {
+func (s *simulation) registerTheirPort(_, id string) {
 	if s.want.namesPort() && s.Registrations(group, id)[theirPort] == "" {
 		s.PutTarget(group, id, theirPort)
 	}
-}
-
-func (s *simulation) onTheirPort(members map[string]string) []string {
-	return slices.DeleteFunc(sortedValues(members), func(id string) bool { return s.Registrations(group, id)[theirPort] == "" })
 }
 
 // healthIn is the best health that the instance has in the group, on a port that is not someone else's, or "".
@@ -67,23 +65,59 @@ func (s *simulation) registrations() (pairs []registration) {
 
 type registration struct{ id, group string }
 
-// checkPorts follows a change. theirs is the members that someone else had registered before it.
-func (s *simulation) checkPorts(theirs []string) {
-	was, want := s.was.portInGroup(), s.want.portInGroup()
-	for key, id := range s.ids() {
-		health := s.Registrations(group, id)
-		if s.want.namesPort() && s.Instance(id).State() == "running" {
-			equal(s.t, "health of "+key+" on its port", health[want], "healthy")
+// target is an instance on one port of a group.
+type target struct {
+	id, group string
+	port      int
+}
+
+func (s *simulation) targetsOf(id string) []target {
+	var targets []target
+	for _, group := range []string{group, otherGroup} {
+		for port := range s.Registrations(group, id) {
+			targets = append(targets, target{id, group, port})
 		}
-		// Only state knows which ports the batch has used, and an event may have lost it.
-		if s.eventful {
-			continue
+	}
+	return targets
+}
+
+func (c config) wantsTarget(t target) bool {
+	if t.group == group {
+		return t.port == c.portInGroup()
+	}
+	return slices.Contains(c.targets, t.group)
+}
+
+// checkTargets wants a member at rest in its groups, on their ports, and on no other of the batch's.
+func (s *simulation) checkTargets(key string, i *sim.Instance) {
+	for _, t := range s.targetsOf(i.ID) {
+		if !s.want.wantsTarget(t) && t.port != theirPort && !s.strandedTargets[t] {
+			s.t.Fatalf("member %s (%s) is still on port %d of %s", key, i.ID, t.port, t.group)
 		}
-		if was != want {
-			equal(s.t, "health of "+key+" on its former port", health[was], "")
-		}
-		if s.was.namesPort() && slices.Contains(theirs, id) {
-			equal(s.t, "someone else's registration of "+key+" is left", health[theirPort] != "", true)
+	}
+	if i.State() != "running" {
+		return
+	}
+	for _, group := range s.want.targets {
+		equal(s.t, key+" serves in "+group, s.serves(i, group), true)
+	}
+	if s.want.namesPort() {
+		equal(s.t, "health of "+key+" on its port", s.Registrations(group, i.ID)[s.want.port], "healthy")
+	}
+}
+
+// checkTheirTargetsStay is for an update of a batch whose target_ports tells its own registrations from others'.
+func (s *simulation) checkTheirTargetsStay(c *command) {
+	if c.plan.Action != tfcore.Update || c.plan.Refreshed.Value.GetAttr("target_ports").IsNull() {
+		return
+	}
+	for _, call := range c.calls.Of("DeregisterTargets") {
+		for n, id := range call.List("Targets.member.%d.Id") {
+			theirs := call.Int(fmt.Sprintf("Targets.member.%d.Port", n+1)) == theirPort
+			stays := c.keyOf(id) != "" && c.atStart(id) != nil && !s.mayTerminate(c, c.atStart(id))
+			if theirs && stays && !s.strandedTargets[target{id, group, theirPort}] {
+				s.t.Fatalf("it ended someone else's registration of member %s (%s)", c.keyOf(id), id)
+			}
 		}
 	}
 }

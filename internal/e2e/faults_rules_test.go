@@ -19,14 +19,37 @@ const tagID = "throttlesafe:id"
 func (s *simulation) checkDeeds(c *command) {
 	c.terminated = slices.DeleteFunc(c.terminated, func(i *sim.Instance) bool { return !s.Instance(i.ID).EndedByAPI })
 	s.checkOnlyWhatWasShown(c)
+	s.checkOnlyShownStops(c)
 	s.checkEachTerminationHadCause(c)
+	s.checkEachStopHadCause(c)
+	s.checkRefusal(c)
+	s.checkOnlyOursIsWritten(c)
+	s.checkTheirTargetsStay(c)
+	s.checkUnsetIsNotManaged(c)
+	s.checkTypeComesBeforeGrowth(c)
+	s.checkPause(c)
+	s.checkUnreadChecksHoldTheRoll(c)
 	s.checkNothingUnreported(c)
 	s.checkNothingDoubled(c)
 	s.checkRivalIsSpared(c)
 	s.checkGuard(c)
 	s.checkNamed(c)
+	s.checkGivenBack(c)
 	if c.rival == nil && c.trouble != groupMissing {
 		equal(s.t, "stopped or terminated before it had drained", c.undrained, nil)
+	}
+}
+
+// checkGivenBack wants the batch's tags off each instance that it has borrowed, and no longer names.
+func (s *simulation) checkGivenBack(c *command) {
+	if c.Errors != "" || c.State == nil {
+		return
+	}
+	for _, i := range c.before {
+		unwanted := s.borrowed(i.ID) && !slices.Contains(sortedValues(c.want.adopt), i.ID)
+		if unwanted && s.isListed(i, c.started) && s.Instance(i.ID).Tags[tagID] == c.State.String("id") {
+			s.t.Fatalf("it has not given back %s", i.ID)
+		}
 	}
 }
 
@@ -63,9 +86,6 @@ func (s *simulation) checkOnlyWhatWasShown(c *command) {
 		}
 	}
 	atMost(s.t, "instances terminated, against the plan's warning", unshown, total(announced, c.plan.Warnings))
-	if len(c.stopped) > 0 && c.want.state != "stopped" && !strings.Contains(c.plan.Warnings, "resize members") && c.plan.Action == tfcore.Update {
-		s.t.Fatalf("it stopped %v, and its plan spoke of no resize", c.stopped)
-	}
 	for key, id := range c.want.adopt {
 		if c.ids()[key] == id && s.Instance(id).Tags["aws:autoscaling:groupName"] != "" {
 			s.t.Fatalf("it adopted %s, which an Auto Scaling group manages", id)
@@ -77,20 +97,27 @@ func (s *simulation) checkOnlyWhatWasShown(c *command) {
 	}
 }
 
-// checkEachTerminationHadCause is for an update, and for the replacement of an unfinished batch.
-func (s *simulation) checkEachTerminationHadCause(c *command) {
-	resumes := c.plan.Action == tfcore.Replace && c.plan.Refreshed.String("name") == c.want.name && !slices.Contains(c.want.unknown, "name") &&
-		!c.CreateBeforeDestroy && strings.Contains(c.plan.Warnings, "keeps the running members")
-	if !resumes && c.plan.Action != tfcore.Update || len(c.plan.Prior().Objects()) > 1 || c.rival != nil || s.lenient {
+func (s *simulation) checkOnlyShownStops(c *command) {
+	if c.plan.Action != tfcore.Update {
 		return
 	}
-	for key, id := range c.plan.Refreshed.Strings("instance_ids") {
-		n := slices.IndexFunc(c.terminated, hasID(id))
-		wanted := slices.Contains(c.want.keys, key) && c.want.adopt[key] == "" && c.want.triggers[key] == ""
-		if n >= 0 && wanted && s.fits(c.want, key, c.terminated[n]) && s.isListed(c.terminated[n], c.started) {
-			s.t.Fatalf("it terminated member %s (%s), which fits", key, id)
+	announced := c.want.state == "stopped" || strings.Contains(c.plan.Warnings, "stop and start members")
+	for _, i := range c.stopped {
+		if !announced || s.planLeftAlone(c, i.ID) {
+			s.t.Fatalf("it stopped %s, and its plan did not say so", i.ID)
 		}
 	}
+}
+
+// planLeftAlone is true of a member that the plan found stopped, and with nothing to change.
+func (s *simulation) planLeftAlone(c *command, id string) bool {
+	key := c.keyOf(id)
+	before := c.atStart(id)
+	if key == "" || before == nil || len(c.want.unknown) > 0 {
+		return false
+	}
+	seenStopped := before.Stopped && s.isListed(before, c.started.Add(-caughtUp))
+	return seenStopped && !s.mayTerminate(c, before) && len(c.want.differences(key, before)) == 0
 }
 
 // mayDestroy is true if the plan destroys an object that the instance belongs to, or may be left over from.
@@ -107,7 +134,11 @@ func (s *simulation) checkNothingUnreported(c *command) {
 	if c.Errors == "killed" || c.plan.Errors != "" || c.rival != nil {
 		return
 	}
-	said, unreported := c.reported()+c.Errors, []string{}
+	var unreported []string
+	said := c.reported() + c.Errors
+	if !c.reachedProvider() {
+		said = c.Warnings + c.Errors // nothing was applied, so the plan's lists still hold
+	}
 	lists := func(file tfcore.StateFile, id string) bool {
 		return slices.ContainsFunc(file.Objects(), func(o *tfcore.Object) bool { return slices.Contains(sortedValues(o.Strings("instance_ids")), id) })
 	}

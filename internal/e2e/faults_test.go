@@ -4,8 +4,8 @@ import (
 	"flag"
 	"fmt"
 	"math/rand/v2"
-	"regexp"
 	"runtime"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"sync"
@@ -55,8 +55,12 @@ func simulate(t *testing.T, seed uint64) (calls []string) {
 		d := dice{rand.New(rand.NewPCG(seed, 0))}
 		options := d.cloud()
 		a := newAccount(t, options, sim.Limits{RefusalsCost: d.oneIn(2), ChargeLaunchedOnly: d.oneIn(2)})
-		s := &simulation{workspace: a.workspace(), dice: d, lag: options.ListLag, flicker: options.Flicker, firstBoot: options.StatusChecks}
-		s.savesAsItGoes, s.history = d.oneIn(2), newHistory()
+		s := &simulation{
+			workspace: a.workspace(), dice: d, history: newHistory(), excuses: newExcuses(),
+			lag: options.ListLag, flicker: options.Flicker, volumeLag: options.VolumeGrowth, firstBoot: options.StatusChecks,
+		}
+		s.savesAsItGoes = d.oneIn(2)
+		s.Provider = ignoreTags
 		s.PutTemplate("base", sim.Template{})
 		s.PutInVPC("vpc-far", farSubnet, farGroup)
 		defer func() {
@@ -70,7 +74,8 @@ func simulate(t *testing.T, seed uint64) (calls []string) {
 				t.Log(strings.Join(calls, "\n"))
 			}
 		}()
-		s.putNamed(mostNamed)
+		defer failOnPanic(t)
+		s.putNamedThings()
 		// A third of the seeds have a theme. Of the rest, a quarter are about the create, and the others about what comes after one.
 		switch changes := pick(d, []int{0, 1, 1, 2}); {
 		case seed%3 == 0:
@@ -90,29 +95,28 @@ func simulate(t *testing.T, seed uint64) (calls []string) {
 	return calls
 }
 
+// failOnPanic fails one seed where a panic would end them all, as when tfcore finds the provider inconsistent.
+func failOnPanic(t *testing.T) {
+	cause := recover()
+	if cause != nil {
+		t.Fatalf("panic: %v\n%s", cause, debug.Stack())
+	}
+}
+
 // simulation is one seed of the fault-injection test. Its checks know what a user can: the
 // configuration, the plan, the diagnostics, the outputs, and what is true in the account.
 type simulation struct {
 	*workspace
 	dice
 	history
-	lag, flicker, firstBoot time.Duration
+	excuses
+	lag, flicker, volumeLag, firstBoot time.Duration
 
 	was, want config
-	backups   []tfcore.StateFile
-	// eventful is true once something has given cause to replace members that the configuration would keep.
-	eventful bool
-	// lenient is true once members may differ from the configuration in ways that no plan has to find:
-	// an import takes on trust what EC2 does not show, and replace_outdated_members can spare them.
-	lenient bool
-	// left is the last plan's warning of settings that it leaves as they are, and mayDiffer is true once something has given cause for one.
-	left      string
-	mayDiffer bool
-	// updated is true once update_in_place has been on, under which an argument that is removed keeps its value.
-	updated bool
-	// unsure is true once something has happened to the protections that no refresh has to find.
-	unsure bool
-	story  []string
+	// applied is true while the members are as want has left them, with no edit under way.
+	applied bool
+	backups []tfcore.StateFile
+	story   []string
 }
 
 func (s *simulation) tell(format string, args ...any) {
@@ -123,7 +127,7 @@ func (s *simulation) tell(format string, args ...any) {
 func (s *simulation) begin(want config) {
 	s.want = want
 	s.tell("want %+v", s.want)
-	s.attempt(false, noFaults)
+	s.applied = s.attempt(false, noFaults).Errors == ""
 	time.Sleep(caughtUp)
 }
 
@@ -146,14 +150,12 @@ func (s *simulation) struggle() {
 	}
 }
 
-var leftAsItIs = regexp.MustCompile(`^Batch "[^"]*": members differ from the configuration.*\n(- .*: left as it is.*\n)+\nTo rebuild.*\n$`)
-
 // reach applies a configuration, after some first attempts, until its plan is empty.
 func (s *simulation) reach(want config, firstAttempts func()) {
-	s.was, s.want, s.eventful = s.want, want, slices.Contains(want.unknown, "name")
+	s.was = s.want
+	s.want = want
+	s.applied = false
 	s.tell("want %+v", want)
-	entitled := s.entitled()
-	onTheirPort := s.onTheirPort(entitled)
 	firstAttempts()
 	for tries := 0; ; tries++ {
 		atMost(s.t, "applies without faults", tries, 6)
@@ -162,18 +164,23 @@ func (s *simulation) reach(want config, firstAttempts func()) {
 		s.want.unknown = nil
 		s.configure(s.want.lines())
 		plan := s.Plan(s.t.Context())
-		if plan.Action == tfcore.NoOp && plan.Errors == "" && (plan.Warnings == "" || leftAsItIs.MatchString(plan.Warnings)) && len(s.Objects()) == 1 {
-			s.left = plan.Warnings
-			break
+		if s.isAtRest(plan) {
+			s.removeFormerNames()
+			s.checkReached(plan.Warnings)
+			s.applied = true
+			return
 		}
 		s.followAdvice(outcome.Errors + plan.Errors + plan.Warnings)
 	}
-	s.removeFormerNames()
-	s.checkReached()
-	s.checkPorts(onTheirPort)
-	if !s.eventful {
-		equal(s.t, "members replaced without cause", changedKeys(entitled, s.ids()), nil)
-	}
+}
+
+// isAtRest is true if the plan is empty, and nothing runs under the batch's name but its members.
+func (s *simulation) isAtRest(plan tfcore.Plan) bool {
+	members := sortedValues(s.ids())
+	strays := slices.ContainsFunc(s.ours(), func(i *sim.Instance) bool {
+		return s.nameOf(i) == s.want.name && !slices.Contains(members, i.ID)
+	})
+	return plan.Action == tfcore.NoOp && plan.Errors == "" && len(s.Objects()) == 1 && !strays
 }
 
 func (s *simulation) end() {

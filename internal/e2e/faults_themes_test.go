@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"slices"
 	"time"
 )
 
@@ -10,48 +9,114 @@ import (
 type theme struct {
 	before, after func(*config)
 	trouble       trouble
-	adopts        bool
+	// meddle is what someone does to each member between the two configurations.
+	meddle func(s *simulation, key, id string)
+	adopts bool
 }
 
 func themes() []theme {
-	asDrawn, retagged := func(*config) {}, func(c *config) { c.env = "new" }
-	image, inGroup := func(c *config) { c.ami = newAMI }, func(c *config) { c.targets, c.state = []string{group}, "" }
-	park, wake := func(c *config) { c.state = "stopped" }, func(c *config) { c.state = "running" }
-	resizing := func(c *config) { c.resize, c.state, c.instanceType, c.rootGiB = true, "", "m5.large", 10 }
-	pinned := func(c *config) { c.named, c.volumes, c.state, c.unavailable = true, true, "", min(c.unavailable, 1) }
-	updating := func(c *config) { c.updates, c.rootType = true, "gp2" }
-	harden := func(c *config) {
-		*c = c.toggle("monitoring").toggle("iam_instance_profile").toggle("metadata_options")
-		c.rootType = "gp3"
+	all := func(edits ...func(*config)) func(*config) {
+		return func(c *config) {
+			for _, edit := range edits {
+				edit(c)
+			}
+		}
 	}
+	with := func(line string) func(*config) { return func(c *config) { *c = c.with(line) } }
+	without := func(line string) func(*config) { return func(c *config) { *c = c.without(line) } }
+	state := func(state string) func(*config) { return func(c *config) { c.state = state } }
+	root := func(size int) func(*config) { return func(c *config) { c.rootGiB = size } }
+	ofType := func(name string) func(*config) { return func(c *config) { c.instanceType = name } }
+	bounds := func(surge, unavailable int) func(*config) {
+		return func(c *config) {
+			c.surge = surge
+			c.unavailable = unavailable
+		}
+	}
+	asDrawn := all()
+	running := state("")
+	park := state("stopped")
+	wake := state("running")
+	retagged := func(c *config) { c.env = "new" }
+	image := func(c *config) { c.ami = newAMI }
+	inGroup := all(running, func(c *config) { c.targets = []string{group} })
+	byChecks := all(running, func(c *config) {
+		c.targets = nil
+		c.statusChecks = unset
+	})
+	defaults := func(c *config) {
+		c.updateInPlace = unset
+		c.resizeInPlace = unset
+		c.userDataReplaces = unset
+		c.writesZero = false
+	}
+	resizing := all(defaults, running, ofType("m5.large"), root(10))
+	pinned := all(running, func(c *config) {
+		c.named = true
+		c.volumes = true
+		c.unavailable = min(c.unavailable, 1)
+	})
+	harden := all(with(monitored), with(withProfile), with(withIMDSv2), func(c *config) { c.rootType = "gp3" })
 	return []theme{
-		{before: func(c *config) { c.least, c.surge, c.unavailable, c.state = "1", 0, 3, "" }, after: image, trouble: emptySlot},
+		{before: all(running, bounds(0, 3), func(c *config) { c.least = "1" }), after: image, trouble: emptySlot},
 		{before: park, after: retagged, trouble: stalePlan},
-		{before: func(c *config) { c.state, c.least = "", "" }, after: retagged, trouble: stalePlan},
-		{before: resizing, after: func(c *config) { c.instanceType, c.unknown = "c5.large", []string{"ami"} }},
-		{before: resizing, after: func(c *config) { c.rootGiB = 50 }, trouble: oneUnmodifiable},
+		{before: all(running, func(c *config) { c.least = "" }), after: retagged, trouble: stalePlan},
+		{before: resizing, after: all(ofType("c5.large"), func(c *config) { c.unknown = []string{"ami"} })},
+		{before: resizing, after: all(ofType("c5.large"), func(c *config) { c.unknown = []string{"instance_count", "members"} })},
+		{before: resizing, after: root(50), trouble: oneUnmodifiable},
+		{before: resizing, after: all(ofType("c5.large"), root(50))},
+		{before: all(resizing, root(0)), meddle: (*simulation).growRoot, after: root(grownByHand), trouble: volumesUnread},
+		{before: all(resizing, byChecks), after: with(otherUserData), trouble: impaired},
+		{before: all(resizing, bounds(1, 0)), after: all(ofType("c5.large"), func(c *config) { c.writesZero = true })},
+		{before: resizing, after: all(ofType("c5.large"), func(c *config) { c.replaceOutdated = off })},
+		{before: defaults, after: with(oneThread)},
 		{before: park, after: wake, trouble: slowCapacity},
-		{before: func(c *config) { inGroup(c); park(c) }, after: func(c *config) { wake(c); image(c) }, trouble: unhealthy},
-		{before: func(c *config) { c.force, c.state = true, "" }, after: park, trouble: oneProtected},
+		{before: all(inGroup, park), after: all(wake, image), trouble: unhealthy},
+		{before: all(running, func(c *config) { c.force = true }), after: park, trouble: oneProtected},
 		{before: inGroup, after: func(c *config) { c.targets = []string{otherGroup} }},
 		{before: inGroup, after: func(c *config) { c.keys = c.keys[:1] }, trouble: oneRefused},
-		{before: func(c *config) { inGroup(c); c.unavailable, c.surge = 0, 1 }, after: asDrawn, trouble: unhealthy, adopts: true},
-		{before: updating, after: harden, trouble: oneRefused},
+		{before: all(inGroup, func(c *config) { c.port = 8080 }), meddle: (*simulation).registerTheirPort, after: park},
+		{before: all(inGroup, bounds(1, 0)), after: asDrawn, trouble: unhealthy, adopts: true},
+		{before: all(defaults, func(c *config) { c.rootType = "gp2" }), after: harden, trouble: oneRefused},
+		{before: all(harden, with(withDataDisk)), after: all(without(monitored), without(withProfile), without(withIMDSv2), without(withDataDisk))},
+		{before: all(harden, func(c *config) { c.updateInPlace = off }), after: all(without(monitored), without(withProfile))},
+		{before: func(c *config) { c.optional = nil }, after: with(usualTenancy)},
+		{before: all(defaults, with(withDataDisk)), meddle: (*simulation).swapDataDisk, after: retagged},
 		{before: pinned, after: image, trouble: marked},
 		{before: pinned, after: func(c *config) { c.swapped = !c.swapped }, trouble: stillMounted},
-		{before: func(c *config) { inGroup(c); c.unavailable, c.surge = len(c.keys), 0 }, after: image, trouble: unhealthy},
-		{before: asDrawn, after: func(c *config) { c.keys, c.least = append(c.keys, "5", "6", "7"), "7" }, trouble: quota},
+		{before: pinned, meddle: (*simulation).detachNamed, after: func(c *config) { c.volumes = false }, adopts: true},
+		{before: all(inGroup, bounds(0, 5)), after: image, trouble: unhealthy},
+		{before: byChecks, after: image, trouble: checksDenied},
+		{before: all(running, bounds(1, 0)), after: all(image, func(c *config) { c.pause = true })},
+		{before: func(c *config) { c.triggers = map[string]string{"0": "first"} }, after: func(c *config) { c.triggers = nil }},
+		{before: asDrawn, after: func(c *config) { c.triggers = map[string]string{"1": "again"} }},
+		{before: asDrawn, after: func(c *config) {
+			c.keys = append(c.keys, "5", "6", "7")
+			c.least = "7"
+		}, trouble: quota},
 	}
 }
 
 // play leads the batch through a theme's change, first under its trouble.
 func (s *simulation) play(th theme) {
 	c := s.config()
-	c.keys, c.guard, c.unknown, c.keepsOutdated, c.oddMember = []string{"0", "1", "2", "3", "4"}, "", nil, false, false
-	c.subnets, c.groups = []string{"subnet-a", "subnet-b"}, nil
-	c.extras = slices.DeleteFunc(c.extras, func(name string) bool { return name == "instance_market_options" })
+	c.keys = []string{"0", "1", "2", "3", "4"}
+	c.subnets = []string{"subnet-a", "subnet-b"}
+	c.groups = nil
+	c.guard = ""
+	c.unknown = nil
+	c.replaceOutdated = unset
+	c.oddMember = false
+	c = c.without(onSpot)
 	th.before(&c)
 	s.begin(c.valid())
+	for _, key := range c.keys {
+		id := s.ids()[key]
+		if th.meddle != nil && id != "" {
+			th.meddle(s, key, id)
+		}
+	}
+	time.Sleep(caughtUp)
 	th.after(&c)
 	s.reach(c.valid(), func() {
 		if th.adopts {

@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"bytes"
 	"cmp"
 	"slices"
 	"strings"
@@ -23,6 +24,9 @@ const (
 	quota           trouble = "a quota"
 	shortOfType     trouble = "a shortage of the first type"
 	unhealthy       trouble = "what boots or is adopted is unhealthy"
+	impaired        trouble = "what boots fails its status checks"
+	checksDenied    trouble = "DescribeInstanceStatus is denied"
+	volumesUnread   trouble = "DescribeVolumes is throttled for a while"
 	poweringOff     trouble = "what boots powers off"
 	slowCapacity    trouble = "starts lack capacity for a while"
 	turnsSick       trouble = "one member turns unhealthy"
@@ -40,8 +44,15 @@ const (
 
 var noFaults hardship
 
+// keepsUnready is true if no member that boots under the trouble becomes ready.
+func (t trouble) keepsUnready() bool { return t == unhealthy || t == impaired || t == poweringOff }
+
+// hidesMembers is true if the plan may not see the members as its apply finds them.
+func (t trouble) hidesMembers() bool { return t == stalePlan || t == rivalApply || t == volumesUnread }
+
 func (s *simulation) hardship() hardship {
 	troubles := []trouble{quota, quota, shortOfType, shortOfType, unhealthy, unhealthy, poweringOff, poweringOff, turnsSick, slowCapacity,
+		impaired, checksDenied, volumesUnread,
 		oneRefused, oneRefused, oneRefused, oneProtected, oneProtected, taggingDenied, groupMissing, stalePlan, stalePlan, stalePlan, stalePlan, rivalApply}
 	if s.State == nil {
 		troubles = []trouble{quota, quota, shortOfType, poweringOff, taggingDenied, groupMissing, stalePlan, rivalApply, rivalApply}
@@ -53,14 +64,16 @@ func (s *simulation) hardship() hardship {
 		}
 	}
 	favour(s.was.state == "stopped", stalePlan, unhealthy, quota)
-	favour(s.was.state == "stopped" && s.want.state == "running" || s.want.resize && s.want.instanceType != s.was.instanceType, slowCapacity, slowCapacity)
+	favour(s.was.state == "stopped" && s.want.state == "running", slowCapacity, slowCapacity)
+	favour(s.want.instanceType != s.was.instanceType, slowCapacity)
+	favour(s.State != nil && s.want.rollsWaitForChecks() && s.want.ami != s.was.ami, impaired, checksDenied)
 	favour(len(s.want.fallbacks) > 0, shortOfType)
 	favour(s.want.force && s.want.state == "stopped", oneProtected, oneProtected)
 	favour(s.want.least != "", quota)
 	favour(len(s.want.adopt) > 0, groupMissing, unhealthy)
 	favour(s.State == nil, rivalApply)
 	favour(s.want.volumes != s.was.volumes || s.want.swapped != s.was.swapped, stillMounted)
-	favour(s.want.rootGiB != s.was.rootGiB || s.want.rootType != s.was.rootType, oneUnmodifiable)
+	favour(s.want.rootGiB != s.was.rootGiB || s.want.rootType != s.was.rootType, oneUnmodifiable, volumesUnread)
 	switch s.IntN(3) {
 	case 0:
 		return hardship{noisy: true}
@@ -78,8 +91,8 @@ func (s *simulation) afflict(c *command) (faults func(sim.Call) sim.Fault, relie
 		c.victim = pick(s.dice, members)
 	}
 	changed := func(i *sim.Instance) bool {
-		n := slices.IndexFunc(c.before, hasID(i.ID))
-		return n < 0 || c.before[n].Type != i.Type || s.borrowed(i.ID)
+		before := c.atStart(i.ID)
+		return before == nil || before.Type != i.Type || !bytes.Equal(before.UserData, i.UserData) || s.borrowed(i.ID)
 	}
 	switch victim := c.victim; {
 	case c.trouble == quota:
@@ -93,6 +106,24 @@ func (s *simulation) afflict(c *command) (faults func(sim.Call) sim.Fault, relie
 		}
 	case c.trouble == unhealthy:
 		s.Configure(func(o *sim.Options) { o.Unhealthy = changed })
+	case c.trouble == impaired:
+		s.Configure(func(o *sim.Options) { o.Impaired = changed })
+	case c.trouble == checksDenied:
+		faults = refusing(refused("UnauthorizedOperation", "You may not look."), func(call sim.Call) bool { return call.Action == "DescribeInstanceStatus" })
+	case c.trouble == volumesUnread:
+		// If the refresh's call gets through, it is the plan's lookup that fails.
+		skip := s.IntN(2)
+		calls := 0
+		faults = func(call sim.Call) sim.Fault {
+			if call.Action != "DescribeVolumes" {
+				return sim.Fault{}
+			}
+			calls++
+			if calls > skip && calls <= skip+8 {
+				return sim.Fault{Error: sim.Throttle(call)}
+			}
+			return sim.Fault{}
+		}
 	case c.trouble == poweringOff:
 		s.Configure(func(o *sim.Options) {
 			o.PowersOff = func(*sim.Instance) string { return "Client.InstanceInitiatedShutdown" }
@@ -114,7 +145,6 @@ func (s *simulation) afflict(c *command) (faults func(sim.Call) sim.Fault, relie
 	case victim == "":
 	case c.trouble == emptySlot:
 		s.lose(s.Reclaim, victim)
-		s.eventful = true
 		time.Sleep(caughtUp)
 		room := len(s.Live())
 		s.Configure(func(o *sim.Options) { o.VCPUQuota = 2 * room })
@@ -130,7 +160,7 @@ func (s *simulation) afflict(c *command) (faults func(sim.Call) sim.Fault, relie
 			o.Unhealthy = func(i *sim.Instance) bool { return i.ID == victim && time.Now().After(from) }
 		})
 	case c.trouble == oneProtected:
-		s.Edit(victim, func(i *sim.Instance) { i.StopProtected, i.Protected = !s.oneIn(3), s.oneIn(2) })
+		s.setProtections(victim, !s.oneIn(3), s.oneIn(2))
 	case c.trouble == oneRefused:
 		ids := []string{victim, s.Instance(victim).Volumes[0].ID}
 		actions := s.some("CreateTags", "DeleteTags", "TerminateInstances", "StopInstances", "StartInstances", "ModifyInstanceAttribute", "ModifyVolume", "DeregisterTargets",
@@ -141,16 +171,21 @@ func (s *simulation) afflict(c *command) (faults func(sim.Call) sim.Fault, relie
 		})
 	}
 	return faults, func() {
-		s.Configure(func(o *sim.Options) { o.VCPUQuota, o.Unhealthy, o.PowersOff = 0, nil, nil })
+		s.Configure(func(o *sim.Options) {
+			o.VCPUQuota = 0
+			o.Unhealthy = nil
+			o.Impaired = nil
+			o.PowersOff = nil
+		})
 		s.LiftShortages()
 		s.Hide(group, 0)
 		s.EditVolume(volumeID(0), func(v *sim.Volume) { v.Mounted = false })
-		if c.victim != "" {
-			s.Edit(c.victim, func(i *sim.Instance) {
-				if i.Volumes[0].Unmodifiable = false; c.trouble == oneProtected {
-					i.StopProtected, i.Protected = false, false
-				}
-			})
+		if c.victim == "" {
+			return
+		}
+		s.Edit(c.victim, func(i *sim.Instance) { i.Volumes[0].Unmodifiable = false })
+		if c.trouble == oneProtected {
+			s.setProtections(c.victim, false, false)
 		}
 	}
 }

@@ -1,0 +1,193 @@
+package e2e
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/e2e/tfcore"
+	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/sim"
+)
+
+// This file holds a termination, a stop and a failed plan to a cause that the user wrote.
+
+// holders returns the members that the command's plan found, by key.
+func (c *command) holders() map[string]string { return c.plan.Refreshed.Strings("instance_ids") }
+
+// keyOf is "" for an instance that held no key when the command was planned.
+func (c *command) keyOf(id string) string {
+	for key, holder := range c.holders() {
+		if holder == id {
+			return key
+		}
+	}
+	return ""
+}
+
+// edits returns the differences that an edit may have made.
+func (s *simulation) edits(want config, key string, i *sim.Instance) []difference {
+	return slices.DeleteFunc(want.differences(key, i), func(d difference) bool { return s.hasDrifted(i.ID, d) })
+}
+
+// mayCost reports whether an edit has that cost to the member.
+func (s *simulation) mayCost(cost ourEffect, want config, key string, i *sim.Instance) bool {
+	return slices.ContainsFunc(s.edits(want, key, i), func(d difference) bool { return want.costOf(d, i) == cost })
+}
+
+// possibleKeys is the member's own key, or every key if an import has only guessed that.
+func (s *simulation) possibleKeys(c *command, id string) []string {
+	if s.keyIsGuessed[id] {
+		return slices.Concat(c.want.keys, slices.Collect(maps.Keys(c.holders())))
+	}
+	return []string{c.keyOf(id)}
+}
+
+// mayReplace reports whether the configuration gives cause to terminate the instance, if it holds that key.
+func (s *simulation) mayReplace(want config, key string, i *sim.Instance) bool {
+	keyIsGone := !slices.Contains(want.keys, key)
+	displaced := want.adopt[key] != "" && want.adopt[key] != i.ID
+	trigger := want.triggers[key]
+	triggered := trigger != "" && slices.ContainsFunc(s.triggersOf[i.ID], func(had string) bool { return had != trigger })
+	return keyIsGone || displaced || triggered || s.mayCost(weRoll, want, key, i)
+}
+
+// mayTerminate is for a member, as it was at some moment of the command.
+func (s *simulation) mayTerminate(c *command, i *sim.Instance) bool {
+	if c.misread[i.ID] {
+		return true
+	}
+	return slices.ContainsFunc(s.possibleKeys(c, i.ID), func(key string) bool { return s.mayReplace(c.want, key, i) })
+}
+
+// mayStop is for an instance as it was at some moment of the command.
+func (s *simulation) mayStop(c *command, i *sim.Instance) bool {
+	if c.want.state == "stopped" || c.misread[i.ID] {
+		return true
+	}
+	keys := s.possibleKeys(c, i.ID)
+	if c.keyOf(i.ID) == "" {
+		keys = c.want.keys // an earlier apply left it, and this one gives it a key
+	}
+	return slices.ContainsFunc(keys, func(key string) bool { return s.mayCost(weRestart, c.want, key, i) })
+}
+
+// resumes is true of the replacement of an unfinished batch by its like, which takes the members over.
+func (c *command) resumes() bool {
+	sameName := c.plan.Refreshed.String("name") == c.want.name && !slices.Contains(c.want.unknown, "name")
+	alone := len(c.plan.Prior().Objects()) == 1 && c.rival == nil
+	return c.plan.Action == tfcore.Replace && sameName && alone && !c.CreateBeforeDestroy && strings.Contains(c.plan.Warnings, "keeps the running members")
+}
+
+func (s *simulation) checkEachTerminationHadCause(c *command) {
+	for _, i := range c.terminated {
+		key := c.keyOf(i.ID)
+		switch {
+		case key == "" || s.mayDestroy(c, i) && !c.resumes():
+		case s.mayTerminate(c, i):
+		case c.resumes() && !s.isAsLaunched(c, key, i):
+		default:
+			s.t.Fatalf("it terminated member %s (%s) without cause; it differs in %+v", key, i.ID, c.want.differences(key, i))
+		}
+	}
+}
+
+// checkPlanKeepsMembers runs once the plan is made. Even if the apply then spares a member,
+// a plan that gives up its ID has Terraform replace whatever depends on it.
+func (s *simulation) checkPlanKeepsMembers(c *command) {
+	if c.plan.Action != tfcore.Update || c.plan.Errors != "" || len(c.want.unknown) > 0 {
+		return
+	}
+	planned := c.plan.Planned.Strings("instance_ids")
+	for key, id := range c.holders() {
+		i := c.atStart(id)
+		if i == nil || s.keyIsGuessed[id] || s.borrowed(id) || !s.Instance(id).Live() {
+			continue
+		}
+		if planned[key] != id && !s.mayTerminate(c, i) {
+			s.t.Fatalf("it plans to replace member %s (%s) without cause:\n%s", key, id, c.plan.Warnings)
+		}
+	}
+}
+
+// isAsLaunched reports whether the command would launch just that instance for the key, and can see that it has.
+func (s *simulation) isAsLaunched(c *command, key string, i *sim.Instance) bool {
+	launcher := s.launchedBy[i.Token]
+	if launcher == nil || !s.isListed(i, c.started) {
+		return false
+	}
+	return maps.Equal(launcher.want.written(key), c.want.written(key)) && len(c.want.differences(key, i)) == 0
+}
+
+func (s *simulation) checkEachStopHadCause(c *command) {
+	for _, i := range c.stopped {
+		if !s.mayStop(c, i) {
+			key := c.keyOf(i.ID)
+			s.t.Fatalf("it stopped member %s (%s) without cause; it differs in %+v", key, i.ID, c.want.differences(key, i))
+		}
+	}
+}
+
+// switchesInTheWay returns the switches that a plan may fail for, and whether it has to fail.
+func (s *simulation) switchesInTheWay(want config, members map[string]string) (switches []string, certain bool) {
+	for key, id := range members {
+		i := s.Instance(id)
+		if !i.Live() || !slices.Contains(want.keys, key) {
+			continue
+		}
+		// Nothing need be refused for a member that goes anyway.
+		stays := !s.keyIsGuessed[id] && !s.borrowed(id) && !s.mayReplace(want, key, i)
+		for _, d := range s.edits(want, key, i) {
+			if want.costOf(d, i) != weRefuse {
+				continue
+			}
+			switches = append(switches, d.rollSwitch())
+			certain = certain || stays && !s.isInDoubt(id, d)
+		}
+	}
+	slices.Sort(switches)
+	return slices.Compact(switches), certain
+}
+
+// checkRefusal is for an edit that cannot be made in place, while no switch asks for a roll.
+// If unknown values have let the plan pass, it is the apply that has to fail.
+func (s *simulation) checkRefusal(c *command) {
+	if len(c.needsSwitch) == 0 {
+		return
+	}
+	if c.Errors == "" {
+		s.t.Fatalf("it succeeded, though the edit needs one of %v", c.needsSwitch)
+	}
+	equal(s.t, "writes of a command that has to be refused", len(writes(c.calls)), 0)
+}
+
+// expectRefusal follows a plan that has passed. One that fails has to name a switch, or followAdvice finds no way out.
+func (s *simulation) expectRefusal(c *command) {
+	updates := c.plan.Action == tfcore.Update || c.plan.Action == tfcore.NoOp
+	if !updates || len(c.plan.Prior().Objects()) != 1 || c.noisy || c.trouble.hidesMembers() {
+		return
+	}
+	members := c.holders()
+	maps.DeleteFunc(members, func(_, id string) bool { return c.misread[id] || !s.isListed(s.Instance(id), c.started) })
+	switches, certain := s.switchesInTheWay(c.want, members)
+	if certain {
+		c.needsSwitch = switches
+	}
+}
+
+// checkProtectionFailsThePlan plans a roll of protected members without force_destroy.
+func (s *simulation) checkProtectionFailsThePlan() {
+	protected := slices.ContainsFunc(sortedValues(s.ids()), func(id string) bool { return s.Instance(id).Protected })
+	if s.want.protection != on || !protected {
+		return
+	}
+	roll := s.want
+	roll.force = false
+	roll.guard = ""
+	roll.adopt = nil
+	roll.triggers = map[string]string{}
+	for _, key := range roll.keys {
+		roll.triggers[key] = "rebuild"
+	}
+	s.configure(roll.lines())
+	says(s.t, s.Plan(s.t.Context()).Errors, "disable_api_termination")
+}

@@ -1,0 +1,218 @@
+package e2e
+
+import (
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/e2e/tfcore"
+	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/sim"
+)
+
+// excuses is all that the checker lets pass. Each entry covers one instance, and ends with its reason.
+type excuses struct {
+	// drifted holds the configured value from which a member differs through no edit: someone changed
+	// it by hand, or it was adopted so. That is no cause to replace it, and need not be repaired at a cost.
+	drifted map[settingOf]string
+	// inDoubt is the settings of which only a state that is gone could tell whether an edit made them differ.
+	// The provider may go either way, until an apply has left the member with the configured value.
+	inDoubt map[settingOf]bool
+	// changedAt is when a setting of the instance last changed. Reads show the old value for a while.
+	changedAt map[string]time.Time
+	// keyIsGuessed lasts from an import until an apply has succeeded.
+	keyIsGuessed map[string]bool
+	// mayBeStopped is true if it was stopped by hand, by instance_state, or as an apply has said. That lasts until it runs again.
+	mayBeStopped map[string]bool
+	// strandedTargets are registrations that the provider had no way to end. That lasts until they have ended.
+	strandedTargets map[target]bool
+}
+
+type settingOf struct{ instance, setting string }
+
+func newExcuses() excuses {
+	return excuses{
+		drifted:         map[settingOf]string{},
+		inDoubt:         map[settingOf]bool{},
+		changedAt:       map[string]time.Time{},
+		keyIsGuessed:    map[string]bool{},
+		mayBeStopped:    map[string]bool{},
+		strandedTargets: map[target]bool{},
+	}
+}
+
+func (s *simulation) hasDrifted(id string, d difference) bool {
+	return s.drifted[settingOf{id, d.setting}] == d.wanted
+}
+
+func (s *simulation) isInDoubt(id string, d difference) bool {
+	return s.inDoubt[settingOf{id, d.setting}]
+}
+
+// changedLately is true if reads at that time could still show a former setting of the instance.
+func (s *simulation) changedLately(id string, at time.Time) bool {
+	return !s.changedAt[id].Add(s.lag + s.volumeLag).Before(at)
+}
+
+func (s *simulation) editByHand(key, id string, edit func(*sim.Instance)) {
+	s.byHand(key, id, func() { s.Edit(id, edit) })
+}
+
+// byHand runs a change that someone makes at the console, and notes the settings that have drifted by it.
+func (s *simulation) byHand(key, id string, change func()) {
+	before := s.Instance(id)
+	edited := s.want.differences(key, before)
+	change()
+	after := s.Instance(id)
+	s.changedAt[id] = time.Now()
+
+	for name, setting := range checkedSettings {
+		if setting.read(before) == setting.read(after) {
+			continue
+		}
+		editIsPending := slices.ContainsFunc(edited, func(d difference) bool { return d.setting == name })
+		if editIsPending || !s.applied {
+			s.doubt(id, name)
+		} else {
+			s.drifted[settingOf{id, name}] = wanted(s.want.written(key), name)
+		}
+	}
+}
+
+// setProtections changes an instance by hand, in a way that no listing shows.
+func (s *simulation) setProtections(id string, fromStop, fromTermination bool) {
+	s.Edit(id, func(i *sim.Instance) {
+		i.StopProtected = fromStop
+		i.Protected = fromTermination
+	})
+	s.doubt(id, "disable_api_stop")
+	s.doubt(id, "disable_api_termination")
+}
+
+func (s *simulation) doubt(id, setting string) {
+	delete(s.drifted, settingOf{id, setting})
+	s.inDoubt[settingOf{id, setting}] = true
+}
+
+// forget follows the loss of what state knew of an instance.
+func (s *simulation) forget(id string) {
+	for name, setting := range checkedSettings {
+		_, drifted := s.drifted[settingOf{id, name}]
+		onlyStateKnew := setting.unlisted || setting.onceDeleted != ""
+		if drifted || onlyStateKnew || s.everChanged[settingOf{id, name}] {
+			s.doubt(id, name)
+		}
+	}
+	for _, t := range s.targetsOf(id) {
+		s.strandedTargets[t] = true
+	}
+}
+
+// replaceState is for a state that is lost, or restored from a backup.
+func (s *simulation) replaceState(file tfcore.StateFile) {
+	s.StateFile = file
+	for _, i := range s.Live() {
+		s.forget(i.ID)
+	}
+	for key, id := range s.ids() {
+		s.noteTrigger(id, file.State.Strings("replace_triggers")[key])
+		s.keyIsGuessed[id] = s.imported[file.State]
+	}
+}
+
+// beginExcuses notes what the command's configuration changes about them.
+func (s *simulation) beginExcuses(c *command) {
+	for key, id := range c.ids() {
+		written := c.want.written(key)
+		for name := range checkedSettings {
+			was, drifted := s.drifted[settingOf{id, name}]
+			if drifted && was != wanted(written, name) {
+				s.doubt(id, name)
+			}
+		}
+	}
+	for key, id := range c.want.adopt {
+		if !s.borrowed(id) {
+			continue
+		}
+		for _, d := range c.want.differences(key, s.Instance(id)) {
+			s.drifted[settingOf{id, d.setting}] = d.wanted
+		}
+	}
+}
+
+// endExcuses follows a command. It drops those whose reason has gone, and adds those that the command has given.
+func (s *simulation) endExcuses(c *command) {
+	maps.DeleteFunc(s.strandedTargets, func(t target, _ bool) bool { return !slices.Contains(s.targetsOf(t.id), t) })
+	for _, i := range s.Live() {
+		if c.Errors == "killed" && c.touched(i) {
+			s.forget(i.ID)
+		}
+		if c.leftProtectionOpen(i.ID) {
+			s.doubt(i.ID, "disable_api_stop")
+			s.doubt(i.ID, "disable_api_termination")
+		}
+	}
+	// If the edit is now taken back, what a failed apply has made of it looks like drift.
+	if c.Errors != "" {
+		for _, changed := range s.changedBy(c) {
+			s.doubt(changed.instance, changed.setting)
+		}
+	}
+	if c.trouble == groupMissing {
+		s.strandInMissingGroup(c)
+	}
+	if c.Errors != "" || c.workspace != s.workspace {
+		return
+	}
+	for key, id := range c.ids() {
+		s.endExcusesOf(c, key, s.Instance(id))
+	}
+}
+
+// endExcusesOf is for a member after an apply that has succeeded.
+func (s *simulation) endExcusesOf(c *command, key string, i *sim.Instance) {
+	delete(s.keyIsGuessed, i.ID)
+	runsAgain := c.want.state != "stopped" && i.State() == "running" && !s.couldNotKnow(c, i)
+	if runsAgain {
+		delete(s.mayBeStopped, i.ID)
+	}
+	if s.changedLately(i.ID, c.started) {
+		return
+	}
+	written := c.want.written(key)
+	for name, setting := range checkedSettings {
+		if setting.read(i) == wanted(written, name) {
+			delete(s.drifted, settingOf{i.ID, name})
+			delete(s.inDoubt, settingOf{i.ID, name})
+		}
+	}
+}
+
+// strandInMissingGroup is for a group that a command stopped using while it could not be found. ELB never brings
+// a deleted group back, so the provider is right to forget it. The simulator does, with its targets.
+func (s *simulation) strandInMissingGroup(c *command) {
+	for _, i := range s.Live() {
+		for _, t := range s.targetsOf(i.ID) {
+			if t.group == group && !c.want.wantsTarget(t) {
+				s.strandedTargets[t] = true
+			}
+		}
+	}
+}
+
+// touched reports whether the command launched the instance, or wrote to it or a volume of it.
+func (c *command) touched(i *sim.Instance) bool {
+	before := c.atStart(i.ID)
+	return before == nil || before.Writes != i.Writes
+}
+
+// leftProtectionOpen is true if the command changed a protection of the instance, and may not have learnt of that.
+func (c *command) leftProtectionOpen(id string) bool {
+	if !c.noisy || c.Errors == "" {
+		return false
+	}
+	return slices.ContainsFunc(c.calls.Of("ModifyInstanceAttribute"), func(e sim.Entry) bool {
+		return e.Names(id) && strings.Contains(e.Params.Encode(), "DisableApi")
+	})
+}
