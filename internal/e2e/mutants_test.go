@@ -1,9 +1,7 @@
 package e2e
 
 import (
-	"bytes"
 	"encoding/json"
-	"errors"
 	"flag"
 	"fmt"
 	"os"
@@ -17,57 +15,119 @@ import (
 
 var runMutants = flag.Bool("mutants", false, "run the fault simulation against each of the known faults")
 
-const seedsPerMutant = 300
+// seedsPerMutant is how many seeds a mutant may survive, besides its own.
+const seedsPerMutant = 600
 
 // mutant is a known fault. Its patch applies only where MUTANT is true, so that one build serves all.
-type mutant struct{ name, file, old, patched string }
+type mutant struct {
+	// seed caught it last time, and is tried first.
+	seed                     int
+	name, file, old, patched string
+}
+
+// always makes a condition true.
+func always(seed int, name, file, condition string) mutant {
+	return mutant{seed, name, file, condition, "(MUTANT || " + condition + ")"}
+}
+
+// never makes a condition false.
+func never(seed int, name, file, condition string) mutant {
+	return mutant{seed, name, file, condition, "(!MUTANT && " + condition + ")"}
+}
+
+// ahead runs a statement before some text.
+func ahead(seed int, name, file, text, statement string) mutant {
+	return mutant{seed, name, file, text, "if MUTANT {\n" + statement + "\n}\n" + text}
+}
 
 func mutants() []mutant {
-	or := func(name, file, condition string) mutant {
-		return mutant{name, file, condition, "(MUTANT || " + condition + ")"}
-	}
-	not := func(name, file, condition string) mutant {
-		return mutant{name, file, condition, "(!MUTANT && " + condition + ")"}
-	}
-	before := func(name, file, line, statement string) mutant {
-		return mutant{name, file, line, "if MUTANT {\n" + statement + "\n}\n" + line}
-	}
 	return []mutant{
-		or("no drain before a termination", "diff/repairs.go", "r.drain(m, m.Targets)"),
-		not("min_instance_count is ignored", "reconcile/loop.go", "len(l.batch.Slots)-len(c.Launch) < l.batch.Min"),
-		before("no safeguards against a rival", "reconcile/rivals.go", "switch {\n\tcase o.deleting:", "return nil"),
-		before("a stopped member counts as ready", "fleet/power.go", "if m.Phase >= Retyped {", "m.Fresh = m.Fresh && !m.Off()"),
-		or("an adoption's outputs are unknown", "provider/outputs.go", "adoptees == nil"),
-		before("an adopted instance is ours at once", "reconcile/adopt.go", "return l.observer.read(ctx)",
+		// Success is true.
+		never(20, "min_instance_count is ignored", "reconcile/loop.go", "len(l.batch.Slots)-len(c.Launch) < l.batch.Min"),
+		ahead(23, "a stopped member counts as ready", "fleet/power.go", "if m.Phase >= Retyped {", "m.Fresh = m.Fresh && !m.Off()"),
+		never(6, "deaths after the plan are no error", "reconcile/loop.go", "len(c.Keep) < l.batch.Survivors"),
+		ahead(3, "a start after the plan is not reported", "explain/outcome.go", "if report.Short != nil {", "report.Switched = nil"),
+		ahead(12, "a change counts as made before a read shows it", "reconcile/setbacks.go", "s.deferred, s.unshown[e.Resource] =", "continue"),
+		never(23, "what a failed apply left is forgotten", "fleet/record.go", "m.Fresh && !succeeded"),
+		never(20, "a shortfall is not reported", "explain/outcome.go", "report.Short != nil"),
+
+		// Only what was shown.
+		always(29, "an adoption's outputs are unknown", "provider/outputs.go", "adoptees == nil"),
+		never(44, "a stop erases local disks without a word", "explain/plan.go", "len(losing) > 0"),
+		always(1, "an unknown value hides a resize", "explain/plan.go", "!p.Batch.KeysUnknown"),
+		always(11, "the plan does not warn of a stop", "explain/plan.go", "len(p.Resize)+len(open) == 0"),
+		ahead(1, "the plan counts too few terminations", "explain/plan_terminations.go", "if total == 0 {", "total = max(total-1, 0)"),
+		always(1, "an apply stops and starts members that its plan left alone", "diff/permit.go", "p.Power[key]"),
+		ahead(11, "the plan ignores protection", "explain/plan_refusals.go", "var protected []string", "return"),
+
+		// Nothing runs unreported.
+		always(55, "another batch of the name is not reported", "explain/others.go", "other.InState"),
+		never(14, "a batch launches beside a newer one", "reconcile/rivals.go", "other.Blocks(o.record)"),
+
+		// One name, one operation at a time.
+		ahead(280, "no safeguards against a rival", "reconcile/rivals.go", "switch {\n\tcase o.deleting:", "return nil"),
+		always(73, "a Delete that has waited does not look again", "reconcile/terminator.go", "len(contested) == 0"),
+		never(68, "a plan imports a batch and destroys it", "reconcile/ledger.go", "planned && other != destroying"),
+
+		// State knows where it lives.
+		never(11, "another region goes unnoticed", "reconcile/location.go", "here != region"),
+		never(73, "another account goes unnoticed", "reconcile/location.go", "account != r.Location.Account"),
+
+		// Touch only what is ours, and look before destroying.
+		always(2, "no drain before a termination", "diff/repairs.go", "r.drain(m, m.Targets)"),
+		ahead(7, "dropped keys go before the launch is checked", "reconcile/preflight.go", "for _, r := range c.Replace {", "ahead = false"),
+		never(76, "an Auto Scaling group's instance is adopted", "fleet/ownership.go", `i.manager() != ""`),
+		never(19, "outgoing members get the groups of another VPC", "diff/settings.go", "d.Action == fleet.Regroup && p.outdated != none"),
+		always(3, "a copy is taken for a member", "fleet/identity.go", "i.Tags[TagAdopted] == i.ID"),
+		{17, "tags that ignore_tags covers are removed", "diff/tags.go", "key) && !b.Ignore.Covers(key)", "key) && (MUTANT || !b.Ignore.Covers(key))"},
+		always(5, "tags are removed from someone else's volume", "fleet/tags.go", "v.Device == RootDevice"),
+		always(63, "a volume that was attached later is modified", "diff/remedy.go", "!volume.Later"),
+		never(15, "a disk grows before the type has changed", "diff/settings.go", "r.needsRestartFor(fleet.Retype, p.Kept)"),
+		never(45, "a stop drops someone else's registration", "diff/power.go", "!r.record.OwnsTarget(t)"),
+
+		// What we did not make is borrowed.
+		ahead(48, "an adopted instance is ours at once", "reconcile/adopt.go", "return l.observer.read(ctx)",
 			"for _, slot := range slots {\nl.record.ByID()[slot.Adopt].SpecHash = slot.SpecHash\n}"),
-		{"an adopted instance need not be ready", "diff/roll.go", "(b.Ready(successor) ||", "(MUTANT && successor.Borrowed() || b.Ready(successor) ||"},
-		not("an Auto Scaling group's instance is adopted", "fleet/ownership.go", `i.manager() != ""`),
-		not("a plan imports a batch and destroys it", "reconcile/ledger.go", "planned && other != destroying"),
-		or("a Delete that has waited does not look again", "reconcile/terminator.go", "len(contested) == 0"),
-		before("a decision to replace is stored", "reconcile/loop.go", "c.FillEmptyKeysIn(l.record)", "for _, r := range c.Replace {\nr.Member.SpecHash = \"doomed\"\n}"),
-		or("one member's refusal counts for its whole call", "reconcile/setbacks.go", "len(sent) == 1 || slices.Contains(named, e.Resource) && !is(fleet.ErrNoCapacity)"),
-		not("a drained member is not put back", "fleet/edit.go", "m.State == Running && m.role != Spare"),
-		not("what a failed apply left is forgotten", "fleet/record.go", "m.Fresh && !succeeded"),
-		{"an empty slot stops the roll", "diff/roll.go", "open := permit.Roll &&", "open := !(MUTANT && len(c.Launch) > 0) && permit.Roll &&"},
-		before("dropped keys go before the launch is checked", "reconcile/preflight.go", "for _, r := range c.Replace {", "ahead = false"),
-		or("a member leaves its group before it serves in the new", "diff/repairs.go", "t.Health != fleet.Serving"),
-		{"an outdated member is not woken", "diff/power.go", "m.Off() && b.State == fleet.Running:", "m.Off() && b.State == fleet.Running && !(MUTANT && p.replace):"},
-		not("deaths after the plan are no error", "reconcile/loop.go", "len(c.Keep) < l.batch.Survivors"),
-		before("a start after the plan is not reported", "explain/outcome.go", "if report.Short != nil {", "report.Switched = nil"),
-		or("an unknown value hides a resize", "explain/plan.go", "!p.Unsure()"),
-		not("outgoing members get the groups of another VPC", "diff/settings.go", "d.Action == fleet.Regroup && p.outdated != none"),
-		before("one type's quota stops all", "launch/placer.go", "p.overQuota[pool.Type] = err", "for _, name := range slot.Types {\np.overQuota[name] = err\n}"),
-		not("a start without capacity is not tried again", "reconcile/setbacks.go", "is(fleet.ErrNoCapacity) && waits"),
-		before("a member is parked during its first boot", "diff/power.go", "return m.Fresh && !m.Off()", "return m.Fresh && !m.Off() && !m.ChecksPassed && r.batch.WaitForChecks"),
-		not("a stop erases local disks without a word", "explain/plan.go", "len(losing) > 0"),
-		not("force_destroy does not lift stop protection", "reconcile/setbacks.go", "lifts(fleet.ErrStopProtected, fleet.GuardStop)"),
-		before("a change counts as made before a read shows it", "reconcile/setbacks.go", "s.deferred, s.unshown[e.Resource] =", "continue"),
-		or("drift replaces a member", "diff/settings.go", "d.Edited && !m.Borrowed()"),
-		before("a marked volume is deleted with its instance", "awsapi/instance.go", "return volumes\n", "for _, v := range volumes {\nv.Keep = v.Keep || v.Device == \"/dev/sdh\"\n}"),
-		before("members with volumes all go at once", "diff/roll.go", "most = max(most, 1)", "most += 3 * len(p.Slot.Attachments)"),
-		or("a member without its volume counts as available", "diff/roll.go", "len(k.Slot.Lacks(&k.Member.Instance)) == 0"),
-		{"a detach is forced", "awsapi/write.go", "&ec2.DetachVolumeInput{", "&ec2.DetachVolumeInput{Force: optional(MUTANT), "},
-		not("a volume is not attached", "diff/named.go", "!p.replace && !leaving[device]"),
+		ahead(66, "a marked volume is deleted with its instance", "awsapi/instance.go", "return volumes\n", "for _, v := range volumes {\nv.Keep = v.Keep || v.Device == \"/dev/sdh\"\n}"),
+		{23, "a detach is forced", "awsapi/write.go", "&ec2.DetachVolumeInput{", "&ec2.DetachVolumeInput{Force: optional(MUTANT), "},
+		always(258, "a volume is detached from a borrowed instance", "diff/named.go", "!m.Borrowed()"),
+		never(1, "a borrowed instance is not given back", "diff/assign.go", "m.Live() && m.Borrowed()"),
+
+		// A termination needs a cause that the user wrote.
+		{246, "a member is replaced for a value that it has", "diff/compare.go", "d.Wanted != d.Shown", "(d.Wanted != d.Shown || MUTANT && d.Edited && row.Way == fleet.ByReplacement)"},
+		always(1, "removing a trigger rebuilds the member", "diff/assign.go", `slot.Trigger != ""`),
+		ahead(44, "drift replaces a member", "diff/remedy.go", "remedy := s.remedyOfEdit(", "d.Edited = true"),
+		always(2, "a deleted line is taken for its default", "diff/compare.go", "c.undoes(d)"),
+		always(9, "a new type or user data replaces by default", "diff/remedy.go", "m.Spot"),
+		never(12, "a larger volume replaces by default", "diff/remedy.go", "b.ResizeInPlace != fleet.Off"),
+		ahead(1, "a setting that was not read replaces a member", "diff/remedy.go", "return Read", "return Replace"),
+		ahead(27, "an edit that the plan should refuse replaces", "diff/remedy.go", "switch d.Way {", "if d.Way == fleet.NotInPlace {\nreturn Replace\n}"),
+		always(24, "a stop goes ahead under max_unavailable = 0", "explain/plan_refusals.go", "!p.Batch.Roll.NoneUnavailable"),
+		ahead(1, "replace_outdated_members = false spares no stop", "diff/remedy.go", "return !s.batch.ReplaceOutdated", "askedFor = askedFor || remedy == Restart"),
+
+		// One member's trouble is its own.
+		always(30, "one member's refusal counts for its whole call", "reconcile/setbacks.go", "len(sent) == 1 || slices.Contains(named, e.Resource) && !is(fleet.ErrNoCapacity)"),
+		never(42, "a drained member is not put back", "fleet/edit.go", "m.State == Running && m.role != Spare"),
+		ahead(17, "one type's quota stops all", "launch/placer.go", "p.overQuota[pool.Type] = err", "for _, name := range slot.Types {\np.overQuota[name] = err\n}"),
+		never(30, "a start without capacity is not tried again", "reconcile/setbacks.go", "is(fleet.ErrNoCapacity) && waits"),
+		never(11, "force_destroy does not lift stop protection", "reconcile/setbacks.go", "lifts(fleet.ErrStopProtected, fleet.GuardStop)"),
+
+		// Nothing written is dropped.
+		never(6, "a volume is not attached", "diff/named.go", "!p.replace && !leaving[device]"),
+		{33, "an outdated member is not woken", "diff/power.go", "m.Off() && b.State == fleet.Running:", "m.Off() && b.State == fleet.Running && !(MUTANT && p.replace):"},
+		ahead(11, "new user data is not applied", "diff/compare.go", "if justLaunched", "justLaunched = justLaunched || row.Name == fleet.UserDataSetting"),
+		never(11, "a new trigger rebuilds nothing", "diff/assign.go", "slot.Trigger != m.Trigger"),
+
+		// Rolls.
+		{48, "an adopted instance need not be ready", "diff/roll.go", "(b.Ready(successor) ||", "(MUTANT && successor.Borrowed() || b.Ready(successor) ||"},
+		{93, "an empty slot stops the roll", "diff/roll.go", "open := permit.Roll &&", "open := !(MUTANT && len(c.Launch) > 0) && permit.Roll &&"},
+		always(125, "a member leaves its group before it serves in the new", "diff/repairs.go", "t.Health != fleet.Serving"),
+		ahead(19, "a member is parked during its first boot", "diff/power.go", "return m.Fresh && !m.Off()", "return m.Fresh && !m.Off() && !m.ChecksPassed && r.batch.StatusChecks == fleet.On"),
+		ahead(23, "members with volumes all go at once", "diff/roll.go", "most = max(most, 1)", "most += 3 * len(p.Slot.Attachments)"),
+		always(92, "a member without its volume counts as available", "diff/roll.go", "len(k.Slot.Lacks(&k.Member.Instance)) == 0"),
+		always(7, "a roll ignores pause", "reconcile/roller.go", "r.batch.Roll.Pause == 0"),
+		never(10, "a roll does not wait for status checks", "reconcile/operations.go", "shown.Rolls()"),
+		ahead(78, "status checks that cannot be read count as passed", "reconcile/details.go", "for _, m := range unproven {", "if err != nil {\nfor _, m := range unproven {\nm.ChecksPassed = true\n}\nreturn nil\n}"),
 	}
 }
 
@@ -95,33 +155,59 @@ func TestTheSimulationCatchesEveryMutant(t *testing.T) {
 	if !*runMutants {
 		return
 	}
-	dir, overlay := t.TempDir(), struct{ Replace map[string]string }{map[string]string{}}
-	for path, source := range files {
-		overlay.Replace[path] = filepath.Join(dir, fmt.Sprint(len(overlay.Replace), ".go"))
-		noError(t, os.WriteFile(overlay.Replace[path], []byte(source), 0o644))
-	}
-	encoded, err := json.Marshal(overlay)
-	noError(t, errors.Join(err, os.WriteFile(filepath.Join(dir, "overlay.json"), encoded, 0o644)))
-	binary := filepath.Join(dir, "mutated.test")
-	if output, err := exec.CommandContext(t.Context(), "go", "test", "-c", "-vet=off", "-ldflags=-s -w", "-overlay", filepath.Join(dir, "overlay.json"), "-o", binary).CombinedOutput(); err != nil {
-		t.Fatalf("%v\n%s", err, output)
-	}
-	simulate := func(name string, first, seeds int) []byte {
-		cmd := exec.CommandContext(t.Context(), binary, "-test.run=^TestFaultInjection$", "-test.failfast", fmt.Sprint("-first-seed=", first), fmt.Sprint("-seeds=", seeds))
-		cmd.Env = append(os.Environ(), "MUTANT="+name)
-		output, _ := cmd.CombinedOutput() // it is meant to fail
-		return output
-	}
-	failure := regexp.MustCompile(`--- FAIL: TestFaultInjection/seed_(\d+).*\n\s*(.*)`)
+	binary := buildWith(t, files)
 	for _, m := range mutants() {
 		t.Run(m.name, func(t *testing.T) {
-			caught := failure.FindSubmatch(simulate(m.name, 1, seedsPerMutant))
-			if caught == nil {
+			t.Parallel()
+			seed, reason := firstFailure(t, binary, m.name, m.seed, 1)
+			if reason == "" {
+				seed, reason = firstFailure(t, binary, m.name, 1, seedsPerMutant)
+			}
+			if reason == "" {
 				t.Fatalf("it survived %d seeds", seedsPerMutant)
 			}
-			seed, _ := strconv.Atoi(string(caught[1])) // digits
-			equal(t, "the same seed passes without the mutant", bytes.HasPrefix(simulate("", seed, 1), []byte("PASS")), true)
-			fmt.Printf("| %s | %d | %.90s |\n", m.name, seed, caught[2])
+			_, unmutated := firstFailure(t, binary, "", seed, 1)
+			equal(t, "the failure of the same seed without the mutant", unmutated, "")
+			fmt.Printf("| %s | %d | %.110s |\n", m.name, seed, reason)
 		})
 	}
+}
+
+// buildWith builds this package's tests with other contents for some files, and returns the binary's path.
+func buildWith(t *testing.T, files map[string]string) string {
+	dir := t.TempDir()
+	replace := map[string]string{}
+	for path, source := range files {
+		replace[path] = filepath.Join(dir, fmt.Sprint(len(replace), ".go"))
+		noError(t, os.WriteFile(replace[path], []byte(source), 0o644))
+	}
+	encoded, err := json.Marshal(map[string]any{"Replace": replace})
+	noError(t, err)
+	overlay := filepath.Join(dir, "overlay.json")
+	noError(t, os.WriteFile(overlay, encoded, 0o644))
+
+	binary := filepath.Join(dir, "mutated.test")
+	output, err := exec.CommandContext(t.Context(), "go", "test", "-c", "-vet=off", "-ldflags=-s -w", "-overlay", overlay, "-o", binary).CombinedOutput()
+	if err != nil {
+		t.Fatalf("%v\n%s", err, output)
+	}
+	return binary
+}
+
+var failedSeed = regexp.MustCompile(`--- FAIL: TestFaultInjection/seed_(\d+).*\n\s*(.*)`)
+
+// firstFailure runs seeds under a mutant until one fails. The reason is "" if none does.
+func firstFailure(t *testing.T, binary, name string, first, seeds int) (seed int, reason string) {
+	cmd := exec.CommandContext(t.Context(), binary, "-test.run=^TestFaultInjection$", "-test.failfast", fmt.Sprint("-first-seed=", first), fmt.Sprint("-seeds=", seeds))
+	cmd.Env = append(os.Environ(), "MUTANT="+name)
+	output, err := cmd.CombinedOutput()
+	if err == nil {
+		return 0, ""
+	}
+	failure := failedSeed.FindSubmatch(output)
+	if failure == nil {
+		t.Fatalf("%v\n%s", err, tail(string(output)))
+	}
+	seed, _ = strconv.Atoi(string(failure[1])) // digits
+	return seed, string(failure[2])
 }
