@@ -14,17 +14,28 @@ type assigner struct {
 
 	members, successors map[string]*fleet.Member // by key
 	spares              []*fleet.Member
-	leaving             []Termination
+	leaving             Outcomes // of the instances that get no key
 	adopted             map[string]string
-	unwanted            []*fleet.Member // borrowed
-	dealt               []Kept
-	assignments         []Assignment
+	guessed             map[*fleet.Member]bool
+	assignments         []assignment
 	given               map[*fleet.Member]bool // these take their slot's trigger along with its key
 }
 
-func assign(b *fleet.Batch, r *fleet.Record, permit Permit) *assigner {
+// assignment is a new role, key or trigger for a member.
+type assignment struct {
+	member       *fleet.Member
+	role         fleet.Role
+	key, trigger string
+}
+
+func (a assignment) carryOut() {
+	a.member.Assign(a.role, a.key)
+	a.member.Trigger = a.trigger
+}
+
+func assign(b *fleet.Batch, r *fleet.Record, permit Permit, memo Memo) *assigner {
 	a := &assigner{
-		settings: &settings{b, r, permit.Memo}, permit: permit, adopted: map[string]string{},
+		settings: &settings{b, r, memo}, permit: permit, adopted: map[string]string{}, guessed: map[*fleet.Member]bool{},
 		members: make(map[string]*fleet.Member, len(b.Slots)), successors: map[string]*fleet.Member{}, given: map[*fleet.Member]bool{},
 	}
 	if a.memo == nil {
@@ -70,7 +81,7 @@ func (a *assigner) sortByRole() (adoptees map[*fleet.Slot]*fleet.Member) {
 		switch slot := a.batch.Slot(m.Key()); {
 		case reserved[m]:
 		case m.Live() && m.Borrowed():
-			a.unwanted = append(a.unwanted, m)
+			a.leaving = append(a.leaving, &Outcome{Key: m.Key(), Member: m, Fate: GivenBack})
 		case !m.Live():
 			a.leave(m)
 		// An import's keys are only guesses.
@@ -81,7 +92,7 @@ func (a *assigner) sortByRole() (adoptees map[*fleet.Slot]*fleet.Member) {
 		default:
 			a.members[slot.Key] = m
 			if slot.Trigger == "" && m.Trigger != "" {
-				a.assignments = append(a.assignments, Assignment{m, fleet.Current, slot.Key, ""})
+				a.assignments = append(a.assignments, assignment{m, fleet.Current, slot.Key, ""})
 			}
 		}
 	}
@@ -106,22 +117,26 @@ func (a *assigner) give(slot *fleet.Slot, m *fleet.Member) {
 		role, place = fleet.Spare, a.successors
 	}
 	place[slot.Key], a.given[m] = m, true
-	a.assignments = append(a.assignments, Assignment{m, role, slot.Key, slot.Trigger})
+	a.assignments = append(a.assignments, assignment{m, role, slot.Key, slot.Trigger})
 }
 
 // leave lists an instance that no slot has a use for.
 func (a *assigner) leave(m *fleet.Member) {
 	switch key := m.Key(); {
 	case m.Role() == fleet.Spare || key == "":
-		a.leaving = append(a.leaving, Termination{m, "", Surplus})
+		a.remove(m, "", Surplus)
 	case a.batch.Slot(key) == nil:
-		a.leaving = append(a.leaving, Termination{m, key, KeyRemoved})
+		a.remove(m, key, KeyRemoved)
 	case !m.Live():
-		a.leaving = append(a.leaving, Termination{m, key, none})
+		a.remove(m, key, none)
 	default: // imported under a key that another instance has a better claim to
-		a.leaving = append(a.leaving, Termination{m, key, Surplus})
-		a.assignments = append(a.assignments, Assignment{m, fleet.Spare, "", ""})
+		a.remove(m, key, Surplus)
+		a.assignments = append(a.assignments, assignment{m, fleet.Spare, "", ""})
 	}
+}
+
+func (a *assigner) remove(m *fleet.Member, key string, reason Reason) {
+	a.leaving = append(a.leaving, &Outcome{Key: key, Member: m, Fate: Removed, Reason: reason})
 }
 
 // outdated says why a member should be replaced.

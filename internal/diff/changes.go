@@ -1,5 +1,5 @@
-// Package diff turns the desired batch and the record into changes. It edits neither, does
-// no I/O and reads no clock, so a plan and its apply come to the same result.
+// Package diff turns the desired batch and the record into an outcome for each member, and into the next
+// step towards those. It edits neither, does no I/O and reads no clock, so a plan and its apply come to the same result.
 package diff
 
 import (
@@ -8,49 +8,24 @@ import (
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/fleet"
 )
 
-// Reason is why an instance is terminated.
-type Reason int
-
-// The reasons, in the order in which they are reported. Those up to Unknown are for replacing a member.
-const (
-	none Reason = iota
-	SpecChanged
-	TypeDropped
-	SubnetDropped
-	TriggerChanged
-	Displaced // by an adoption
-	Unknown   // a value is unknown until apply
-	KeyRemoved
-	Surplus
-)
-
 // Changes is everything in which the record differs from the batch, as far as the permit reaches.
-// The other fields describe the record as it is once Assign has been carried out.
+// It describes the record as it is once AssignIn has been called.
 type Changes struct {
-	Assign  []Assignment
-	Adopted map[string]string // the record's new Adopted
+	// Outcomes has the keys in their order, and then the instances without one.
+	Outcomes
+	Step
 
-	// All that is to be done, which a plan shows.
-	Adopt   []*fleet.Slot // wait for the instance that they name
-	Recover []Kept        // get a key, and run already
-	Launch  []*fleet.Slot // have no member
-	Replace []Replacement // go as the roll reaches them
-	Remove  []Termination // go at once
-	Keep    []Kept
-	// Dealt is the imported members that nothing ties to their key rather than another.
-	Dealt []Kept
-	// GiveBack is the borrowed instances that no slot names any more.
-	GiveBack []*fleet.Member
+	*settings
+	assignments []assignment
+	adopted     map[string]string // the record's new Adopted
+	rehash      []*Outcome        // have their slot's spec, under another hash
+	atRest      []*fleet.Member
+}
 
-	Rehash []Kept // have their slot's spec, under another hash
-	Resize []Kept // get a new type or user data; those that run, as the roll reaches them
-	Park   []Kept // are stopped for instance_state
-	Wake   []Kept // are started for it, or after a resize that was cut short
-	Finish []Kept // were launched or started, and have yet to be seen through
-
-	// What can be done now.
-	Launches []*fleet.Slot
-	Edits    []fleet.Edit
+// Step is what can be done now, and what has to be waited for.
+type Step struct {
+	Launch []*fleet.Slot
+	Edits  []fleet.Edit
 	// Begun counts the members whose turn in the roll has come, and Waiting those whose turn has not.
 	Begun, Waiting int
 
@@ -60,165 +35,95 @@ type Changes struct {
 	Unready, Failed []*fleet.Member
 	// Sick is the members that the roll has not touched, and that use up max_unavailable.
 	Sick []*fleet.Member
-	// Idle is the live instances that no key needs, and that the permit does not let go.
-	Idle []*fleet.Member
-
-	*settings
-	atRest []*fleet.Member
 }
 
-// Assignment is a new role, key or trigger for a member.
-type Assignment struct {
-	Member       *fleet.Member
-	Role         fleet.Role
-	Key, Trigger string
+// Round is what a running operation knows besides the record. The zero value begins no roll.
+type Round struct {
+	// Roll lets replacements and restarts begin, but for the last HoldBack members in line.
+	Roll     bool
+	HoldBack int
+	// Launching is the keys for which a launch is under way.
+	Launching map[string]bool
+	// NoRoom, if set, is true of a slot for which nothing can be launched at present.
+	NoRoom func(*fleet.Slot) bool
+	// Memo, if set, lets the rounds of one operation share their comparisons.
+	Memo Memo
 }
 
-// Termination is an instance that is to go. It may be shutting down already.
-type Termination struct {
-	Member *fleet.Member
-	Key    string // "" for Surplus
-	Reason Reason
+// Plan returns all that an apply is to do.
+func Plan(b *fleet.Batch, r *fleet.Record) *Changes {
+	c := Next(b, r, Everything(), Round{})
+	c.weigh()
+	return c
 }
 
-// Replacement is an outdated member.
-type Replacement struct {
-	Termination
-	Slot      *fleet.Slot
-	Successor *fleet.Member // nil until one is launched; takes the key once the member is gone
-}
+// Next is Plan within a permit. Each round of an apply calls it, with the permit that its plan gave.
+func Next(b *fleet.Batch, r *fleet.Record, permit Permit, round Round) *Changes {
+	a := assign(b, r, permit, round.Memo)
+	c := &Changes{settings: a.settings, assignments: a.assignments, adopted: a.adopted}
+	repair := newRepairer(permit, c)
 
-// Kept is a member that stays.
-type Kept struct {
-	Slot   *fleet.Slot
-	Member *fleet.Member
-}
-
-// Compute is the one diff. A plan calls it with Everything, and each round of the apply with
-// the permit that the plan's changes give.
-func Compute(b *fleet.Batch, r *fleet.Record, permit Permit) Changes {
-	a := assign(b, r, permit)
-	c := Changes{Assign: a.assignments, Adopted: a.adopted, Dealt: a.dealt, Keep: make([]Kept, 0, len(b.Slots)), settings: a.settings}
-	repair := newRepairer(b, r, permit, &c)
-
-	// A key is refilled only once its old instance is gone, or the roll would exceed its surge.
-	vacating, extra := map[string]bool{}, 0
-	for _, t := range a.leaving {
-		switch m := t.Member; {
-		case permit.MayTerminate(m) && standsInFor(b, m, a.members[m.Key()]):
-			c.Unready = append(c.Unready, a.members[m.Key()])
-			extra++
-		case permit.MayTerminate(m):
-			c.Remove = append(c.Remove, t)
-			repair.retire(m)
-			if t.Reason == none && a.members[t.Key] == nil {
-				vacating[t.Key] = true
-			} else {
-				extra++
-			}
-		case m.Live():
-			c.Idle = append(c.Idle, m)
-			if repair.putBack(m); t.Reason != KeyRemoved {
-				extra++
-			}
-			if r.Unfinished && len(b.Slots) > 0 {
-				repair.claim(m) // so that it can stand in for one of our launches: see assignSpares
-			}
-		}
-	}
-	for _, m := range a.unwanted {
-		if permit.Except == nil || !permit.Except(m) {
-			c.GiveBack = append(c.GiveBack, m)
-			repair.edit(m, m.ID, fleet.Change{Action: fleet.GiveBack, Tags: fleet.OwnTags()})
-		}
-	}
-	places := make([]place, len(b.Slots))
+	vacating, extra := repair.dismiss(a)
+	turns := make([]turn, len(b.Slots))
+	outcomes := make([]Outcome, len(b.Slots))
+	c.Outcomes = make(Outcomes, len(b.Slots), len(b.Slots)+len(a.leaving))
 	for n, slot := range b.Slots {
-		places[n] = c.list(a, slot)
-		if m := a.byID[slot.Adopt]; a.adopting(slot) && m != places[n].Member && m != places[n].successor {
+		outcomes[n] = a.outcome(slot)
+		o := &outcomes[n]
+		c.Outcomes[n] = o
+		turns[n] = turn{Outcome: o, restarts: o.Fate == Restarted && !o.cannotRestart()}
+		if m := a.byID[slot.Adopt]; o.Adopting && m != o.Member && m != o.Successor {
 			repair.claimAdopted(slot, m)
 		}
 	}
-	// If there is not room for all, a key that has just lost its member goes before one that had none.
-	for _, first := range []bool{true, false} {
-		for _, slot := range c.Launch {
-			if permit.Replaced[slot.Key] == first && !vacating[slot.Key] {
-				c.Launches = append(c.Launches, slot)
-			}
-		}
-	}
-	c.roll(b, permit, places, extra)
-	repair.rolling = r.Rolling || len(c.Replace) > 0 || c.Begun+c.Waiting > 0
-	for _, p := range places {
-		repair.visit(p)
+	c.Outcomes = append(c.Outcomes, a.leaving...)
+
+	c.fillEmptyKeys(permit, vacating)
+	c.roll(round, turns, extra)
+	repair.rolling = r.Rolling || c.Count(Replaced) > 0 || c.Begun+c.Waiting > 0
+	for _, t := range turns {
+		repair.visit(t)
 	}
 	return c
 }
 
-// list notes what becomes of the slot's member.
-func (c *Changes) list(a *assigner, slot *fleet.Slot) place {
-	p := place{Kept: Kept{slot, a.members[slot.Key]}, successor: a.successors[slot.Key]}
-	if a.adopting(slot) {
-		c.Adopt = append(c.Adopt, slot)
-	}
-	m := p.Member
+// outcome says what becomes of the slot's key.
+func (a *assigner) outcome(slot *fleet.Slot) Outcome {
+	m := a.members[slot.Key]
+	o := Outcome{Key: slot.Key, Slot: slot, Member: m, Successor: a.successors[slot.Key], Adopting: a.adopting(slot)}
 	if m == nil {
-		if a.permit.MayFill(slot.Key) && !a.adopting(slot) {
-			c.Launch = append(c.Launch, slot)
+		if a.permit.MayFill(slot.Key) && !o.Adopting {
+			o.Fate = Launched
 		}
-		return p
+		return o
 	}
-	p.outdated = a.outdated(slot, m)
-	if p.replace = p.outdated != none && a.permit.MayFill(slot.Key) && a.permit.MayTerminate(m); p.replace {
-		c.Replace = append(c.Replace, Replacement{Termination{m, slot.Key, p.outdated}, slot, p.successor})
-		return p
+
+	o.Differences = a.Differences(slot, m)
+	o.Reason = a.outdated(slot, m)
+	o.Guessed = a.guessed[m]
+	switch {
+	case o.Reason != none && a.permit.MayFill(slot.Key) && a.permit.MayTerminate(m):
+		o.Fate = Replaced
+	case o.Reason == none && o.Needs(Restart) && a.permit.MaySwitch(slot.Key):
+		o.Fate = Restarted
+	default:
+		o.Fate = Kept
 	}
-	if c.Keep = append(c.Keep, p.Kept); m.Role() != fleet.Current || m.Key() != slot.Key {
-		c.Recover = append(c.Recover, p.Kept)
-	}
-	if p.outdated == none && a.needs(Restart, slot, m) && a.permit.MaySwitch(slot.Key) {
-		c.Resize = append(c.Resize, p.Kept)
-		p.resize = !m.Refused(fleet.Drain, fleet.Stop, fleet.Retype, fleet.SetUserData) && !a.cannotMark(p.Kept)
-	}
-	return p
+	o.Recovered = o.Stays() && (m.Role() != fleet.Current || m.Key() != slot.Key)
+	return o
 }
 
-// Terminations returns the live instances that the changes end.
-func (c *Changes) Terminations() []Termination {
-	all := slices.DeleteFunc(slices.Clone(c.Remove), func(t Termination) bool { return !t.Member.Live() })
-	for _, r := range c.Replace {
-		all = append(all, r.Termination)
+// fillEmptyKeys asks for the launches that wait for no roll. If there is not room
+// for all, a key that has just lost its member goes before one that had none.
+func (c *Changes) fillEmptyKeys(permit Permit, vacating map[string]bool) {
+	empty := c.Where(func(o *Outcome) bool { return o.Fate == Launched && !vacating[o.Key] })
+	for _, lostItsMember := range []bool{true, false} {
+		for _, o := range empty {
+			if permit.replaced[o.Key] == lostItsMember {
+				c.Launch = append(c.Launch, o.Slot)
+			}
+		}
 	}
-	return all
-}
-
-// Members returns those that hold a key, whether they stay or not.
-func (c *Changes) Members() []Kept {
-	return append(fleet.Each(c.Replace, func(r Replacement) Kept { return Kept{r.Slot, r.Member} }), c.Keep...)
-}
-
-// OpenKeys returns the keys whose instance may change. All others keep theirs.
-func (c *Changes) OpenKeys() map[string]bool {
-	open := map[string]bool{}
-	for _, slot := range slices.Concat(c.Adopt, c.Launch) {
-		open[slot.Key] = true
-	}
-	for _, k := range c.Recover {
-		open[k.Slot.Key] = true
-	}
-	for _, r := range c.Replace {
-		open[r.Key] = true
-	}
-	return open
-}
-
-// PowerKeys returns the keys whose member may be stopped or started.
-func (c *Changes) PowerKeys() map[string]bool {
-	keys := map[string]bool{}
-	for _, k := range slices.Concat(c.Resize, c.Park, c.Wake) {
-		keys[k.Slot.Key] = true
-	}
-	return keys
 }
 
 // Edited returns the member of each edit with one of the actions.
@@ -232,51 +137,51 @@ func (c *Changes) Edited(actions ...fleet.Action) (members []*fleet.Member) {
 }
 
 // InLine returns the members that wait for their turn to be restarted.
-func (c *Changes) InLine() []Kept {
-	return slices.DeleteFunc(slices.Clone(c.Resize), func(k Kept) bool { return !inLine(c.batch, k.Member) })
+func (c *Changes) InLine() Outcomes {
+	return c.Where(func(o *Outcome) bool { return o.Fate == Restarted && inLine(c.batch, o.Member) })
 }
 
 // Rolls reports whether members are to be replaced or restarted a few at a time, or are in the middle of that.
 func (c *Changes) Rolls() bool {
-	midway := func(k Kept) bool { return k.Member.MidResize() }
-	return len(c.Replace)+len(c.InLine()) > 0 || c.record.Rolling || slices.ContainsFunc(c.Keep, midway)
+	midway := func(o *Outcome) bool { return o.Stays() && o.Member.MidResize() }
+	return c.record.Rolling || c.Count(Replaced)+len(c.InLine()) > 0 || c.Any(midway)
 }
+
+// Rehashes reports whether AssignIn gives a member another spec hash, and so calls for another diff.
+func (c *Changes) Rehashes() bool { return len(c.rehash) > 0 }
 
 // Empty reports whether there is nothing to do.
 func (c *Changes) Empty() bool {
-	return len(c.OpenKeys())+len(c.PowerKeys())+len(c.Terminations())+len(c.Rehash)+len(c.Finish)+len(c.Edits) == 0
+	acts := func(o *Outcome) bool { return o.GetsInstance() || o.SwitchesPower() || o.Terminates() || o.Unfinished }
+	return len(c.Edits) == 0 && !c.Rehashes() && !c.Any(acts)
 }
 
-// AssignIn carries out the assignments. It is the caller's edit of its own record.
+// AssignIn gives the members their keys and spec hashes. It is the caller's edit of its own record.
 func (c *Changes) AssignIn(r *fleet.Record) {
-	for _, a := range c.Assign {
+	for _, a := range c.assignments {
 		a.carryOut()
 	}
-	for _, k := range c.Rehash {
-		k.Member.SpecHash = k.Slot.SpecHash
-		k.Member.Given = nil
+	for _, o := range c.rehash {
+		o.Member.SpecHash = o.Slot.SpecHash
+		o.Member.Given = nil
 	}
-	r.Adopted, r.KeysGuessed = c.Adopted, false
-}
-
-// NoteAtRest lets the next diffs of the same operation pass over the members that needed nothing.
-func (c *Changes) NoteAtRest() {
-	for _, m := range c.atRest {
-		m.AtRest = true
-	}
+	r.Adopted = c.adopted
+	r.KeysGuessed = false
 }
 
 // FillEmptyKeysIn carries out only the assignments that take a key from nobody.
 func (c *Changes) FillEmptyKeysIn(r *fleet.Record) {
 	holders := r.Holders()
-	for _, a := range c.Assign {
-		if a.Role == fleet.Current && holders[a.Key] == nil {
+	for _, a := range c.assignments {
+		if a.role == fleet.Current && holders[a.key] == nil {
 			a.carryOut()
 		}
 	}
 }
 
-func (a Assignment) carryOut() {
-	a.Member.Assign(a.Role, a.Key)
-	a.Member.Trigger = a.Trigger
+// NoteAtRest lets the next rounds of the same operation pass over the members that needed nothing.
+func (c *Changes) NoteAtRest() {
+	for _, m := range c.atRest {
+		m.AtRest = true
+	}
 }

@@ -2,7 +2,6 @@ package diff
 
 import (
 	"fmt"
-	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -56,27 +55,25 @@ func withTags(tags fleet.Tags) func(*fleet.Member) {
 }
 
 // summary lists the changes in words.
-func summary(c Changes) string {
+func summary(c *Changes) string {
 	var words []string
 	add := func(format string, args ...any) { words = append(words, fmt.Sprintf(format, args...)) }
 	reasons := []string{SpecChanged: "spec", TypeDropped: "type", SubnetDropped: "subnet", TriggerChanged: "trigger",
 		Displaced: "displaced", Unknown: "unknown", KeyRemoved: "removed", Surplus: "surplus"}
-	for _, slot := range c.Adopt {
-		add("adopt %s", slot.Key)
-	}
-	for _, k := range c.Keep {
-		if slices.Contains(c.Recover, k) {
-			add("%s gets %s", k.Slot.Key, k.Member.ID)
+	for _, o := range c.Outcomes {
+		if o.Adopting {
+			add("adopt %s", o.Key)
 		}
-	}
-	for _, slot := range c.Launch {
-		add("launch %s", slot.Key)
-	}
-	for _, t := range c.Terminations() {
-		add("end %s (%s)", t.Member.ID, reasons[t.Reason])
-	}
-	for _, m := range c.Idle {
-		add("idle %s", m.ID)
+		switch {
+		case o.Recovered:
+			add("%s gets %s", o.Key, o.Member.ID)
+		case o.Fate == Launched:
+			add("launch %s", o.Key)
+		case o.Terminates():
+			add("end %s (%s)", o.Member.ID, reasons[o.Reason])
+		case o.Fate == Idle:
+			add("idle %s", o.Member.ID)
+		}
 	}
 	for _, e := range c.Edits {
 		if verb := map[fleet.Action]string{fleet.Untag: "untag", fleet.Tag: "tag"}[e.Action]; verb != "" {
@@ -124,7 +121,7 @@ func TestCompute(t *testing.T) {
 			"0 gets i-a, 1 gets i-b, tag i-a [throttlesafe:member], tag i-b [throttlesafe:member]",
 		},
 	} {
-		if got := summary(Compute(c.batch, recordOf(c.members...), Everything())); got != c.want {
+		if got := summary(Plan(c.batch, recordOf(c.members...))); got != c.want {
 			t.Errorf("%s: %q, want %q", name, got, c.want)
 		}
 	}
@@ -132,7 +129,7 @@ func TestCompute(t *testing.T) {
 
 func TestAnAbsentPermitAllowsNothing(t *testing.T) {
 	record := recordOf(current("0", "old"), current("5", "new"), member("i-s", fleet.Spare, "", "new"))
-	if got, want := summary(Compute(batchOf(2), record, Permit{})), "idle i-5, idle i-s"; got != want {
+	if got, want := summary(Next(batchOf(2), record, Permit{}, Round{})), "idle i-5, idle i-s"; got != want {
 		t.Errorf("%q, want %q", got, want)
 	}
 }
@@ -146,7 +143,7 @@ func BenchmarkComputeWithEveryMemberASpare(b *testing.B) {
 		}
 		b.Run(strconv.Itoa(n), func(b *testing.B) {
 			for b.Loop() {
-				Compute(batch, record, Everything())
+				Plan(batch, record)
 			}
 		})
 	}

@@ -7,24 +7,24 @@ import (
 )
 
 // Deleted returns the settings that the prior batch gave members and this one leaves unset, and the members that keep them.
-func (c *Changes) Deleted(prior *fleet.Batch) (settings []string, members []Kept) {
+func (c *Changes) Deleted(prior *fleet.Batch) (settings []string, members Outcomes) {
 	bySpecs := map[[2]*fleet.Spec][]string{} // most slots share one spec
-	for _, k := range c.Keep {
-		was := prior.Slot(k.Slot.Key)
-		if was == nil || k.Member.Borrowed() {
+	for _, o := range c.Where((*Outcome).Stays) {
+		was := prior.Slot(o.Slot.Key)
+		if was == nil || o.Member.Borrowed() {
 			continue
 		}
-		specs := [2]*fleet.Spec{was.Spec, k.Slot.Spec}
+		specs := [2]*fleet.Spec{was.Spec, o.Slot.Spec}
 		if _, listed := bySpecs[specs]; !listed {
-			bySpecs[specs] = deletedSettings(was.Spec, k.Slot.Spec)
+			bySpecs[specs] = deletedSettings(was.Spec, o.Slot.Spec)
 		}
-		kept := slices.DeleteFunc(append(deletedChoices(was, k.Slot), bySpecs[specs]...), func(name string) bool {
-			undone := slices.ContainsFunc(c.Differences(k.Slot, k.Member), func(d Difference) bool { return d.Argument() == name })
-			return undone || k.Slot.Unknown.Has(name)
+		kept := slices.DeleteFunc(append(deletedChoices(was, o.Slot), bySpecs[specs]...), func(name string) bool {
+			undone := slices.ContainsFunc(o.Differences, func(d Difference) bool { return d.Argument() == name })
+			return undone || o.Slot.Unknown.Has(name)
 		})
 		if len(kept) > 0 {
 			settings = append(settings, kept...)
-			members = append(members, k)
+			members = append(members, o)
 		}
 	}
 	return slices.Compact(slices.Sorted(slices.Values(settings))), members

@@ -142,7 +142,7 @@ func (x *matching) settle(byTags grouping, give func(*fleet.Slot, *fleet.Member)
 	for _, slot := range x.slots {
 		if m := x.spareOf[slot]; m != nil {
 			if give(slot, m); len(x.spareOf) > 1 && x.record.KeysGuessed && (alike[shape(slot)] > 1 || byTags.ofSlot(slot) != byTags.ofSpare(m)) {
-				x.dealt = append(x.dealt, Kept{slot, m})
+				x.guessed[m] = true
 			}
 		}
 	}

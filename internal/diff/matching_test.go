@@ -40,12 +40,12 @@ func TestAnImportKeepsAsManyMembersAsCanBeKept(t *testing.T) {
 			}
 			return best
 		}
-		c := Compute(b, r, Everything())
-		if want := most(b.Slots, r.Members, true); len(c.Keep) != want {
+		c := Plan(b, r)
+		if want := most(b.Slots, r.Members, true); c.Count(Kept, Restarted) != want {
 			t.Fatalf("%s; want %d kept", summary(c), want)
 		}
-		if len(c.Keep) == most(b.Slots, r.Members, false) && len(c.Resize) > 0 {
-			t.Fatalf("%d are restarted, though as many can be kept without that", len(c.Resize))
+		if c.Count(Kept, Restarted) == most(b.Slots, r.Members, false) && c.Count(Restarted) > 0 {
+			t.Fatalf("%d are restarted, though as many can be kept without that", c.Count(Restarted))
 		}
 	})
 }

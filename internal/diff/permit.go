@@ -2,7 +2,7 @@ package diff
 
 import "github.com/throttlesafe/terraform-provider-throttlesafe/internal/fleet"
 
-// Permit bounds an operation by what its plan showed. The zero value allows nothing but to
+// Permit bounds an operation by what its plan showed, and never changes. The zero value allows nothing but to
 // terminate what the operation itself has launched.
 type Permit struct {
 	AnyKey bool
@@ -14,16 +14,8 @@ type Permit struct {
 	// Except, if set, overrules the above for the instances that must stay.
 	Except func(*fleet.Member) bool
 
-	// Roll lets replacements and resizes begin, but for the last HoldBack members in line.
-	Roll     bool
-	HoldBack int
-	// Replaced is the keys that the plan takes a member from, and Launching those for which a launch is under way.
-	Replaced, Launching map[string]bool
-	// NoRoom, if set, is true of a slot for which nothing can be launched at present.
-	NoRoom func(*fleet.Slot) bool
-
-	// Memo, if set, lets the diffs of one operation share their comparisons.
-	Memo Memo
+	// replaced is the keys that the plan takes a member from.
+	replaced map[string]bool
 }
 
 // Everything is the permit of a plan, which only looks.
@@ -31,13 +23,18 @@ func Everything() Permit { return Permit{AnyKey: true, AnyInstance: true} }
 
 // Permit allows exactly these changes.
 func (c *Changes) Permit() Permit {
-	p := Permit{Keys: c.OpenKeys(), Power: c.PowerKeys(), Instances: map[string]bool{}, Replaced: map[string]bool{}}
-	for _, t := range c.Terminations() {
-		p.Instances[t.Member.ID] = true
-	}
-	for _, r := range c.Replace {
-		if p.Replaced[r.Key] = true; r.Successor != nil {
-			p.Instances[r.Successor.ID] = true // if it never becomes ready
+	p := Permit{Keys: map[string]bool{}, Power: map[string]bool{}, Instances: map[string]bool{}, replaced: map[string]bool{}}
+	for _, o := range c.Outcomes {
+		if o.Slot != nil {
+			p.Keys[o.Key] = o.GetsInstance()
+			p.Power[o.Key] = o.SwitchesPower()
+			p.replaced[o.Key] = o.Fate == Replaced
+		}
+		if o.Terminates() {
+			p.Instances[o.Member.ID] = true
+		}
+		if o.Fate == Replaced && o.Successor != nil {
+			p.Instances[o.Successor.ID] = true // if it never becomes ready
 		}
 	}
 	return p

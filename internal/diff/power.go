@@ -18,22 +18,22 @@ const (
 	toStart
 )
 
-func (r *repairer) courseOf(p place) course {
-	b, m := r.batch, p.Member
+func (r *repairer) courseOf(t turn) course {
+	b, m := r.batch, t.Member
 	switch {
-	case !r.permit.MaySwitch(p.Slot.Key):
+	case !r.permit.MaySwitch(t.Slot.Key):
 		return stay
-	case b.State == fleet.Stopped && (r.isBooting(m) && p.outdated == none || m.Refused(fleet.Drain, fleet.Stop) || m.Spot && p.replace):
+	case b.State == fleet.Stopped && (r.isBooting(m) && t.Reason == none || m.Refused(fleet.Drain, fleet.Stop) || m.Spot && t.Fate == Replaced):
 		return stay
 	// Its first boot may be waiting for them.
-	case b.State == fleet.Stopped && m.Fresh && !m.Off() && !p.replace && awaitsVolumes(p) && !m.Refused(fleet.Attach, fleet.Detach):
+	case b.State == fleet.Stopped && m.Fresh && !m.Off() && t.Fate != Replaced && awaitsVolumes(t) && !m.Refused(fleet.Attach, fleet.Detach):
 		return stay
-	case b.State == fleet.Stopped, p.resize && (p.down || !inLine(b, m)):
+	case b.State == fleet.Stopped, t.restarts && (t.down || !inLine(b, m)):
 		return toStop
 	case m.Phase == fleet.StartSent || m.Refused(fleet.Start):
 		return stay
 	// A listing may not show yet that an earlier run stopped the member, so only a start of our own ends a resize.
-	case m.MidResize() && !p.resize, m.Off() && b.State == fleet.Running:
+	case m.MidResize() && !t.restarts, m.Off() && b.State == fleet.Running:
 		return toStart
 	}
 	return stay
@@ -45,29 +45,29 @@ func (r *repairer) isBooting(m *fleet.Member) bool {
 }
 
 // needsMark reports whether the member should carry the resize mark.
-func (r *repairer) needsMark(p place, to course) bool {
-	switch m := p.Member; {
-	case !r.permit.MaySwitch(p.Slot.Key):
+func (r *repairer) needsMark(t turn, to course) bool {
+	switch m := t.Member; {
+	case !r.permit.MaySwitch(t.Slot.Key):
 		return m.MidResize()
 	case r.batch.State == fleet.Stopped:
 		return false
 	default:
-		return p.resize && p.down || m.MidResize() && (p.resize || to != stay || !r.batch.Ready(m))
+		return t.restarts && t.down || m.MidResize() && (t.restarts || to != stay || !r.batch.Ready(m))
 	}
 }
 
 // switchPower asks for the next call on the member's course.
-func (r *repairer) switchPower(p place, to course) {
-	switch m := p.Member; {
+func (r *repairer) switchPower(t turn, to course) {
+	switch m := t.Member; {
 	case to == stay || m.State == fleet.Stopping:
 	case to == toStart:
 		r.edit(m, m.ID, fleet.Change{Action: fleet.Start})
-	case m.Off() && p.resize:
-		r.changeWhileStopped(p.Kept)
+	case m.Off() && t.restarts:
+		r.changeWhileStopped(t.Outcome)
 	case m.Off():
-	case p.down && m.Tags[fleet.TagResizing] != "":
+	case t.down && m.Tags[fleet.TagResizing] != "":
 		r.retag(m, m.ID, fleet.Tags{fleet.TagResizing: "true"}, nil) // the listed mark may be gone
-	case p.down:
+	case t.down:
 	// Someone else's registration stays, as no start would put it back.
 	case r.drain(m, slices.DeleteFunc(slices.Clone(m.Targets), func(t fleet.Target) bool { return !r.record.OwnsTarget(t) })):
 		r.edit(m, m.ID, fleet.Change{Action: fleet.Stop})
@@ -75,30 +75,30 @@ func (r *repairer) switchPower(p place, to course) {
 }
 
 // changeWhileStopped changes the type first, as EC2 is likelier to refuse that.
-func (r *repairer) changeWhileStopped(k Kept) {
-	m := k.Member
+func (r *repairer) changeWhileStopped(o *Outcome) {
+	m := o.Member
 	switch {
-	case r.needsRestartFor(fleet.Retype, k):
-		r.edit(m, m.ID, fleet.Change{Action: fleet.Retype, Value: k.Slot.Types[0]})
+	case o.restartsFor(fleet.Retype):
+		r.edit(m, m.ID, fleet.Change{Action: fleet.Retype, Value: o.Slot.Types[0]})
 	case m.Tags[fleet.TagSpec] == fleet.ChangingSpec:
-		r.edit(m, m.ID, fleet.Change{Action: fleet.SetUserData, Spec: k.Slot.Spec})
+		r.edit(m, m.ID, fleet.Change{Action: fleet.SetUserData, Spec: o.Slot.Spec})
 	}
 }
 
 // specTag is what the member's spec tag should say.
-func (r *repairer) specTag(p place, to course) string {
-	if p.resize && to == toStop && r.needsRestartFor(fleet.SetUserData, p.Kept) {
+func (r *repairer) specTag(t turn, to course) string {
+	if t.restarts && to == toStop && t.restartsFor(fleet.SetUserData) {
 		return fleet.ChangingSpec
 	}
-	return p.Member.SpecHash
+	return t.Member.SpecHash
 }
 
 // await lists the member with those that the operation waits for, if it is one.
-func (r *repairer) await(p place, to course) {
-	b, m, parked := r.batch, p.Member, r.batch.State == fleet.Stopped
+func (r *repairer) await(t turn, to course) {
+	b, m, parked := r.batch, t.Member, r.batch.State == fleet.Stopped
 	// A member that is to be replaced or resized need not recover from the last time.
-	stays := p.outdated == none && !p.resize
-	mustServe := stays && !parked && (p.isSuccessor || m.Fresh && r.rolling || m.MidResize())
+	stays := t.Reason == none && !t.restarts
+	mustServe := stays && !parked && (t.isSuccessor || m.Fresh && r.rolling || m.MidResize())
 	mustRun := mustServe || stays && !parked && m.Fresh && (b.StatusChecks == fleet.On || b.State == fleet.Running)
 	switch {
 	case m.GivenUp:
@@ -106,20 +106,23 @@ func (r *repairer) await(p place, to course) {
 		r.Unready = append(r.Unready, m)
 	case mustRun && m.Off() && to == stay, mustServe && m.Refused(fleet.Register, fleet.Attach):
 		r.Failed = append(r.Failed, m)
-	case mustServe && (!b.Ready(m) || awaitsVolumes(p)), stays && m.State == fleet.Running && r.isBooting(m):
+	case mustServe && (!b.Ready(m) || awaitsVolumes(t)), stays && m.State == fleet.Running && r.isBooting(m):
 		r.Unready = append(r.Unready, m)
 	case m.State == fleet.Pending, m.Unmarking:
 		r.Await = append(r.Await, m)
 	}
 }
 
-// cannotMark reports whether AWS has refused a tag that the next run would need after a crash.
-func (s *settings) cannotMark(k Kept) bool {
-	m := k.Member
+// cannotRestart reports whether AWS has refused the member a step of its restart, or a tag that the next run would need after a crash.
+func (o *Outcome) cannotRestart() bool {
+	m := o.Member
+	if m.Refused(fleet.Drain, fleet.Stop, fleet.Retype, fleet.SetUserData) {
+		return true
+	}
 	if !m.Refused(fleet.Tag) {
 		return false
 	}
 	lacksMark := !m.Off() && m.Phase != fleet.Marked
-	lacksSpecTag := s.needsRestartFor(fleet.SetUserData, k) && m.Tags[fleet.TagSpec] != fleet.ChangingSpec
+	lacksSpecTag := o.restartsFor(fleet.SetUserData) && m.Tags[fleet.TagSpec] != fleet.ChangingSpec
 	return lacksMark || lacksSpecTag
 }

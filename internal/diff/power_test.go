@@ -32,14 +32,14 @@ func TestNextCallOfAResizeOrParking(t *testing.T) {
 	} {
 		b := batchOf(1, func(b *fleet.Batch) { b.State = c.state })
 		record := &fleet.Record{Members: []*fleet.Member{current("0", "new", c.member...)}}
-		changes := Compute(b, record, rolling())
+		changes := Next(b, record, Everything(), Round{Roll: true})
 		got := summary(changes)
 		for call, action := range map[string]fleet.Action{"stop": fleet.Stop, "retype": fleet.Retype, "start": fleet.Start} {
 			if len(changes.Edited(action)) > 0 {
 				got += call
 			}
 		}
-		if unplanned := Compute(b, record, Permit{}); got != c.want || len(unplanned.Edited(fleet.Stop, fleet.Retype, fleet.Start)) > 0 {
+		if unplanned := Next(b, record, Permit{}, Round{}); got != c.want || len(unplanned.Edited(fleet.Stop, fleet.Retype, fleet.Start)) > 0 {
 			t.Errorf("%s: %q, want %q, and nothing without a permit", name, got, c.want)
 		}
 	}

@@ -61,7 +61,7 @@ func TestComputeEditsNothing(t *testing.T) {
 			return text + fmt.Sprintf("%+v %+v", *r, *b)
 		}
 		before := snapshot()
-		Compute(b, r, rolling())
+		Next(b, r, Everything(), Round{Roll: true})
 		if diff := cmp.Diff(before, snapshot()); diff != "" {
 			t.Fatal(diff)
 		}
@@ -71,13 +71,13 @@ func TestComputeEditsNothing(t *testing.T) {
 func TestComputeTerminatesOnlyWithAReason(t *testing.T) {
 	check(t, func(t *rapid.T) {
 		b, r := drawBatch(t), drawRecord(t, 4)
-		c := Compute(b, r, Everything())
-		for _, end := range c.Terminations() {
+		c := Plan(b, r)
+		for _, end := range c.Where((*Outcome).Terminates) {
 			m := end.Member
 			holds := map[Reason]bool{
 				SpecChanged: m.SpecHash != "new",
 				KeyRemoved:  m.Role() == fleet.Current && b.Slot(m.Key()) == nil,
-				Surplus:     m.Role() == fleet.Spare && len(c.Launch) == 0,
+				Surplus:     m.Role() == fleet.Spare && c.Count(Launched) == 0,
 			}
 			if !holds[end.Reason] {
 				t.Fatalf("%+v is terminated for the reason %d", m, end.Reason)
@@ -94,9 +94,9 @@ type toyCloud struct {
 }
 
 // step carries out the changes, and reports whether there were any.
-func (cloud *toyCloud) step(t *rapid.T, c Changes) bool {
+func (cloud *toyCloud) step(t *rapid.T, c *Changes) bool {
 	c.AssignIn(cloud.record)
-	for _, slot := range c.Launches {
+	for _, slot := range c.Launch {
 		cloud.launched++
 		cloud.record.Members = append(cloud.record.Members, member(fmt.Sprint("i-new-", cloud.launched), fleet.Spare, slot.Key, slot.SpecHash,
 			inState(fleet.Pending), func(m *fleet.Member) { m.Origin, m.Fresh = fleet.Launched, true }))
@@ -113,7 +113,7 @@ func (cloud *toyCloud) step(t *rapid.T, c Changes) bool {
 			cloud.record.Members = slices.DeleteFunc(cloud.record.Members, func(other *fleet.Member) bool { return other == m })
 		}
 	}
-	return len(c.Launches)+len(c.Edits)+len(awaited) > 0
+	return len(c.Launch)+len(c.Edits)+len(awaited) > 0
 }
 
 // countAvailable counts stopped members too: their owner stopped them, not the roll.
@@ -130,19 +130,18 @@ func TestApplyingTheChangesLeavesNoneAndKeepsTheRollsBounds(t *testing.T) {
 			return m.Role() == fleet.Spare || b.Slot(m.Key()) == nil
 		})))
 
-		shown := Compute(b, record, Everything())
-		permit, toLaunch := shown.Permit(), len(shown.Launch)+len(slices.DeleteFunc(slices.Clone(shown.Replace), func(r Replacement) bool { return r.Successor != nil }))
-		ends := shown.Terminations()
-		permit.Roll = true
+		shown := Plan(b, record)
+		permit, toLaunch := shown.Permit(), len(shown.Where((*Outcome).Launches))
+		ends := shown.Where((*Outcome).Terminates)
 		cloud := &toyCloud{batch: b, record: record}
-		for round := 0; cloud.step(t, Compute(b, record, permit)); round++ {
+		for round := 0; cloud.step(t, Next(b, record, permit, Round{Roll: true})); round++ {
 			if live := len(record.Live()); live > most || countAvailable(record.Members) < least || round > 1000 {
 				t.Fatalf("round %d: %d live and %d available, want at most %d and at least %d", round, live, countAvailable(record.Members), most, least)
 			}
 		}
 
 		for _, m := range before {
-			if m.Live() == slices.ContainsFunc(ends, func(end Termination) bool { return end.Member == m }) {
+			if m.Live() == slices.ContainsFunc(ends, func(end *Outcome) bool { return end.Member == m }) {
 				t.Fatalf("%s is %s, but the plan showed the end of %v", m.ID, m.State, permit.Instances)
 			}
 		}
@@ -152,7 +151,7 @@ func TestApplyingTheChangesLeavesNoneAndKeepsTheRollsBounds(t *testing.T) {
 		for _, m := range record.Members {
 			m.Origin, m.Fresh = fleet.Known, false
 		}
-		if next := Compute(b, record, Everything()); !next.Empty() {
+		if next := Plan(b, record); !next.Empty() {
 			t.Fatalf("the next plan is not empty: %s", summary(next))
 		}
 	})

@@ -128,8 +128,3 @@ func userDataInDoubt(m *fleet.Member, d Difference, remedy Remedy) bool {
 func cannotBeCompared(d Difference) bool {
 	return d.Added && d.Default == "" && (d.Wanted == "" || d.Shown == "")
 }
-
-// StopNotAskedFor reports whether the difference stops the member only by default, with no switch written.
-func (c *Changes) StopNotAskedFor(d Difference) bool {
-	return d.Remedy == Restart && c.restartSwitch(d) == fleet.Unset
-}

@@ -9,16 +9,58 @@ import (
 // repairer adds to the changes what each member needs.
 type repairer struct {
 	*Changes
-	batch   *fleet.Batch
-	record  *fleet.Record
 	permit  Permit
 	rolling bool
 	// bookkeeping is the ownership tags of the member at hand. One map serves all, as every round compares every member.
 	bookkeeping fleet.Tags
 }
 
-func newRepairer(b *fleet.Batch, r *fleet.Record, permit Permit, c *Changes) *repairer {
-	return &repairer{c, b, r, permit, false, b.OwnershipTags(r, "")}
+func newRepairer(permit Permit, c *Changes) *repairer {
+	return &repairer{Changes: c, permit: permit, bookkeeping: c.batch.OwnershipTags(c.record, "")}
+}
+
+// dismiss sees to the instances that get no key. It returns the keys whose old instance has yet to go,
+// which are not refilled until then, and how many instances count against the roll's surge.
+func (r *repairer) dismiss(a *assigner) (vacating map[string]bool, extra int) {
+	vacating = map[string]bool{}
+	for _, o := range a.leaving.With(Removed) {
+		m, holder := o.Member, a.members[o.Member.Key()]
+		switch {
+		case !r.permit.MayTerminate(m):
+			o.Fate = Idle
+			r.leaveIdle(m)
+		case standsInFor(r.batch, m, holder):
+			r.Unready = append(r.Unready, holder)
+		default:
+			r.retire(m)
+		}
+		switch {
+		case o.Fate == Idle && (!m.Live() || o.Reason == KeyRemoved):
+		case o.Reason == none && a.members[o.Key] == nil:
+			vacating[o.Key] = true
+		default:
+			extra++
+		}
+	}
+	for _, o := range a.leaving.With(GivenBack) {
+		if r.permit.Except != nil && r.permit.Except(o.Member) {
+			o.Fate = Kept // for the batch that replaces this one
+			continue
+		}
+		r.edit(o.Member, o.Member.ID, fleet.Change{Action: fleet.GiveBack, Tags: fleet.OwnTags()})
+	}
+	a.leaving = a.leaving.Where(func(o *Outcome) bool { return o.Fate != Kept && (o.Fate != Idle || o.Member.Live()) })
+	return vacating, extra
+}
+
+func (r *repairer) leaveIdle(m *fleet.Member) {
+	if !m.Live() {
+		return
+	}
+	r.putBack(m)
+	if r.record.Unfinished && len(r.batch.Slots) > 0 {
+		r.claim(m) // so that it can stand in for one of our launches: see assignSpares
+	}
 }
 
 func (r *repairer) edit(m *fleet.Member, resource string, change fleet.Change) {
@@ -60,57 +102,60 @@ func (r *repairer) retire(m *fleet.Member) {
 	}
 }
 
-// visit looks after a place's member and its successor.
-func (r *repairer) visit(p place) {
+// visit looks after a key's member and its successor.
+func (r *repairer) visit(t turn) {
 	switch {
-	case p.replace && p.down:
-		r.retire(p.Member)
-	case p.Member != nil && (p.down || !p.Member.AtRest):
+	case t.Fate == Replaced && t.down:
+		r.retire(t.Member)
+	case t.Member != nil && (t.down || !t.Member.AtRest):
 		before := r.size()
-		if r.maintain(p); r.size() == before && p.Member.State == fleet.Running && len(p.Member.Refusals) == 0 {
-			r.atRest = append(r.atRest, p.Member)
+		r.maintain(t)
+		neededNothing := r.size() == before && t.Power == Unswitched && len(t.Member.Refusals) == 0
+		if neededNothing && t.Member.State == fleet.Running {
+			r.atRest = append(r.atRest, t.Member)
 		}
 	}
-	if p.successor != nil {
-		r.maintain(place{Kept: Kept{p.Slot, p.successor}, awaitsKey: true, isSuccessor: !p.down})
+	if t.Successor != nil {
+		own := &Outcome{Key: t.Key, Slot: t.Slot, Member: t.Successor, Fate: Kept, Differences: r.Differences(t.Slot, t.Successor)}
+		r.maintain(turn{Outcome: own, awaitsKey: true, isSuccessor: !t.down})
 	}
 }
 
 // size grows with whatever maintain finds to do or to wait for.
 func (c *Changes) size() int {
-	return len(c.Edits) + len(c.Await) + len(c.Unready) + len(c.Failed) + len(c.Rehash) + len(c.Park) + len(c.Wake)
+	return len(c.Edits) + len(c.Await) + len(c.Unready) + len(c.Failed) + len(c.rehash)
 }
 
 // maintain looks after a member that is not on its way out yet.
-func (r *repairer) maintain(p place) {
-	slot, m, to := p.Slot, p.Member, r.courseOf(p)
+func (r *repairer) maintain(t turn) {
+	slot, m, to := t.Slot, t.Member, r.courseOf(t)
 	switch {
-	case p.resize && m.Off() && r.batch.State == fleet.Running:
-		r.Wake = append(r.Wake, p.Kept)
-	case p.resize:
-	case r.batch.State == fleet.Stopped && !m.Off() && r.permit.MaySwitch(slot.Key) && (!m.Spot || !p.replace):
-		r.Park = append(r.Park, p.Kept)
+	case t.restarts && m.Off() && r.batch.State == fleet.Running:
+		t.Power = Started
+	case t.restarts:
+	case r.batch.State == fleet.Stopped && !m.Off() && r.permit.MaySwitch(slot.Key) && (!m.Spot || t.Fate != Replaced):
+		t.Power = Stopped
 	case to == toStart:
-		r.Wake = append(r.Wake, p.Kept)
+		t.Power = Started
 	case m.Fresh || m.State == fleet.Pending:
-		r.Finish = append(r.Finish, p.Kept)
+		t.Unfinished = true
 	}
-	if !p.replace {
-		r.rehash(p.Kept)
+	if t.Fate != Replaced {
+		r.noteRehash(t.Outcome)
 	}
 	if !r.claim(m) {
 		return
 	}
-	r.await(p, to)
-	r.tagInstance(slot, m, r.specTag(p, to), r.needsMark(p, to))
+	r.await(t, to)
+	r.tagInstance(slot, m, r.specTag(t, to), r.needsMark(t, to))
 	r.tagVolumes(slot, m)
 	if m.State == fleet.Pending {
 		return
 	}
-	r.update(p, to)
-	r.attach(p)
-	if r.switchPower(p, to); to != toStop && !r.putBack(m) {
-		r.register(m, !p.replace)
+	r.update(t, to)
+	r.attach(t)
+	if r.switchPower(t, to); to != toStop && !r.putBack(m) {
+		r.register(m, t.Fate != Replaced)
 	}
 }
 

@@ -7,16 +7,17 @@ import (
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/fleet"
 )
 
-// place is a slot, and what is to become of its member, which is nil if it has none.
-type place struct {
-	Kept
-	successor   *fleet.Member
-	outdated    Reason
-	awaitsKey   bool // Member is a successor, and the one before it is still there
-	isSuccessor bool // Member has yet to show that it can take the key over
+// turn is an outcome as it stands in this round.
+type turn struct {
+	*Outcome
+	// restarts is false of a member to be restarted, once AWS has refused it a step of that.
+	restarts bool
+	// down means that its turn in the roll has come: it is drained, and then terminated or stopped.
+	down bool
 
-	replace, resize bool // at some time in this operation
-	down            bool // now: the member is drained, and then terminated or stopped
+	// A successor is looked after under an outcome of its own.
+	awaitsKey   bool // the member before it is still there
+	isSuccessor bool // it has yet to show that it can take the key over
 }
 
 // roll says whose turn it is. It counts what exists and remembers nothing, so a roll that was
@@ -25,58 +26,59 @@ type place struct {
 // Say 10 are wanted, with max_unavailable = 3 and max_surge = 2. One slot is empty and one new member
 // is still booting, so 2 are unavailable and 1 more may go down. One old member is shutting down
 // beside its successor, so 1 is extra and 1 more successor may be launched.
-func (c *Changes) roll(b *fleet.Batch, permit Permit, places []place, extra int) {
+func (c *Changes) roll(round Round, turns []turn, extra int) {
+	b := c.batch
 	type candidate struct {
-		*place
+		*turn
 		rank int
 	}
 	var line []candidate
 	unavailable := 0
-	for n := range places {
-		p := &places[n]
-		m, surging := p.Member, p.successor != nil || p.replace && permit.Launching[p.Slot.Key]
+	for n := range turns {
+		t := &turns[n]
+		m, surging := t.Member, t.Successor != nil || t.Fate == Replaced && round.Launching[t.Slot.Key]
 		if surging {
 			extra++
 		}
 		switch {
 		case m == nil:
 			unavailable++
-		case p.replace && p.successor != nil && takesOver(b, p.successor, m):
-			if p.down = !p.Slot.Pinned(); !p.down {
-				line = append(line, candidate{p, rank(b, p.Kept)})
+		case t.Fate == Replaced && t.Successor != nil && takesOver(b, t.Successor, m):
+			if t.down = !t.Slot.Pinned(); !t.down {
+				line = append(line, candidate{t, rank(b, t.Outcome)})
 			}
-		case p.replace && !surging && p.outdated != Displaced, p.resize && inLine(b, m):
-			line = append(line, candidate{p, rank(b, p.Kept)})
-		case !available(b, p.Kept):
+		case t.Fate == Replaced && !surging && t.Reason != Displaced, t.restarts && inLine(b, m):
+			line = append(line, candidate{t, rank(b, t.Outcome)})
+		case !available(b, t.Outcome):
 			if unavailable++; !m.Fresh {
 				c.Sick = append(c.Sick, m)
 			}
 		}
 	}
 	slices.SortStableFunc(line, func(x, y candidate) int { return y.rank - x.rank })
-	for _, p := range line {
+	for _, t := range line {
 		most := b.Roll.Unavailable
-		if p.resize || p.Slot.Pinned() {
+		if t.restarts || t.Slot.Pinned() {
 			most = max(most, 1)
 		}
-		switch open := permit.Roll && len(line)-c.Begun > permit.HoldBack; {
+		switch open := round.Roll && len(line)-c.Begun > round.HoldBack; {
 		case open && unavailable < most:
-			p.down, unavailable, c.Begun = true, unavailable+1, c.Begun+1
+			t.down, unavailable, c.Begun = true, unavailable+1, c.Begun+1
 			continue
-		case open && p.replace && !p.Slot.Pinned() && extra < b.Roll.Surge && (permit.NoRoom == nil || !permit.NoRoom(p.Slot)):
-			c.Launches, extra, c.Begun = append(c.Launches, p.Slot), extra+1, c.Begun+1
+		case open && t.Fate == Replaced && !t.Slot.Pinned() && extra < b.Roll.Surge && (round.NoRoom == nil || !round.NoRoom(t.Slot)):
+			c.Launch, extra, c.Begun = append(c.Launch, t.Slot), extra+1, c.Begun+1
 		default:
 			c.Waiting++
 		}
-		if !available(b, p.Kept) {
+		if !available(b, t.Outcome) {
 			unavailable++
 		}
 	}
 }
 
 // available reports whether a roll can count on the member, which needs its volumes for that.
-func available(b *fleet.Batch, k Kept) bool {
-	return b.Available(k.Member) && len(k.Slot.Lacks(&k.Member.Instance)) == 0
+func available(b *fleet.Batch, o *Outcome) bool {
+	return b.Available(o.Member) && len(o.Slot.Lacks(&o.Member.Instance)) == 0
 }
 
 // inLine reports whether a resize of the member has yet to take it out of service.
@@ -90,11 +92,11 @@ func takesOver(b *fleet.Batch, successor, m *fleet.Member) bool {
 }
 
 // rank is higher the less it costs to take the member down. One that is on its way keeps its turn.
-func rank(b *fleet.Batch, k Kept) int {
-	switch m := k.Member; {
+func rank(b *fleet.Batch, o *Outcome) int {
+	switch m := o.Member; {
 	case len(m.Drained) > 0 || slices.Contains(m.Busy, fleet.Drain) || slices.Contains(m.Busy, fleet.Terminate):
 		return math.MaxInt32
-	case !available(b, k):
+	case !available(b, o):
 		return 2 + b.Absences(m)
 	case m.Off():
 		return 1

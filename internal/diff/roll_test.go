@@ -8,8 +8,6 @@ import (
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/fleet"
 )
 
-func rolling() Permit { return Permit{AnyKey: true, AnyInstance: true, Roll: true} }
-
 func fresh(m *fleet.Member) { m.Fresh = true }
 
 func TestWhoseTurnItIs(t *testing.T) {
@@ -37,12 +35,12 @@ func TestWhoseTurnItIs(t *testing.T) {
 			append(old("1", "2", "3"), current("0", "new"), member("i-x", fleet.Current, "0", "old", inState(fleet.ShuttingDown))), "down [], launch []"},
 	} {
 		b := batchOf(4, func(b *fleet.Batch) { b.Roll = fleet.Roll{Surge: c.surge, Unavailable: c.unavailable} })
-		changes := Compute(b, recordOf(c.members...), rolling())
+		changes := Next(b, recordOf(c.members...), Everything(), Round{Roll: true})
 		var down, launch []string
 		for _, m := range changes.Edited(fleet.Terminate) {
 			down = append(down, m.Key())
 		}
-		for _, slot := range changes.Launches {
+		for _, slot := range changes.Launch {
 			launch = append(launch, slot.Key)
 		}
 		if got := fmt.Sprintf("down %v, launch %v", down, launch); got != c.want {
@@ -57,8 +55,8 @@ func TestAMemberWithoutItsVolumeGoesBeforeOneThatIsStopped(t *testing.T) {
 	})
 	stopped := current("0", "old", inState(fleet.Stopped))
 	stopped.Volumes = []*fleet.Volume{{ID: "vol-0", Disk: fleet.Disk{Device: "/dev/sdf", Keep: true}}}
-	c := Compute(b, recordOf(stopped, current("1", "old")), rolling())
-	if got := fleet.IDs(c.Edited(fleet.Terminate)); !slices.Equal(got, []string{"i-1"}) || len(c.Launches) > 0 {
-		t.Errorf("it terminates %v and launches %d, want only i-1 gone", got, len(c.Launches))
+	c := Next(b, recordOf(stopped, current("1", "old")), Everything(), Round{Roll: true})
+	if got := fleet.IDs(c.Edited(fleet.Terminate)); !slices.Equal(got, []string{"i-1"}) || len(c.Launch) > 0 {
+		t.Errorf("it terminates %v and launches %d, want only i-1 gone", got, len(c.Launch))
 	}
 }

@@ -36,14 +36,14 @@ func (s *settings) Differences(slot *fleet.Slot, m *fleet.Member) []Difference {
 	return differences
 }
 
-// needs reports whether any of the member's differences has the remedy.
-func (s *settings) needs(remedy Remedy, slot *fleet.Slot, m *fleet.Member) bool {
-	return slices.ContainsFunc(s.Differences(slot, m), func(d Difference) bool { return d.Remedy == remedy })
+// anyHas reports whether any of the differences has one of the remedies.
+func anyHas(differences []Difference, remedies ...Remedy) bool {
+	return slices.ContainsFunc(differences, func(d Difference) bool { return slices.Contains(remedies, d.Remedy) })
 }
 
-// needsRestartFor reports whether the member is to be stopped for the action.
-func (s *settings) needsRestartFor(action fleet.Action, k Kept) bool {
-	return slices.ContainsFunc(s.Differences(k.Slot, k.Member), func(d Difference) bool { return d.Remedy == Restart && d.Action == action })
+// restartsFor reports whether the member is to be stopped for the action.
+func (o *Outcome) restartsFor(action fleet.Action) bool {
+	return slices.ContainsFunc(o.Differences, func(d Difference) bool { return d.Remedy == Restart && d.Action == action })
 }
 
 // lacks reports whether the member is yet to get an edit of the configuration.
@@ -77,33 +77,33 @@ func (s *settings) misfit(slot *fleet.Slot, m *fleet.Member) Reason {
 	return reason
 }
 
-// rehash gives the member its slot's hash once it has all that this stands for.
-func (r *repairer) rehash(k Kept) {
+// noteRehash gives the member its slot's hash once it has all that this stands for.
+func (r *repairer) noteRehash(o *Outcome) {
 	lacks := func(d Difference) bool {
 		return d.lacks() && d.Setting != fleet.InstanceType && d.Setting != fleet.Subnet
 	}
-	if m := k.Member; m.SpecHash != k.Slot.SpecHash && !k.Slot.SpecUnknown() && !m.Borrowed() && m.Origin != fleet.Launched &&
-		!slices.ContainsFunc(r.Differences(k.Slot, m), lacks) {
-		r.Rehash = append(r.Rehash, k)
+	if m := o.Member; m.SpecHash != o.Slot.SpecHash && !o.Slot.SpecUnknown() && !m.Borrowed() && m.Origin != fleet.Launched &&
+		!slices.ContainsFunc(o.Differences, lacks) {
+		r.rehash = append(r.rehash, o)
 	}
 }
 
 // update asks for the changes in place, and goes on asking until a read shows them.
-func (r *repairer) update(p place, to course) {
-	slot, m, first := p.Slot, p.Member, len(r.Edits)
-	for _, d := range r.Differences(slot, m) {
+func (r *repairer) update(t turn, to course) {
+	slot, m, first := t.Slot, t.Member, len(r.Edits)
+	for _, d := range t.Differences {
 		change, resource := fleet.Change{Action: d.Action, Value: d.Wanted, Spec: slot.Spec}, m.ID
 		switch volume := m.VolumeAt(d.Device); {
-		case d.Remedy != Update, d.Unknown, p.outdated != none && d.Way != fleet.Always, d.Device != "" && volume == nil:
+		case d.Remedy != Update, d.Unknown, t.Reason != none && d.Way != fleet.Always, d.Device != "" && volume == nil:
 			continue
 		// The groups may be of the VPC that its successor is in.
-		case d.Action == fleet.Regroup && p.outdated != none && !slot.AllowsSubnet(m.Subnet):
+		case d.Action == fleet.Regroup && t.Reason != none && !slot.AllowsSubnet(m.Subnet):
 			continue
 		// A protection that was lifted for a stop comes back after it.
 		case d.Action == fleet.GuardStop && d.Wanted == "true" && to == toStop && !m.Off():
 			continue
 		// A new type can be taken back and a larger volume cannot, so the type comes first.
-		case d.Action == fleet.ModifyVolume && r.needsRestartFor(fleet.Retype, p.Kept):
+		case d.Action == fleet.ModifyVolume && t.restartsFor(fleet.Retype):
 			continue
 		case (d.Action == fleet.Regroup || d.Action == fleet.SwitchCheck) && m.Interface.HasCompany:
 			resource = m.Interface.ID
@@ -113,7 +113,7 @@ func (r *repairer) update(p place, to course) {
 		case d.Action == fleet.SetDeletion:
 			change.Device = volume.Mapping
 		case d.Action == fleet.ModifyVolume:
-			resource, change.Disk = volume.ID, r.modified(p.Kept, d.Device)
+			resource, change.Disk = volume.ID, t.modified(d.Device)
 		}
 		if !slices.ContainsFunc(r.Edits[first:], func(e fleet.Edit) bool {
 			return e.Action == d.Action && e.Resource == resource && e.Device == change.Device
@@ -124,9 +124,9 @@ func (r *repairer) update(p place, to course) {
 }
 
 // modified is all that a volume is to get. It takes few modifications a day, and a new type resets the figures that its call omits.
-func (r *repairer) modified(k Kept, device string) (to fleet.Disk) {
-	wanted := k.Slot.Spec.Disk(device)
-	for _, d := range r.Differences(k.Slot, k.Member) {
+func (o *Outcome) modified(device string) (to fleet.Disk) {
+	wanted := o.Slot.Spec.Disk(device)
+	for _, d := range o.Differences {
 		switch {
 		case d.Device != device || d.Remedy != Update || d.Action != fleet.ModifyVolume:
 		case d.Way == fleet.ByGrowth:
@@ -136,32 +136,4 @@ func (r *repairer) modified(k Kept, device string) (to fleet.Disk) {
 		}
 	}
 	return to
-}
-
-// Outdated returns the members that lack an edit which is meant for them.
-func (c *Changes) Outdated() []Kept {
-	lacksEdit := func(d Difference) bool { return d.Edited && d.Remedy >= Read }
-	outdated := fleet.Each(c.Replace, func(r Replacement) Kept { return Kept{r.Slot, r.Member} })
-	for _, k := range c.Keep {
-		if slices.ContainsFunc(c.Differences(k.Slot, k.Member), lacksEdit) {
-			outdated = append(outdated, k)
-		}
-	}
-	return outdated
-}
-
-// Disrupts reports whether any member is to be replaced or restarted, or differs in a way that fails the plan.
-func (c *Changes) Disrupts() bool {
-	refused := func(k Kept) bool { return c.needs(Refuse, k.Slot, k.Member) }
-	return len(c.Replace)+len(c.Resize) > 0 || slices.ContainsFunc(c.Keep, refused)
-}
-
-// Unread returns the members whose fate depends on a setting that has not been read.
-func (c *Changes) Unread() (members []Kept) {
-	for _, k := range c.Keep {
-		if c.needs(Read, k.Slot, k.Member) {
-			members = append(members, k)
-		}
-	}
-	return members
 }

@@ -27,7 +27,7 @@ func remedies(argument, had, shown, wanted string, edits ...func(*fleet.Batch)) 
 		m.Volumes = []*fleet.Volume{{Disk: root}}
 	})
 	record := &fleet.Record{Members: []*fleet.Member{m}, Specs: map[string]fleet.Settings{m.SpecHash: spec(had).Settings()}}
-	changes := Compute(b, record, Everything())
+	changes := Plan(b, record)
 	return fleet.Each(changes.Differences(b.Slots[0], m), func(d Difference) Remedy { return d.Remedy })
 }
 

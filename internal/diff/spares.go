@@ -34,7 +34,7 @@ func (a *assigner) assignSpares() {
 		return a.fits(slot, m) || standsIn(slot, m) && a.misfit(slot, m) == none
 	}
 	undisturbed := func(slot *fleet.Slot, m *fleet.Member) bool {
-		return stays(slot, m) && !a.needs(Restart, slot, m) && !a.needs(Refuse, slot, m)
+		return stays(slot, m) && !anyHas(a.Differences(slot, m), Restart, Refuse)
 	}
 	a.offer(a.namingSlot, func(slot *fleet.Slot, m *fleet.Member) bool { return a.fits(slot, m) || standsIn(slot, m) })
 	fleet.SortByLaunch(a.spares)
@@ -64,8 +64,8 @@ func (a *assigner) assignSpares() {
 		})
 		x.settle(byTags, func(slot *fleet.Slot, m *fleet.Member) {
 			launched := a.members[slot.Key]
-			a.leaving = append(a.leaving, Termination{launched, "", Surplus})
-			a.assignments = append(a.assignments, Assignment{launched, fleet.Spare, "", ""})
+			a.remove(launched, "", Surplus)
+			a.assignments = append(a.assignments, assignment{launched, fleet.Spare, "", ""})
 			delete(a.members, slot.Key)
 			a.give(slot, m)
 		})

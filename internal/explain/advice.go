@@ -37,7 +37,7 @@ func (s *Situation) advice(err error, command string) string {
 }
 
 func (s *Situation) surges() bool {
-	return s.Batch.Roll.Surge > 0 && len(diff.Compute(s.Batch, s.Record, diff.Everything()).Replace) > 0
+	return s.Batch.Roll.Surge > 0 && diff.Plan(s.Batch, s.Record).Count(diff.Replaced) > 0
 }
 
 // withLess says how to get by with the room that there is.

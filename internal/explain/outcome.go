@@ -60,16 +60,16 @@ func (s *Situation) CreateFailed(err error) {
 
 // UpdateFailed follows an update that has left something to do.
 func (s *Situation) UpdateFailed(err error, report reconcile.Report) {
-	tally, c := s.tally(), diff.Compute(s.Batch, s.Record, diff.Everything())
-	outdated, grown := len(c.Outdated()), ""
+	tally, c := s.tally(), diff.Plan(s.Batch, s.Record)
+	outdated, grown := len(c.Where((*diff.Outcome).Outdated)), ""
 	if report.Grew {
 		grown = "Some volumes have grown, and cannot shrink. If you revert, keep the new volume_size: a lower one fails the plan."
 	}
 	if outdated > 0 {
 		tally = fmt.Sprintf("%d of %d members are still outdated", outdated, len(s.Batch.Slots))
-	} else if waiting := len(c.Park) + len(c.Wake); waiting > 0 {
+	} else if waiting := len(c.Where(func(o *diff.Outcome) bool { return o.Power != diff.Unswitched })); waiting > 0 {
 		tally = fmt.Sprintf("%d of %d members are not %s", waiting, len(s.Batch.Slots), cmp.Or(s.Batch.State, fleet.Running))
-	} else if len(c.Launch) == 0 {
+	} else if c.Count(diff.Launched) == 0 {
 		tally = "changes are left"
 	}
 	s.fail(" was not fully updated: "+tally, Describe(err), s.standing("State lists")+" The next plan shows what is left to do.", s.advice(err, "apply"), grown)

@@ -19,31 +19,35 @@ type Plan struct {
 	*diff.Changes
 	// Unknown reports whether any of the arguments holds a value that is unknown until apply, and Changed whether any is edited.
 	Unknown, Changed func(arguments ...string) bool
-	// SharedTypes is the batch's own instance types.
-	SharedTypes []string
 }
 
-// Update warns of all that an update will do, and returns the running members that it may stop.
-func (p *Plan) Update() (stopping []diff.Kept) {
+func (p *Plan) staying() diff.Outcomes { return p.Where((*diff.Outcome).Stays) }
+
+func (p *Plan) switched(to diff.Power) diff.Outcomes {
+	return p.Where(func(o *diff.Outcome) bool { return o.Power == to })
+}
+
+// Update warns of all that an update will do.
+func (p *Plan) Update() {
 	p.warnOfTerminations()
-	stopping = slices.Concat(p.Park, p.warnOfResizes())
+	p.warnOfRestarts()
 	p.warnOfUnknownPower()
 	p.warnOfUpdates()
 	p.warnOfDealtKeys()
 	p.warnOfRepairs()
 	p.warnOfRemovedTags()
-	return slices.DeleteFunc(stopping, func(k diff.Kept) bool { return k.Member.Off() })
 }
 
-// warnOfResizes returns the members that are, or may be, stopped for a new type or user data.
-func (p *Plan) warnOfResizes() (stopping []diff.Kept) {
-	open := p.mayResize()
-	if len(p.Resize)+len(open) == 0 {
-		return nil
+// warnOfRestarts is for the members that are, or may be, stopped for a new type or user data.
+func (p *Plan) warnOfRestarts() {
+	restarted := p.With(diff.Restarted)
+	open := p.Where(func(o *diff.Outcome) bool { return o.Fate != diff.Restarted && o.Stop == diff.May })
+	if len(restarted)+len(open) == 0 {
+		return
 	}
 	verb := "may"
 	var userData, resizedByHand bool
-	lines := p.findings(p.Resize, func(d diff.Difference) string {
+	lines := p.findings(restarted, func(d diff.Difference) string {
 		if d.Remedy != diff.Restart {
 			return ""
 		}
@@ -55,52 +59,29 @@ func (p *Plan) warnOfResizes() (stopping []diff.Kept) {
 		return p.treatment(d)
 	})
 	if len(open) > 0 {
-		lines = append(lines, line(open, "may get a new instance_type or user data, depending on values that are unknown until apply"))
+		lines = append(lines, line(open, "may be stopped, depending on values that are unknown until apply"))
 	}
 	p.warn(fmt.Sprintf(": this apply %s stop and start members", verb), strings.Join(lines, "\n"),
 		fmt.Sprintf("Those that run are drained, stopped and started, %d at a time, and lose an automatic public address.", max(p.Batch.Roll.Unavailable, 1)),
 		when(userData, "First-boot scripts do not run again. To replace the members for new user data, set user_data_replace_on_change = true."),
 		when(resizedByHand, "To keep a member that was resized by hand as it is, set replace_outdated_members = false; ignore_changes does not reach members."))
-	return slices.Concat(p.Resize, open)
-}
-
-// mayResize returns the members that the diff does not restart for lack of a value, and that may be restarted once it is known.
-func (p *Plan) mayResize() (open []diff.Kept) {
-	restartable := func(k diff.Kept) bool {
-		return !k.Member.Spot && slices.ContainsFunc(p.Differences(k.Slot, k.Member), func(d diff.Difference) bool { return d.Way == fleet.ByRestart })
-	}
-	for _, r := range p.Replace {
-		if k := (diff.Kept{Slot: r.Slot, Member: r.Member}); p.Unsure() && restartable(k) {
-			open = append(open, k)
-		}
-	}
-	if !p.Batch.KeysUnknown {
-		return open
-	}
-	edited := p.Changed("instance_type", "fallback_instance_types", "user_data", "user_data_base64", "members")
-	for key, m := range p.Record.Holders() {
-		if !m.Spot && (edited || !slices.Contains(p.SharedTypes, m.Type)) {
-			open = append(open, diff.Kept{Slot: &fleet.Slot{Key: key}, Member: m})
-		}
-	}
-	return open
 }
 
 // warnOfUnknownPower is for stops and starts that unknown values keep the diff from listing.
 func (p *Plan) warnOfUnknownPower() {
 	differs := func(m *fleet.Member) bool { return m.Off() != (p.Batch.State == fleet.Stopped) }
-	if live := p.Record.Live(); p.Unknown("instance_state") && len(live) > 0 || p.Batch.KeysUnknown && p.Batch.State != "" && slices.ContainsFunc(live, differs) {
+	if live := p.Record.Live(); p.Batch.StateUnknown && len(live) > 0 || p.Batch.KeysUnknown && p.Batch.State != "" && slices.ContainsFunc(live, differs) {
 		p.warn(": this apply may stop or start members",
 			"instance_state, instance_count or members is unknown until apply, so the plan cannot tell which.")
 	}
 }
 
 // InstanceStore names the members whose local disks a stop erases. local holds the types that have any.
-func (p *Plan) InstanceStore(stopping []diff.Kept, local map[string]bool, err error) {
+func (p *Plan) InstanceStore(stopping diff.Outcomes, local map[string]bool, err error) {
 	if err != nil {
 		p.Skipped(fmt.Errorf("a stop erases instance store, and whether the members have any was not checked: %w", err))
 	}
-	if losing := slices.DeleteFunc(slices.Clone(stopping), func(k diff.Kept) bool { return !local[k.Member.Type] }); len(losing) > 0 {
+	if losing := slices.DeleteFunc(slices.Clone(stopping), func(o *diff.Outcome) bool { return !local[o.Member.Type] }); len(losing) > 0 {
 		p.warn(": stopping erases the local disks of "+plural(len(losing), "member"),
 			line(losing, "have instance store, as "+losing[0].Member.Type+" does"), "All that is on it is lost when they stop. EBS volumes are kept.")
 	}
@@ -144,34 +125,34 @@ func (p *Plan) OtherPort(who, group string, port int32, err error) {
 // warnOfRepairs explains what no changed argument accounts for.
 func (p *Plan) warnOfRepairs() {
 	lines, advice := p.drift()
-	add := func(members []diff.Kept, what string, arguments ...string) {
+	add := func(members diff.Outcomes, what string, arguments ...string) {
 		if len(members) > 0 && !p.Changed(arguments...) {
 			lines = append(lines, line(members, what))
 		}
 	}
-	if len(p.Launch) > 0 && !p.Changed("instance_count", "members") {
-		lines = append(lines, fmt.Sprintf("- %d to launch, as the slot is empty: %s", len(p.Launch), Sample(fleet.KeysOf(p.Launch))))
+	if empty := p.With(diff.Launched).Slots(); len(empty) > 0 && !p.Changed("instance_count", "members") {
+		lines = append(lines, fmt.Sprintf("- %d to launch, as the slot is empty: %s", len(empty), Sample(fleet.KeysOf(empty))))
 	}
 	if !p.Record.KeysGuessed {
-		add(p.Recover, "to fill with an instance that runs already")
+		add(p.Where(func(o *diff.Outcome) bool { return o.Recovered }), "to fill with an instance that runs already")
 	}
-	add(p.edited(p.Keep, fleet.Tag, fleet.Untag), "to retag, on the instance or a volume"+ec2Shows(p.tagDrift()), "tags", "member_tags", "members", "volume_tags", "root_block_device", "ebs_block_device")
-	add(p.Finish, "to wait for, as they were launched or started and have not been seen ready")
-	add(p.Park, "to stop", "instance_state")
-	add(p.Wake, "to start", "instance_state")
-	add(p.edited(p.Keep, fleet.Register, fleet.Deregister), "to register in or remove from a target group", "target_group_arns", "target_ports", "instance_state")
+	add(p.edited(p.staying(), fleet.Tag, fleet.Untag), "to retag, on the instance or a volume"+ec2Shows(p.tagDrift()), "tags", "member_tags", "members", "volume_tags", "root_block_device", "ebs_block_device")
+	add(p.Where(func(o *diff.Outcome) bool { return o.Unfinished }), "to wait for, as they were launched or started and have not been seen ready")
+	add(p.switched(diff.Stopped), "to stop", "instance_state")
+	add(p.switched(diff.Started), "to start", "instance_state")
+	add(p.edited(p.staying(), fleet.Register, fleet.Deregister), "to register in or remove from a target group", "target_group_arns", "target_ports", "instance_state")
 	if len(lines) > 0 {
 		p.warn(": members differ from the configuration", strings.Join(lines, "\n"), advice)
 	}
 }
 
 // edited returns those of the members that get an edit with one of the actions.
-func (p *Plan) edited(among []diff.Kept, actions ...fleet.Action) []diff.Kept {
+func (p *Plan) edited(among diff.Outcomes, actions ...fleet.Action) diff.Outcomes {
 	edited := map[*fleet.Member]bool{}
 	for _, m := range p.Edited(actions...) {
 		edited[m] = true
 	}
-	return slices.DeleteFunc(slices.Clone(among), func(k diff.Kept) bool { return !edited[k.Member] })
+	return slices.DeleteFunc(slices.Clone(among), func(o *diff.Outcome) bool { return !edited[o.Member] })
 }
 
 // Time warns of a long apply. timeout is 0 unless the user has set one.

@@ -11,19 +11,20 @@ import (
 
 // Adoptions has no adoptees if they could not be looked up.
 func (p *Plan) Adoptions(adoptees []*fleet.Member) {
+	slots := p.Adopting().Slots()
 	var lost, groups []string
-	var all, spot []diff.Kept
+	var all, spot diff.Outcomes
 	for n, m := range adoptees {
-		k := diff.Kept{Slot: p.Adopt[n], Member: m}
-		if all, lost = append(all, k), append(lost, diff.TagsLostInAdoption(p.Batch, k.Slot, m)...); m.Spot && k.Slot.Spec.Spot == nil {
-			spot = append(spot, k)
+		o := &diff.Outcome{Key: slots[n].Key, Slot: slots[n], Member: m, Differences: p.Differences(slots[n], m)}
+		if all, lost = append(all, o), append(lost, diff.TagsLostInAdoption(p.Batch, o.Slot, m)...); m.Spot && o.Slot.Spec.Spot == nil {
+			spot = append(spot, o)
 		}
-		if len(k.Slot.Spec.SecurityGroups) == 0 && k.Slot.Spec.Template == (fleet.Template{}) {
+		if len(o.Slot.Spec.SecurityGroups) == 0 && o.Slot.Spec.Template == (fleet.Template{}) {
 			groups = append(groups, m.Shown.SecurityGroups...)
 		}
 	}
 	verb, more := "will", []string{fmt.Sprintf("Keys: %s. They get the configured tags and security groups. "+
-		"Once this apply has succeeded, destroying the batch will terminate them.", Sample(fleet.KeysOf(p.Adopt)))}
+		"Once this apply has succeeded, destroying the batch will terminate them.", Sample(fleet.KeysOf(slots)))}
 	if adoptees == nil {
 		verb, more = "may", append(more, "They could not be checked now, so the apply may yet refuse them, or remove tags of theirs. Their zones and addresses "+
 			"are unknown too: if that makes this plan replace a volume or anything else, do not apply it, but plan again.")
@@ -41,7 +42,7 @@ func (p *Plan) Adoptions(adoptees []*fleet.Member) {
 	if len(spot) > 0 {
 		more = append(more, "These are spot instances, which EC2 may reclaim, though the batch does not ask for any: "+labels(spot)+".")
 	}
-	p.warn(fmt.Sprintf(": this apply %s adopt %s", verb, plural(len(p.Adopt), "instance")), paragraphs(more...))
+	p.warn(fmt.Sprintf(": this apply %s adopt %s", verb, plural(len(slots), "instance")), paragraphs(more...))
 }
 
 // AdoptionRefused is for entries of adopt_instance_ids that cannot be carried out.

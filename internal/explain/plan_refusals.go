@@ -2,7 +2,6 @@ package explain
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/diff"
@@ -12,43 +11,26 @@ import (
 
 // Refuse fails an update that cannot work, or that a guard forbids.
 func (p *Plan) Refuse() {
-	// Only what is certain counts. The apply plans again once all is known, before it changes anything.
-	certain := slices.DeleteFunc(p.Terminations(), func(t diff.Termination) bool {
-		return p.Batch.KeysUnknown || p.Unsure() && t.Reason != diff.KeyRemoved
-	})
-	if err := reconcile.CheckGuard(p.Batch.MaxTerminations, len(certain)); err != nil {
+	r := p.Refusals()
+	if err := reconcile.CheckGuard(p.Batch.MaxTerminations, r.Terminations); err != nil {
 		p.fail(" would lose too many members", LookupFailed(err))
 	}
-	if !p.SwitchUnknown() && !p.Batch.KeysUnknown {
-		p.refuseEdits()
-		p.refuseStops()
+	p.refuseEdits(r.Edits)
+	p.refuseStops(r.Stops)
+	p.RefuseProtected("terminate", r.ProtectedFromTermination, "To keep them, take back the edit that the warning names. An edit of a launch setting can also be "+
+		"kept to new members, with replace_outdated_members = false. Only if they are meant to be terminated, set the protection to false or force_destroy = true.")
+	p.RefuseProtected("stop", r.ProtectedFromStop, "To keep them running, take back the edit. If they are meant to stop, set disable_api_stop = false for this apply.")
+	if len(r.Spot) > 0 {
+		p.fail(" cannot be stopped", fmt.Sprintf("Member %q is a spot instance, which cannot be stopped. Nothing was changed. "+
+			"Remove instance_state, or rebuild the spot members with replace_triggers.", r.Spot[0].Key))
 	}
-	doomed := fleet.Each(certain, func(t diff.Termination) *fleet.Member { return t.Member })
-	stopping := slices.DeleteFunc(slices.Concat(p.Park, p.surelyResized()), func(k diff.Kept) bool { return k.Member.Off() })
-	if !p.Unknown("force_destroy", "disable_api_termination", "disable_api_stop") {
-		p.RefuseProtected("terminate", doomed, "To keep them, take back the edit that the warning names. An edit of a launch setting can also be "+
-			"kept to new members, with replace_outdated_members = false. Only if they are meant to be terminated, set the protection to false or force_destroy = true.")
-		p.RefuseProtected("stop", fleet.Each(stopping, func(k diff.Kept) *fleet.Member { return k.Member }),
-			"To keep them running, take back the edit. If they are meant to stop, set disable_api_stop = false for this apply.")
-	}
-	// Validation cannot see the spot members of a launch template.
-	if n := slices.IndexFunc(p.Park, func(k diff.Kept) bool { return k.Member.Spot }); n >= 0 {
-		p.fail(" cannot be stopped", fmt.Sprintf("Member %q is a spot instance, which cannot be stopped. Nothing was changed. Remove instance_state, or rebuild the spot members with replace_triggers.", p.Park[n].Slot.Key))
-	}
-}
-
-// surelyResized returns the members that are restarted whatever the unknown values turn out to be.
-func (p *Plan) surelyResized() []diff.Kept {
-	return slices.DeleteFunc(slices.Clone(p.Resize), func(k diff.Kept) bool {
-		return !slices.ContainsFunc(p.Differences(k.Slot, k.Member), func(d diff.Difference) bool { return d.Remedy == diff.Restart && !d.Unknown })
-	})
 }
 
 // refuseEdits is for edits that only a replacement can carry out, and that nobody would expect one for.
-func (p *Plan) refuseEdits() {
-	lines := p.findings(p.Keep, func(d diff.Difference) string {
+func (p *Plan) refuseEdits(refused diff.Outcomes) {
+	lines := p.findings(refused, func(d diff.Difference) string {
 		switch {
-		case d.Remedy != diff.Refuse || d.Unknown:
+		case !d.FailsPlan():
 			return ""
 		case d.Way == fleet.ByGrowth:
 			return "a volume cannot shrink, and has " + d.Shown + " GiB; resize_in_place = false replaces the members"
@@ -64,14 +46,10 @@ func (p *Plan) refuseEdits() {
 }
 
 // refuseStops is for an edit that needs a stop, beside a max_unavailable that forbids one.
-func (p *Plan) refuseStops() {
-	if !p.Batch.Roll.NoneUnavailable || p.Batch.State == fleet.Stopped {
-		return
-	}
-	running := slices.DeleteFunc(slices.Clone(p.Resize), func(k diff.Kept) bool { return k.Member.Off() })
-	lines := p.findings(running, func(d diff.Difference) string {
+func (p *Plan) refuseStops(refused diff.Outcomes) {
+	lines := p.findings(refused, func(d diff.Difference) string {
 		switch {
-		case !p.StopNotAskedFor(d) || d.Unknown:
+		case !p.StopNotAskedFor(d):
 			return ""
 		case d.Action == fleet.Retype:
 			return "resize_in_place = true stops one at a time, and resize_in_place = false replaces them"
@@ -86,12 +64,7 @@ func (p *Plan) refuseStops() {
 
 // RefuseProtected fails a plan that would "stop" or "terminate" members against their protection.
 func (s *Situation) RefuseProtected(verb string, members []*fleet.Member, advice string) {
-	var protected []string
-	for _, m := range members {
-		if !s.Batch.ForceDestroy && !m.Borrowed() && (s.Batch.Guards(m, fleet.GuardStop) || verb == "terminate" && s.Batch.Guards(m, fleet.GuardTermination)) {
-			protected = append(protected, m.Label())
-		}
-	}
+	protected := fleet.Each(members, (*fleet.Member).Label)
 	if len(protected) > 0 {
 		s.fail(" would "+verb+" "+plural(len(protected), "protected member"),
 			when(verb == "terminate", "disable_api_termination or ")+"disable_api_stop is on for "+list(protected, keysShown)+".", "Nothing was changed.", advice)

@@ -20,15 +20,15 @@ const (
 // finding is one setting, and the members in which it differs and gets the same treatment.
 type finding struct {
 	argument, treatment string
-	members             []diff.Kept
+	members             diff.Outcomes
 	shown               []string
 }
 
 // findings has a line for each setting of the members for which treat says what is done, and not "".
-func (p *Plan) findings(members []diff.Kept, treat func(diff.Difference) string) (lines []string) {
+func (p *Plan) findings(members diff.Outcomes, treat func(diff.Difference) string) (lines []string) {
 	var all []*finding
-	for _, k := range members {
-		for _, d := range p.Differences(k.Slot, k.Member) {
+	for _, o := range members {
+		for _, d := range o.Differences {
 			treatment := treat(d)
 			if treatment == "" {
 				continue
@@ -38,7 +38,7 @@ func (p *Plan) findings(members []diff.Kept, treat func(diff.Difference) string)
 				n, all = len(all), append(all, &finding{argument: d.Argument(), treatment: treatment})
 			}
 			f := all[n]
-			if f.members = append(f.members, k); d.Shown != "" && len(f.shown) <= valuesShown && !slices.Contains(f.shown, d.Shown) && (k.Member.Borrowed() || p.drifted(d)) {
+			if f.members = append(f.members, o); d.Shown != "" && len(f.shown) <= valuesShown && !slices.Contains(f.shown, d.Shown) && (o.Member.Borrowed() || p.drifted(d)) {
 				f.shown = append(f.shown, d.Shown)
 			}
 		}
@@ -100,16 +100,16 @@ func (p *Plan) treatment(d diff.Difference) string {
 
 // warnOfUpdates is for the edits of settings that members get as they run.
 func (p *Plan) warnOfUpdates() {
-	lines := p.findings(p.Keep, func(d diff.Difference) string { return when(d.Remedy == diff.Update && !p.drifted(d), p.treatment(d)) })
-	add := func(what string, members []diff.Kept) {
+	lines := p.findings(p.staying(), func(d diff.Difference) string { return when(d.Remedy == diff.Update && !p.drifted(d), p.treatment(d)) })
+	add := func(what string, members diff.Outcomes) {
 		if len(members) > 0 {
 			lines = append(lines, line(members, what))
 		}
 	}
-	add("to have a volume detached, which has to be unmounted first", p.edited(p.Members(), fleet.Detach))
-	add("to have a volume of volume_attachments attached", p.edited(p.Keep, fleet.Attach))
-	add("to have a named volume or interface set to outlive the instance", slices.DeleteFunc(p.Members(), func(k diff.Kept) bool {
-		return !p.Record.WouldDeleteNamed(p.Batch, &k.Member.Instance)
+	add("to have a volume detached, which has to be unmounted first", p.edited(p.Where((*diff.Outcome).HoldsKey), fleet.Detach))
+	add("to have a volume of volume_attachments attached", p.edited(p.staying(), fleet.Attach))
+	add("to have a named volume or interface set to outlive the instance", slices.DeleteFunc(p.Where((*diff.Outcome).HoldsKey), func(o *diff.Outcome) bool {
+		return !p.Record.WouldDeleteNamed(p.Batch, &o.Member.Instance)
 	}))
 	if len(lines) > 0 {
 		p.warn(": this apply changes members in place", strings.Join(lines, "\n"))
@@ -118,7 +118,7 @@ func (p *Plan) warnOfUpdates() {
 
 // drift has the lines for settings that differ though no argument has changed, or that nothing will change.
 func (p *Plan) drift() (lines []string, advice string) {
-	own := slices.DeleteFunc(slices.Clone(p.Keep), func(k diff.Kept) bool { return k.Member.Borrowed() })
+	own := slices.DeleteFunc(slices.Clone(p.staying()), func(o *diff.Outcome) bool { return o.Member.Borrowed() })
 	lines = p.findings(own, func(d diff.Difference) string {
 		if d.Remedy == diff.Leave {
 			advice = "To rebuild a member as configured, give it an entry in replace_triggers. To keep what it has, and end this warning, configure that."
@@ -150,8 +150,8 @@ func (p *Plan) tagDrift() (shown []string) {
 
 // warnOfDealtKeys follows an import.
 func (p *Plan) warnOfDealtKeys() {
-	if len(p.Dealt) > 0 {
-		p.warn(": "+plural(len(p.Dealt), "imported member")+" may not get the key that they had", "Nothing that EC2 shows tells which had which, so they are dealt out: "+labels(p.Dealt)+".",
+	if guessed := p.Where(func(o *diff.Outcome) bool { return o.Guessed }); len(guessed) > 0 {
+		p.warn(": "+plural(len(guessed), "imported member")+" may not get the key that they had", "Nothing that EC2 shows tells which had which, so they are dealt out: "+labels(guessed)+".",
 			"To choose, give their IDs in adopt_instance_ids. member_tags makes members carry their keys from then on.")
 	}
 }
@@ -164,18 +164,18 @@ func when(condition bool, text string) string {
 }
 
 // labels names the first few members by key, ID and Name.
-func labels(members []diff.Kept) string {
-	members = slices.SortedFunc(slices.Values(members), func(a, b diff.Kept) int { return fleet.CompareKeys(a.Slot.Key, b.Slot.Key) })
-	return list(fleet.Each(members, func(k diff.Kept) string {
-		name := when(k.Member.Tags["Name"] != "", ", "+k.Member.Tags["Name"])
-		if k.Slot.Key == "" {
-			return k.Member.ID + name
+func labels(members diff.Outcomes) string {
+	members = slices.SortedFunc(slices.Values(members), func(a, b *diff.Outcome) int { return fleet.CompareKeys(a.Key, b.Key) })
+	return list(fleet.Each(members, func(o *diff.Outcome) string {
+		name := when(o.Member.Tags["Name"] != "", ", "+o.Member.Tags["Name"])
+		if o.Key == "" {
+			return o.Member.ID + name
 		}
-		return fmt.Sprintf("%q (%s%s)", k.Slot.Key, k.Member.ID, name)
+		return fmt.Sprintf("%q (%s%s)", o.Key, o.Member.ID, name)
 	}), keysShown)
 }
 
 // line is one entry of a list of changes.
-func line(members []diff.Kept, what string) string {
+func line(members diff.Outcomes, what string) string {
 	return fmt.Sprintf("- %d %s: %s", len(members), what, labels(members))
 }

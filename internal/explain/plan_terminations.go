@@ -1,7 +1,6 @@
 package explain
 
 import (
-	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -25,35 +24,9 @@ func because(reason diff.Reason) string {
 	}[reason]
 }
 
-// AtRisk returns the instances that the apply will or may terminate.
-func (p *Plan) AtRisk() []*fleet.Member {
-	members := fleet.Each(p.Terminations(), func(t diff.Termination) *fleet.Member { return t.Member })
-	if !p.Unsure() {
-		return members
-	}
-	// Which spare fits where depends on every slot.
-	for _, k := range p.Keep {
-		if k.Member.Role() == fleet.Spare {
-			members = append(members, k.Member)
-		}
-	}
-	for _, r := range p.Replace {
-		if r.Successor != nil {
-			members = append(members, r.Successor)
-		}
-	}
-	return members
-}
-
-// Unsure is true if unknown values leave open what is terminated.
-func (p *Plan) Unsure() bool {
-	return p.Batch.KeysUnknown || p.SwitchUnknown() ||
-		slices.ContainsFunc(p.Batch.Slots, func(s *fleet.Slot) bool { return s.SpecUnknown() || s.TriggerUnknown })
-}
-
-// SwitchUnknown is true if an argument that chooses between a replacement and a gentler way is unknown until apply.
-func (p *Plan) SwitchUnknown() bool {
-	return p.Unknown("replace_outdated_members", "resize_in_place", "update_in_place", "user_data_replace_on_change")
+// unsure is true if unknown values leave open what is terminated.
+func (p *Plan) unsure() bool {
+	return p.Any(func(o *diff.Outcome) bool { return o.Terminate == diff.May || o.TerminateSuccessor == diff.May })
 }
 
 func (p *Plan) warnOfTerminations() {
@@ -66,26 +39,28 @@ func (p *Plan) warnOfTerminations() {
 			"instance_count or members is unknown until apply, so the plan cannot tell which members stay. To see that first, apply what it depends on with -target.")
 		return
 	}
-	byReason := map[diff.Reason][]diff.Kept{}
-	for _, t := range p.Terminations() {
-		byReason[t.Reason] = append(byReason[t.Reason], diff.Kept{Slot: cmp.Or(p.Batch.Slot(t.Key), &fleet.Slot{Key: t.Key}), Member: t.Member})
+	doomed := p.Where((*diff.Outcome).Terminates)
+	byReason := map[diff.Reason]diff.Outcomes{}
+	for _, o := range doomed {
+		byReason[o.Reason] = append(byReason[o.Reason], o)
 	}
 	var lines []string
 	for _, reason := range slices.Sorted(maps.Keys(byReason)) {
 		lines = append(append(lines, line(byReason[reason], because(reason))), p.causes(reason, byReason[reason])...)
 	}
-	if spares := total - len(p.Terminations()); spares > 0 {
+	if spares := total - len(doomed); spares > 0 {
 		lines = append(lines, fmt.Sprintf("- %d left by an interrupted apply, if the values that are unknown until apply leave no use for them", spares))
 	}
 	verb, pace := "will", ""
-	if p.Unsure() {
+	if p.unsure() {
 		verb = "may"
 	}
-	if slices.ContainsFunc(p.Replace, func(r diff.Replacement) bool { return !r.Slot.Pinned() }) {
+	replaced := p.With(diff.Replaced)
+	if replaced.Any(func(o *diff.Outcome) bool { return !o.Slot.Pinned() }) {
 		pace = fmt.Sprintf("Replacements go a few at a time, with at most %d extra and %d unavailable. An extra one that does not become healthy is terminated. ",
 			p.Batch.Roll.Surge, p.Batch.Roll.Unavailable)
 	}
-	if slices.ContainsFunc(p.Replace, func(r diff.Replacement) bool { return r.Slot.Pinned() }) {
+	if replaced.Any(func(o *diff.Outcome) bool { return o.Slot.Pinned() }) {
 		pace += fmt.Sprintf("A member with a fixed address, an interface or volumes is terminated first, %d at a time, and its replacement takes them over.", max(p.Batch.Roll.Unavailable, 1))
 	}
 	p.warn(fmt.Sprintf(": this apply %s terminate %s", verb, plural(total, "instance")),
@@ -93,7 +68,7 @@ func (p *Plan) warnOfTerminations() {
 }
 
 // causes names the arguments behind a reason.
-func (p *Plan) causes(reason diff.Reason, members []diff.Kept) (lines []string) {
+func (p *Plan) causes(reason diff.Reason, members diff.Outcomes) (lines []string) {
 	switch reason {
 	case diff.SpecChanged, diff.TypeDropped, diff.SubnetDropped:
 		lines = p.findings(members, func(d diff.Difference) string { return when(d.Remedy == diff.Replace, "replaced") })
@@ -111,11 +86,11 @@ func (p *Plan) causes(reason diff.Reason, members []diff.Kept) (lines []string) 
 // waysToKeep is for replacements that only a switch, or being a spot instance, brings about.
 func (p *Plan) waysToKeep() string {
 	var ways []string
-	for _, r := range p.Replace {
+	for _, o := range p.With(diff.Replaced) {
 		var own []string
-		for _, d := range p.Differences(r.Slot, r.Member) {
+		for _, d := range o.Differences {
 			if d.Remedy == diff.Replace {
-				own = append(own, whyNotInPlace(d, r.Member))
+				own = append(own, whyNotInPlace(d, o.Member))
 			}
 		}
 		if !slices.Contains(own, "") {
@@ -152,7 +127,7 @@ func (p *Plan) Takeover(terminates bool) {
 		strings.Join(ids, ", "), plural(len(found), "instance"))
 	if surplus := len(p.AtRisk()); terminates {
 		summary = "this apply will terminate " + plural(surplus, "instance")
-		if p.Unsure() {
+		if p.unsure() {
 			summary = "this apply may terminate up to " + plural(surplus, "instance")
 		}
 		detail += " It terminates the rest, with any more that it left and that EC2 does not list yet. " +

@@ -13,7 +13,7 @@ func (p *Plan) Unchanged(prior *fleet.Batch) {
 		return
 	}
 	var spared bool
-	lines := p.findings(p.Keep, func(d diff.Difference) string {
+	lines := p.findings(p.staying(), func(d diff.Difference) string {
 		switch {
 		case !p.isEdited(d):
 		case d.Remedy == diff.Spare:

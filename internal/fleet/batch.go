@@ -49,6 +49,11 @@ type Batch struct {
 
 	// KeysUnknown means that Slots is empty because the keys are unknown until apply.
 	KeysUnknown bool
+	// AnySlot is then what is known of every key.
+	AnySlot *Slot
+	// Whether these are unknown until apply: instance_state, a switch that chooses between
+	// a replacement and a gentler way, and a protection or force_destroy.
+	StateUnknown, SwitchUnknown, ProtectionUnknown bool
 
 	byKey, byName    map[string]*Slot
 	memberVolumeTags bool
@@ -118,6 +123,12 @@ func (b *Batch) SetSlots(slots []*Slot) {
 			same[0].TagsKey = true
 		}
 	}
+}
+
+// HasUnknowns reports whether a value that can make a member outdated is unknown until apply.
+func (b *Batch) HasUnknowns() bool {
+	unknown := func(s *Slot) bool { return s.SpecUnknown() || s.TriggerUnknown }
+	return b.KeysUnknown || b.SwitchUnknown || slices.ContainsFunc(b.Slots, unknown)
 }
 
 // Slot returns nil for a key that is not wanted.

@@ -16,6 +16,17 @@ func (b *Batch) Guards(m *Member, protection Action) bool {
 	return cmp.Or(row.Get(&b.Spec), row.Get(&m.Shown)) == "true" && !m.Spot
 }
 
+// Protected returns those of the members whose protection forbids the action: Stop or Terminate.
+func (b *Batch) Protected(members []*Member, from Action) (protected []*Member) {
+	for _, m := range members {
+		guarded := b.Guards(m, GuardStop) || from == Terminate && b.Guards(m, GuardTermination)
+		if guarded && !b.ForceDestroy && !m.Borrowed() {
+			protected = append(protected, m)
+		}
+	}
+	return protected
+}
+
 // MayLift reports whether a protection of the member's may be lifted where it stands in the way.
 func (b *Batch) MayLift(m *Member, protection Action) bool {
 	return b.ForceDestroy || m.Origin == Launched && b.Guards(m, protection) || rowOf(protection).Get(&b.Spec) == "false"

@@ -63,8 +63,10 @@ func (r *instanceBatch) importedState(ctx context.Context, found *reconcile.Impo
 	i.fillSpec()
 	i.fillMembers(i.fillTags(), i.fillVolumeTags())
 	// Where the members disagree on what only the batch can set, those that differ are spared.
-	changes := diff.Compute(i.batch(r.account), found.Record, diff.Everything())
-	i.ReplaceOutdated = types.BoolValue(!changes.Disrupts())
+	differs := func(o *diff.Outcome) bool {
+		return o.Fate == diff.Replaced || o.Fate == diff.Restarted || o.Needs(diff.Refuse)
+	}
+	i.ReplaceOutdated = types.BoolValue(!diff.Plan(i.batch(r.account), found.Record).Any(differs))
 
 	model := tfsdk.State{Schema: modelSchema(ctx)}
 	diags.Append(model.Set(ctx, &i.batchModel)...)

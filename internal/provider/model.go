@@ -132,6 +132,11 @@ func (a *arguments) batch(provider *account) *fleet.Batch {
 		UserDataInPlace: a.inPlace("user_data_replace_on_change", a.UserDataReplaces, false),
 		StatusChecks:    toSwitch(a.WaitForChecks, true),
 		ForceDestroy:    a.ForceDestroy.ValueBool(),
+
+		KeysUnknown:       !a.keysKnown(),
+		StateUnknown:      a.unknown.within("instance_state"),
+		SwitchUnknown:     a.unknown.within("replace_outdated_members", "resize_in_place", "update_in_place", "user_data_replace_on_change"),
+		ProtectionUnknown: a.unknown.within("force_destroy", "disable_api_termination", "disable_api_stop"),
 	}
 	for group, port := range a.TargetPorts {
 		if !port.IsNull() {
@@ -141,8 +146,10 @@ func (a *arguments) batch(provider *account) *fleet.Batch {
 	if !a.MaxTerminations.IsNull() {
 		b.MaxTerminations = new(toInt(a.MaxTerminations))
 	}
-	if b.KeysUnknown = !a.keysKnown(); !b.KeysUnknown {
-		b.SetSlots(a.slots(b))
+	if b.KeysUnknown {
+		b.AnySlot = a.slots(b, []string{""})[0]
+	} else {
+		b.SetSlots(a.slots(b, a.keys()))
 	}
 
 	roll := first(a.Roll)
@@ -177,7 +184,7 @@ func toSwitch(value types.Bool, on bool) fleet.Switch {
 	return fleet.Off
 }
 
-func (a *arguments) slots(b *fleet.Batch) (slots []*fleet.Slot) {
+func (a *arguments) slots(b *fleet.Batch, keys []string) (slots []*fleet.Slot) {
 	memberTags := toTags(a.MemberTags)
 	shared := fleet.Slot{
 		Subnets:  toSorted(append([]types.String{a.Subnet}, a.Subnets...)),
@@ -187,7 +194,7 @@ func (a *arguments) slots(b *fleet.Batch) (slots []*fleet.Slot) {
 		SpecHash: b.Spec.Hash(),
 		TagsKey:  len(memberTags) > 0,
 	}
-	for _, key := range a.keys() {
+	for _, key := range keys {
 		slot, member := shared, a.members[key].is
 		slot.Key, slot.Adopt = key, a.Adopt[key].ValueString()
 		slot.TriggerUnknown = a.unknown.entry("replace_triggers", key) || a.unknown.entry("adopt_instance_ids", key)
@@ -198,7 +205,7 @@ func (a *arguments) slots(b *fleet.Batch) (slots []*fleet.Slot) {
 		if len(memberTags)+len(member.Tags.is) > 0 {
 			slot.Tags = withKey(memberTags, key).With(toTags(toFramework(member.Tags)))
 		}
-		if a.members[key].unknown {
+		if a.members[key].unknown || a.unknown.whole("members") {
 			member = unknownMember()
 		}
 		slot.Unknown = member.unknownOver(slot.Unknown)

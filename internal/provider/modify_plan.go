@@ -50,7 +50,7 @@ func (r *instanceBatch) ModifyPlan(ctx context.Context, req resource.ModifyPlanR
 	if !req.State.Raw.IsNull() && !record.Unfinished && (req.Plan.Raw.IsNull() || !planned.values["name"].Equal(prior.values["name"])) {
 		// A Delete goes by the arguments in state.
 		was.Spec, was.ForceDestroy = readSpec(prior.values), textOf(prior.values["force_destroy"]) == "true"
-		r.account.situation(was, record, diags).RefuseProtected("terminate", record.Live(), "If that is meant, first apply force_destroy = true, or the protection as false.")
+		r.account.situation(was, record, diags).RefuseProtected("terminate", was.Protected(record.Live(), fleet.Terminate), "If that is meant, first apply force_destroy = true, or the protection as false.")
 	}
 	if req.Plan.Raw.IsNull() {
 		r.planDestroy(was, record, diags)
@@ -65,7 +65,6 @@ func (r *instanceBatch) ModifyPlan(ctx context.Context, req resource.ModifyPlanR
 	p := &planning{account: r.account, args: args, diags: diags, planned: planned, prior: prior, priorRaw: req.State.Raw}
 	p.Plan = explain.Plan{
 		Situation: r.account.situation(b, record, diags), Unknown: p.unknown, Changed: p.changed,
-		SharedTypes: append(toStrings(args.FallbackTypes), args.InstanceType.ValueString()),
 	}
 	switch {
 	case p.creating():
@@ -117,7 +116,7 @@ func (p *planning) planCreate(ctx context.Context) {
 			return err
 		})
 	}
-	p.Changes = new(diff.Compute(p.Batch, p.Record, diff.Everything()))
+	p.Changes = diff.Plan(p.Batch, p.Record)
 	p.planned.values[surplusCount] = tftypes.NewValue(tftypes.Number, nil)
 	terminates := slices.ContainsFunc(p.AtRisk(), func(m *fleet.Member) bool { return m.Origin != fleet.Inherited })
 	if terminates {
@@ -134,15 +133,16 @@ func (p *planning) planUpdate(ctx context.Context) {
 	for _, name := range []string{"id", "region", "account_id", "running_count", surplusCount} {
 		values[name] = prior[name]
 	}
-	p.Changes = new(diff.Compute(p.Batch, p.Record, diff.Everything()))
+	p.Changes = diff.Plan(p.Batch, p.Record)
 	if !p.readUnread(ctx) {
 		return
 	}
 	p.Refuse()
-	doomed := fleet.Each(p.Terminations(), func(t diff.Termination) *fleet.Member { return t.Member })
+	doomed := p.Where((*diff.Outcome).Terminates).Members()
 	p.AdoptedAndTerminated(p.account.ledger.PlanTerminations(p.Batch, doomed))
 	p.KeptAndDestroyed(p.account.ledger.PlanFate(p.Record, false))
-	p.warnOfStops(ctx, p.Update())
+	p.Update()
+	p.warnOfStops(ctx)
 	p.Unchanged(p.priorBatch(ctx))
 	p.plan(ctx, "update")
 
@@ -168,10 +168,10 @@ func (p *planning) priorBatch(ctx context.Context) *fleet.Batch {
 func (p *planning) plan(ctx context.Context, operation string) {
 	p.checkNames(ctx)
 	adoptees := p.planAdoptions(ctx)
-	p.GivingBack(map[bool]string{false: "gives back", true: "may give back"}[p.Unsure()], fleet.IDs(p.GiveBack))
+	p.GivingBack(map[bool]string{false: "gives back", true: "may give back"}[p.Batch.HasUnknowns()], fleet.IDs(p.With(diff.GivenBack).Members()))
 	p.Time(p.account.limits.LeastTime(reconcile.Estimate(p.Batch, p.Changes)), p.args.configuredTimeout(operation), operation)
-	p.planOutputs(p.Changes)
-	p.planAdoptedOutputs(p.Adopt, adoptees)
+	p.planOutputs()
+	p.planAdoptedOutputs(p.Adopting().Slots(), adoptees)
 	tags := tagsValue(p.Batch.SharedTags())
 	if p.unknown("tags", "default_tags") {
 		tags = unknownValue(tags.Type())

@@ -103,54 +103,54 @@ func (o object) applied(b *fleet.Batch, record *fleet.Record, err error) object 
 }
 
 // planOutputs gives the member maps every key, and the prior value of each that the changes leave alone.
-func (p *planning) planOutputs(c *diff.Changes) {
-	b, planned, open := p.Batch, &p.planned.perMember, c.OpenKeys()
+func (p *planning) planOutputs() {
+	b, planned := p.Batch, &p.planned.perMember
+	keyed := p.Outcomes[:len(b.Slots)]
 	planned.Keys = value[[]string]{is: fleet.KeysOf(b.Slots), set: true, unknown: b.KeysUnknown}
 	for _, output := range memberOutputs() {
-		elements, before := make(map[string]value[string], len(b.Slots)), output.in(&p.prior.perMember).is
-		for _, slot := range b.Slots {
-			element, had := before[slot.Key]
-			if !had || open[slot.Key] {
+		elements, before := make(map[string]value[string], len(keyed)), output.in(&p.prior.perMember).is
+		for _, o := range keyed {
+			element, had := before[o.Key]
+			if !had || o.GetsInstance() {
 				element = value[string]{unknown: true}
 			}
-			elements[slot.Key] = element
+			elements[o.Key] = element
 		}
 		*output.in(planned) = textByKey{is: elements, set: true, unknown: b.KeysUnknown}
 	}
-	// A stop or a start changes a public address, and so may a value that is unknown until apply.
-	switched := c.PowerKeys()
-	stateUnknown := p.args.unknown.within("instance_state") || p.SwitchUnknown()
-	for _, k := range slices.Concat(c.Finish, c.Unread()) {
-		switched[k.Slot.Key] = true
-	}
-	for _, slot := range b.Slots {
-		if switched[slot.Key] || stateUnknown {
-			planned.leavePublicAddressOpen(slot.Key)
+	for _, o := range keyed {
+		// A stop or a start changes a public address.
+		if o.SwitchesPower() || o.Unfinished || o.Stop != diff.No || b.StateUnknown {
+			planned.leavePublicAddressOpen(o.Key)
+		}
+		if o.GetsInstance() {
+			p.planFixedOutputs(o)
 		}
 	}
-	for _, slot := range slices.Concat(c.Launch, fleet.Each(c.Replace, func(r diff.Replacement) *fleet.Slot { return r.Slot })) {
-		if zone, before := p.Record.ZoneOf(slot), p.prior.Zones.is[slot.Key].is; zone != "" && cmp.Or(before, zone) == zone {
-			planned.Zones.is[slot.Key] = known(zone)
-		}
-	}
-	// A replacement takes these over, so what depends on them stays as it is.
-	for _, r := range c.Replace {
-		if r.Reason == diff.Displaced {
-			continue // an adopted instance brings its own
-		}
-		if m, spec := r.Member, r.Slot.Spec; r.Reason != diff.Unknown && (spec.PrivateIP == m.PrivateIP || spec.Interface == m.Interface.ID && spec.Interface != "") && m.PrivateIP != "" {
-			if planned.PrivateIPs.is[r.Key] = known(m.PrivateIP); spec.Interface != "" {
-				planned.Zones.is[r.Key] = known(m.Zone)
-			}
-		}
-	}
-	for _, k := range c.Keep {
-		if open[k.Slot.Key] && k.Member.Zone == p.Record.ZoneOf(k.Slot) && k.Member.Zone != "" {
-			planned.Zones.is[k.Slot.Key] = known(k.Member.Zone)
-		}
-	}
-	if p.creating() && len(c.Adopt) == 0 {
+	if p.creating() && len(p.Adopting()) == 0 {
 		planned.Zones.unknown, planned.PrivateDNS.unknown, planned.PublicDNS.unknown = true, true, true
+	}
+}
+
+// planFixedOutputs keeps known what a new instance has in common with the old, so that what depends on it stays as it is.
+func (p *planning) planFixedOutputs(o *diff.Outcome) {
+	planned, m, spec := &p.planned.perMember, o.Member, o.Slot.Spec
+	zone, before := p.Record.ZoneOf(o.Slot), p.prior.Zones.is[o.Key].is
+	if o.Stays() {
+		before = m.Zone
+	}
+	if zone != "" && o.Fate != diff.Empty && cmp.Or(before, zone) == zone {
+		planned.Zones.is[o.Key] = known(zone)
+	}
+	if o.Fate != diff.Replaced || o.Reason == diff.Unknown || o.Reason == diff.Displaced || m.PrivateIP == "" {
+		return
+	}
+	keepsInterface := spec.Interface != "" && spec.Interface == m.Interface.ID
+	if spec.PrivateIP == m.PrivateIP || keepsInterface {
+		planned.PrivateIPs.is[o.Key] = known(m.PrivateIP)
+	}
+	if keepsInterface {
+		planned.Zones.is[o.Key] = known(m.Zone)
 	}
 }
 

@@ -20,7 +20,7 @@ const lookupTimeout = 10 * time.Second
 // readUnread asks EC2 where the plan would otherwise change a member for a value that it may have already.
 // It waits as a refresh does, and reports false if the plan cannot go on.
 func (p *planning) readUnread(ctx context.Context) bool {
-	unread := len(p.Unread())
+	unread := len(p.Where((*diff.Outcome).Unread))
 	if unread == 0 {
 		return true
 	}
@@ -37,7 +37,7 @@ func (p *planning) readUnread(ctx context.Context) bool {
 			p.ReadFailed(err)
 			return false
 		}
-		p.Changes = new(diff.Compute(p.Batch, p.Record, diff.Everything()))
+		p.Changes = diff.Plan(p.Batch, p.Record)
 	}
 	p.inspected = true
 	return true
@@ -59,7 +59,7 @@ func (p *planning) checkNames(ctx context.Context) {
 
 // planAdoptions returns the instance of each slot, or none if they could not be looked up.
 func (p *planning) planAdoptions(ctx context.Context) (adoptees []*fleet.Member) {
-	slots := p.Adopt
+	slots := p.Adopting().Slots()
 	if len(slots) == 0 {
 		return nil
 	}
@@ -95,16 +95,17 @@ func (p *planning) planAdoptions(ctx context.Context) (adoptees []*fleet.Member)
 
 // warnOfStops says what a stop loses. In a group without an entry in target_ports it drains every
 // port, and a start registers only the group's own.
-func (p *planning) warnOfStops(ctx context.Context, stopping []diff.Kept) {
+func (p *planning) warnOfStops(ctx context.Context) {
+	stopping := p.Where(func(o *diff.Outcome) bool { return o.Stop != diff.No })
 	groups := slices.DeleteFunc(slices.Clone(p.Batch.TargetGroups), func(group string) bool {
 		return p.Batch.TargetPorts[group] != 0 || p.args.unknown.within("target_ports")
 	})
 	if len(stopping) > 0 {
 		p.lookUp(ctx, func(ctx context.Context, runner reconcile.Runner) error {
-			types := slices.Compact(slices.Sorted(slices.Values(fleet.Each(stopping, func(k diff.Kept) string { return k.Member.Type }))))
+			types := slices.Compact(slices.Sorted(slices.Values(fleet.Each(stopping, func(o *diff.Outcome) string { return o.Member.Type }))))
 			local, err := runner.Cloud.HaveInstanceStore(ctx, types)
 			p.InstanceStore(stopping, local, err)
-			p.warnOfPorts(ctx, runner, "members to stop", groups, fleet.Each(stopping, func(k diff.Kept) *fleet.Instance { return &k.Member.Instance }))
+			p.warnOfPorts(ctx, runner, "members to stop", groups, fleet.Each(stopping, func(o *diff.Outcome) *fleet.Instance { return &o.Member.Instance }))
 			return nil
 		})
 	}

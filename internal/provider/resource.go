@@ -161,6 +161,5 @@ func save(ctx context.Context, state *tfsdk.State, identity *tfsdk.ResourceIdent
 }
 
 func estimate(b *fleet.Batch, record *fleet.Record) fleet.Work {
-	changes := diff.Compute(b, record, diff.Everything())
-	return reconcile.Estimate(b, &changes)
+	return reconcile.Estimate(b, diff.Plan(b, record))
 }

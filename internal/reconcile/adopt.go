@@ -75,8 +75,8 @@ func (l *loop) borrow(ctx context.Context, slots []*fleet.Slot) error {
 // It is the last thing that an apply does, when nothing can fail it any more.
 func (l *loop) keepBorrowed() (kept bool) {
 	l.record.Note(l.batch)
-	for _, k := range l.diff().Keep {
-		if m, spec := k.Member, *k.Slot.Spec; m.Borrowed() {
+	for _, o := range l.diff().Where((*diff.Outcome).Stays) {
+		if m, spec := o.Member, *o.Slot.Spec; m.Borrowed() {
 			// What EC2 cannot show is taken on trust. Another image is no drift: replace_outdated_members spares it only while it is false.
 			if spec.AsShown().AMI != "" {
 				spec.AMI = m.Shown.AMI
@@ -90,7 +90,7 @@ func (l *loop) keepBorrowed() (kept bool) {
 
 // dropGivenBack takes out of the record the borrowed instances that no longer carry our tags, or never did.
 func (l *loop) dropGivenBack(c *diff.Changes) (again bool) {
-	for _, m := range c.GiveBack {
+	for _, m := range c.With(diff.GivenBack).Members() {
 		if m.GivenBack || m.Tags[fleet.TagID] == "" && m.Tags[fleet.TagBatch] == "" && m.Refused(fleet.GiveBack) {
 			l.observer.gone[m.ID], l.givenBack, again = true, append(l.givenBack, m.ID), true
 		}

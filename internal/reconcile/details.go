@@ -69,16 +69,16 @@ func (r Runner) Inspect(ctx context.Context, b *fleet.Batch, record *fleet.Recor
 func (r Runner) ReadUnread(ctx context.Context, b *fleet.Batch, record *fleet.Record, c *diff.Changes) error {
 	var inBulk, singly []*fleet.Member
 	var template bool
-	for _, k := range c.Unread() {
-		for _, d := range c.Differences(k.Slot, k.Member) {
+	for _, o := range c.Where((*diff.Outcome).Unread) {
+		for _, d := range o.Differences {
 			switch {
 			case d.Remedy != diff.Read:
 			case d.Setting == fleet.LaunchTemplate:
 				template = true
 			case d.Source == fleet.Singly:
-				singly = append(singly, k.Member)
+				singly = append(singly, o.Member)
 			default:
-				inBulk = append(inBulk, k.Member)
+				inBulk = append(inBulk, o.Member)
 			}
 		}
 	}

@@ -1,7 +1,6 @@
 package reconcile
 
 import (
-	"slices"
 	"time"
 
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/diff"
@@ -17,55 +16,66 @@ const (
 
 // Estimate measures the changes in the units that AWS rations.
 func Estimate(b *fleet.Batch, c *diff.Changes) fleet.Work {
-	slots := slices.Clone(c.Launch)
-	for _, r := range c.Replace {
-		if r.Successor == nil && r.Reason != diff.Displaced {
-			slots = append(slots, r.Slot)
-		}
-	}
+	slots := c.Where((*diff.Outcome).Launches).Slots()
 	launchCalls, taggings := launch.Calls(slots)
-	calls, shared := map[fleet.Action]int{fleet.Tag: taggings + len(c.Adopt)}, map[company]bool{}
-	for _, e := range c.Edits {
-		if with := companyOf(e, 0); e.Action != fleet.Retype && e.Action != fleet.SetUserData && (!shared[with] || mannerOf(e.Action).perCall == 0) {
-			calls[e.Action], shared[with] = calls[e.Action]+1, true
+	work := fleet.Work{Launches: len(slots), Calls: callsFor(c.Edits)}
+	work.Calls[fleet.Tag] += taggings + len(c.Adopting())
+	surging := 0
+	for _, o := range c.Outcomes {
+		if o.Terminates() {
+			work.Terminations++
 		}
-	}
-	for _, k := range c.Resize {
-		for _, d := range c.Differences(k.Slot, k.Member) {
-			if d.Remedy == diff.Restart {
-				calls[d.Action]++
+		if o.Fate == diff.Replaced && !o.Slot.Pinned() {
+			surging++
+		}
+		if o.Fate == diff.Restarted || o.Power == diff.Stopped {
+			work.Stops++
+		}
+		if o.Fate == diff.Restarted || o.Power == diff.Started {
+			work.Starts++
+		}
+		for _, d := range o.Differences {
+			if o.Fate == diff.Restarted && d.Remedy == diff.Restart {
+				work.Calls[d.Action]++
 			}
 		}
 	}
 	for _, slot := range slots {
-		calls[fleet.Attach] += len(slot.Attachments)
-	}
-	surging := len(slices.DeleteFunc(slices.Clone(c.Replace), func(r diff.Replacement) bool { return r.Slot.Pinned() }))
-	waves := wavesOf(surging, b.Roll.Surge+b.Roll.Unavailable) + wavesOf(goingDown(c), b.Roll.Unavailable)
-	work := fleet.Work{
-		Launches: len(slots), LaunchCalls: max(launchCalls, waves), Terminations: len(c.Terminations()),
-		Stops: len(c.Park) + len(c.Resize), Starts: len(c.Wake) + len(c.Resize), Calls: calls,
-		Waves: waves, WaveTime: fleet.Times(waves, leastWave(b)) + fleet.Times(max(waves-1, 0), b.Roll.Pause),
-	}
-	if b.State == fleet.Stopped {
-		work.Stops, work.Starts = work.Stops+len(slots), 0
+		work.Calls[fleet.Attach] += len(slot.Attachments)
 	}
 	if on := b.Spec.SourceDestCheck; on != nil && !*on {
-		calls[fleet.SwitchCheck] += len(slots)
+		work.Calls[fleet.SwitchCheck] += len(slots)
 	}
+	if b.State == fleet.Stopped {
+		work.Stops += len(slots)
+		work.Starts = 0
+	}
+	work.Waves = wavesOf(surging, b.Roll.Surge+b.Roll.Unavailable) + wavesOf(goingDown(c), b.Roll.Unavailable)
+	work.WaveTime = fleet.Times(work.Waves, leastWave(b)) + fleet.Times(max(work.Waves-1, 0), b.Roll.Pause)
+	work.LaunchCalls = max(launchCalls, work.Waves)
 	return work
+}
+
+// callsFor counts the calls that make the edits, less those of a restart, which has to wait for its turn.
+func callsFor(edits []fleet.Edit) map[fleet.Action]int {
+	calls, shared := map[fleet.Action]int{}, map[company]bool{}
+	for _, e := range edits {
+		with := companyOf(e, 0)
+		sharesACall := shared[with] && mannerOf(e.Action).perCall > 0
+		if !sharesACall && e.Action != fleet.Retype && e.Action != fleet.SetUserData {
+			calls[e.Action]++
+			shared[with] = true
+		}
+	}
+	return calls
 }
 
 func wavesOf(members, size int) int { return (members + max(size, 1) - 1) / max(size, 1) }
 
 // goingDown counts the members that max_unavailable alone paces.
-func goingDown(c *diff.Changes) (n int) {
-	for _, r := range c.Replace {
-		if r.Slot.Pinned() {
-			n++
-		}
-	}
-	return n + len(c.InLine())
+func goingDown(c *diff.Changes) int {
+	pinned := c.Where(func(o *diff.Outcome) bool { return o.Fate == diff.Replaced && o.Slot.Pinned() })
+	return len(pinned) + len(c.InLine())
 }
 
 func leastWave(b *fleet.Batch) time.Duration {

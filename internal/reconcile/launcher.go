@@ -74,23 +74,25 @@ func (l *launcher) noteEnd(m *fleet.Member, key string, died bool) {
 // start sets going as many launches as may run at once.
 func (l *launcher) start(ctx context.Context, c *diff.Changes) error {
 	// An unanswered launch may have filled any of the slots, and a takeover may yet find that the name is in use.
-	unclaimed := func(k diff.Kept) bool { return !l.observer.batch.MayChange(k.Member) && !k.Member.Refused(fleet.Tag) }
-	if len(c.Launches) == 0 || len(l.observer.record.Unanswered) > 0 || slices.ContainsFunc(c.Keep, unclaimed) {
+	unclaimed := func(o *diff.Outcome) bool {
+		return o.Stays() && !l.observer.batch.MayChange(o.Member) && !o.Member.Refused(fleet.Tag)
+	}
+	if len(c.Launch) == 0 || len(l.observer.record.Unanswered) > 0 || c.Any(unclaimed) {
 		return nil
 	}
 	load := map[string]int{}
-	for _, k := range c.Keep {
-		load[k.Member.Subnet]++
-	}
-	for _, r := range c.Replace {
-		if r.Successor != nil {
-			load[r.Successor.Subnet]++
+	for _, o := range c.Outcomes {
+		switch {
+		case o.Stays():
+			load[o.Member.Subnet]++
+		case o.Successor != nil:
+			load[o.Successor.Subnet]++
 		}
 	}
 	for _, call := range l.underWay {
 		load[call.request.Subnet] += len(call.slots)
 	}
-	for slots := slices.Clone(c.Launches); ; {
+	for slots := slices.Clone(c.Launch); ; {
 		slots = slices.DeleteFunc(slots, func(slot *fleet.Slot) bool { return l.launching[slot.Key] })
 		pool, chosen := l.placer.Place(time.Now(), slots, load)
 		if len(chosen) == 0 {

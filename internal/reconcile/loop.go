@@ -21,6 +21,9 @@ type loop struct {
 	batch  *fleet.Batch
 	record *fleet.Record
 
+	permit diff.Permit
+	round  diff.Round
+
 	observer   *observer
 	launcher   *launcher
 	roller     *roller
@@ -34,12 +37,11 @@ type loop struct {
 
 func (r Runner) newLoop(b *fleet.Batch, record *fleet.Record, permit diff.Permit) *loop {
 	o := r.newObserver(b, record)
-	l := &loop{runner: r, batch: b, record: record, observer: o, progress: newProgress(r, b)}
-	l.calls, l.terminator = &calls{answers: make(chan answer, mostCalls)}, &terminator{observer: o, permit: permit}
+	l := &loop{runner: r, batch: b, record: record, permit: permit, observer: o, progress: newProgress(r, b)}
+	l.calls, l.terminator = &calls{answers: make(chan answer, mostCalls)}, &terminator{observer: o, permit: &l.permit}
 	l.launcher = newLauncher(r, l.calls, o)
-	l.roller = &roller{batch: b, record: record, permit: &l.terminator.permit}
-	l.terminator.permit.Memo = diff.Memo{}
-	l.terminator.permit.Launching, l.terminator.permit.NoRoom = l.launcher.launching, l.launcher.placer.GivenUp
+	l.round = diff.Round{Launching: l.launcher.launching, NoRoom: l.launcher.placer.GivenUp, Memo: diff.Memo{}}
+	l.roller = &roller{batch: b, record: record, round: &l.round}
 	l.executor = &executor{
 		cloud: r.Cloud, calls: l.calls, observer: o, terminator: l.terminator, lanes: map[fleet.Action]*lane{},
 		setbacks: setbacks{batch: b, record: record, byEdit: map[editKey]setback{}, unshown: o.unshown},
@@ -56,7 +58,7 @@ func (l *loop) wantNothing() {
 	l.batch, l.observer.deleting, l.observer.writing = &empty, true, false
 }
 
-func (l *loop) diff() diff.Changes { return diff.Compute(l.batch, l.record, l.terminator.permit) }
+func (l *loop) diff() *diff.Changes { return diff.Next(l.batch, l.record, l.permit, l.round) }
 
 // apply brings the batch to what is wanted and, if that ends its Create, marks it finished.
 func (l *loop) apply(ctx context.Context) (_ Report, err error) {
@@ -93,7 +95,7 @@ func (l *loop) apply(ctx context.Context) (_ Report, err error) {
 
 	// From here on only tags are written: nothing is launched, stopped or waited for.
 	l.record.EndOperation(l.batch, true)
-	l.terminator.permit = diff.Permit{}
+	l.permit = diff.Permit{}
 	if l.record.Unfinished {
 		l.record.Unfinished = false
 		if report.StillPending = l.converge(ctx); l.observer.lost > 0 {
@@ -113,14 +115,13 @@ func (l *loop) apply(ctx context.Context) (_ Report, err error) {
 // noteUndone tells the report in what a successful operation leaves the members unlike the configuration.
 func (l *loop) noteUndone(report *Report) {
 	report.Short = l.shortage()
-	left := diff.Compute(l.batch, l.record, diff.Everything())
-	for _, k := range left.Outdated() {
-		if !k.Member.Borrowed() {
-			report.Outdated = append(report.Outdated, k.Member.Label())
+	for _, o := range diff.Plan(l.batch, l.record).Where((*diff.Outcome).Outdated) {
+		if !o.Member.Borrowed() {
+			report.Outdated = append(report.Outdated, o.Member.Label())
 		}
 	}
-	for _, k := range l.diff().Keep {
-		switch m, want := k.Member, l.batch.State; {
+	for _, o := range l.diff().Where((*diff.Outcome).Stays) {
+		switch m, want := o.Member, l.batch.State; {
 		case want != "" && m.Off() != (want == fleet.Stopped):
 			report.Switched = append(report.Switched, m.Label())
 		case want == "" && m.Off() && m.Fresh:
@@ -132,10 +133,10 @@ func (l *loop) noteUndone(report *Report) {
 // prepare does all that can fail before anything is changed.
 func (l *loop) prepare(ctx context.Context) error {
 	c := l.diff()
-	if err := l.runner.CheckNames(ctx, l.record, &c, true); err != nil {
+	if err := l.runner.CheckNames(ctx, l.record, c, true); err != nil {
 		return err
 	}
-	if err := l.preflight(ctx, &c); err != nil {
+	if err := l.preflight(ctx, c); err != nil {
 		return err
 	}
 	if err := l.resolvePorts(ctx); err != nil {
@@ -144,24 +145,24 @@ func (l *loop) prepare(ctx context.Context) error {
 	if err := l.observer.read(ctx); err != nil || l.observer.missingGroup != nil {
 		return cmp.Or(err, l.observer.missingGroup)
 	}
-	return l.borrow(ctx, c.Adopt)
+	return l.borrow(ctx, c.Adopting().Slots())
 }
 
 // shortfall is the error of an operation that can do no more, and has not done enough.
 func (l *loop) shortfall() error {
 	c, shortage, held := l.diff(), l.shortage(), l.record.ByID()
-	for _, slot := range c.Adopt {
+	for _, slot := range c.Adopting().Slots() {
 		if m := held[slot.Adopt]; m == nil || !m.Live() {
 			return fmt.Errorf("%w: adopt_instance_ids[%q]: %s has been terminated", ErrAdoption, slot.Key, slot.Adopt)
 		}
 	}
 	switch {
-	case len(c.Replace)+len(c.Resize) > 0:
+	case c.Count(diff.Replaced, diff.Restarted) > 0:
 		cause := cmp.Or(shortage, errors.New("max_surge and max_unavailable leave no room while members are missing"))
-		return fmt.Errorf("%w with %d members to go: %w", ErrRollStopped, len(c.Replace)+len(c.Resize), cause)
-	case len(l.batch.Slots)-len(c.Launch) < l.batch.Min:
+		return fmt.Errorf("%w with %d members to go: %w", ErrRollStopped, c.Count(diff.Replaced, diff.Restarted), cause)
+	case len(l.batch.Slots)-c.Count(diff.Launched) < l.batch.Min:
 		return cmp.Or(shortage, errDiedSincePlan)
-	case len(c.Keep) < l.batch.Survivors:
+	case c.Count(diff.Kept, diff.Restarted) < l.batch.Survivors:
 		return errDiedSincePlan
 	}
 	return nil
@@ -170,10 +171,7 @@ func (l *loop) shortfall() error {
 // obstacles says why the slots that are still to be launched for have been given up.
 func (l *loop) obstacles() (shortage, refusal error) {
 	c := l.diff()
-	for _, r := range c.Replace {
-		c.Launch = append(c.Launch, r.Slot)
-	}
-	return l.launcher.placer.Obstacles(c.Launch)
+	return l.launcher.placer.Obstacles(slices.Concat(c.With(diff.Launched), c.With(diff.Replaced)).Slots())
 }
 
 func (l *loop) shortage() error {
@@ -182,7 +180,7 @@ func (l *loop) shortage() error {
 }
 
 func (l *loop) report() Report {
-	return Report{Idle: fleet.IDs(l.diff().Idle), Lost: l.observer.lostToOtherNames, Surplus: l.terminator.notLaunched, GivenBack: l.givenBack, Grew: l.executor.grew}
+	return Report{Idle: fleet.IDs(l.diff().With(diff.Idle).Members()), Lost: l.observer.lostToOtherNames, Surplus: l.terminator.notLaunched, GivenBack: l.givenBack, Grew: l.executor.grew}
 }
 
 // converge repeats observe, diff and act until nothing is left that can be done.
@@ -207,7 +205,7 @@ func (l *loop) converge(ctx context.Context) (err error) {
 		err = errors.Join(l.roller.err(), l.executor.refusals(), refusal, err)
 		c := l.diff()
 		c.FillEmptyKeysIn(l.record)
-		l.progress.note(l, &c)
+		l.progress.note(l, c)
 		err = errors.Join(err, l.observer.restitute(ctx))
 	}()
 
@@ -217,8 +215,8 @@ func (l *loop) converge(ctx context.Context) (err error) {
 		}
 		c := l.diff()
 		c.AssignIn(l.record)
-		l.progress.note(l, &c)
-		if len(c.Launch)+len(c.Replace) > 0 {
+		l.progress.note(l, c)
+		if c.Count(diff.Launched, diff.Replaced) > 0 {
 			if err := l.observer.blocker(); err != nil {
 				return err
 			}
@@ -227,14 +225,14 @@ func (l *loop) converge(ctx context.Context) (err error) {
 			l.roller.enter(halted, 0)
 			continue
 		}
-		if l.dropGivenBack(&c) || l.roller.review(&c) || len(c.Rehash) > 0 {
+		if l.dropGivenBack(c) || l.roller.review(c) || c.Rehashes() {
 			continue
 		}
 		c.NoteAtRest()
-		err := cmp.Or(l.launcher.start(callCtx, &c), l.executor.dispatch(callCtx, c.Edits))
+		err := cmp.Or(l.launcher.start(callCtx, c), l.executor.dispatch(callCtx, c.Edits))
 		switch awaited := slices.Concat(c.Await, c.Unready, l.executor.deferred); {
 		case err != nil:
-		case l.calls.underWay+len(awaited)+len(l.record.Unanswered) > 0 || l.launcher.willLaunch(c.Launches):
+		case l.calls.underWay+len(awaited)+len(l.record.Unanswered) > 0 || l.launcher.willLaunch(c.Launch):
 			err = l.wait(ctx, awaited)
 		case l.observer.behind:
 			// Earlier runs may have launched instances that only now show.

@@ -99,7 +99,7 @@ func TestBatchesSharingAProcessEachConverge(t *testing.T) {
 					resized.ResizeInPlace = fleet.Off
 				}
 				p.succeeds(p.runner().Update(p.t.Context(), resized, record))
-				if left := diff.Compute(resized, record, diff.Everything()); !left.Empty() {
+				if left := diff.Plan(resized, record); !left.Empty() {
 					p.t.Errorf("%s has changes left: %+v", name, left)
 				}
 				p.succeeds(p.runner().Delete(p.t.Context(), resized, record, nil))

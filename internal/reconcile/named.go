@@ -16,16 +16,15 @@ import (
 // CheckNames says why members cannot get the addresses, interfaces and volumes that the changes give them. It writes nothing.
 // Who holds them counts only just before a roll: a plan may also destroy the holder, and a launch can wait for it.
 func (r Runner) CheckNames(ctx context.Context, record *fleet.Record, c *diff.Changes, rolling bool) error {
-	needing := fleet.Each(slices.Concat(c.Launch, c.Adopt), func(slot *fleet.Slot) diff.Kept { return diff.Kept{Slot: slot} })
-	needing = append(needing, slices.DeleteFunc(slices.Clone(c.Keep), func(k diff.Kept) bool { return len(k.Slot.Lacks(&k.Member.Instance)) == 0 })...)
-	outgoing := map[*fleet.Slot]*fleet.Member{}
-	for _, r := range c.Replace {
-		needing, outgoing[r.Slot] = append(needing, diff.Kept{Slot: r.Slot}), r.Member
-	}
-	needing = slices.DeleteFunc(needing, func(k diff.Kept) bool { return !k.Slot.Pinned() || k.Slot.SpecUnknown() })
+	needing := c.Where(func(o *diff.Outcome) bool {
+		if o.Slot == nil || !o.Slot.Pinned() || o.Slot.SpecUnknown() {
+			return false
+		}
+		return !o.Stays() || o.Adopting || len(o.Slot.Lacks(&o.Member.Instance)) > 0
+	}).Where(func(o *diff.Outcome) bool { return o.Fate != diff.Empty || o.Adopting })
 	var names []string
-	for _, k := range needing {
-		names = append(append(names, k.Slot.Names()...), k.Slot.Subnets...)
+	for _, o := range needing {
+		names = append(append(names, o.Slot.Names()...), o.Slot.Subnets...)
 	}
 	places, err := r.Cloud.Places(ctx, names)
 	if err != nil {
@@ -35,17 +34,17 @@ func (r Runner) CheckNames(ctx context.Context, record *fleet.Record, c *diff.Ch
 	for _, p := range places {
 		s.byID[p.ID], s.byAddress[[2]string{p.Subnet, p.Addresses.Addr().String()}] = p, p
 	}
-	for _, t := range c.Remove {
+	for _, t := range c.With(diff.Removed) {
 		s.removed[t.Member.ID] = true
 	}
 	var refusals []error
-	for _, k := range needing {
-		problem := s.misplaced(k)
-		if m := outgoing[k.Slot]; problem == "" && m != nil && rolling {
-			problem = s.held(k.Slot, m)
+	for _, o := range needing {
+		problem := s.misplaced(o)
+		if problem == "" && o.Fate == diff.Replaced && rolling {
+			problem = s.held(o.Slot, o.Member)
 		}
 		if problem != "" {
-			refusals = append(refusals, fmt.Errorf("members[%q]: %s", k.Slot.Key, problem))
+			refusals = append(refusals, fmt.Errorf("members[%q]: %s", o.Slot.Key, problem))
 		}
 	}
 	return listRefusals(ErrNamed, refusals)
@@ -59,22 +58,22 @@ type survey struct {
 	removed   map[string]bool
 }
 
-// misplaced is "" if all that the slot names exists where its member lives, or will. k.Member is nil for one that is to come.
-func (s survey) misplaced(k diff.Kept) string {
-	spec := k.Slot.Spec
-	where := cmp.Or(spec.Interface, strings.Join(k.Slot.Subnets, ""))
+// misplaced is "" if all that the slot names exists where its member lives, or will.
+func (s survey) misplaced(o *diff.Outcome) string {
+	spec := o.Slot.Spec
+	where := cmp.Or(spec.Interface, strings.Join(o.Slot.Subnets, ""))
 	home, found := s.byID[where]
 	switch address, _ := netip.ParseAddr(spec.PrivateIP); {
-	case k.Member != nil:
-		home.Zone = k.Member.Zone
+	case o.Stays() && !o.Adopting:
+		home.Zone = o.Member.Zone
 	case !found:
 		return where + " does not exist in this account and region"
-	case spec.Interface != "" && !k.Slot.AllowsSubnet(home.Subnet):
+	case spec.Interface != "" && !o.Slot.AllowsSubnet(home.Subnet):
 		return fmt.Sprintf("%s is in %s, not in its subnet_id", where, home.Subnet)
 	case address.IsValid() && !usable(home.Addresses, address):
 		return fmt.Sprintf("its private_ip is outside %s of %s, or among the first four or the last, which AWS reserves", home.Addresses, where)
 	}
-	for _, id := range slices.Sorted(maps.Values(k.Slot.Attachments)) {
+	for _, id := range slices.Sorted(maps.Values(o.Slot.Attachments)) {
 		switch volume, found := s.byID[id]; {
 		case id == "":
 		case !found:

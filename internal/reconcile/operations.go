@@ -120,7 +120,7 @@ func (r Runner) Read(ctx context.Context, b *fleet.Batch, record *fleet.Record) 
 	}
 	// The Delete of a tainted batch is told only of instances that hold a key.
 	if record.Unfinished && !record.KeysGuessed {
-		changes := diff.Compute(b, record, diff.Everything())
+		changes := diff.Plan(b, record)
 		changes.FillEmptyKeysIn(record)
 	}
 	r.Ledger.hold(b.ID, record)
@@ -129,9 +129,9 @@ func (r Runner) Read(ctx context.Context, b *fleet.Batch, record *fleet.Record) 
 
 // Update makes the changes that a plan of this batch and record shows, and no others.
 func (r Runner) Update(ctx context.Context, b *fleet.Batch, record *fleet.Record) (Report, error) {
-	shown := diff.Compute(b, record, diff.Everything())
+	shown := diff.Plan(b, record)
 	permit := shown.Permit()
-	if err := CheckGuard(b.MaxTerminations, len(shown.Terminations())); err != nil {
+	if err := CheckGuard(b.MaxTerminations, len(shown.Where((*diff.Outcome).Terminates))); err != nil {
 		return Report{}, err
 	}
 	if shown.Rolls() && b.ChecksStatusInRolls() {

@@ -14,15 +14,14 @@ import (
 // preflight makes sure, as far as EC2 can tell, that the launches will work before anything is terminated
 // ahead of them. It tries each kind of launch once.
 func (l *loop) preflight(ctx context.Context, c *diff.Changes) error {
-	slots, ahead := slices.Clone(c.Launch), slices.ContainsFunc(c.Remove, func(t diff.Termination) bool { return t.Member.Live() })
-	for _, r := range c.Replace {
-		if ahead = ahead || l.batch.Roll.Unavailable > 0 || r.Slot.Pinned() || r.Successor != nil; r.Successor == nil && r.Reason != diff.Displaced {
-			slots = append(slots, r.Slot)
-		}
+	goesFirst := func(o *diff.Outcome) bool {
+		surges := o.Fate == diff.Replaced && l.batch.Roll.Unavailable == 0 && !o.Slot.Pinned() && o.Successor == nil
+		return o.Terminates() && !surges
 	}
-	if !ahead {
+	if !c.Any(goesFirst) {
 		return nil
 	}
+	slots := slices.Concat(c.With(diff.Launched), c.With(diff.Replaced)).Where((*diff.Outcome).Launches).Slots()
 	tried := map[string]bool{}
 	for _, slot := range slots {
 		spec := *slot.Spec

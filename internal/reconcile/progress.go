@@ -46,8 +46,8 @@ func (p *progress) note(l *loop, c *diff.Changes) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.done = fleet.Work{Launches: l.launcher.launched, Terminations: l.terminator.terminated}
-	p.left = fleet.Work{Launches: len(c.Launch) + len(c.Replace), Terminations: len(c.Edited(fleet.Terminate)) + len(c.Replace)}
-	p.made, p.toMake = l.launcher.launched+l.executor.made, p.left.Launches+len(c.Resize)+len(c.Edits)
+	p.left = fleet.Work{Launches: c.Count(diff.Launched, diff.Replaced), Terminations: len(c.Edited(fleet.Terminate)) + c.Count(diff.Replaced)}
+	p.made, p.toMake = l.launcher.launched+l.executor.made, p.left.Launches+c.Count(diff.Restarted)+len(c.Edits)
 	p.running = 0
 	for _, m := range l.record.Members {
 		if m.State == fleet.Running {
@@ -55,7 +55,7 @@ func (p *progress) note(l *loop, c *diff.Changes) {
 		}
 	}
 	// A launch or a turn of the roll leads to a few edits, and counts for more than those, so that progress is a new low.
-	if left := 10*(p.left.Launches+len(c.Resize)) + len(c.Edits) + len(c.Remove); left < p.leastLeft {
+	if left := 10*(p.left.Launches+c.Count(diff.Restarted)) + len(c.Edits) + c.Count(diff.Removed); left < p.leastLeft {
 		if p.leastLeft = left; p.runner.Progressed != nil {
 			p.runner.Progressed()
 		}

@@ -33,7 +33,7 @@ const (
 type roller struct {
 	batch  *fleet.Batch
 	record *fleet.Record
-	permit *diff.Permit
+	round  *diff.Round
 
 	stage  stage
 	since  map[waitFor]time.Time
@@ -50,13 +50,13 @@ type waitFor struct {
 
 func (r *roller) enter(s stage, holdBack int) {
 	if r.stage != halted {
-		r.stage, r.permit.Roll, r.permit.HoldBack = s, s != halted, holdBack
+		r.stage, r.round.Roll, r.round.HoldBack = s, s != halted, holdBack
 	}
 }
 
 // review gives up on the members whose time is over, and reports whether that changes the diff.
 func (r *roller) review(c *diff.Changes) (again bool) {
-	r.record.Rolling = r.record.Rolling || len(c.Replace)+len(c.Resize) > 0
+	r.record.Rolling = r.record.Rolling || c.Count(diff.Replaced, diff.Restarted) > 0
 	before, failed := r.since, c.Failed
 	r.since = map[waitFor]time.Time{}
 	for _, m := range c.Unready {

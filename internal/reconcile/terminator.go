@@ -19,7 +19,7 @@ var errTaken = errors.New("another batch has taken the instance over")
 // terminator stands before every termination.
 type terminator struct {
 	observer *observer
-	permit   diff.Permit
+	permit   *diff.Permit
 	// most bounds the terminations of what the operation did not launch. Nil is no bound.
 	most *int
 

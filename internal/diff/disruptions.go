@@ -1,0 +1,109 @@
+package diff
+
+import (
+	"slices"
+
+	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/fleet"
+)
+
+// Chance is whether something happens, as far as a plan can tell.
+type Chance int
+
+// The chances, in order.
+const (
+	No  Chance = iota
+	May        // it depends on values that are unknown until apply
+	Will
+)
+
+// Disruptions is what an apply takes from a live instance.
+type Disruptions struct {
+	Terminate, Stop, Detach Chance
+	// TerminateSuccessor is for one that an interrupted apply has left.
+	TerminateSuccessor Chance
+}
+
+// AtRisk returns the instances that the apply will or may terminate.
+func (all Outcomes) AtRisk() (members []*fleet.Member) {
+	for _, o := range all {
+		if o.Terminate != No {
+			members = append(members, o.Member)
+		}
+		if o.TerminateSuccessor != No {
+			members = append(members, o.Successor)
+		}
+	}
+	return members
+}
+
+// weigh fills in the disruptions of each outcome.
+func (c *Changes) weigh() {
+	// Which spare fits where depends on every slot.
+	sparesUnsure := c.batch.HasUnknowns()
+	for _, o := range c.Outcomes {
+		if o.Member == nil || !o.Member.Live() {
+			continue
+		}
+		o.Terminate = c.chanceOfTermination(o, sparesUnsure)
+		if o.Successor != nil && sparesUnsure {
+			o.TerminateSuccessor = May
+		}
+		if o.Terminate == Will || o.Fate == GivenBack {
+			continue
+		}
+		// What is done to a member that may go instead is no more certain than that.
+		most := Will - o.Terminate
+		o.Stop = min(c.chanceOfStop(o), most)
+		o.Detach = min(c.chanceOfDetach(o), most)
+	}
+}
+
+func (c *Changes) chanceOfTermination(o *Outcome, sparesUnsure bool) Chance {
+	b := c.batch
+	keyUnsure := sparesUnsure && (o.Member.Role() == fleet.Spare || c.record.KeysGuessed)
+	forSetting := o.Fate == Replaced && o.Reason < TriggerChanged
+	switch {
+	case o.Fate == GivenBack || o.Member.Borrowed():
+		return No
+	case b.KeysUnknown, keyUnsure, o.Unread():
+		return May
+	case !o.Terminates():
+		return No
+	case o.Reason == Unknown, forSetting && b.SwitchUnknown:
+		return May
+	}
+	return Will
+}
+
+func (c *Changes) chanceOfStop(o *Outcome) Chance {
+	b, m := c.batch, o.Member
+	differences := o.Differences
+	if b.KeysUnknown {
+		differences = c.Differences(b.AnySlot, m)
+	}
+	surely := func(d Difference) bool { return d.Remedy == Restart && !d.Unknown }
+	possibly := func(d Difference) bool { return d.Way == fleet.ByRestart && (d.Remedy >= Read || b.SwitchUnknown) }
+	switch {
+	case m.Off() || m.Spot && o.Power != Stopped:
+		return No
+	case o.Power == Stopped, o.Fate == Restarted && slices.ContainsFunc(differences, surely):
+		return Will
+	case b.StateUnknown, b.State == fleet.Stopped, slices.ContainsFunc(differences, possibly):
+		return May
+	}
+	return No
+}
+
+func (c *Changes) chanceOfDetach(o *Outcome) Chance {
+	slot := o.Slot
+	if c.batch.KeysUnknown {
+		slot = c.batch.AnySlot
+	}
+	switch {
+	case slot == nil || len(c.misplacedVolumes(slot, o.Member)) == 0:
+		return No
+	case slot.AttachmentsUnknown:
+		return May
+	}
+	return Will
+}
