@@ -104,7 +104,7 @@ func (a *assigner) outcome(slot *fleet.Slot) Outcome {
 	switch {
 	case o.Reason != none && a.permit.MayFill(slot.Key) && a.permit.MayTerminate(m):
 		o.Fate = Replaced
-	case o.Reason == none && o.Needs(Restart) && a.permit.MaySwitch(slot.Key):
+	case o.Reason == none && o.Needs(Restart) && a.permit.MaySwitch(slot.Key) && (m.Off() || a.permit.mayStop(m)):
 		o.Fate = Restarted
 	default:
 		o.Fate = Kept

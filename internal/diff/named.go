@@ -25,7 +25,7 @@ func (r *repairer) attach(t turn) {
 	leaving := map[string]bool{}
 	for _, v := range r.misplacedVolumes(slot, m) {
 		// A member that is to go keeps what no other needs, as its termination frees that without an unmount.
-		if wantedBy := r.batch.Naming(v.ID); t.Fate != Replaced || wantedBy != nil && wantedBy != slot {
+		if wantedBy := r.batch.Naming(v.ID); r.permit.mayDetach(m, v.ID) && (t.Fate != Replaced || wantedBy != nil && wantedBy != slot) {
 			r.edit(m, v.ID, fleet.Change{Action: fleet.Detach, Value: m.ID, Device: v.Device})
 			leaving[v.Device], leaving[v.ID] = true, true
 		}

@@ -1,6 +1,11 @@
 package diff
 
-import "github.com/throttlesafe/terraform-provider-throttlesafe/internal/fleet"
+import (
+	"slices"
+	"strings"
+
+	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/fleet"
+)
 
 // Permit bounds an operation by what its plan showed, and never changes. The zero value allows nothing but to
 // terminate what the operation itself has launched.
@@ -16,6 +21,24 @@ type Permit struct {
 
 	// replaced is the keys that the plan takes a member from.
 	replaced map[string]bool
+	// shown is by instance ID, for those that the plan knew.
+	shown map[string]allowance
+}
+
+// allowance is what a plan showed an instance losing, short of its life.
+type allowance struct {
+	stop   bool
+	detach []*fleet.Volume
+	// tags is what the instance and each of its volumes had, by ID. A tag that came later was never shown to go.
+	tags map[string]fleet.Tags
+}
+
+func allowanceOf(m *fleet.Member) allowance {
+	a := allowance{tags: map[string]fleet.Tags{m.ID: m.Tags}}
+	for _, v := range m.Volumes {
+		a.tags[v.ID] = v.Tags
+	}
+	return a
 }
 
 // Everything is the permit of a plan, which only looks.
@@ -23,7 +46,7 @@ func Everything() Permit { return Permit{AnyKey: true, AnyInstance: true} }
 
 // Permit allows exactly these changes.
 func (c *Changes) Permit() Permit {
-	p := Permit{Keys: map[string]bool{}, Power: map[string]bool{}, Instances: map[string]bool{}, replaced: map[string]bool{}}
+	p := Permit{Keys: map[string]bool{}, Power: map[string]bool{}, Instances: map[string]bool{}, replaced: map[string]bool{}, shown: map[string]allowance{}}
 	for _, o := range c.Outcomes {
 		if o.Slot != nil {
 			p.Keys[o.Key] = o.GetsInstance()
@@ -36,8 +59,40 @@ func (c *Changes) Permit() Permit {
 		if o.Fate == Replaced && o.Successor != nil {
 			p.Instances[o.Successor.ID] = true // if it never becomes ready
 		}
+		if o.Member != nil {
+			a := allowanceOf(o.Member)
+			a.stop = o.Stop != No || o.Terminate != No
+			if o.Detach != No {
+				a.detach = c.misplacedVolumes(o.Slot, o.Member)
+			}
+			p.shown[o.Member.ID] = a
+		}
 	}
 	return p
+}
+
+// TagsOnly returns the permit for the end of an operation, when nothing is launched, stopped or terminated any more.
+func (p Permit) TagsOnly() Permit { return Permit{shown: p.shown} }
+
+// Replaces reports whether the plan takes a member from the key.
+func (p Permit) Replaces(key string) bool { return p.replaced[key] }
+
+// mayStop reports whether a member may be stopped, given that its key's power may be switched.
+func (p Permit) mayStop(m *fleet.Member) bool {
+	a, known := p.shown[m.ID]
+	return a.stop || !known
+}
+
+func (p Permit) mayDetach(m *fleet.Member, volume string) bool {
+	shown := slices.ContainsFunc(p.shown[m.ID].detach, func(v *fleet.Volume) bool { return v.ID == volume })
+	return shown || p.AnyKey || m.Origin == fleet.Launched
+}
+
+// mayUntag reports whether the tag may be removed from the member, or from a volume of it.
+func (p Permit) mayUntag(m *fleet.Member, resource, key string) bool {
+	had, known := p.shown[m.ID].tags[resource]
+	_, shown := had[key]
+	return shown || !known || strings.HasPrefix(key, fleet.TagPrefix)
 }
 
 // MayFill reports whether the key may get another instance.

@@ -21,7 +21,7 @@ const (
 func (r *repairer) courseOf(t turn) course {
 	b, m := r.batch, t.Member
 	switch {
-	case !r.permit.MaySwitch(t.Slot.Key):
+	case !r.permit.MaySwitch(t.Slot.Key), b.State == fleet.Stopped && !m.Off() && !r.permit.mayStop(m):
 		return stay
 	case b.State == fleet.Stopped && (r.isBooting(m) && t.Reason == none || m.Refused(fleet.Drain, fleet.Stop) || m.Spot && t.Fate == Replaced):
 		return stay

@@ -1,6 +1,7 @@
 package diff
 
 import (
+	"maps"
 	"slices"
 	"strings"
 
@@ -9,6 +10,7 @@ import (
 
 // retag removes tags before it sets any, which keeps a resource within the tag limit.
 func (r *repairer) retag(m *fleet.Member, resource string, set, remove fleet.Tags) {
+	maps.DeleteFunc(remove, func(key, _ string) bool { return !r.permit.mayUntag(m, resource, key) })
 	if len(remove) > 0 {
 		r.edit(m, resource, fleet.Change{Action: fleet.Untag, Tags: remove})
 	}
@@ -83,6 +85,14 @@ func compareTags(b *fleet.Batch, have fleet.Tags, ownsAll bool, setByUs []string
 		}
 	}
 	return set, remove
+}
+
+// VolumeTagsUnread returns the members with a volume that may lose tags which have not been read.
+func (c *Changes) VolumeTagsUnread() []*fleet.Member {
+	unread := func(v *fleet.Volume) bool { return v.SizeGiB == 0 && c.batch.OwnsVolume(v) }
+	return c.Where(func(o *Outcome) bool {
+		return c.batch.OwnsVolumeTags && o.HoldsKey() && slices.ContainsFunc(o.Member.Volumes, unread)
+	}).Members()
 }
 
 // TagsLostInAdoption returns the keys that the instance and its volumes lose as it becomes the slot's member.

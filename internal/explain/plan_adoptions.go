@@ -37,7 +37,7 @@ func (p *Plan) Adoptions(adoptees []*fleet.Member) {
 			", and a member that is rebuilt gets the default group of its VPC.")
 	}
 	if len(lost) > 0 {
-		more = append(more, p.lostTags(lost))
+		more = append(more, p.lostTags(lost)+" So is any other tag that they have by then.")
 	}
 	if len(spot) > 0 {
 		more = append(more, "These are spot instances, which EC2 may reclaim, though the batch does not ask for any: "+labels(spot)+".")

@@ -20,7 +20,7 @@ const lookupTimeout = 10 * time.Second
 // readUnread asks EC2 where the plan would otherwise change a member for a value that it may have already.
 // It waits as a refresh does, and reports false if the plan cannot go on.
 func (p *planning) readUnread(ctx context.Context) bool {
-	unread := len(p.Where((*diff.Outcome).Unread))
+	unread := len(p.Where((*diff.Outcome).Unread)) + len(p.VolumeTagsUnread())
 	if unread == 0 {
 		return true
 	}

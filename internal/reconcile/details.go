@@ -67,7 +67,8 @@ func (r Runner) Inspect(ctx context.Context, b *fleet.Batch, record *fleet.Recor
 
 // ReadUnread asks EC2 for each setting on which the changes are waiting.
 func (r Runner) ReadUnread(ctx context.Context, b *fleet.Batch, record *fleet.Record, c *diff.Changes) error {
-	var inBulk, singly []*fleet.Member
+	var singly []*fleet.Member
+	inBulk := c.VolumeTagsUnread()
 	var template bool
 	for _, o := range c.Where((*diff.Outcome).Unread) {
 		for _, d := range o.Differences {

@@ -95,7 +95,7 @@ func (l *loop) apply(ctx context.Context) (_ Report, err error) {
 
 	// From here on only tags are written: nothing is launched, stopped or waited for.
 	l.record.EndOperation(l.batch, true)
-	l.permit = diff.Permit{}
+	l.permit = l.permit.TagsOnly()
 	if l.record.Unfinished {
 		l.record.Unfinished = false
 		if report.StillPending = l.converge(ctx); l.observer.lost > 0 {
