@@ -107,3 +107,31 @@ func (c *Changes) chanceOfDetach(o *Outcome) Chance {
 	}
 	return Will
 }
+
+// Tally is how many members an apply surely does something to, and to how many more it may.
+type Tally struct{ Will, May int }
+
+func (t *Tally) add(chance Chance) {
+	switch chance {
+	case Will:
+		t.Will++
+	case May:
+		t.May++
+	}
+}
+
+// Tallies counts the instances that are terminated, that are stopped, and that have a volume detached.
+func (c *Changes) Tallies() (terminate, stop, detach Tally) {
+	for _, o := range c.Outcomes {
+		terminate.add(o.Terminate)
+		terminate.add(o.TerminateSuccessor)
+		stop.add(o.Stop)
+		detach.add(o.Detach)
+		// The plan does not rely on a lookup of the instances to adopt.
+		mayAdopt := o.Adopting || o.Slot != nil && o.Slot.AdoptUnknown
+		if mayAdopt && (c.batch.State == fleet.Stopped || c.batch.StateUnknown) {
+			stop.add(May)
+		}
+	}
+	return terminate, stop, detach
+}

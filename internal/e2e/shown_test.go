@@ -1,8 +1,11 @@
 package e2e
 
 import (
+	"slices"
+	"strings"
 	"testing"
 
+	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/e2e/tfcore"
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/fleet"
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/sim"
 )
@@ -43,4 +46,54 @@ func TestAMemberThatWasStartedAfterThePlanIsNotStopped(t *testing.T) {
 		equal(t, "type", w.Instance(id).Type, "m5.4xlarge")
 		w.finish(1)
 	})
+}
+
+// disruptionsIn spells the attribute as terraform show would.
+func disruptionsIn(o tfcore.Object) string {
+	value := o.Value.GetAttr("disruptions")
+	switch {
+	case !value.IsKnown():
+		return "unknown"
+	case value.IsNull():
+		return "null"
+	}
+	var counts []string
+	for key, n := range value.AsValueMap() {
+		text := "unknown"
+		if n.IsKnown() {
+			text = n.AsBigFloat().String()
+		}
+		counts = append(counts, key+"="+text)
+	}
+	slices.Sort(counts)
+	return strings.Join(counts, " ")
+}
+
+func TestAPlanCarriesItsDisruptions(t *testing.T) {
+	const subnet = `subnet_id = "subnet-a"`
+	for name, c := range map[string]struct {
+		lines []string
+		want  string
+	}{
+		"tags":                   {[]string{membersWith(3, withVolume), `tags = later({ a = "b" })`}, "null"},
+		"a new image":            {[]string{membersWith(3, withVolume), ami(newAMI)}, "terminate=3"},
+		"all three":              {[]string{membersWith(2), bigger}, "detach=2 stop=2 terminate=1"},
+		"parked":                 {[]string{membersWith(3, withVolume), parked}, "stop=3"},
+		"an unknown image":       {[]string{membersWith(3, withVolume), `ami = later("` + oldAMI + `")`}, "unknown"},
+		"and a key that is gone": {[]string{membersWith(2, withVolume), `ami = later("` + newAMI + `")`}, "terminate=unknown"},
+		"unknown user data":      {[]string{membersWith(3, withVolume), `user_data = later("#new")`}, "unknown"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			virtually(t, sim.Options{}, func(t *testing.T, w *workspace) {
+				w.putNamed(3)
+				equal(t, "disruptions of a create", disruptionsIn(w.plan(membersWith(3, withVolume), subnet).Planned), "null")
+				w.apply()
+				plan := w.plan(append(c.lines, subnet)...)
+				equal(t, "disruptions", disruptionsIn(plan.Planned), c.want)
+				w.applySaved(plan)
+				w.Resource = strings.ReplaceAll(w.Resource, "later(", "(")
+				w.settled(len(w.ids()))
+			})
+		})
+	}
 }

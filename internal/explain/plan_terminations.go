@@ -63,6 +63,9 @@ func (p *Plan) warnOfTerminations() {
 	if replaced.Any(func(o *diff.Outcome) bool { return o.Slot.Pinned() }) {
 		pace += fmt.Sprintf("A member with a fixed address, an interface or volumes is terminated first, %d at a time, and its replacement takes them over.", max(p.Batch.Roll.Unavailable, 1))
 	}
+	if doomed.Count(diff.Removed) > 0 {
+		pace += " Those that are not replaced are terminated all at once, and not as a roll."
+	}
 	p.warn(fmt.Sprintf(": this apply %s terminate %s", verb, plural(total, "instance")),
 		paragraphs(strings.Join(lines, "\n"), strings.TrimSpace(pace), p.waysToKeep()))
 }

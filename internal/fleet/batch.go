@@ -96,8 +96,8 @@ type Slot struct {
 	TagsKey bool
 	// Unknown is the settings that are unknown until apply. While there are any, SpecHash means nothing.
 	Unknown UnknownSettings
-	// TriggerUnknown means the same of Trigger or Adopt.
-	TriggerUnknown bool
+	// TriggerUnknown means the same of Trigger or Adopt, and AdoptUnknown of Adopt alone.
+	TriggerUnknown, AdoptUnknown bool
 	// AttachmentsUnknown means the same of any part of Attachments.
 	AttachmentsUnknown bool
 }

@@ -197,7 +197,8 @@ func (a *arguments) slots(b *fleet.Batch, keys []string) (slots []*fleet.Slot) {
 	for _, key := range keys {
 		slot, member := shared, a.members[key].is
 		slot.Key, slot.Adopt = key, a.Adopt[key].ValueString()
-		slot.TriggerUnknown = a.unknown.entry("replace_triggers", key) || a.unknown.entry("adopt_instance_ids", key)
+		slot.AdoptUnknown = a.unknown.entry("adopt_instance_ids", key)
+		slot.TriggerUnknown = slot.AdoptUnknown || a.unknown.entry("replace_triggers", key)
 		if trigger := a.Triggers[key]; !trigger.IsNull() {
 			// A digest keeps long or secret triggers out of private state.
 			slot.Trigger = fmt.Sprintf("%.8x", sha256.Sum256([]byte(trigger.ValueString())))

@@ -118,6 +118,7 @@ func (p *planning) planCreate(ctx context.Context) {
 	}
 	p.Changes = diff.Plan(p.Batch, p.Record)
 	p.planned.values[surplusCount] = tftypes.NewValue(tftypes.Number, nil)
+	p.planned.values[disruptions] = noDisruptions()
 	terminates := slices.ContainsFunc(p.AtRisk(), func(m *fleet.Member) bool { return m.Origin != fleet.Inherited })
 	if terminates {
 		p.planned.values[surplusCount] = unknownValue(tftypes.Number)
@@ -137,6 +138,7 @@ func (p *planning) planUpdate(ctx context.Context) {
 	if !p.readUnread(ctx) {
 		return
 	}
+	values[disruptions] = disruptionsOf(p.Changes)
 	p.Refuse()
 	doomed := p.Where((*diff.Outcome).Terminates).Members()
 	p.AdoptedAndTerminated(p.account.ledger.PlanTerminations(p.Batch, doomed))

@@ -17,7 +17,7 @@ const surplusCount = "surplus_count"
 
 // batchOutputs are the computed attributes that do not grow with the batch.
 func batchOutputs() []string {
-	return []string{"id", "region", "account_id", "running_count", "tags_all", surplusCount}
+	return []string{"id", "region", "account_id", "running_count", "tags_all", surplusCount, disruptions}
 }
 
 // memberOutput is a map by member key.
@@ -71,6 +71,7 @@ func (o object) observed(b *fleet.Batch, record *fleet.Record) object {
 	o.values["id"] = rawString(b.ID)
 	o.values["region"], o.values["account_id"] = rawString(record.Location.Region), rawString(record.Location.Account)
 	o.values["running_count"] = tftypes.NewValue(tftypes.Number, running)
+	o.values[disruptions] = noDisruptions()
 	o.values["tags_all"] = tagsValue(diff.ObservedTags(b, record))
 	return o
 }
@@ -83,7 +84,7 @@ func (o object) applied(b *fleet.Batch, record *fleet.Record, err error) object 
 		return result
 	}
 	for _, name := range batchOutputs() {
-		if o.values[name].IsKnown() {
+		if o.values[name].IsFullyKnown() {
 			result.values[name] = o.values[name]
 		}
 	}

@@ -135,6 +135,7 @@ func (s perMemberServer) UpgradeResourceState(ctx context.Context, req *tfprotov
 		for name := range a.result.attributes() {
 			delete(attributes, name)
 		}
+		delete(attributes, disruptions) // they were the last update's, and must not show as drift
 		req.RawState.JSON, a.err = json.Marshal(attributes)
 		a.result.addLaterOutputs()
 	}

@@ -40,7 +40,7 @@ func modelSchema(ctx context.Context) schema.Schema {
 		Version: schemaVersion,
 		MarkdownDescription: "Up to 10,000 EC2 instances, launched in bulk. Each member has a key. " +
 			"Every change but `name` is an in-place update, even one that terminates machines; " +
-			"the plan then warns which members go, and why.",
+			"the plan then shows `disruptions`, and warns which members go, and why.",
 		Attributes: attributes{
 			"name": schema.StringAttribute{
 				Required: true,
@@ -148,6 +148,9 @@ func outputs() attributes {
 		"running_count":      schema.Int64Attribute{Computed: true, MarkdownDescription: "How many members are running. Stopped ones do not count."},
 		surplusCount: schema.Int64Attribute{Computed: true, MarkdownDescription: "How many instances of an earlier attempt the create terminated " +
 			"for lack of room. Null if its plan showed none."},
+		disruptions: schema.MapAttribute{Computed: true, ElementType: types.NumberType,
+			MarkdownDescription: "In the plan of an update: how many live members it will `terminate`, `stop`, or `detach` a volume from. " +
+				"A count of 0 is left out, and the map is null if all are. A count, or the whole map, is unknown where it depends on values that are unknown until apply."},
 		"tags_all": outputMap("`tags` together with the provider's `default_tags`."),
 	}
 }
