@@ -54,6 +54,7 @@ func fromInstance(in *types.Instance, account *string) *fleet.Instance {
 		i.Interface = fleet.Interface{
 			ID: aws.ToString(primary.NetworkInterfaceId), Attachment: aws.ToString(a.AttachmentId),
 			Keep: !aws.ToBool(a.DeleteOnTermination), HasCompany: len(in.NetworkInterfaces) > 1,
+			HasElasticIP:  primary.Association != nil && aws.ToString(primary.Association.IpOwnerId) == i.Account,
 			IPv6Addresses: fleet.Each(primary.Ipv6Addresses, func(a types.InstanceIpv6Address) string { return aws.ToString(a.Ipv6Address) }),
 		}
 	}

@@ -120,8 +120,7 @@ func shownBy(in *types.Instance, primary *types.InstanceNetworkInterface, i *fle
 		spec.IPv6Addresses = new(int32(len(primary.Ipv6Addresses)))
 	}
 	// An Elastic IP hides whether the launch asked for an address.
-	elastic := primary.Association != nil && aws.ToString(primary.Association.IpOwnerId) == i.Account
-	if i.State == fleet.Running && len(in.NetworkInterfaces) < 2 && !elastic {
+	if i.State == fleet.Running && len(in.NetworkInterfaces) < 2 && !i.Interface.HasElasticIP {
 		spec.PublicIP = new(i.PublicIP != "")
 	}
 	if i.Spot {

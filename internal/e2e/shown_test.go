@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/e2e/tfcore"
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/fleet"
@@ -93,6 +94,38 @@ func TestAPlanCarriesItsDisruptions(t *testing.T) {
 				w.applySaved(plan)
 				w.Resource = strings.ReplaceAll(w.Resource, "later(", "(")
 				w.settled(len(w.ids()))
+			})
+		})
+	}
+}
+
+func TestOutputsThatTheConfigurationFixesStayKnown(t *testing.T) {
+	inZone := func(int) string { return `availability_zone = "sim-1b"` }
+	for name, c := range map[string]struct {
+		own     func(int) string
+		outputs []string
+	}{
+		"a zone":       {inZone, []string{"availability_zones"}},
+		"an address":   {withAddress, []string{"availability_zones", "private_ips", "private_dns_names"}},
+		"an interface": {withInterface, []string{"availability_zones", "private_ips", "private_dns_names"}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			virtually(t, sim.Options{}, func(t *testing.T, w *workspace) {
+				w.putNamed(2)
+				w.apply(membersWith(2, c.own))
+				before := *w.State
+				w.Reclaim(w.ids()["0"])
+				time.Sleep(time.Hour)
+				for _, image := range []string{ami(oldAMI), ami(newAMI), `ami = later("` + newAMI + `")`} {
+					plan := w.plan(membersWith(2, c.own), image)
+					for _, output := range c.outputs {
+						equal(t, output+" with "+image, plan.Planned.Strings(output), before.Strings(output))
+					}
+				}
+				w.apply()
+				for _, output := range c.outputs {
+					equal(t, output+" after the apply", w.State.Strings(output), before.Strings(output))
+				}
 			})
 		})
 	}

@@ -62,6 +62,7 @@ type Interface struct {
 	IPv6Addresses  []string
 	Keep           bool // outlives the instance
 	HasCompany     bool // the instance has others
+	HasElasticIP   bool
 }
 
 // RootDevice stands for the root volume's device name, which differs between images.

@@ -37,7 +37,9 @@ type Record struct {
 	// Template is what the launch_template stood for, if a plan has had to look that up.
 	Template ResolvedTemplate
 	// Zones gives the zone of each subnet in which a member has been seen.
-	Zones    map[string]string
+	Zones map[string]string
+	// Fixed gives what comes with each interface or address that a member names, by that name.
+	Fixed    map[string]Addresses
 	Location Location
 }
 
@@ -46,14 +48,6 @@ type ResolvedTemplate struct{ Written, Is Template }
 
 // Location is where a batch lives. A part that is not known yet is empty.
 type Location struct{ Region, Account string }
-
-// ZoneOf returns the zone in which any launch for the slot lands, or "" if that is open.
-func (r *Record) ZoneOf(slot *Slot) string {
-	if len(slot.Subnets) != 1 || slot.Unknown.Has(Subnet.Name) {
-		return ""
-	}
-	return r.Zones[slot.Subnets[0]]
-}
 
 // Note keeps the record's Specs and Zones in step with its members and the batch.
 func (r *Record) Note(b *Batch) {
@@ -79,6 +73,7 @@ func (r *Record) Note(b *Batch) {
 		}
 	}
 	r.Specs, r.ReadSpecs, r.Zones = specs, read, zones
+	r.NoteFixed(b)
 }
 
 // EndOperation forgets what lasts for one operation. After a failure, the members that it left unready stay fresh.

@@ -134,6 +134,7 @@ func (p *planning) planUpdate(ctx context.Context) {
 	for _, name := range []string{"id", "region", "account_id", "running_count", surplusCount} {
 		values[name] = prior[name]
 	}
+	p.Record.NoteFixed(p.Batch) // for a name that is new, of something that a member has already
 	p.Changes = diff.Plan(p.Batch, p.Record)
 	if !p.readUnread(ctx) {
 		return

@@ -59,7 +59,7 @@ func (o object) observed(b *fleet.Batch, record *fleet.Record) object {
 	}
 	// What depends on an empty key's zone must not be replaced for it.
 	for _, slot := range b.Slots {
-		o.Zones.is[slot.Key] = cmp.Or(o.Zones.is[slot.Key], memberString(record.ZoneOf(slot)))
+		o.Zones.is[slot.Key] = cmp.Or(o.Zones.is[slot.Key], memberString(record.FixedFor(slot).Zone))
 	}
 	running := 0
 	for _, m := range holders {
@@ -121,38 +121,43 @@ func (p *planning) planOutputs() {
 	}
 	for _, o := range keyed {
 		// A stop or a start changes a public address.
-		if o.SwitchesPower() || o.Unfinished || o.Stop != diff.No || b.StateUnknown {
+		switched := o.SwitchesPower() || o.Unfinished || o.Stop != diff.No || b.StateUnknown
+		if switched {
 			planned.leavePublicAddressOpen(o.Key)
 		}
-		if o.GetsInstance() {
+		if switched || o.GetsInstance() {
 			p.planFixedOutputs(o)
 		}
 	}
+	// A create would otherwise print a line for each member of these too.
 	if p.creating() && len(p.Adopting()) == 0 {
-		planned.Zones.unknown, planned.PrivateDNS.unknown, planned.PublicDNS.unknown = true, true, true
+		for _, output := range []*textByKey{&planned.Zones, &planned.PrivateDNS, &planned.PublicDNS} {
+			output.unknown = !slices.ContainsFunc(keyed, func(o *diff.Outcome) bool { return output.is[o.Key].set })
+		}
 	}
 }
 
-// planFixedOutputs keeps known what a new instance has in common with the old, so that what depends on it stays as it is.
+// planFixedOutputs keeps known what the configuration fixes, so that what depends on it stays as it is.
 func (p *planning) planFixedOutputs(o *diff.Outcome) {
-	planned, m, spec := &p.planned.perMember, o.Member, o.Slot.Spec
-	zone, before := p.Record.ZoneOf(o.Slot), p.prior.Zones.is[o.Key].is
-	if o.Stays() {
-		before = m.Zone
+	if o.Adopting || o.Slot.AdoptUnknown {
+		return // an adopted instance brings its own
 	}
-	if zone != "" && o.Fate != diff.Empty && cmp.Or(before, zone) == zone {
-		planned.Zones.is[o.Key] = known(zone)
+	fixed, has := p.Record.FixedFor(o.Slot), p.Record.FixedFor(o.Slot)
+	if o.Member != nil && o.Terminate != diff.Will {
+		has = o.Member.Addresses()
 	}
-	if o.Fate != diff.Replaced || o.Reason == diff.Unknown || o.Reason == diff.Displaced || m.PrivateIP == "" {
-		return
+	// Where the member may stay, a value is known only if it is the same either way.
+	keep := func(output *textByKey, fixed, has string) {
+		if fixed != "" && fixed == has {
+			output.is[o.Key] = known(fixed)
+		}
 	}
-	keepsInterface := spec.Interface != "" && spec.Interface == m.Interface.ID
-	if spec.PrivateIP == m.PrivateIP || keepsInterface {
-		planned.PrivateIPs.is[o.Key] = known(m.PrivateIP)
-	}
-	if keepsInterface {
-		planned.Zones.is[o.Key] = known(m.Zone)
-	}
+	planned := &p.planned.perMember
+	keep(&planned.Zones, fixed.Zone, has.Zone)
+	keep(&planned.PrivateIPs, fixed.PrivateIP, has.PrivateIP)
+	keep(&planned.PrivateDNS, fixed.PrivateDNS, has.PrivateDNS)
+	keep(&planned.PublicIPs, fixed.PublicIP, has.PublicIP)
+	keep(&planned.PublicDNS, fixed.PublicDNS, has.PublicDNS)
 }
 
 // planAdoptedOutputs keeps what depends on adopted instances, such as a volume in their zone, from being replaced.

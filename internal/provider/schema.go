@@ -139,7 +139,7 @@ func outputs() attributes {
 		"account_id": schema.StringAttribute{Computed: true, MarkdownDescription: "The account that it lives in. Under another, every operation stops."},
 		"member_keys": schema.ListAttribute{Computed: true, ElementType: types.StringType,
 			MarkdownDescription: "The keys in natural order, 2 before 10. Known at plan time."},
-		"availability_zones": outputMap("Zone by member key. That of a member with one possible subnet stays known while the member is replaced."),
+		"availability_zones": outputMap("Zone by member key. Like the addresses, it stays known while a member is replaced, if the configuration fixes it."),
 		"private_dns_names":  outputMap("Private DNS name by member key."),
 		"public_dns_names":   outputMap("Public DNS name by member key; null where there is none."),
 		"instance_ids":       outputMap("Instance ID by member key; null for an empty slot. The keys are known at plan time."),

@@ -24,9 +24,10 @@ type Record struct {
 	Specs map[string]fleet.Settings `json:"specs,omitempty"`
 	Zones map[string]string         `json:"zones,omitempty"`
 
-	Named     map[string]bool           `json:"named,omitempty"`
-	ReadSpecs map[string]fleet.Settings `json:"read_specs,omitempty"`
-	Template  fleet.ResolvedTemplate    `json:"template,omitzero"`
+	Named     map[string]bool            `json:"named,omitempty"`
+	ReadSpecs map[string]fleet.Settings  `json:"read_specs,omitempty"`
+	Template  fleet.ResolvedTemplate     `json:"template,omitzero"`
+	Fixed     map[string]fleet.Addresses `json:"fixed,omitempty"`
 	// Shown holds each set of settings that members show, once.
 	Shown []fleet.Spec `json:"shown,omitempty"`
 }
@@ -51,6 +52,7 @@ type storedMember struct {
 	PublicIP       string         `json:"public_ip,omitzero"`
 	Interface      string         `json:"interface,omitzero"`
 	KeepsInterface bool           `json:"keeps_interface,omitzero"`
+	Elastic        bool           `json:"elastic_ip,omitzero"`
 	Spot           bool           `json:"spot,omitzero"`
 	Shown          int            `json:"shown,omitzero"` // counted from 1
 	Tags           fleet.Tags     `json:"tags,omitempty"`
@@ -116,7 +118,7 @@ func From(r *fleet.Record) *Record {
 		Unanswered: fleet.Each(r.Unanswered, func(u fleet.Unanswered) storedUnanswered { return storedUnanswered(u) }),
 		Unfinished: r.Unfinished, KeysGuessed: r.KeysGuessed, Adopted: r.Adopted, TagKeys: r.TagKeys, VolumeTagKeys: r.VolumeTagKeys,
 		Rolling: r.Rolling, Ports: r.Ports, Specs: r.Specs, Zones: r.Zones, ReadSpecs: r.ReadSpecs, Named: r.Named,
-		Template: r.Template,
+		Template: r.Template, Fixed: r.Fixed,
 	}
 	places := map[string]int{}
 	for n, m := range r.Members {
@@ -138,7 +140,7 @@ func (s *Record) Open() *fleet.Record {
 		Unanswered: fleet.Each(s.Unanswered, func(u storedUnanswered) fleet.Unanswered { return fleet.Unanswered(u) }),
 		Unfinished: s.Unfinished, KeysGuessed: s.KeysGuessed, Adopted: s.Adopted, TagKeys: s.TagKeys, VolumeTagKeys: s.VolumeTagKeys,
 		Rolling: s.Rolling, Ports: s.Ports, Specs: s.Specs, Zones: s.Zones, ReadSpecs: s.ReadSpecs, Named: s.Named,
-		Template: s.Template,
+		Template: s.Template, Fixed: s.Fixed,
 	}
 	// Earlier releases kept what an import had read in Specs.
 	if s.KeysGuessed && s.Shown == nil {
@@ -163,7 +165,7 @@ func toStoredMember(m *fleet.Member) storedMember {
 		Given: m.Given, UserDataRead: m.UserDataRead,
 		State: m.State, Launched: m.Launched, Token: m.Token, Type: m.Type, Subnet: m.Subnet,
 		PrivateIP: m.PrivateIP, PublicIP: m.PublicIP, Tags: m.Tags,
-		Spot: m.Spot, Interface: m.Interface.ID, KeepsInterface: m.Interface.Keep,
+		Spot: m.Spot, Interface: m.Interface.ID, KeepsInterface: m.Interface.Keep, Elastic: m.Interface.HasElasticIP,
 		Volumes: fleet.Each(m.Volumes, func(v *fleet.Volume) storedVolume {
 			return storedVolume{v.ID, v.Mapping, v.Later, v.InTransit, v.Tags, v.Disk}
 		}),
@@ -182,7 +184,7 @@ func (s storedMember) member() *fleet.Member {
 	m := &fleet.Member{SpecHash: s.Spec, Trigger: s.Trigger, Fresh: s.Fresh, Given: s.Given, Instance: fleet.Instance{
 		ID: s.ID, State: s.State, Launched: s.Launched, Token: s.Token, Type: s.Type, Subnet: s.Subnet,
 		PrivateIP: s.PrivateIP, PublicIP: s.PublicIP, Tags: s.Tags, UserDataRead: s.UserDataRead,
-		Spot: s.Spot, Interface: fleet.Interface{ID: s.Interface, Keep: s.KeepsInterface},
+		Spot: s.Spot, Interface: fleet.Interface{ID: s.Interface, Keep: s.KeepsInterface, HasElasticIP: s.Elastic},
 		Shown: fleet.Spec{Attributes: fleet.Attributes{SecurityGroups: s.Groups, SourceDestCheck: new(!s.Unchecked)}},
 		Volumes: fleet.Each(s.Volumes, func(v storedVolume) *fleet.Volume {
 			return &fleet.Volume{ID: v.ID, Mapping: v.Mapping, Later: v.Later, InTransit: v.InTransit, Tags: v.Tags, Disk: v.Disk}
