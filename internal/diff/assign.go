@@ -77,6 +77,7 @@ func (a *assigner) sortByRole() (adoptees map[*fleet.Slot]*fleet.Member) {
 			adoptees[slot], reserved[m] = m, true
 		}
 	}
+	var renamed []*fleet.Member
 	for _, m := range a.record.Members {
 		switch slot := a.batch.Slot(m.Key()); {
 		case reserved[m]:
@@ -87,6 +88,8 @@ func (a *assigner) sortByRole() (adoptees map[*fleet.Slot]*fleet.Member) {
 		// An import's keys are only guesses.
 		case m.Role() == fleet.Spare || a.record.KeysGuessed && len(a.batch.Slots) > 0:
 			a.spares = append(a.spares, m)
+		case slot == nil && a.namingSlot(m) != nil:
+			renamed = append(renamed, m)
 		case slot == nil || a.members[slot.Key] != nil:
 			a.leave(m)
 		default:
@@ -96,7 +99,20 @@ func (a *assigner) sortByRole() (adoptees map[*fleet.Slot]*fleet.Member) {
 			}
 		}
 	}
+	for _, m := range renamed {
+		a.rename(m)
+	}
 	return adoptees
+}
+
+// rename lets a member whose key is gone follow its address, interface or volume to a new key.
+func (a *assigner) rename(m *fleet.Member) {
+	slot := a.namingSlot(m)
+	if a.members[slot.Key] == nil && a.permit.MayFill(slot.Key) && !a.adopting(slot) {
+		a.give(slot, m)
+	} else {
+		a.leave(m)
+	}
 }
 
 // assignAdopted gives each key the instance that it is to adopt, once that is surely ours.

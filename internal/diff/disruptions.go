@@ -40,11 +40,17 @@ func (all Outcomes) AtRisk() (members []*fleet.Member) {
 func (c *Changes) weigh() {
 	// Which spare fits where depends on every slot.
 	sparesUnsure := c.batch.HasUnknowns()
+	// A member whose key is gone may turn out to have what a new key names.
+	renamesUnsure := c.Any(func(o *Outcome) bool { return o.Fate == Launched && o.Slot.NamesUnknown() })
 	for _, o := range c.Outcomes {
 		if o.Member == nil || !o.Member.Live() {
 			continue
 		}
 		o.Terminate = c.chanceOfTermination(o, sparesUnsure)
+		if o.Reason == KeyRemoved && renamesUnsure {
+			o.Terminate, o.Stop, o.Detach = May, May, May
+			continue
+		}
 		if o.Successor != nil && sparesUnsure {
 			o.TerminateSuccessor = May
 		}

@@ -108,7 +108,9 @@ func (a *assigner) byOwnKey(accepts match) {
 func (a *assigner) namingSlot(m *fleet.Member) *fleet.Slot {
 	slot := cmp.Or(a.batch.Naming(m.Interface.ID), a.batch.Naming(m.PrivateIP))
 	for _, v := range m.Volumes {
-		slot = cmp.Or(slot, a.batch.Naming(v.ID))
+		if v.Device != fleet.RootDevice {
+			slot = cmp.Or(slot, a.batch.Naming(v.ID))
+		}
 	}
 	return slot
 }

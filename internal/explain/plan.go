@@ -134,7 +134,8 @@ func (p *Plan) warnOfRepairs() {
 		lines = append(lines, fmt.Sprintf("- %d to launch, as the slot is empty: %s", len(empty), Sample(fleet.KeysOf(empty))))
 	}
 	if !p.Record.KeysGuessed {
-		add(p.Where(func(o *diff.Outcome) bool { return o.Recovered }), "to fill with an instance that runs already")
+		add(p.Where(func(o *diff.Outcome) bool { return o.Recovered && o.Member.Role() == fleet.Current }), "to keep running under a new key, which names their address, interface or volume")
+		add(p.Where(func(o *diff.Outcome) bool { return o.Recovered && o.Member.Role() == fleet.Spare }), "to fill with an instance that runs already")
 	}
 	add(p.edited(p.staying(), fleet.Tag, fleet.Untag), "to retag, on the instance or a volume"+ec2Shows(p.tagDrift()), "tags", "member_tags", "members", "volume_tags", "root_block_device", "ebs_block_device")
 	add(p.Where(func(o *diff.Outcome) bool { return o.Unfinished }), "to wait for, as they were launched or started and have not been seen ready")

@@ -22,6 +22,11 @@ func (s *Slot) Pinned() bool {
 	return s.Spec.PrivateIP != "" || s.Spec.Interface != "" || len(s.Attachments) > 0 || s.AttachmentsUnknown
 }
 
+// NamesUnknown reports whether anything that the slot names is unknown until apply.
+func (s *Slot) NamesUnknown() bool {
+	return s.AttachmentsUnknown || s.Unknown.Has("private_ip") || s.Unknown.Has("network_interface_id")
+}
+
 // Naming returns the slot that names an address, an interface or a volume, or nil.
 func (b *Batch) Naming(name string) *Slot { return b.byName[name] }
 
