@@ -44,8 +44,8 @@ type Round struct {
 	HoldBack int
 	// Launching is the keys for which a launch is under way.
 	Launching map[string]bool
-	// NoRoom, if set, is true of a slot for which nothing can be launched at present.
-	NoRoom func(*fleet.Slot) bool
+	// NoRoom, if set, is true of a slot for which nothing can be launched at present, and Refused of one whose launch EC2 refuses.
+	NoRoom, Refused func(*fleet.Slot) bool
 	// Memo, if set, lets the rounds of one operation share their comparisons.
 	Memo Memo
 }
@@ -79,7 +79,8 @@ func Next(b *fleet.Batch, r *fleet.Record, permit Permit, round Round) *Changes 
 	c.Outcomes = append(c.Outcomes, a.leaving...)
 
 	c.fillEmptyKeys(permit, vacating)
-	c.roll(round, turns, extra)
+	repair.holders = c.volumeHolders(permit)
+	c.roll(round, turns, repair.holders, extra)
 	repair.rolling = r.Rolling || c.Count(Replaced) > 0 || c.Begun+c.Waiting > 0
 	for _, t := range turns {
 		repair.visit(t)
@@ -109,6 +110,7 @@ func (a *assigner) outcome(slot *fleet.Slot) Outcome {
 	default:
 		o.Fate = Kept
 	}
+	o.Swaps = o.Stays() && a.swaps(slot, m)
 	o.Recovered = o.Stays() && (m.Role() != fleet.Current || m.Key() != slot.Key)
 	return o
 }
@@ -136,15 +138,15 @@ func (c *Changes) Edited(actions ...fleet.Action) (members []*fleet.Member) {
 	return members
 }
 
-// InLine returns the members that wait for their turn to be restarted.
+// InLine returns the members that stay, and wait for their turn to be restarted or to swap a volume.
 func (c *Changes) InLine() Outcomes {
-	return c.Where(func(o *Outcome) bool { return o.Fate == Restarted && inLine(c.batch, o.Member) })
+	return c.Where(func(o *Outcome) bool { return o.Fate == Restarted && inLine(c.batch, o.Member) || o.Swaps })
 }
 
 // Rolls reports whether members are to be replaced or restarted a few at a time, or are in the middle of that.
 func (c *Changes) Rolls() bool {
 	midway := func(o *Outcome) bool { return o.Stays() && o.Member.MidResize() }
-	return c.record.Rolling || c.Count(Replaced)+len(c.InLine()) > 0 || c.Any(midway)
+	return c.record.Rolling || c.Count(Replaced)+c.InLine().Count(Restarted) > 0 || c.Any(midway)
 }
 
 // Rehashes reports whether AssignIn gives a member another spec hash, and so calls for another diff.
@@ -152,7 +154,9 @@ func (c *Changes) Rehashes() bool { return len(c.rehash) > 0 }
 
 // Empty reports whether there is nothing to do.
 func (c *Changes) Empty() bool {
-	acts := func(o *Outcome) bool { return o.GetsInstance() || o.SwitchesPower() || o.Terminates() || o.Unfinished }
+	acts := func(o *Outcome) bool {
+		return o.GetsInstance() || o.SwitchesPower() || o.Terminates() || o.Unfinished || o.Swaps
+	}
 	return len(c.Edits) == 0 && !c.Rehashes() && !c.Any(acts)
 }
 

@@ -1,6 +1,10 @@
 package diff
 
-import "github.com/throttlesafe/terraform-provider-throttlesafe/internal/fleet"
+import (
+	"slices"
+
+	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/fleet"
+)
 
 // keepNamed takes the mark off the named volumes and interface that would be deleted with the instance. It reports whether none has it.
 func (r *repairer) keepNamed(m *fleet.Member) bool {
@@ -22,19 +26,68 @@ func (r *repairer) attach(t turn) {
 	if r.keepNamed(m); t.awaitsKey || slot.AttachmentsUnknown || m.State == fleet.Stopping {
 		return
 	}
+	// A member that is to go keeps its volumes, as its termination frees them without an unmount.
+	if t.Fate == Replaced || t.Swaps && !t.down {
+		return
+	}
 	leaving := map[string]bool{}
 	for _, v := range r.misplacedVolumes(slot, m) {
-		// A member that is to go keeps what no other needs, as its termination frees that without an unmount.
-		if wantedBy := r.batch.Naming(v.ID); r.permit.mayDetach(m, v.ID) && (t.Fate != Replaced || wantedBy != nil && wantedBy != slot) {
+		if r.permit.mayDetach(m, v.ID) {
 			r.edit(m, v.ID, fleet.Change{Action: fleet.Detach, Value: m.ID, Device: v.Device})
-			leaving[v.Device], leaving[v.ID] = true, true
+			leaving[v.Device] = true
 		}
 	}
 	for _, device := range slot.Lacks(&m.Instance) {
-		if id := slot.Attachments[device]; t.Fate != Replaced && !leaving[device] && !leaving[id] {
+		if id := slot.Attachments[device]; !leaving[device] && r.holders[id] == nil {
 			r.edit(m, id, fleet.Change{Action: fleet.Attach, Value: m.ID, Device: device})
 		}
 	}
+}
+
+// swaps reports whether the member, which serves with the volumes that it has, has yet to begin giving up one that someone will miss.
+func (a *assigner) swaps(slot *fleet.Slot, m *fleet.Member) bool {
+	misplaced := a.misplacedVolumes(slot, m)
+	if len(misplaced) == 0 || !inLine(a.batch, m) || m.LostVolume || m.Refused(fleet.Detach) {
+		return false
+	}
+	getsAnother := len(slot.Lacks(&m.Instance)) > 0
+	return slices.ContainsFunc(misplaced, func(v *fleet.Volume) bool {
+		return !v.InTransit && a.permit.mayDetach(m, v.ID) && (getsAnother || a.batch.Naming(v.ID) != nil)
+	})
+}
+
+// volumeHolders gives, by its ID, who has each named volume that is to come free in this operation.
+type volumeHolders map[string]*Outcome
+
+func (c *Changes) volumeHolders(permit Permit) volumeHolders {
+	holders := volumeHolders{}
+	for _, o := range c.Outcomes {
+		if o.Member == nil || !o.Member.Live() {
+			continue
+		}
+		for _, v := range o.Member.Volumes {
+			slot := c.batch.Naming(v.ID)
+			if slot == nil {
+				continue
+			}
+			misplaced := slot != o.Slot || slot.Attachments[v.Device] != v.ID
+			detaches := o.Stays() && misplaced && !o.Member.Borrowed() && permit.mayDetach(o.Member, v.ID) && !o.Member.Refused(fleet.Detach)
+			if detaches || o.Terminates() {
+				holders[v.ID] = o
+			}
+		}
+	}
+	return holders
+}
+
+// blocking returns the other members that have yet to let go of a volume which this one lacks.
+func (h volumeHolders) blocking(o *Outcome) (others Outcomes) {
+	for _, device := range o.Slot.Lacks(&o.Member.Instance) {
+		if holder := h[o.Slot.Attachments[device]]; holder != nil && holder != o {
+			others = append(others, holder)
+		}
+	}
+	return others
 }
 
 // misplacedVolumes returns the named volumes that the member has, and that its slot does not want where they are.

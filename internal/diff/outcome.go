@@ -20,6 +20,8 @@ type Outcome struct {
 	Differences []Difference
 	Power       Power
 
+	// Swaps means that the member gives up a named volume for another, or to another key, as the roll reaches it.
+	Swaps bool
 	// Adopting means that the key waits for the instance that adopt_instance_ids names.
 	Adopting bool
 	// Recovered means that the member runs already, and only now gets the key.

@@ -102,9 +102,11 @@ func (r *repairer) await(t turn, to course) {
 	mustRun := mustServe || stays && !parked && m.Fresh && (b.StatusChecks == fleet.On || b.State == fleet.Running)
 	switch {
 	case m.GivenUp:
+	// It cannot be ready before another member's turn has come.
+	case m.State == fleet.Running && !t.awaitsKey && len(r.holders.blocking(t.Outcome)) > 0:
 	case m.State == fleet.Stopping && to != stay:
 		r.Unready = append(r.Unready, m)
-	case mustRun && m.Off() && to == stay, mustServe && m.Refused(fleet.Register, fleet.Attach):
+	case mustRun && m.Off() && to == stay, mustServe && m.Refused(fleet.Register, fleet.Attach), m.LostVolume && m.Refused(fleet.Attach):
 		r.Failed = append(r.Failed, m)
 	case mustServe && (!b.Ready(m) || awaitsVolumes(t)), stays && m.State == fleet.Running && r.isBooting(m):
 		r.Unready = append(r.Unready, m)

@@ -11,6 +11,7 @@ type repairer struct {
 	*Changes
 	permit  Permit
 	rolling bool
+	holders volumeHolders
 	// bookkeeping is the ownership tags of the member at hand. One map serves all, as every round compares every member.
 	bookkeeping fleet.Tags
 }
@@ -110,7 +111,7 @@ func (r *repairer) visit(t turn) {
 	case t.Member != nil && (t.down || !t.Member.AtRest):
 		before := r.size()
 		r.maintain(t)
-		neededNothing := r.size() == before && t.Power == Unswitched && len(t.Member.Refusals) == 0
+		neededNothing := r.size() == before && t.Power == Unswitched && len(t.Member.Refusals) == 0 && !awaitsVolumes(t)
 		if neededNothing && t.Member.State == fleet.Running {
 			r.atRest = append(r.atRest, t.Member)
 		}

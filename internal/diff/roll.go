@@ -26,59 +26,129 @@ type turn struct {
 // Say 10 are wanted, with max_unavailable = 3 and max_surge = 2. One slot is empty and one new member
 // is still booting, so 2 are unavailable and 1 more may go down. One old member is shutting down
 // beside its successor, so 1 is extra and 1 more successor may be launched.
-func (c *Changes) roll(round Round, turns []turn, extra int) {
+func (c *Changes) roll(round Round, turns []turn, holders volumeHolders, extra int) {
 	b := c.batch
-	type candidate struct {
-		*turn
-		rank int
-	}
-	var line []candidate
-	unavailable := 0
-	for n := range turns {
-		t := &turns[n]
-		m, surging := t.Member, t.Successor != nil || t.Fate == Replaced && round.Launching[t.Slot.Key]
-		if surging {
-			extra++
-		}
-		switch {
-		case m == nil:
-			unavailable++
-		case t.Fate == Replaced && t.Successor != nil && takesOver(b, t.Successor, m):
-			if t.down = !t.Slot.Pinned(); !t.down {
-				line = append(line, candidate{t, rank(b, t.Outcome)})
-			}
-		case t.Fate == Replaced && !surging && t.Reason != Displaced, t.restarts && inLine(b, m):
-			line = append(line, candidate{t, rank(b, t.Outcome)})
-		case !available(b, t.Outcome):
-			if unavailable++; !m.Fresh {
-				c.Sick = append(c.Sick, m)
-			}
-		}
-	}
-	slices.SortStableFunc(line, func(x, y candidate) int { return y.rank - x.rank })
-	for _, t := range line {
+	q := c.queue(round, turns, holders)
+	extra += q.surging
+	for _, t := range q.line {
 		most := b.Roll.Unavailable
-		if t.restarts || t.Slot.Pinned() {
-			most = max(most, 1)
+		if t.Fate != Replaced || t.Slot.Pinned() {
+			most = max(most, 1) // it cannot be done without going down
 		}
-		switch open := round.Roll && len(line)-c.Begun > round.HoldBack; {
-		case open && unavailable < most:
-			t.down, unavailable, c.Begun = true, unavailable+1, c.Begun+1
+		refused := t.Fate == Replaced && t.Successor == nil && round.Refused != nil && round.Refused(t.Slot)
+		open := round.Roll && len(q.line)-c.Begun > round.HoldBack && !refused
+		// Members that exchange volumes would wait for each other for ever, so one more may go down.
+		unblocks := round.Roll && q.awaited[t.Outcome] && q.unavailable == q.blocked && !refused
+		maySurge := t.Fate == Replaced && !t.Slot.Pinned() && extra < b.Roll.Surge
+		switch {
+		case open && q.unavailable < most, unblocks && most > 0:
+			t.down = true
+			q.unavailable++
+			c.Begun++
 			continue
-		case open && t.Fate == Replaced && !t.Slot.Pinned() && extra < b.Roll.Surge && (round.NoRoom == nil || !round.NoRoom(t.Slot)):
-			c.Launch, extra, c.Begun = append(c.Launch, t.Slot), extra+1, c.Begun+1
+		case open && maySurge && (round.NoRoom == nil || !round.NoRoom(t.Slot)):
+			c.Launch = append(c.Launch, t.Slot)
+			extra++
+			c.Begun++
 		default:
 			c.Waiting++
 		}
-		if !available(b, t.Outcome) {
-			unavailable++
+		if !c.available(t.Outcome) {
+			q.unavailable++
 		}
 	}
 }
 
-// available reports whether a roll can count on the member, which needs its volumes for that.
-func available(b *fleet.Batch, o *Outcome) bool {
-	return b.Available(o.Member) && len(o.Slot.Lacks(&o.Member.Instance)) == 0
+// queue is the fleet as a roll counts it.
+type queue struct {
+	// line is the members whose turn has yet to come, the cheapest to lose first.
+	line []*turn
+	// Of the others: how many are unavailable, how many of those only wait for a volume
+	// that a member in awaited has, and how many have a successor beside them.
+	unavailable, blocked, surging int
+	awaited                       map[*Outcome]bool
+}
+
+// queue also takes down the members whose successors are ready, as that costs nothing.
+func (c *Changes) queue(round Round, turns []turn, holders volumeHolders) queue {
+	b, q := c.batch, queue{awaited: map[*Outcome]bool{}}
+	for n := range turns {
+		t := &turns[n]
+		replaced := t.Fate == Replaced
+		surging := t.Successor != nil || replaced && round.Launching[t.Key]
+		succeeded := replaced && t.Successor != nil && takesOver(b, t.Successor, t.Member)
+		if surging {
+			q.surging++
+		}
+		switch {
+		case t.Member == nil:
+			q.unavailable++
+		case succeeded && !t.Slot.Pinned():
+			t.down = true
+		case succeeded, replaced && !surging && t.Reason != Displaced, t.restarts && inLine(b, t.Member), t.Swaps:
+			q.line = append(q.line, t)
+		case !c.available(t.Outcome):
+			q.countUnavailable(holders.blocking(t.Outcome))
+			if !t.Member.Fresh {
+				c.Sick = append(c.Sick, t.Member)
+			}
+		}
+	}
+	q.sortLine(c)
+	return q
+}
+
+func (q *queue) countUnavailable(blockedBy Outcomes) {
+	q.unavailable++
+	if len(blockedBy) > 0 {
+		q.blocked++
+	}
+	for _, holder := range blockedBy {
+		q.awaited[holder] = true
+	}
+}
+
+// sortLine puts first a member that is on its way down already, so that it keeps its turn.
+func (q *queue) sortLine(c *Changes) {
+	type ranked struct {
+		*turn
+		rank int
+	}
+	line := fleet.Each(q.line, func(t *turn) ranked {
+		switch m := t.Member; {
+		case onItsWayDown(m):
+			return ranked{t, math.MaxInt32}
+		case q.awaited[t.Outcome]:
+			return ranked{t, math.MaxInt32 - 1}
+		case !c.available(t.Outcome):
+			return ranked{t, 2 + c.batch.Absences(m)}
+		case m.Off():
+			return ranked{t, 1}
+		}
+		return ranked{t, 0}
+	})
+	slices.SortStableFunc(line, func(x, y ranked) int { return y.rank - x.rank })
+	q.line = fleet.Each(line, func(r ranked) *turn { return r.turn })
+}
+
+func onItsWayDown(m *fleet.Member) bool {
+	takesAway := func(action fleet.Action) bool {
+		return action == fleet.Drain || action == fleet.Terminate || action == fleet.Detach
+	}
+	return len(m.Drained) > 0 || slices.ContainsFunc(m.Busy, takesAway)
+}
+
+// available reports whether a roll can count on the member. It needs its volumes for that: the new ones, or still the old.
+func (s *settings) available(o *Outcome) bool {
+	m := o.Member
+	if !s.batch.Available(m) {
+		return false
+	}
+	if len(o.Slot.Lacks(&m.Instance)) == 0 {
+		return !m.LostVolume || len(s.misplacedVolumes(o.Slot, m)) == 0 || m.Refused(fleet.Detach)
+	}
+	old := s.misplacedVolumes(o.Slot, m)
+	return len(old) > 0 && !m.LostVolume && !slices.ContainsFunc(old, func(v *fleet.Volume) bool { return v.InTransit })
 }
 
 // inLine reports whether a resize of the member has yet to take it out of service.
@@ -89,19 +159,6 @@ func inLine(b *fleet.Batch, m *fleet.Member) bool {
 // takesOver reports whether losing the member costs nothing, now that it has this successor.
 func takesOver(b *fleet.Batch, successor, m *fleet.Member) bool {
 	return b.MayChange(successor) && (b.Ready(successor) || b.State == "" && m.Off() && successor.Off() && !successor.Fresh)
-}
-
-// rank is higher the less it costs to take the member down. One that is on its way keeps its turn.
-func rank(b *fleet.Batch, o *Outcome) int {
-	switch m := o.Member; {
-	case len(m.Drained) > 0 || slices.Contains(m.Busy, fleet.Drain) || slices.Contains(m.Busy, fleet.Terminate):
-		return math.MaxInt32
-	case !available(b, o):
-		return 2 + b.Absences(m)
-	case m.Off():
-		return 1
-	}
-	return 0
 }
 
 // standsInFor is true of a successor that serves while its member, which AWS would not let go, comes back into service.

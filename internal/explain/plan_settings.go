@@ -106,13 +106,18 @@ func (p *Plan) warnOfUpdates() {
 			lines = append(lines, line(members, what))
 		}
 	}
-	add("to have a volume detached, which has to be unmounted first", p.edited(p.Where((*diff.Outcome).HoldsKey), fleet.Detach))
-	add("to have a volume of volume_attachments attached", p.edited(p.staying(), fleet.Attach))
+	detaching := func(chance diff.Chance) diff.Outcomes {
+		return p.Where(func(o *diff.Outcome) bool { return o.Detach == chance })
+	}
+	add("to have a volume detached, which has to be unmounted first", detaching(diff.Will))
+	add("may have a volume detached, depending on values that are unknown until apply", detaching(diff.May))
+	add("to have a volume of volume_attachments attached", p.staying().Where(func(o *diff.Outcome) bool { return len(o.Slot.Lacks(&o.Member.Instance)) > 0 }))
 	add("to have a named volume or interface set to outlive the instance", slices.DeleteFunc(p.Where((*diff.Outcome).HoldsKey), func(o *diff.Outcome) bool {
 		return !p.Record.WouldDeleteNamed(p.Batch, &o.Member.Instance)
 	}))
 	if len(lines) > 0 {
-		p.warn(": this apply changes members in place", strings.Join(lines, "\n"))
+		p.warn(": this apply changes members in place", strings.Join(lines, "\n"), when(p.Any(func(o *diff.Outcome) bool { return o.Swaps }),
+			fmt.Sprintf("Members give up a volume %d at a time. Where they exchange volumes, one more has to.", max(p.Batch.Roll.Unavailable, 1))))
 	}
 }
 

@@ -111,6 +111,8 @@ func (e Edit) Note(now time.Time) {
 				m.Drained = append(m.Drained, m.Targets[n])
 			}
 		}
+	case Detach:
+		m.LostVolume = true
 	case Stop:
 		m.noteStopped(now)
 	case Retype:

@@ -60,6 +60,8 @@ type Progress struct {
 	Refusals []Refusal
 	// Drained is the registrations that were ended for a stop or termination which has not come yet.
 	Drained []Target
+	// LostVolume means that a named volume has been detached from it.
+	LostVolume bool
 	// FormerProfile is the one that was taken from it for a change that has not come yet.
 	FormerProfile string
 	// Busy is the calls under way for it. A listing may or may not show their effect.

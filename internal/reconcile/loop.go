@@ -156,10 +156,11 @@ func (l *loop) shortfall() error {
 			return fmt.Errorf("%w: adopt_instance_ids[%q]: %s has been terminated", ErrAdoption, slot.Key, slot.Adopt)
 		}
 	}
+	left := c.Where(func(o *diff.Outcome) bool { return o.Fate == diff.Replaced || o.Fate == diff.Restarted || o.Swaps })
 	switch {
-	case c.Count(diff.Replaced, diff.Restarted) > 0:
+	case len(left) > 0:
 		cause := cmp.Or(shortage, errors.New("max_surge and max_unavailable leave no room while members are missing"))
-		return fmt.Errorf("%w with %d members to go: %w", ErrRollStopped, c.Count(diff.Replaced, diff.Restarted), cause)
+		return fmt.Errorf("%w with %d members to go: %w", ErrRollStopped, len(left), cause)
 	case len(l.batch.Slots)-c.Count(diff.Launched) < l.batch.Min:
 		return cmp.Or(shortage, errDiedSincePlan)
 	case c.Count(diff.Kept, diff.Restarted) < l.batch.Survivors:
