@@ -90,6 +90,8 @@ type Image struct {
 	// RootMapping, if set, is the root volume's name in the block device mappings, unlike the root device's.
 	RootMapping string
 	NotShared   bool
+	// DataDevice, if set, is where the image maps a second volume.
+	DataDevice string
 }
 
 // Cloud lists an instance only in the account and region that launched it. Any well-formed ID exists, unless it is hidden.
@@ -192,6 +194,10 @@ func (c *Cloud) answer(call Call) (reply, *Error) {
 		return nil, failure
 	}
 	c.release()
+	// A dry run of anything but a launch checks only the permission, which a test denies at the front.
+	if call.Params.Has("DryRun") && call.Action != "RunInstances" {
+		return nil, dryRunSucceeded()
+	}
 	return handle(call)
 }
 

@@ -121,6 +121,9 @@ func (c *Cloud) describeImages(call Call) (reply, *Error) {
 		return reply{element("imagesSet")}, nil
 	}
 	mapping := element("item", leaf("deviceName", cmp.Or(c.images[id].RootMapping, rootDevice)), element("ebs", leaf("volumeSize", imageGiB)))
+	if device := c.images[id].DataDevice; device != "" {
+		mapping += element("item", leaf("deviceName", device), element("ebs", leaf("volumeSize", imageGiB)))
+	}
 	return reply{element("imagesSet", element("item",
 		leaf("imageId", id), leaf("imageState", "available"), leaf("rootDeviceName", rootDevice), element("blockDeviceMapping", mapping)))}, c.checkImage(id)
 }
@@ -164,7 +167,12 @@ func (c *Cloud) describeTypes(call Call) (reply, *Error) {
 		return nil, refusal("InvalidInstanceType", "The following supplied instance types do not exist: [%s]", names[n])
 	}
 	return reply{items("instanceTypeSet", names, func(name string) string {
-		return leaf("instanceType", name) + leaf("instanceStorageSupported", hasInstanceStore.MatchString(name))
+		architecture := "x86_64"
+		if isGraviton.MatchString(name) {
+			architecture = "arm64"
+		}
+		return leaf("instanceType", name) + leaf("instanceStorageSupported", hasInstanceStore.MatchString(name)) +
+			element("processorInfo", element("supportedArchitectures", leaf("item", architecture)))
 	})}, nil
 }
 
@@ -219,3 +227,5 @@ func (c *Cloud) describeTemplate(call Call) (reply, *Error) {
 		element("launchTemplateData", data...))
 	return reply{element("launchTemplateVersionSet", version)}, nil
 }
+
+var isGraviton = regexp.MustCompile(`^[a-z]+\dg`)

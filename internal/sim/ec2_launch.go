@@ -76,6 +76,10 @@ func (c *Cloud) dryRun(call Call) *Error {
 	if failure != nil && (!c.options.DryRunSkipsImage || !strings.HasPrefix(failure.Code, "InvalidAMIID")) {
 		return failure
 	}
+	return dryRunSucceeded()
+}
+
+func dryRunSucceeded() *Error {
 	return &Error{http.StatusPreconditionFailed, "DryRunOperation", "Request would have succeeded, but DryRun flag is set."}
 }
 
@@ -191,6 +195,9 @@ func decodeUserData(encoded string) ([]byte, *Error) {
 func (c *Cloud) readVolumes(call Call, image Image, tags map[string]string) []*Volume {
 	root := &Volume{Device: cmp.Or(image.RootMapping, rootDevice), DeleteOnTermination: !image.KeepsRoot, Tags: tags}
 	volumes := []*Volume{root}
+	if image.DataDevice != "" {
+		volumes = append(volumes, &Volume{Device: image.DataDevice, DeleteOnTermination: true, Tags: tags})
+	}
 	for _, device := range call.List("BlockDeviceMapping.%d.DeviceName") {
 		v := root
 		if device != root.Device {

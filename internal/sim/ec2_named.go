@@ -141,7 +141,7 @@ func (c *Cloud) checkFree(i *Instance) *Error {
 	case held:
 		return refusal("InvalidNetworkInterface.InUse", "Interface: [%s] in use.", i.Interface)
 	case i.Interface == "" && i.PrivateIP != "" && slices.ContainsFunc(c.instances, func(other *Instance) bool {
-		return other.Subnet == i.Subnet && (other.PrivateIP == i.PrivateIP || other.PrivateIP == "" && other.Address() == i.PrivateIP) && c.holds(other)
+		return other.Subnet == i.Subnet && (other.Address() == i.PrivateIP || other.SecondaryIP == i.PrivateIP) && c.holds(other)
 	}):
 		return refusal("InvalidIPAddress.InUse", "Address %s is in use.", i.PrivateIP)
 	}
@@ -149,17 +149,25 @@ func (c *Cloud) checkFree(i *Instance) *Error {
 }
 
 func (c *Cloud) describeInterfaces(call Call) (reply, *Error) {
-	filters, failure := readFilters(call, "network-interface-id", "private-ip-address")
+	filters, failure := readFilters(call, "network-interface-id", "private-ip-address", "addresses.private-ip-address")
 	if failure != nil || len(filters) != 1 {
 		return nil, cmp.Or(failure, refusal("UnsupportedOperation", "The simulator lists interfaces by one filter"))
 	}
 	var found []string
 	add := func(id, subnet, address string, holder *Instance) {
 		fields := leaf("networkInterfaceId", id) + leaf("subnetId", subnet) + leaf("availabilityZone", zoneOf(subnet)) + leaf("privateIpAddress", address)
+		addresses := []string{address}
 		if holder != nil {
 			fields += element("attachment", leaf("instanceId", holder.ID))
 		}
-		if filters[0].matches(id) || filters[0].matches(address) {
+		if holder != nil && holder.SecondaryIP != "" {
+			addresses = append(addresses, holder.SecondaryIP)
+		}
+		fields += items("privateIpAddressesSet", addresses, func(address string) string { return leaf("privateIpAddress", address) })
+		if call.Params.Get("Filter.1.Name") != "addresses.private-ip-address" {
+			addresses = addresses[:1]
+		}
+		if filters[0].matches(id) || slices.ContainsFunc(addresses, filters[0].matches) {
 			found = append(found, element("item", fields))
 		}
 	}

@@ -23,6 +23,8 @@ type Instance struct {
 	SecondInterface              bool
 	StopProtected                bool `json:",omitzero"`
 	SourceDestCheckOff           bool `json:",omitzero"`
+	// SecondaryIP is a further address of its primary interface.
+	SecondaryIP string `json:",omitzero"`
 	// NoCapacity makes every start fail, Impaired every status check, and SlowToStop every stop take a day.
 	NoCapacity, Impaired, SlowToStop bool `json:",omitzero"`
 

@@ -23,6 +23,6 @@ func main() {
 		log.Fatal(err)
 	}
 	fmt.Printf("export AWS_ENDPOINT_URL=http://%s AWS_REGION=us-east-1 AWS_ACCESS_KEY_ID=fake AWS_SECRET_ACCESS_KEY=fake AWS_EC2_METADATA_DISABLED=true\n", listener.Addr())
-	cloud := sim.New(sim.Options{Boot: *boot, Shutdown: time.Second, VCPUQuota: *quota})
+	cloud := sim.New(sim.Options{Verbose: true, Boot: *boot, Shutdown: time.Second, VCPUQuota: *quota})
 	log.Fatal(http.Serve(listener, sim.NewFront(cloud, sim.Limits{})))
 }
