@@ -92,7 +92,7 @@ func (s *Situation) Survivors() {
 	}
 	s.warn(fmt.Sprintf(" (%s): %s left running for its replacement", s.Batch.ID, plural(len(left), "instance")),
 		fmt.Sprintf("The create that comes next takes them over: %s. If this apply ends before that, they are in no state, "+
-			"and terraform destroy will not find them.", Sample(fleet.IDs(left))), next)
+			"and terraform destroy will not find them.", fleet.Sample(fleet.IDs(left))), next)
 }
 
 // GivingBack is for a plan, and again for its apply.
@@ -100,6 +100,6 @@ func (s *Situation) GivingBack(verb string, ids []string) {
 	if len(ids) > 0 {
 		s.warn(": this apply "+verb+" "+plural(len(ids), "instance"), fmt.Sprintf(
 			"No apply has adopted %s with success, so the batch does not terminate them. They only lose its %s tags. "+
-				"Any other tags, security groups and target groups that it has given them stay.", Sample(ids), fleet.TagPrefix))
+				"Any other tags, security groups and target groups that it has given them stay.", fleet.Sample(ids), fleet.TagPrefix))
 	}
 }

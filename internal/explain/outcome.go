@@ -95,21 +95,21 @@ func (s *Situation) Report(report reconcile.Report) {
 			"The tags of some members may still show it as unfinished, so another batch of this name could take them over. Apply again to correct them.")
 	}
 	if n := len(report.PoweredOff); n > 0 {
-		s.warn(": "+plural(n, "member")+" did not keep running", list(report.PoweredOff, keysShown)+".",
+		s.warn(": "+plural(n, "member")+" did not keep running", fleet.List(report.PoweredOff, fleet.KeysShown)+".",
 			"They are members all the same. If they should run, check the image and the user data.")
 	}
 	if n := len(report.Switched); n > 0 {
 		s.warn(": "+plural(n, "member")+" changed state after the plan was made",
-			fmt.Sprintf("Not %s: %s. Apply again to correct that.", s.Batch.State, list(report.Switched, keysShown)))
+			fmt.Sprintf("Not %s: %s. Apply again to correct that.", s.Batch.State, fleet.List(report.Switched, fleet.KeysShown)))
 	}
 	if n := len(report.Outdated); n > 0 {
-		s.warn(": "+plural(n, "member")+" turned out to be outdated", "The plan did not show that, so they were left as they are: "+list(report.Outdated, keysShown)+". The next plan says why.")
+		s.warn(": "+plural(n, "member")+" turned out to be outdated", "The plan did not show that, so they were left as they are: "+fleet.List(report.Outdated, fleet.KeysShown)+". The next plan says why.")
 	}
 	if n := len(report.Idle); n > 0 {
-		s.warn(" has "+plural(n, "instance")+" more than it needs", "They still run: "+Sample(report.Idle)+". State tracks them, and the next plan shows their termination.")
+		s.warn(" has "+plural(n, "instance")+" more than it needs", "They still run: "+fleet.Sample(report.Idle)+". State tracks them, and the next plan shows their termination.")
 	}
 	if n := len(report.Lost); n > 0 {
-		s.warn(" has lost "+plural(n, "member")+" to a batch of another name", "The tags of "+Sample(report.Lost)+" now name another batch, which has adopted them. "+
+		s.warn(" has lost "+plural(n, "member")+" to a batch of another name", "The tags of "+fleet.Sample(report.Lost)+" now name another batch, which has adopted them. "+
 			"This one no longer touches them. Remove them from the adopt_instance_ids of one of the two.")
 	}
 	s.GivingBack("gave back", report.GivenBack)
@@ -139,7 +139,7 @@ func (s *Situation) standing(subject string) string {
 	}
 	held := s.Record.Holders()
 	if down := slices.DeleteFunc(slices.Clone(s.Batch.Slots), func(slot *fleet.Slot) bool { return !slot.Pinned() || held[slot.Key] != nil }); len(down) > 0 {
-		text += " Down: " + Sample(fleet.KeysOf(down)) + ". Their named volumes and interfaces are whole, and the next apply goes on from there."
+		text += " Down: " + fleet.Sample(fleet.KeysOf(down)) + ". Their named volumes and interfaces are whole, and the next apply goes on from there."
 	}
 	if len(s.Record.Unanswered) > 0 {
 		text += " A launch went unanswered; the next run finds whatever it started."

@@ -131,7 +131,7 @@ func (p *Plan) warnOfRepairs() {
 		}
 	}
 	if empty := p.With(diff.Launched).Slots(); len(empty) > 0 && !p.Changed("instance_count", "members") {
-		lines = append(lines, fmt.Sprintf("- %d to launch, as the slot is empty: %s", len(empty), Sample(fleet.KeysOf(empty))))
+		lines = append(lines, fmt.Sprintf("- %d to launch, as the slot is empty: %s", len(empty), fleet.Sample(fleet.KeysOf(empty))))
 	}
 	if !p.Record.KeysGuessed {
 		add(p.Where(func(o *diff.Outcome) bool { return o.Recovered && o.Member.Role() == fleet.Current }), "to keep running under a new key, which names their address, interface or volume")

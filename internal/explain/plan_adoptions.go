@@ -24,7 +24,7 @@ func (p *Plan) Adoptions(adoptees []*fleet.Member) {
 		}
 	}
 	verb, more := "will", []string{fmt.Sprintf("Keys: %s. They get the configured tags and security groups. "+
-		"Once this apply has succeeded, destroying the batch will terminate them.", Sample(fleet.KeysOf(slots)))}
+		"Once this apply has succeeded, destroying the batch will terminate them.", fleet.Sample(fleet.KeysOf(slots)))}
 	if adoptees == nil {
 		verb, more = "may", append(more, "They could not be checked now, so the apply may yet refuse them, or remove tags of theirs. Their zones and addresses "+
 			"are unknown too: if that makes this plan replace a volume or anything else, do not apply it, but plan again.")
@@ -55,7 +55,7 @@ func (p *Plan) AdoptionRefused(err error) {
 func (s *Situation) KeptAndDestroyed(both []string) {
 	if len(both) > 0 {
 		s.fail(" would destroy instances that another block keeps",
-			"State has "+Sample(both)+" under two addresses, and one of those has no block any more.", "Nothing was changed.",
+			"State has "+fleet.Sample(both)+" under two addresses, and one of those has no block any more.", "Nothing was changed.",
 			"To give a batch a new address, use a moved block and no import. If it has been imported already, forget the old address "+
 				"with a removed block that has destroy = false, or with terraform state rm.")
 	}
@@ -68,6 +68,6 @@ func (s *Situation) AdoptedAndTerminated(adopted []string) {
 		advice = "If the block was only renamed, add a moved block. Otherwise remove those entries."
 	}
 	if len(adopted) > 0 {
-		s.fail(" would terminate instances that another is to adopt", "The other's adopt_instance_ids names "+Sample(adopted)+".", "Nothing was changed.", advice)
+		s.fail(" would terminate instances that another is to adopt", "The other's adopt_instance_ids names "+fleet.Sample(adopted)+".", "Nothing was changed.", advice)
 	}
 }

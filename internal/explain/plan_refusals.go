@@ -67,6 +67,6 @@ func (s *Situation) RefuseProtected(verb string, members []*fleet.Member, advice
 	protected := fleet.Each(members, (*fleet.Member).Label)
 	if len(protected) > 0 {
 		s.fail(" would "+verb+" "+plural(len(protected), "protected member"),
-			when(verb == "terminate", "disable_api_termination or ")+"disable_api_stop is on for "+list(protected, keysShown)+".", "Nothing was changed.", advice)
+			when(verb == "terminate", "disable_api_termination or ")+"disable_api_stop is on for "+fleet.List(protected, fleet.KeysShown)+".", "Nothing was changed.", advice)
 	}
 }

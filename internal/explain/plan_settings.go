@@ -171,13 +171,13 @@ func when(condition bool, text string) string {
 // labels names the first few members by key, ID and Name.
 func labels(members diff.Outcomes) string {
 	members = slices.SortedFunc(slices.Values(members), func(a, b *diff.Outcome) int { return fleet.CompareKeys(a.Key, b.Key) })
-	return list(fleet.Each(members, func(o *diff.Outcome) string {
+	return fleet.List(fleet.Each(members, func(o *diff.Outcome) string {
 		name := when(o.Member.Tags["Name"] != "", ", "+o.Member.Tags["Name"])
 		if o.Key == "" {
 			return o.Member.ID + name
 		}
 		return fmt.Sprintf("%q (%s%s)", o.Key, o.Member.ID, name)
-	}), keysShown)
+	}), fleet.KeysShown)
 }
 
 // line is one entry of a list of changes.

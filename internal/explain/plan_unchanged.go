@@ -26,7 +26,7 @@ func (p *Plan) Unchanged(prior *fleet.Batch) {
 	})
 	// An import fills in every argument, and nobody has deleted those that the configuration lacks.
 	if settings, members := p.Deleted(prior); len(members) > 0 && !p.Record.KeysGuessed {
-		lines = append(lines, line(members, "keep what they have for "+list(settings, settingsShown)+", which the configuration no longer sets"))
+		lines = append(lines, line(members, "keep what they have for "+fleet.List(settings, settingsShown)+", which the configuration no longer sets"))
 	}
 	if len(lines) == 0 {
 		return

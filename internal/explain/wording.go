@@ -11,8 +11,6 @@ import (
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/fleet"
 )
 
-const keysShown = 5
-
 // Describe words an error as a sentence.
 func Describe(err error) string {
 	text := strings.TrimSuffix(strings.ReplaceAll(err.Error(), context.Canceled.Error(), "interrupted"), ".") + "."
@@ -28,17 +26,7 @@ func paragraphs(parts ...string) string {
 
 func shellQuote(s string) string { return "'" + strings.ReplaceAll(s, "'", `'\''`) + "'" }
 
-// Sample quotes the first few of the keys.
-func Sample(keys []string) string { return quoted(keys, keysShown) }
-
-func quoted(keys []string, most int) string { return list(fleet.Each(keys, strconv.Quote), most) }
-
-func list(items []string, most int) string {
-	if more := len(items) - most; more > 0 {
-		return fmt.Sprintf("%s and %d more", strings.Join(items[:most], ", "), more)
-	}
-	return strings.Join(items, ", ")
-}
+func quoted(keys []string, most int) string { return fleet.List(fleet.Each(keys, strconv.Quote), most) }
 
 func plural(n int, noun string) string {
 	if n == 1 {

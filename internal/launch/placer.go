@@ -58,11 +58,14 @@ type hold struct{ since, last time.Time }
 type pairing struct{ instanceType, ami string }
 
 // kind is the slots that EC2 would refuse for the same reason. User data is no part of it: validation has checked that.
-type kind struct{ ami, subnets, types, groups, zone, profile, address string }
+type kind struct {
+	ami, subnets, types, groups, zone, profile, address string
+	partition                                           int32
+}
 
 func kindOf(slot *fleet.Slot) kind {
 	s := slot.Spec
-	return kind{s.AMI, strings.Join(slot.Subnets, ","), strings.Join(slot.Types, ","), strings.Join(s.SecurityGroups, ","), s.Zone, s.InstanceProfile, s.PrivateIP + s.Interface}
+	return kind{s.AMI, strings.Join(slot.Subnets, ","), strings.Join(slot.Types, ","), strings.Join(s.SecurityGroups, ","), s.Zone, s.InstanceProfile, s.PrivateIP + s.Interface, s.Partition}
 }
 
 // NewPlacer returns a placer that expects room everywhere.
@@ -123,12 +126,21 @@ func (p *Placer) GivenUp(slot *fleet.Slot) bool {
 	return p.dies(slot) || p.refused[kindOf(slot)] != nil || p.pools.exhausted(slot, p.types(slot))
 }
 
-// Faulty reports whether a launch has failed in a way that the next would too, whatever room there is.
-func (p *Placer) Faulty() bool { return len(p.refused) > 0 || p.dying != nil }
+// Refuse takes in that EC2 would not launch for the slot, as a dry run has shown.
+func (p *Placer) Refuse(slot *fleet.Slot, err error) { p.refused[kindOf(slot)] = err }
+
+// Refused reports whether a launch for the slot fails whatever room there is.
+func (p *Placer) Refused(slot *fleet.Slot) bool {
+	return len(p.refused) > 0 && p.refused[kindOf(slot)] != nil
+}
+
+// Dying reports whether instances have died as they started, until a slot was given up.
+func (p *Placer) Dying() bool { return p.dying != nil }
 
 // Obstacles says what stands in the way of the slots. A shortage is one that min_instance_count can accept.
 func (p *Placer) Obstacles(slots []*fleet.Slot) (shortage, refusal error) {
 	var shortages, refusals, empty []error
+	keys := map[error][]string{}
 	add := func(to *[]error, err error) {
 		if err != nil && !slices.Contains(*to, err) && len(*to) < obstaclesShown {
 			*to = append(*to, err)
@@ -138,6 +150,7 @@ func (p *Placer) Obstacles(slots []*fleet.Slot) (shortage, refusal error) {
 		switch refused := p.refused[kindOf(slot)]; {
 		case refused != nil:
 			add(&refusals, refused)
+			keys[refused] = append(keys[refused], slot.Key)
 		case p.dies(slot):
 			add(&shortages, p.dying)
 		default:
@@ -148,6 +161,9 @@ func (p *Placer) Obstacles(slots []*fleet.Slot) (shortage, refusal error) {
 				}
 			}
 		}
+	}
+	for n, err := range refusals {
+		refusals[n] = fmt.Errorf("AWS would not launch %s: %w", fleet.Sample(keys[err]), err)
 	}
 	if len(empty) > 0 {
 		shortages = append(shortages, fmt.Errorf("EC2 has %w for these types and subnets:\n%w", fleet.ErrNoCapacity, errors.Join(empty...)))
@@ -198,7 +214,7 @@ func (p *Placer) Answered(now time.Time, slot *fleet.Slot, pool fleet.Pool, aske
 	case errors.Is(err, fleet.ErrInUse):
 		h := hold{cmp.Or(p.held[slot.Key].since, now), now}
 		if p.held[slot.Key] = h; now.Sub(h.since) >= fleet.ReleaseLag {
-			p.refused[kindOf(slot)] = fmt.Errorf("launching member %q, for %s: %w", slot.Key, fleet.ReleaseLag, err)
+			p.refused[kindOf(slot)] = fmt.Errorf("still after %s: %w", fleet.ReleaseLag, err)
 		}
 	case errors.Is(err, fleet.ErrTokenSpent):
 		// The listing will show the survivors.
@@ -213,7 +229,7 @@ func (p *Placer) Answered(now time.Time, slot *fleet.Slot, pool fleet.Pool, aske
 	case errors.Is(err, fleet.ErrUnsupported):
 		p.unsupported[pairing{pool.Type, slot.Spec.AMI}] = err
 		if !slices.ContainsFunc(slot.Types, func(name string) bool { return p.unsupported[pairing{name, slot.Spec.AMI}] == nil }) {
-			p.refused[kindOf(slot)] = fmt.Errorf("launching %s: %w", strings.Join(slot.Types, " or "), err)
+			p.refused[kindOf(slot)] = fmt.Errorf("as %s: %w", strings.Join(slot.Types, " or "), err)
 		}
 	default:
 		p.refused[kindOf(slot)] = err

@@ -9,7 +9,6 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/path"
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
-	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/explain"
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/fleet"
 )
 
@@ -18,7 +17,7 @@ func (a *arguments) warnOfLikelyMistakes(diags *diag.Diagnostics) {
 	warnOfStrays := func(argument string, entries map[string]types.String) {
 		if stray := a.strayKeys(entries); len(stray) > 0 {
 			diags.AddAttributeWarning(path.Root(argument), argument+" names no member",
-				fmt.Sprintf("The batch has no member with the key %s, so that entry does nothing. Correct or remove it.", explain.Sample(stray)))
+				fmt.Sprintf("The batch has no member with the key %s, so that entry does nothing. Correct or remove it.", fleet.Sample(stray)))
 		}
 	}
 	warnOfStrays("replace_triggers", a.Triggers)

@@ -40,7 +40,7 @@ func (r Runner) newLoop(b *fleet.Batch, record *fleet.Record, permit diff.Permit
 	l := &loop{runner: r, batch: b, record: record, permit: permit, observer: o, progress: newProgress(r, b)}
 	l.calls, l.terminator = &calls{answers: make(chan answer, mostCalls)}, &terminator{observer: o, permit: &l.permit}
 	l.launcher = newLauncher(r, l.calls, o)
-	l.round = diff.Round{Launching: l.launcher.launching, NoRoom: l.launcher.placer.GivenUp, Memo: diff.Memo{}}
+	l.round = diff.Round{Launching: l.launcher.launching, NoRoom: l.launcher.placer.GivenUp, Refused: l.launcher.placer.Refused, Memo: diff.Memo{}}
 	l.roller = &roller{batch: b, record: record, round: &l.round}
 	l.executor = &executor{
 		cloud: r.Cloud, calls: l.calls, observer: o, terminator: l.terminator, lanes: map[fleet.Action]*lane{},
@@ -222,7 +222,7 @@ func (l *loop) converge(ctx context.Context) (err error) {
 				return err
 			}
 		}
-		if l.roller.stage != halted && (l.launcher.placer.Faulty() || l.executor.restartsAreFutile()) {
+		if l.roller.stage != halted && l.rollIsFutile(c) {
 			l.roller.enter(halted, 0)
 			continue
 		}
@@ -256,6 +256,15 @@ func (l *loop) converge(ctx context.Context) (err error) {
 			return err
 		}
 	}
+}
+
+// rollIsFutile reports whether what the roll has taken down cannot come back, so that the next members would fare no better.
+func (l *loop) rollIsFutile(c *diff.Changes) bool {
+	placer := l.launcher.placer
+	staysEmpty := func(o *diff.Outcome) bool {
+		return o.Fate == diff.Launched && l.permit.Replaces(o.Key) && placer.Refused(o.Slot)
+	}
+	return placer.Dying() || l.executor.restartsAreFutile() || c.Any(staysEmpty)
 }
 
 // wait returns once an answer calls for a new diff, or the awaited members have been looked at again.
