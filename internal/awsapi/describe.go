@@ -1,6 +1,7 @@
 package awsapi
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -111,9 +112,9 @@ func (s *Session) PassingChecks(ctx context.Context, ids []string) (map[string]b
 	return passing, nil
 }
 
-// HaveInstanceStore returns the instance types that come with local disks.
-func (s *Session) HaveInstanceStore(ctx context.Context, names []string) (map[string]bool, error) {
-	local := map[string]bool{}
+// InstanceTypes describes them by name. One that the region does not have fails the call.
+func (s *Session) InstanceTypes(ctx context.Context, names []string) (map[string]fleet.TypeInfo, error) {
+	described := map[string]fleet.TypeInfo{}
 	for chunk := range slices.Chunk(names, typesPerCall) {
 		input := &ec2.DescribeInstanceTypesInput{}
 		for _, name := range chunk {
@@ -124,10 +125,14 @@ func (s *Session) HaveInstanceStore(ctx context.Context, names []string) (map[st
 			return nil, err
 		}
 		for _, t := range out.InstanceTypes {
-			local[string(t.InstanceType)] = aws.ToBool(t.InstanceStorageSupported)
+			architectures := cmp.Or(t.ProcessorInfo, &types.ProcessorInfo{}).SupportedArchitectures
+			described[string(t.InstanceType)] = fleet.TypeInfo{
+				InstanceStore: aws.ToBool(t.InstanceStorageSupported),
+				Architectures: fleet.Each(architectures, func(a types.ArchitectureType) string { return string(a) }),
+			}
 		}
 	}
-	return local, nil
+	return described, nil
 }
 
 // nextPage relies on a paginator staying where it is when a page fails.

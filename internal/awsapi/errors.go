@@ -41,7 +41,7 @@ func kindOf(err smithy.APIError) error {
 	case "InsufficientInstanceCapacity", "InsufficientHostCapacity", "InsufficientVolumeCapacity", "InsufficientCapacity",
 		"InsufficientReservedInstanceCapacity", "ReservationCapacityExceeded", "SpotMaxPriceTooLow", "UnfulfillableCapacity":
 		return fleet.ErrNoCapacity
-	case "Unsupported":
+	case "Unsupported", "InvalidInstanceType":
 		return fleet.ErrUnsupported
 	case "InsufficientFreeAddressesInSubnet":
 		return fleet.ErrSubnetFull

@@ -11,6 +11,7 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
 	"github.com/aws/smithy-go"
 
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/fleet"
@@ -63,8 +64,23 @@ func (s *Session) Launch(ctx context.Context, launch fleet.Launch) (launched []*
 func (s *Session) DryRun(ctx context.Context, launch fleet.Launch) error {
 	input, call := s.base(launch.Spec).request(launch), s.callTo("RunInstances")
 	input.MaxCount, input.DryRun, input.ClientToken, call.Instances = aws.Int32(1), aws.Bool(true), &launch.Token, 1
-	_, err := do(ctx, s, call, func(ctx context.Context, _ retry.Attempt) (*ec2.RunInstancesOutput, error) {
-		out, err := s.ec2.RunInstances(ctx, input)
+	return dryRun(ctx, s, call, s.ec2.RunInstances, input)
+}
+
+// DryRunRestart asks whether the credentials may change the instance and start it again.
+func (s *Session) DryRunRestart(ctx context.Context, i *fleet.Instance) error {
+	change := &ec2.ModifyInstanceAttributeInput{DryRun: aws.Bool(true), InstanceId: &i.ID, InstanceType: &types.AttributeValue{Value: &i.Type}}
+	start := &ec2.StartInstancesInput{DryRun: aws.Bool(true), InstanceIds: []string{i.ID}}
+	return errors.Join(
+		dryRun(ctx, s, s.callTo("ModifyInstanceAttribute"), s.ec2.ModifyInstanceAttribute, change),
+		dryRun(ctx, s, s.callTo("StartInstances"), s.ec2.StartInstances, start),
+	)
+}
+
+// dryRun takes EC2's answer that the call would have worked, which is an error, for a success.
+func dryRun[In, Out any](ctx context.Context, s *Session, call retry.Call, method func(context.Context, In, ...func(*ec2.Options)) (Out, error), input In) error {
+	_, err := do(ctx, s, call, func(ctx context.Context, _ retry.Attempt) (Out, error) {
+		out, err := method(ctx, input)
 		if api, ok := errors.AsType[smithy.APIError](err); ok && api.ErrorCode() == "DryRunOperation" {
 			return out, nil
 		}

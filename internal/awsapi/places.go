@@ -21,7 +21,7 @@ func (s *Session) Places(ctx context.Context, names []string) (places []fleet.Pl
 	byFilter := map[string][]string{}
 	for _, name := range slices.Compact(slices.Sorted(slices.Values(names))) {
 		prefix, _, _ := strings.Cut(name, "-")
-		filter := cmp.Or(map[string]string{"subnet": "subnet-id", "eni": "network-interface-id", "vol": "volume-id"}[prefix], "private-ip-address")
+		filter := cmp.Or(map[string]string{"subnet": "subnet-id", "eni": "network-interface-id", "vol": "volume-id"}[prefix], "addresses.private-ip-address")
 		byFilter[filter] = append(byFilter[filter], name)
 	}
 	for _, filter := range slices.Sorted(maps.Keys(byFilter)) {
@@ -47,7 +47,7 @@ func (s *Session) subnets(ctx context.Context, filters []types.Filter) ([]fleet.
 	out, err := send(ctx, s, s.callTo("DescribeSubnets"), s.ec2.DescribeSubnets, &ec2.DescribeSubnetsInput{Filters: filters})
 	return fleet.Each(cmp.Or(out, &ec2.DescribeSubnetsOutput{}).Subnets, func(subnet types.Subnet) fleet.Place {
 		addresses, _ := netip.ParsePrefix(aws.ToString(subnet.CidrBlock)) // one for IPv6 alone has none
-		return fleet.Place{ID: aws.ToString(subnet.SubnetId), Zone: aws.ToString(subnet.AvailabilityZone), Addresses: addresses}
+		return fleet.Place{ID: aws.ToString(subnet.SubnetId), Zone: aws.ToString(subnet.AvailabilityZone), Range: addresses}
 	}), err
 }
 
@@ -55,7 +55,10 @@ func (s *Session) interfaces(ctx context.Context, filters []types.Filter) ([]fle
 	out, err := send(ctx, s, s.callTo("DescribeNetworkInterfaces"), s.ec2.DescribeNetworkInterfaces, &ec2.DescribeNetworkInterfacesInput{Filters: filters})
 	return fleet.Each(cmp.Or(out, &ec2.DescribeNetworkInterfacesOutput{}).NetworkInterfaces, func(nic types.NetworkInterface) fleet.Place {
 		place := fleet.Place{ID: aws.ToString(nic.NetworkInterfaceId), Zone: aws.ToString(nic.AvailabilityZone), Subnet: aws.ToString(nic.SubnetId)}
-		if place.Addresses, _ = netip.ParsePrefix(aws.ToString(nic.PrivateIpAddress) + "/32"); nic.Attachment != nil {
+		for _, address := range nic.PrivateIpAddresses {
+			place.Addresses = append(place.Addresses, aws.ToString(address.PrivateIpAddress))
+		}
+		if nic.Attachment != nil {
 			place.Holder = cmp.Or(aws.ToString(nic.Attachment.InstanceId), "an AWS service")
 		}
 		return place

@@ -22,6 +22,7 @@ type launchBase struct {
 	// The template's.
 	interfaces []types.InstanceNetworkInterfaceSpecification
 	groups     []string
+	devices    []string
 }
 
 // baseKey is the part of a spec that its launchBase depends on.
@@ -67,36 +68,57 @@ func (s *Session) Prepare(ctx context.Context, spec *fleet.Spec) error {
 	return s.Stagger(ctx)
 }
 
-// CheckImage returns an error if the spec's image is gone or not available. It follows Prepare.
-func (s *Session) CheckImage(ctx context.Context, spec *fleet.Spec) (err error) {
-	if base := s.base(spec); base.ami != "" && base.rootDevice == "" {
-		_, err = s.rootDevice(ctx, base.ami)
+// MappedDevices returns the devices that the spec's image and template give every instance, or an error if the image cannot be launched.
+func (s *Session) MappedDevices(ctx context.Context, spec *fleet.Spec) ([]string, error) {
+	base, err := s.readTemplate(ctx, spec.Template)
+	if err != nil {
+		return nil, fmt.Errorf("reading launch_template: %w", err)
 	}
-	return err
+	ami := cmp.Or(spec.AMI, base.ami)
+	if ami == "" || spec.ImageIsAlias() {
+		return base.devices, nil
+	}
+	image, err := s.image(ctx, ami)
+	if err != nil {
+		return nil, err
+	}
+	return append(base.devices, volumeDevices(image)...), nil
 }
 
 // rootDevice returns the name of the root volume's mapping in an image that can be launched.
 func (s *Session) rootDevice(ctx context.Context, ami string) (string, error) {
-	out, err := send(ctx, s, s.callTo("DescribeImages"), s.ec2.DescribeImages, &ec2.DescribeImagesInput{ImageIds: []string{ami}})
-	switch {
-	case err != nil:
+	image, err := s.image(ctx, ami)
+	if err != nil {
 		return "", err
-	case len(out.Images) == 0:
-		return "", fmt.Errorf("the %w: EC2 has no image %s that is shared with this account", fleet.ErrImage, ami)
-	case out.Images[0].State != types.ImageStateAvailable:
-		return "", fmt.Errorf("the %w: %s is %s", fleet.ErrImage, ami, out.Images[0].State)
 	}
-	var devices []string
-	for _, mapping := range out.Images[0].BlockDeviceMappings {
-		if mapping.Ebs != nil {
-			devices = append(devices, aws.ToString(mapping.DeviceName))
-		}
-	}
-	named := aws.ToString(out.Images[0].RootDeviceName)
+	devices, named := volumeDevices(image), aws.ToString(image.RootDeviceName)
 	if len(devices) == 0 {
 		return named, nil
 	}
 	return devices[rootAmong(devices, named)], nil
+}
+
+func volumeDevices(image *types.Image) (devices []string) {
+	for _, mapping := range image.BlockDeviceMappings {
+		if mapping.Ebs != nil {
+			devices = append(devices, aws.ToString(mapping.DeviceName))
+		}
+	}
+	return devices
+}
+
+// image returns an error unless the image can be launched.
+func (s *Session) image(ctx context.Context, ami string) (*types.Image, error) {
+	out, err := send(ctx, s, s.callTo("DescribeImages"), s.ec2.DescribeImages, &ec2.DescribeImagesInput{ImageIds: []string{ami}})
+	switch {
+	case err != nil:
+		return nil, err
+	case len(out.Images) == 0:
+		return nil, fmt.Errorf("the %w: EC2 has no image %s that is shared with this account", fleet.ErrImage, ami)
+	case out.Images[0].State != types.ImageStateAvailable:
+		return nil, fmt.Errorf("the %w: %s is %s", fleet.ErrImage, ami, out.Images[0].State)
+	}
+	return &out.Images[0], nil
 }
 
 // ResolveTemplate returns the ID and the version number that a launch template stands for now.
@@ -135,6 +157,11 @@ func (s *Session) readTemplate(ctx context.Context, t fleet.Template) (base laun
 		return base, errors.New("it asks for persistent spot requests, which relaunch what we terminate; make them one-time")
 	}
 	base.ami, base.groups = aws.ToString(data.ImageId), data.SecurityGroupIds
+	for _, mapping := range data.BlockDeviceMappings {
+		if mapping.Ebs != nil {
+			base.devices = append(base.devices, aws.ToString(mapping.DeviceName))
+		}
+	}
 	// The SDK's two types for an interface have the same fields, so this copies all, new ones too.
 	encoded, err := json.Marshal(data.NetworkInterfaces)
 	return base, errors.Join(err, json.Unmarshal(encoded, &base.interfaces))

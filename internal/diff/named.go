@@ -90,6 +90,11 @@ func (h volumeHolders) blocking(o *Outcome) (others Outcomes) {
 	return others
 }
 
+// LosesVolume reports whether the member stays, and has a named volume detached.
+func (c *Changes) LosesVolume(o *Outcome) bool {
+	return o.Stays() && len(c.misplacedVolumes(o.Slot, o.Member)) > 0
+}
+
 // misplacedVolumes returns the named volumes that the member has, and that its slot does not want where they are.
 func (s *settings) misplacedVolumes(slot *fleet.Slot, m *fleet.Member) (volumes []*fleet.Volume) {
 	for _, v := range m.Volumes {

@@ -103,6 +103,11 @@ func (o *Outcome) SwitchesPower() bool { return o.Fate == Restarted || o.Power !
 // Needs reports whether any of the member's differences has the remedy.
 func (o *Outcome) Needs(remedy Remedy) bool { return anyHas(o.Differences, remedy) }
 
+// GetsType reports whether the member stays, and gets another instance type that is known.
+func (o *Outcome) GetsType() bool {
+	return o.Fate == Restarted && o.restartsFor(fleet.Retype) && !o.Slot.Unknown.Has(fleet.InstanceType.Name)
+}
+
 // Outdated reports whether the member lacks an edit that is meant for it.
 func (o *Outcome) Outdated() bool {
 	lacksEdit := func(d Difference) bool { return d.Edited && d.Remedy >= Read }

@@ -74,6 +74,16 @@ func (c *Changes) Permit() Permit {
 // TagsOnly returns the permit for the end of an operation, when nothing is launched, stopped or terminated any more.
 func (p Permit) TagsOnly() Permit { return Permit{shown: p.shown} }
 
+// Sparing returns the permit less the termination of these members.
+func (p Permit) Sparing(members []*fleet.Member) Permit {
+	spared := map[*fleet.Member]bool{}
+	for _, m := range members {
+		spared[m] = true
+	}
+	p.Except = func(m *fleet.Member) bool { return spared[m] }
+	return p
+}
+
 // Replaces reports whether the plan takes a member from the key.
 func (p Permit) Replaces(key string) bool { return p.replaced[key] }
 

@@ -26,3 +26,90 @@ func TestALaunchThatIsRefusedHoldsUpNoOther(t *testing.T) {
 		})
 	}
 }
+
+// takesNothing checks that do terminates and stops nobody, and detaches nothing.
+func (w *workspace) takesNothing(do func()) {
+	w.t.Helper()
+	equal(w.t, "terminations, stops and detaches", len(w.calls(do).Of("TerminateInstances", "StopInstances", "DetachVolume")), 0)
+}
+
+func TestNothingIsTakenWhileAStrangerHoldsWhatIsToFollow(t *testing.T) {
+	const subnet = `subnet_id = "subnet-a"`
+	for name, members := range map[string]string{
+		"a key dropped for one with its address": `members = { 1 = { ` + withVolume(1) + ` }, new = { private_ip = "10.9.0.77" } }`,
+		"its secondary address":                  `members = { 0 = { ` + withVolume(0) + `, private_ip = "10.9.0.78" }, 1 = { ` + withVolume(1) + ` } }`,
+		"a swap for its volume":                  membersWith(2, func(n int) string { return withVolume(2 * n) }),
+	} {
+		t.Run(name, func(t *testing.T) {
+			virtually(t, sim.Options{}, func(t *testing.T, w *workspace) {
+				w.putNamed(3)
+				other := w.workspace()
+				other.apply(`name = "other"`, `members = { 0 = { `+withVolume(2)+`, private_ip = "10.9.0.77" } }`)
+				stranger := other.ids()["0"]
+				w.Edit(stranger, func(i *sim.Instance) { i.SecondaryIP = "10.9.0.78" })
+				w.apply(subnet, membersWith(2, withVolume))
+
+				says(t, w.plan(subnet, members).Warnings, "is held by "+stranger)
+				w.takesNothing(func() {
+					atMost(t, "time to the error", timed(func() { says(t, w.applyFails(), "is held by "+stranger, "nothing was taken") }), time.Minute)
+				})
+			})
+		})
+	}
+}
+
+func TestACreateNamesWhoHoldsItsAddress(t *testing.T) {
+	virtually(t, sim.Options{}, func(t *testing.T, w *workspace) {
+		stranger := w.Put(sim.Instance{Subnet: "subnet-a", PrivateIP: "10.9.0.10"})
+		says(t, w.plan(membersWith(1, withAddress)).Warnings, "10.9.0.10 is held by "+stranger)
+		says(t, w.applyFails(), "10.9.0.10 is held by "+stranger)
+	})
+}
+
+func TestAnImageThatMapsTheDeviceOfANamedVolumeIsRefused(t *testing.T) {
+	virtually(t, sim.Options{}, func(t *testing.T, w *workspace) {
+		w.putNamed(1)
+		w.PutImage(newAMI, sim.Image{DataDevice: "/dev/xvdh"})
+		w.apply(membersWith(1, withVolume))
+		w.takesNothing(func() {
+			says(t, w.applyFails(membersWith(1, withVolume), ami(newAMI)), "a volume of its own at /dev/sdh")
+		})
+	})
+}
+
+func TestNobodyIsStoppedWhoCouldNotComeBack(t *testing.T) {
+	virtually(t, sim.Options{}, func(t *testing.T, w *workspace) {
+		w.apply(count(2))
+		w.Hide("m5.lagre", time.Hour)
+		w.takesNothing(func() {
+			says(t, w.applyFails(count(2), `instance_type = "m6g.large"`), "its image does not run on m6g.large", "change ami too")
+			says(t, w.applyFails(count(2), `instance_type = "m5.lagre"`), "do not exist: [m5.lagre]")
+			for _, action := range []string{"StartInstances", "ModifyInstanceAttribute"} {
+				w.always(action, refused("UnauthorizedOperation", "No."))
+				says(t, w.applyFails(count(2), script("#new")), action, "none was stopped", "Grant the action")
+			}
+		})
+	})
+}
+
+func TestAMemberWhoseNewImageIsRefusedStaysWhileTheOthersRoll(t *testing.T) {
+	virtually(t, sim.Options{}, func(t *testing.T, w *workspace) {
+		w.apply(`members = { a = {}, b = {}, c = {} }`, rolling(0, 1))
+		before := w.ids()
+		w.Hide("ami-33333333", time.Hour)
+		says(t, w.applyFails(`members = { a = { ami = "ami-33333333" }, b = {}, c = {} }`, rolling(0, 1), ami(newAMI)), `AWS would not launch "a"`)
+		equal(t, "members replaced", changedKeys(before, w.ids()), []string{"b", "c"})
+		w.holdsExactly(3, w.ids())
+	})
+}
+
+func TestALookupThatFailsSilencesNoOther(t *testing.T) {
+	virtually(t, sim.Options{}, func(t *testing.T, w *workspace) {
+		w.apply(count(2), `instance_type = "i3.large"`)
+		w.always("DescribeVolumes", refused("InternalError", "No."))
+		w.configure([]string{count(2), `instance_type = "i3.xlarge"`, rootOf(30)})
+		plan := w.Plan(t.Context())
+		says(t, plan.Errors, "DescribeVolumes")
+		says(t, plan.Warnings, "erases the local disks of 2 members")
+	})
+}

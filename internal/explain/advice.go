@@ -82,6 +82,7 @@ func generalAdvice(err error) string {
 		{context.Canceled, "Run the command again to go on from here."},
 		{fleet.ErrDenied, "Grant the action named above, then run the command again. The provider's IAM guide lists all that it needs."},
 		{fleet.ErrThrottled, "Raise or remove retry.max_attempts in the provider block, then run the command again."},
+		{reconcile.ErrNoRestart, "Choose an instance_type that this region offers and that suits the members' image. For another architecture, change ami too, which replaces them."},
 		{fleet.ErrImage, "Correct ami, or have the image shared with this account, then apply again."},
 		{fleet.ErrUnsupported, "Choose an instance_type that this region offers and that suits the image's architecture, then apply again."},
 		{fleet.ErrTargetsFull, "Raise the target group's quota, then apply again."},

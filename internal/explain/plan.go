@@ -76,15 +76,26 @@ func (p *Plan) warnOfUnknownPower() {
 	}
 }
 
-// InstanceStore names the members whose local disks a stop erases. local holds the types that have any.
-func (p *Plan) InstanceStore(stopping diff.Outcomes, local map[string]bool, err error) {
+// InstanceStore names the members whose local disks a stop erases.
+func (p *Plan) InstanceStore(stopping diff.Outcomes, types map[string]fleet.TypeInfo, err error) {
 	if err != nil {
 		p.Skipped(fmt.Errorf("a stop erases instance store, and whether the members have any was not checked: %w", err))
 	}
-	if losing := slices.DeleteFunc(slices.Clone(stopping), func(o *diff.Outcome) bool { return !local[o.Member.Type] }); len(losing) > 0 {
+	if losing := slices.DeleteFunc(slices.Clone(stopping), func(o *diff.Outcome) bool { return !types[o.Member.Type].InstanceStore }); len(losing) > 0 {
 		p.warn(": stopping erases the local disks of "+plural(len(losing), "member"),
 			line(losing, "have instance store, as "+losing[0].Member.Type+" does"), "All that is on it is lost when they stop. EBS volumes are kept.")
 	}
+}
+
+// Held warns of what members are to get, and someone else has.
+func (p *Plan) Held(held []reconcile.Held) {
+	if len(held) == 0 {
+		return
+	}
+	lines := fleet.Each(held[:min(len(held), settingsShown)], func(h reconcile.Held) string { return "- " + h.Error() })
+	p.warn(": what a member names is in use", strings.Join(lines, "\n"),
+		fmt.Sprintf("The provider takes nothing from another instance. A new member waits up to %s for the holder to let go, as it does if this plan destroys it. ", fleet.ReleaseLag)+
+			"Where a member would be terminated or lose a volume meanwhile, the apply fails before it changes anything.")
 }
 
 // warnOfRemovedTags names the keys that no diff of an argument shows.

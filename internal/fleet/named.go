@@ -57,8 +57,8 @@ func (r *Record) IsNamed(b *Batch, id string) bool { return b.byName[id] != nil 
 // Place is where EC2 has a volume, an interface or a subnet.
 type Place struct {
 	ID, Zone, Subnet string
-	// Addresses is a subnet's range, or an interface's one address.
-	Addresses netip.Prefix
+	Range            netip.Prefix // of a subnet
+	Addresses        []string     // of an interface, secondary ones too
 	// Holder is the ID of the instance that has it, if any.
 	Holder      string
 	MultiAttach bool

@@ -108,7 +108,8 @@ func (r *instanceBatch) planDestroy(b *fleet.Batch, record *fleet.Record, diags 
 
 func (p *planning) planCreate(ctx context.Context) {
 	if !p.args.unknown.within("name") {
-		p.lookUp(ctx, func(ctx context.Context, runner reconcile.Runner) error {
+		// Without credentials, a create is planned as if nothing had its name. The apply looks again.
+		_ = p.lookUp(ctx, func(ctx context.Context, runner reconcile.Runner) error {
 			record, err := runner.Preview(ctx, p.Batch)
 			if err == nil {
 				p.Record = record
@@ -136,16 +137,14 @@ func (p *planning) planUpdate(ctx context.Context) {
 	}
 	p.Record.NoteFixed(p.Batch) // for a name that is new, of something that a member has already
 	p.Changes = diff.Plan(p.Batch, p.Record)
-	if !p.readUnread(ctx) {
-		return
-	}
+	p.readUnread(ctx)
 	values[disruptions] = disruptionsOf(p.Changes)
 	p.Refuse()
 	doomed := p.Where((*diff.Outcome).Terminates).Members()
 	p.AdoptedAndTerminated(p.account.ledger.PlanTerminations(p.Batch, doomed))
 	p.KeptAndDestroyed(p.account.ledger.PlanFate(p.Record, false))
 	p.Update()
-	p.warnOfStops(ctx)
+	p.checkStops(ctx)
 	p.Unchanged(p.priorBatch(ctx))
 	p.plan(ctx, "update")
 

@@ -17,16 +17,18 @@ import (
 
 const lookupTimeout = 10 * time.Second
 
+var errNotConfigured = errors.New("the provider's region or credentials are unknown until apply")
+
 // readUnread asks EC2 where the plan would otherwise change a member for a value that it may have already.
-// It waits as a refresh does, and reports false if the plan cannot go on.
-func (p *planning) readUnread(ctx context.Context) bool {
+// It waits as a refresh does, and a failure fails the plan.
+func (p *planning) readUnread(ctx context.Context) {
 	unread := len(p.Where((*diff.Outcome).Unread)) + len(p.VolumeTagsUnread())
 	if unread == 0 {
-		return true
+		return
 	}
 	if p.account.client == nil {
-		p.Skipped(errors.New("the provider's region or credentials are unknown until apply, so not every edit could be compared with the members"))
-		return true
+		p.Skipped(fmt.Errorf("not every edit could be compared with the members: %w", errNotConfigured))
+		return
 	}
 	runner := p.account.runner(p.account.client.Session())
 	ctx, cancel := p.account.withTimeout(ctx, &runner, p.args, "read", p.Batch, fleet.Work{Reads: unread})
@@ -35,25 +37,25 @@ func (p *planning) readUnread(ctx context.Context) bool {
 	for range 2 {
 		if err := runner.ReadUnread(ctx, p.Batch, p.Record, p.Changes); err != nil {
 			p.ReadFailed(err)
-			return false
+			return
 		}
 		p.Changes = diff.Plan(p.Batch, p.Record)
 	}
 	p.inspected = true
-	return true
 }
 
-// checkNames refuses an address, interface or volume that cannot be where its member is.
+// checkNames refuses an address, interface or volume that cannot be where its member is, and warns of one that is held.
 func (p *planning) checkNames(ctx context.Context) {
-	if slices.ContainsFunc(p.Batch.Slots, (*fleet.Slot).Pinned) {
-		p.lookUp(ctx, func(ctx context.Context, runner reconcile.Runner) error {
-			err := runner.CheckNames(ctx, p.Record, p.Changes, false)
-			if !errors.Is(err, reconcile.ErrNamed) {
-				return err
-			}
-			p.diags.AddAttributeError(path.Root("members"), fmt.Sprintf("Batch %q cannot give a member what it names", p.Batch.Name), explain.LookupFailed(err))
-			return nil
-		})
+	if !slices.ContainsFunc(p.Batch.Slots, (*fleet.Slot).Pinned) {
+		return
+	}
+	err := p.lookUp(ctx, func(ctx context.Context, runner reconcile.Runner) error {
+		held, err := runner.CheckNames(ctx, p.Outcomes)
+		p.Held(held)
+		return err
+	})
+	if errors.Is(err, reconcile.ErrNamed) {
+		p.diags.AddAttributeError(path.Root("members"), fmt.Sprintf("Batch %q cannot give a member what it names", p.Batch.Name), explain.LookupFailed(err))
 	}
 }
 
@@ -65,11 +67,10 @@ func (p *planning) planAdoptions(ctx context.Context) (adoptees []*fleet.Member)
 	}
 	refusal := p.account.ledger.ReserveAdoptions(p.Batch.Name, slots)
 	if refusal == nil && !p.args.unknown.within("name") {
-		p.lookUp(ctx, func(ctx context.Context, runner reconcile.Runner) error {
+		_ = p.lookUp(ctx, func(ctx context.Context, runner reconcile.Runner) error { // the warning says if they were not looked up
 			instances, err := runner.CheckAdoptions(ctx, p.Batch, p.Record, slots)
 			if errors.Is(err, reconcile.ErrAdoption) {
 				refusal = err
-				return nil
 			}
 			if err != nil {
 				return err
@@ -77,7 +78,7 @@ func (p *planning) planAdoptions(ctx context.Context) (adoptees []*fleet.Member)
 			for _, i := range instances {
 				adoptees = append(adoptees, &fleet.Member{Instance: *i, SpecHash: fleet.BorrowedSpec})
 			}
-			p.warnOfPorts(ctx, runner, "instances to adopt", p.Batch.TargetGroups, instances)
+			p.warnOfPorts(ctx, "instances to adopt", p.Batch.TargetGroups, instances)
 			if err := runner.Inspect(ctx, p.Batch, p.Record, adoptees); err != nil {
 				p.Skipped(fmt.Errorf("the volumes of the instances to adopt were not compared with the configuration: %w", err))
 			}
@@ -93,42 +94,59 @@ func (p *planning) planAdoptions(ctx context.Context) (adoptees []*fleet.Member)
 	return adoptees
 }
 
-// warnOfStops says what a stop loses. In a group without an entry in target_ports it drains every
-// port, and a start registers only the group's own.
-func (p *planning) warnOfStops(ctx context.Context) {
+// checkStops refuses a type that members cannot have, and says what a stop loses.
+func (p *planning) checkStops(ctx context.Context) {
 	stopping := p.Where(func(o *diff.Outcome) bool { return o.Stop != diff.No })
+	if len(stopping) == 0 {
+		return
+	}
+	err := p.lookUp(ctx, func(ctx context.Context, runner reconcile.Runner) error { return runner.CheckTypes(ctx, stopping) })
+	if errors.Is(err, reconcile.ErrNoRestart) {
+		p.diags.AddAttributeError(path.Root("instance_type"), fmt.Sprintf("Batch %q cannot give its members the new type", p.Batch.Name), explain.LookupFailed(err))
+	}
+
+	var types map[string]fleet.TypeInfo
+	err = p.lookUp(ctx, func(ctx context.Context, runner reconcile.Runner) (err error) {
+		names := fleet.Each(stopping, func(o *diff.Outcome) string { return o.Member.Type })
+		types, err = runner.Cloud.InstanceTypes(ctx, slices.Compact(slices.Sorted(slices.Values(names))))
+		return err
+	})
+	p.InstanceStore(stopping, types, err)
+
+	// In a group without an entry in target_ports, a stop drains every port, and a start registers only the group's own.
 	groups := slices.DeleteFunc(slices.Clone(p.Batch.TargetGroups), func(group string) bool {
 		return p.Batch.TargetPorts[group] != 0 || p.args.unknown.within("target_ports")
 	})
-	if len(stopping) > 0 {
-		p.lookUp(ctx, func(ctx context.Context, runner reconcile.Runner) error {
-			types := slices.Compact(slices.Sorted(slices.Values(fleet.Each(stopping, func(o *diff.Outcome) string { return o.Member.Type }))))
-			local, err := runner.Cloud.HaveInstanceStore(ctx, types)
-			p.InstanceStore(stopping, local, err)
-			p.warnOfPorts(ctx, runner, "members to stop", groups, fleet.Each(stopping, func(o *diff.Outcome) *fleet.Instance { return &o.Member.Instance }))
-			return nil
-		})
-	}
+	p.warnOfPorts(ctx, "members to stop", groups, fleet.Each(stopping, func(o *diff.Outcome) *fleet.Instance { return &o.Member.Instance }))
 }
 
-func (p *planning) warnOfPorts(ctx context.Context, runner reconcile.Runner, who string, groups []string, instances []*fleet.Instance) {
+func (p *planning) warnOfPorts(ctx context.Context, who string, groups []string, instances []*fleet.Instance) {
 	for _, group := range groups {
-		port, err := runner.OtherPort(ctx, group, p.Batch.TargetPorts[group], instances)
-		if p.OtherPort(who, group, port, err); err != nil {
-			return
-		}
+		var port int32
+		err := p.lookUp(ctx, func(ctx context.Context, runner reconcile.Runner) (err error) {
+			port, err = runner.OtherPort(ctx, group, p.Batch.TargetPorts[group], instances)
+			return err
+		})
+		p.OtherPort(who, group, port, err)
 	}
 }
 
-// lookUp reads from AWS for a plan. A failure is skipped: the apply makes the same checks, and reports it.
-func (p *planning) lookUp(ctx context.Context, read func(context.Context, reconcile.Runner) error) {
-	if p.account.client == nil || p.account.lookupFailed.Load() {
-		return
+// lookUp makes a read that a plan can go without, as the apply makes the same checks. It gives up soon.
+func (p *planning) lookUp(ctx context.Context, read func(context.Context, reconcile.Runner) error) error {
+	if p.account.client == nil {
+		return errNotConfigured
+	}
+	if err := p.account.unreachable.Load(); err != nil {
+		return *err
 	}
 	ctx, cancel := context.WithTimeout(ctx, lookupTimeout*time.Duration(1+len(p.Batch.Slots)/1000))
 	defer cancel()
-	if err := read(ctx, p.account.runner(p.account.client.QuickSession())); err != nil {
-		logger().InfoContext(ctx, "planning without a lookup", "batch", p.Batch.Name, "error", err.Error())
-		p.account.lookupFailed.Store(!errors.Is(err, fleet.ErrThrottled))
+	err := read(ctx, p.account.runner(p.account.client.QuickSession()))
+	if err != nil {
+		logger().InfoContext(ctx, "a lookup has failed", "batch", p.Batch.Name, "error", err.Error())
 	}
+	if errors.Is(err, fleet.ErrCredentials) || errors.Is(err, fleet.ErrNoAnswer) {
+		p.account.unreachable.Store(&err)
+	}
+	return err
 }

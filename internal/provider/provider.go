@@ -55,8 +55,8 @@ type account struct {
 	ledger *reconcile.Ledger
 	random func() uint64
 	region string
-	// lookupFailed spares the other batches of a plan the wait for the same failure.
-	lookupFailed atomic.Bool
+	// unreachable is why no call can work. It spares the other lookups of a plan the wait for the same failure.
+	unreachable atomic.Pointer[error]
 	// booked is the time, in nanoseconds, that operations so far may spend on the buckets.
 	booked atomic.Int64
 

@@ -21,7 +21,7 @@ type Cloud interface {
 	Volumes(ctx context.Context, ids []string) (map[string]fleet.Volume, error)
 	// PassingChecks returns the instances whose status checks pass.
 	PassingChecks(ctx context.Context, ids []string) (map[string]bool, error)
-	HaveInstanceStore(ctx context.Context, instanceTypes []string) (map[string]bool, error)
+	InstanceTypes(ctx context.Context, names []string) (map[string]fleet.TypeInfo, error)
 	Targets(ctx context.Context, group string) ([]fleet.Target, error)
 	GroupPort(ctx context.Context, group string) (int32, error)
 	// Places takes the IDs of subnets, interfaces and volumes, and addresses. It leaves out what EC2 does not know.
@@ -36,7 +36,9 @@ type Cloud interface {
 
 	// Prepare must be called for a spec before Launch is.
 	Prepare(ctx context.Context, spec *fleet.Spec) error
-	CheckImage(ctx context.Context, spec *fleet.Spec) error
+	// MappedDevices also checks that the image can be launched.
+	MappedDevices(ctx context.Context, spec *fleet.Spec) ([]string, error)
+	DryRunRestart(ctx context.Context, instance *fleet.Instance) error
 	DryRun(ctx context.Context, launch fleet.Launch) error
 	// Launch and Write make one call, for as many as the buckets allow, and return that number.
 	Launch(ctx context.Context, launch fleet.Launch) (launched []*fleet.Instance, asked int, err error)
@@ -60,6 +62,7 @@ var (
 	ErrTimeout     = errors.New("timed out")
 	ErrGuard       = errors.New("max_terminations forbids this update")
 	ErrNoLaunch    = errors.New("the new members could not be launched, so the roll was not begun and nothing was terminated")
+	ErrNoRestart   = errors.New("members could not be brought back with the edit, so none was stopped")
 	ErrRollStopped = errors.New("the roll stopped")
 	ErrNotFound    = errors.New("no live instance carries this name")
 	ErrAmbiguous   = errors.New("several batches carry this name")

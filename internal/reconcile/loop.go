@@ -33,6 +33,8 @@ type loop struct {
 	progress   *progress
 
 	givenBack []string
+	// held is what the preflight found in the hands of others, for the error of a wait that is in vain.
+	held []error
 }
 
 func (r Runner) newLoop(b *fleet.Batch, record *fleet.Record, permit diff.Permit) *loop {
@@ -133,9 +135,6 @@ func (l *loop) noteUndone(report *Report) {
 // prepare does all that can fail before anything is changed.
 func (l *loop) prepare(ctx context.Context) error {
 	c := l.diff()
-	if err := l.runner.CheckNames(ctx, l.record, c, true); err != nil {
-		return err
-	}
 	if err := l.preflight(ctx, c); err != nil {
 		return err
 	}
@@ -204,6 +203,9 @@ func (l *loop) converge(ctx context.Context) (err error) {
 			err = errors.Join(shortage, err)
 		}
 		err = errors.Join(l.roller.err(), l.executor.refusals(), refusal, err)
+		if errors.Is(err, fleet.ErrInUse) || errors.Is(err, ErrTimeout) {
+			err = errors.Join(err, listRefusals(ErrNamed, l.held))
+		}
 		c := l.diff()
 		c.FillEmptyKeysIn(l.record)
 		l.progress.note(l, c)

@@ -3,6 +3,7 @@ package reconcile
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"net/netip"
@@ -13,68 +14,92 @@ import (
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/fleet"
 )
 
-// CheckNames says why members cannot get the addresses, interfaces and volumes that the changes give them. It writes nothing.
-// Who holds them counts only just before a roll: a plan may also destroy the holder, and a launch can wait for it.
-func (r Runner) CheckNames(ctx context.Context, record *fleet.Record, c *diff.Changes, rolling bool) error {
-	needing := c.Where(func(o *diff.Outcome) bool {
-		if o.Slot == nil || !o.Slot.Pinned() || o.Slot.SpecUnknown() {
-			return false
-		}
-		return !o.Stays() || o.Adopting || len(o.Slot.Lacks(&o.Member.Instance)) > 0
-	}).Where(func(o *diff.Outcome) bool { return o.Fate != diff.Empty || o.Adopting })
-	var names []string
-	for _, o := range needing {
-		names = append(append(names, o.Slot.Names()...), o.Slot.Subnets...)
-	}
-	places, err := r.Cloud.Places(ctx, names)
+// Held is an address, an interface or a volume that a key is to get, and that nothing in the apply frees.
+type Held struct {
+	*diff.Outcome
+	Name, Holder string
+}
+
+func (h Held) Error() string {
+	return fmt.Sprintf("members[%q]: %s is held by %s", h.Key, h.Name, h.Holder)
+}
+
+// CheckNames says why members cannot get the addresses, interfaces and volumes that the outcomes give them. It writes nothing.
+// What is only held is no error here: the same plan may destroy the holder, and a launch can wait for that.
+func (r Runner) CheckNames(ctx context.Context, outcomes diff.Outcomes) ([]Held, error) {
+	needing := outcomes.Where(needsNames)
+	places, err := r.findPlaces(ctx, needing)
 	if err != nil {
-		return err
-	}
-	s := survey{byID: map[string]fleet.Place{}, byAddress: map[[2]string]fleet.Place{}, members: record.ByID(), removed: map[string]bool{}}
-	for _, p := range places {
-		s.byID[p.ID], s.byAddress[[2]string{p.Subnet, p.Addresses.Addr().String()}] = p, p
-	}
-	for _, t := range c.With(diff.Removed) {
-		s.removed[t.Member.ID] = true
+		return nil, err
 	}
 	var refusals []error
 	for _, o := range needing {
-		problem := s.misplaced(o)
-		if problem == "" && o.Fate == diff.Replaced && rolling {
-			problem = s.held(o.Slot, o.Member)
-		}
-		if problem != "" {
-			refusals = append(refusals, fmt.Errorf("members[%q]: %s", o.Slot.Key, problem))
+		if problem := places.misplaced(o); problem != "" {
+			refusals = append(refusals, fmt.Errorf("members[%q]: %s", o.Key, problem))
 		}
 	}
-	return listRefusals(ErrNamed, refusals)
+	taken, err := r.takenDevices(ctx, needing)
+	if err != nil {
+		return nil, err
+	}
+	if err := listRefusals(ErrNamed, append(refusals, taken...)); err != nil {
+		return nil, err
+	}
+	return r.stillHeld(ctx, places.held(needing, outcomes))
 }
 
-// survey is where the named things are.
-type survey struct {
+// needsNames reports whether the key is to get something that it names.
+func needsNames(o *diff.Outcome) bool {
+	if o.Slot == nil || !o.Slot.Pinned() || o.Slot.SpecUnknown() {
+		return false
+	}
+	return o.Fate == diff.Launched || o.Fate == diff.Replaced || o.Adopting || o.Stays() && len(o.Slot.Lacks(&o.Member.Instance)) > 0
+}
+
+// places is where the named things are.
+type places struct {
 	byID      map[string]fleet.Place
-	byAddress map[[2]string]fleet.Place // by subnet and address
-	members   map[string]*fleet.Member
-	removed   map[string]bool
+	byAddress map[address]fleet.Place
+}
+
+type address struct{ subnet, ip string }
+
+func (r Runner) findPlaces(ctx context.Context, needing diff.Outcomes) (places, error) {
+	var names []string
+	for _, o := range needing {
+		names = append(names, o.Slot.Names()...)
+		names = append(names, o.Slot.Subnets...)
+	}
+	found, err := r.Cloud.Places(ctx, names)
+	p := places{byID: map[string]fleet.Place{}, byAddress: map[address]fleet.Place{}}
+	for _, place := range found {
+		p.byID[place.ID] = place
+		for _, ip := range place.Addresses {
+			p.byAddress[address{place.Subnet, ip}] = place
+		}
+	}
+	return p, err
 }
 
 // misplaced is "" if all that the slot names exists where its member lives, or will.
-func (s survey) misplaced(o *diff.Outcome) string {
+func (p places) misplaced(o *diff.Outcome) string {
 	spec := o.Slot.Spec
 	where := cmp.Or(spec.Interface, strings.Join(o.Slot.Subnets, ""))
-	home, found := s.byID[where]
-	switch address, _ := netip.ParseAddr(spec.PrivateIP); {
+	home, found := p.byID[where]
+	ip, _ := netip.ParseAddr(spec.PrivateIP) // it is not valid if there is none
+	switch {
 	case o.Stays() && !o.Adopting:
 		home.Zone = o.Member.Zone
 	case !found:
 		return where + " does not exist in this account and region"
 	case spec.Interface != "" && !o.Slot.AllowsSubnet(home.Subnet):
 		return fmt.Sprintf("%s is in %s, not in its subnet_id", where, home.Subnet)
-	case address.IsValid() && !usable(home.Addresses, address):
-		return fmt.Sprintf("its private_ip is outside %s of %s, or among the first four or the last, which AWS reserves", home.Addresses, where)
+	case ip.IsValid() && !usable(home.Range, ip):
+		return fmt.Sprintf("its private_ip is outside %s of %s, or among the first four or the last, which AWS reserves", home.Range, where)
 	}
 	for _, id := range slices.Sorted(maps.Values(o.Slot.Attachments)) {
-		switch volume, found := s.byID[id]; {
+		volume, found := p.byID[id]
+		switch {
 		case id == "":
 		case !found:
 			return id + " does not exist in this account and region"
@@ -87,24 +112,85 @@ func (s survey) misplaced(o *diff.Outcome) string {
 	return ""
 }
 
-func usable(subnet netip.Prefix, address netip.Addr) bool {
-	return subnet.Contains(address.Prev().Prev().Prev().Prev()) && subnet.Contains(address.Next())
+func usable(subnet netip.Prefix, ip netip.Addr) bool {
+	return subnet.Contains(ip.Prev().Prev().Prev().Prev()) && subnet.Contains(ip.Next())
 }
 
-// held is "" if all that the slot names comes free once its member has gone.
-func (s survey) held(slot *fleet.Slot, outgoing *fleet.Member) string {
-	for _, name := range slot.Names() {
-		place, isVolume := s.byID[name], strings.HasPrefix(name, "vol-")
-		if name == slot.Spec.PrivateIP {
-			place = s.byAddress[[2]string{slot.Subnets[0], name}]
-			place.Holder = cmp.Or(place.Holder, place.ID)
+// takenDevices finds the named volumes at whose device a new member would have a volume of its image or template.
+func (r Runner) takenDevices(ctx context.Context, needing diff.Outcomes) (taken []error, err error) {
+	byImage := map[string][]string{}
+	for _, o := range needing.Where((*diff.Outcome).Launches) {
+		spec := o.Slot.Spec
+		if _, known := byImage[spec.AMI]; !known && len(o.Slot.Attachments) > 0 {
+			// An image that cannot be launched is for the dry run, or the launch, to report.
+			if byImage[spec.AMI], err = r.Cloud.MappedDevices(ctx, spec); err != nil && !errors.Is(err, fleet.ErrImage) {
+				return nil, err
+			}
 		}
-		switch m := s.members[place.Holder]; {
-		case place.Holder == "", m == outgoing, place.Holder == slot.Adopt, s.removed[place.Holder]:
-		case m != nil && (!m.Live() || isVolume && !m.Borrowed()):
-		default:
-			return fmt.Sprintf("%s is held by %s, so the member was not terminated", name, place.Holder)
+		for _, device := range slices.Sorted(maps.Keys(o.Slot.Attachments)) {
+			if slices.ContainsFunc(byImage[spec.AMI], func(mapped string) bool { return sameDevice(mapped, device) }) {
+				taken = append(taken, fmt.Errorf("members[%q]: the image or launch template has a volume of its own at %s, so choose another device", o.Key, device))
+			}
 		}
 	}
-	return ""
+	return taken, nil
+}
+
+// sameDevice is true of /dev/sdf and /dev/xvdf, which EC2 takes for one attachment point.
+func sameDevice(a, b string) bool {
+	plain := strings.NewReplacer("/dev/", "", "xvd", "sd")
+	return plain.Replace(a) == plain.Replace(b)
+}
+
+// holderOf returns the instance or the interface that has something which the slot names, or "".
+func (p places) holderOf(slot *fleet.Slot, name string) string {
+	if name != slot.Spec.PrivateIP {
+		return p.byID[name].Holder
+	}
+	nic := p.byAddress[address{slot.Subnets[0], name}]
+	return cmp.Or(nic.Holder, nic.ID)
+}
+
+// held returns what the keys are to get, and no outcome frees.
+func (p places) held(needing, all diff.Outcomes) (held []Held) {
+	byInstance := map[string]*diff.Outcome{}
+	for _, o := range all {
+		if o.Member != nil {
+			byInstance[o.Member.ID] = o
+		}
+	}
+	for _, o := range needing {
+		for _, name := range o.Slot.Names() {
+			holder, isVolume := p.holderOf(o.Slot, name), strings.HasPrefix(name, "vol-")
+			needed := isVolume || !o.Stays()
+			if needed && holder != "" && holder != o.Slot.Adopt && !comesFree(byInstance[holder], o, isVolume) {
+				held = append(held, Held{o, name, holder})
+			}
+		}
+	}
+	return held
+}
+
+// comesFree reports whether the holder, which is nil if it is no instance of the batch, lets go in time for the key that needs it.
+func comesFree(holder, needing *diff.Outcome, isVolume bool) bool {
+	switch {
+	case holder == nil:
+		return false
+	case holder == needing, holder.Fate == diff.Removed:
+		return true
+	case isVolume:
+		return holder.HoldsKey() && !holder.Member.Borrowed()
+	}
+	// One that has to go down first would wait for the key that waits for it.
+	return holder.Fate == diff.Replaced && !holder.Slot.Pinned() && needing.Fate == diff.Launched
+}
+
+// stillHeld leaves out what an instance has that is on its way out.
+func (r Runner) stillHeld(ctx context.Context, held []Held) ([]Held, error) {
+	holders, err := r.Cloud.Find(ctx, fleet.Each(held, func(h Held) string { return h.Holder }))
+	byID := index(holders)
+	return slices.DeleteFunc(held, func(h Held) bool {
+		i := byID[h.Holder]
+		return i != nil && !i.Live()
+	}), err
 }

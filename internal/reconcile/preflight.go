@@ -1,6 +1,7 @@
 package reconcile
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,27 +12,115 @@ import (
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/launch"
 )
 
-// preflight makes sure, as far as EC2 can tell, that the launches will work before anything is terminated
-// ahead of them. It tries each kind of launch once.
+// preflight is the one look before anything is taken from a member: its life, its power or a volume.
+// It makes sure, as far as EC2 can tell, that what is to follow can be had.
 func (l *loop) preflight(ctx context.Context, c *diff.Changes) error {
+	if err := l.lookAtNames(ctx, c); err != nil {
+		return err
+	}
+	if err := l.lookAtRestarts(ctx, c); err != nil {
+		return err
+	}
+	return l.lookAtLaunches(ctx, c)
+}
+
+func removesOne(o *diff.Outcome) bool { return o.Fate == diff.Removed && o.Member.Live() }
+
+// lookAtNames lets a key wait for what a stranger holds only if nobody loses anything meanwhile.
+func (l *loop) lookAtNames(ctx context.Context, c *diff.Changes) error {
+	held, err := l.runner.CheckNames(ctx, c.Outcomes)
+	if err != nil {
+		return err
+	}
+	removes := c.Any(removesOne)
+	var refusals []error
+	for _, h := range held {
+		if removes || h.Fate == diff.Replaced || c.LosesVolume(h.Outcome) {
+			refusals = append(refusals, h)
+			continue
+		}
+		l.held = append(l.held, h)
+		l.runner.Log.WarnContext(ctx, "waiting for a holder to let go", "batch", l.batch.Name, "member", h.Key, "name", h.Name, "holder", h.Holder)
+	}
+	return listRefusals(fmt.Errorf("%w, so nothing was taken from any", ErrNamed), refusals)
+}
+
+// lookAtRestarts checks the new types, and that a member which we stop is one that we may start.
+func (l *loop) lookAtRestarts(ctx context.Context, c *diff.Changes) error {
+	restarted := c.InLine().With(diff.Restarted)
+	if len(restarted) == 0 {
+		return nil
+	}
+	if err := l.runner.CheckTypes(ctx, restarted); err != nil {
+		return err
+	}
+	// A member that has lost our tags may be denied for that alone, until the apply has put them back.
+	tagged := restarted.Where(func(o *diff.Outcome) bool { return o.Member.Tags[fleet.TagBatch] != "" })
+	if len(tagged) == 0 {
+		return nil
+	}
+	err := l.runner.Cloud.DryRunRestart(ctx, &tagged[0].Member.Instance)
+	// A dry run promises no more than a check of the permission.
+	if errors.Is(err, fleet.ErrDenied) || endsOperation(ctx, err) {
+		return fmt.Errorf("%w: %w", ErrNoRestart, err)
+	}
+	return nil
+}
+
+// CheckTypes says why members cannot be given their new instance types. It writes nothing.
+func (r Runner) CheckTypes(ctx context.Context, outcomes diff.Outcomes) error {
+	retyped := outcomes.Where((*diff.Outcome).GetsType)
+	var names []string
+	for _, o := range retyped {
+		names = append(names, o.Member.Type, o.Slot.Types[0])
+	}
+	types, err := r.Cloud.InstanceTypes(ctx, slices.Compact(slices.Sorted(slices.Values(names))))
+	if errors.Is(err, fleet.ErrUnsupported) {
+		return fmt.Errorf("%w: %w", ErrNoRestart, err)
+	}
+	var refusals []error
+	for _, o := range retyped {
+		if old, wanted := o.Member.Type, o.Slot.Types[0]; !types[wanted].RunsImagesOf(types[old]) {
+			refusals = append(refusals, fmt.Errorf("%s is a %s, and its image does not run on %s", o.Member.Label(), old, wanted))
+		}
+	}
+	return cmp.Or(err, listRefusals(ErrNoRestart, refusals))
+}
+
+// lookAtLaunches tries each kind of launch once, if a termination would come before it. The keys
+// of a kind that EC2 refuses keep their members. The others go on, unless there are none.
+func (l *loop) lookAtLaunches(ctx context.Context, c *diff.Changes) error {
 	goesFirst := func(o *diff.Outcome) bool {
 		surges := o.Fate == diff.Replaced && l.batch.Roll.Unavailable == 0 && !o.Slot.Pinned() && o.Successor == nil
 		return o.Terminates() && !surges
 	}
-	if !c.Any(goesFirst) {
+	launching := slices.Concat(c.With(diff.Launched), c.With(diff.Replaced)).Where((*diff.Outcome).Launches)
+	if len(launching) == 0 || !c.Any(goesFirst) {
 		return nil
 	}
-	slots := slices.Concat(c.With(diff.Launched), c.With(diff.Replaced)).Where((*diff.Outcome).Launches).Slots()
-	tried := map[string]bool{}
-	for _, slot := range slots {
+	placer, verdicts := l.launcher.placer, map[string]error{}
+	for _, slot := range launching.Slots() {
 		spec := *slot.Spec
 		spec.UserData, spec.PrivateIP, spec.Interface = nil, "", "" // those are checked apart
-		if kind := fmt.Sprint(spec.Hash(), spec.SecurityGroups, slot.Types, slot.Subnets); !tried[kind] {
-			tried[kind] = true
-			if err := l.tryLaunch(ctx, slot); err != nil {
-				return fmt.Errorf("%w: %w", ErrNoLaunch, err)
-			}
+		kind := fmt.Sprint(spec.Hash(), spec.SecurityGroups, slot.Types, slot.Subnets)
+		if _, tried := verdicts[kind]; !tried {
+			verdicts[kind] = l.tryLaunch(ctx, slot)
 		}
+		if err := verdicts[kind]; endsOperation(ctx, err) {
+			return err
+		} else if err != nil {
+			placer.Refuse(slot, err)
+		}
+	}
+
+	refused := launching.Where(func(o *diff.Outcome) bool { return placer.Refused(o.Slot) })
+	if len(refused) == len(launching) {
+		_, refusal := placer.Obstacles(refused.Slots())
+		return fmt.Errorf("%w: %w", ErrNoLaunch, refusal)
+	}
+	// Any of the keys that are dropped may be meant to make way for one that cannot come.
+	if refused.Count(diff.Launched) > 0 {
+		l.permit = l.permit.Sparing(c.Where(removesOne).Members())
 	}
 	return nil
 }
@@ -42,7 +131,7 @@ func (l *loop) tryLaunch(ctx context.Context, slot *fleet.Slot) (err error) {
 	if err := cloud.Prepare(ctx, slot.Spec); err != nil {
 		return err
 	}
-	if err := cloud.CheckImage(ctx, slot.Spec); err != nil {
+	if _, err := cloud.MappedDevices(ctx, slot.Spec); err != nil {
 		return err
 	}
 	for _, instanceType := range slot.Types {
