@@ -1,9 +1,11 @@
 package e2e
 
 import (
+	"fmt"
 	"testing"
 	"time"
 
+	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/e2e/tfcore"
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/sim"
 )
 
@@ -111,5 +113,79 @@ func TestALookupThatFailsSilencesNoOther(t *testing.T) {
 		plan := w.Plan(t.Context())
 		says(t, plan.Errors, "DescribeVolumes")
 		says(t, plan.Warnings, "erases the local disks of 2 members")
+	})
+}
+
+const dataDisk = "ebs_block_device {\ndevice_name = \"/dev/sdh\"\nvolume_size = 10\n}"
+
+func naming(volume string) string {
+	return fmt.Sprintf(`members = { 0 = { subnet_id = "subnet-a", volume_attachments = { "/dev/sdh" = %q } } }`, volume)
+}
+
+func TestAVolumeThatTheSuccessorNamesOutlivesTheBatch(t *testing.T) {
+	for _, name := range []string{"web", "api"} {
+		t.Run(name, func(t *testing.T) {
+			virtually(t, slowToFree, func(t *testing.T, w *workspace) {
+				w.apply(count(1), `subnet_id = "subnet-a"`, dataDisk)
+				old := w.Live()[0]
+				w.Replace = true
+				w.apply(fmt.Sprintf("name = %q", name), naming(old.Volumes[1].ID))
+				w.Replace = false
+				holder, _ := w.Holder(old.Volumes[1].ID)
+				equal(t, "holder", holder, w.ids()["0"])
+				equal(t, "it is the old member", holder == old.ID, false)
+				w.finish(1)
+			})
+		})
+	}
+}
+
+func TestAPlanThatDeletesWhatAnotherBatchNamesFails(t *testing.T) {
+	virtually(t, sim.Options{}, func(t *testing.T, w *workspace) {
+		w.apply(count(1), `subnet_id = "subnet-a"`, dataDisk)
+		volume := w.Live()[0].Volumes[1].ID
+		w.Removed, w.State = append(w.Removed, w.State), nil
+		w.takesNothing(func() {
+			says(t, w.applyFails(`name = "api"`, naming(volume)), volume+` is named by the batch "api"`, "delete_on_termination = false")
+		})
+	})
+}
+
+func TestABatchIsNotDeletedForASuccessorThatCannotLaunch(t *testing.T) {
+	virtually(t, sim.Options{}, func(t *testing.T, w *workspace) {
+		w.apply(count(2))
+		stranger := w.Put(sim.Instance{Subnet: "subnet-a", PrivateIP: "10.9.0.10"})
+		w.Hide(newAMI, time.Hour)
+		w.takesNothing(func() {
+			says(t, w.applyFails(`name = "api"`, count(2), ami(newAMI)), "nothing was terminated", "Correct ami")
+			says(t, w.applyFails(`name = "api"`, membersWith(1, withAddress)), "nothing was terminated", "is held by "+stranger)
+		})
+	})
+}
+
+func TestReplacingAProtectedBatchFailsThePlan(t *testing.T) {
+	virtually(t, sim.Options{}, func(t *testing.T, w *workspace) {
+		const protected = "disable_api_termination = true"
+		w.apply(count(2), protected)
+		w.Replace = true
+		says(t, w.Plan(t.Context()).Errors, "would terminate 2 protected members")
+		w.Replace = false
+		w.apply(count(2), protected, "force_destroy = true")
+		w.Replace = true
+		equal(t, "action", w.plan().Action, tfcore.Replace)
+	})
+}
+
+func TestVolumesThatOnlyAFailedApplyNamedStayAttached(t *testing.T) {
+	virtually(t, sim.Options{}, func(t *testing.T, w *workspace) {
+		w.putNamed(1)
+		w.apply(count(1), `subnet_id = "subnet-a"`)
+		w.AttachByHand(volumeID(0), w.ids()["0"], "/dev/sdh")
+		w.Hide(newAMI, time.Hour)
+		w.takesNothing(func() {
+			w.applyFails(naming(volumeID(0)), ami(newAMI))
+			w.apply(count(1), `subnet_id = "subnet-a"`)
+		})
+		w.settled(1)
 	})
 }

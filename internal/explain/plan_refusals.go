@@ -70,3 +70,15 @@ func (s *Situation) RefuseProtected(verb string, members []*fleet.Member, advice
 			when(verb == "terminate", "disable_api_termination or ")+"disable_api_stop is on for "+fleet.List(protected, fleet.KeysShown)+".", "Nothing was changed.", advice)
 	}
 }
+
+// NamedAndDeleted refuses a plan in which one batch names a volume or an interface that another deletes.
+func (s *Situation) NamedAndDeleted(losses []reconcile.Loss) {
+	if len(losses) == 0 {
+		return
+	}
+	lines := fleet.Each(losses[:min(len(losses), settingsShown)], func(l reconcile.Loss) string {
+		return fmt.Sprintf("- %s is named by the batch %q, and would be deleted with a member of %q", l.ID, l.NamedBy, l.DeletedBy)
+	})
+	s.fail(": this plan would delete what a member names", strings.Join(lines, "\n"), "Nothing was changed.",
+		"First make it outlive its member, in an apply of its own: set delete_on_termination = false, or name it for the member that has it.")
+}

@@ -44,11 +44,55 @@ func (s *Slot) Lacks(i *Instance) (devices []string) {
 // NoteNames adds what the batch names to what the record says that it has named.
 func (r *Record) NoteNames(b *Batch) {
 	r.Named = maps.Collect(maps.All(r.Named))
-	for name, slot := range b.byName {
-		if name != slot.Spec.PrivateIP {
-			r.Named[name] = true
+	r.Found = maps.Collect(maps.All(r.Found))
+	for _, m := range r.Members {
+		for _, v := range m.Volumes {
+			if b.Naming(v.ID) != nil && !r.Named[v.ID] {
+				r.Found[v.ID] = true
+			}
 		}
 	}
+	for _, name := range b.NamedIDs() {
+		r.Named[name] = true
+	}
+}
+
+// NoteNamesApplied follows an apply that has given every member what it names, and taken what it does not.
+func (r *Record) NoteNamesApplied(b *Batch) {
+	r.Named = nil
+	r.NoteNames(b)
+	r.Found = nil
+}
+
+// NamedIDs returns the volumes and interfaces that the batch names.
+func (b *Batch) NamedIDs() (ids []string) {
+	for name, slot := range b.byName {
+		if name != slot.Spec.PrivateIP {
+			ids = append(ids, name)
+		}
+	}
+	slices.Sort(ids)
+	return ids
+}
+
+// PlacesVolume reports whether it is for the batch to say which member has the volume, if any.
+func (r *Record) PlacesVolume(b *Batch, id string) bool {
+	return b.byName[id] != nil || r.Named[id] && !r.Found[id]
+}
+
+// GoingWith returns the volumes and interfaces that a termination of the members would delete, and that the batch does not name.
+func (r *Record) GoingWith(b *Batch, members []*Member) (ids []string) {
+	for _, m := range members {
+		if !m.Interface.Keep {
+			ids = append(ids, m.Interface.ID)
+		}
+		for _, v := range m.Volumes {
+			if !v.Keep {
+				ids = append(ids, v.ID)
+			}
+		}
+	}
+	return slices.DeleteFunc(ids, func(id string) bool { return r.IsNamed(b, id) })
 }
 
 // IsNamed reports whether the volume or interface is one that the batch names, or did until an apply that has yet to succeed.

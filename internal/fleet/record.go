@@ -28,6 +28,10 @@ type Record struct {
 	TagKeys, VolumeTagKeys []string
 	// Named is the volumes and interfaces that members have named, so that one which is dropped is detached, and never deleted.
 	Named map[string]bool
+	// Found is those of them that a member had before they were named, until an apply that names them succeeds. Dropping one detaches nothing.
+	Found map[string]bool
+	// ForceDestroy is what state has for that argument.
+	ForceDestroy bool
 	// Ports holds, for a target group that target_ports has named, the ports that we have used. 0 is the group's own.
 	Ports map[string][]int32
 
@@ -73,6 +77,7 @@ func (r *Record) Note(b *Batch) {
 		}
 	}
 	r.Specs, r.ReadSpecs, r.Zones = specs, read, zones
+	r.ForceDestroy = b.ForceDestroy
 	r.NoteFixed(b)
 }
 

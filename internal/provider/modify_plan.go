@@ -37,7 +37,7 @@ func (p *planning) creating() bool { return len(p.prior.values) == 0 }
 func (r *instanceBatch) ModifyPlan(ctx context.Context, req resource.ModifyPlanRequest, resp *resource.ModifyPlanResponse) {
 	defer r.account.sayWhere(&resp.Diagnostics)
 	diags, record := &resp.Diagnostics, &fleet.Record{}
-	store[fleet.Owner](ctx, resp.Private, successorKey, nil, diags)
+	store[fleet.Successor](ctx, resp.Private, successorKey, nil, diags)
 	if !req.State.Raw.IsNull() {
 		record = r.loadRecord(ctx, req.State, req.Private, diags)
 	}
@@ -46,11 +46,6 @@ func (r *instanceBatch) ModifyPlan(ctx context.Context, req resource.ModifyPlanR
 	if err := reconcile.CheckRegion(record, r.account.region); err != nil && r.account.client != nil {
 		r.account.situation(was, record, diags).ReadFailed(err)
 		return
-	}
-	if !req.State.Raw.IsNull() && !record.Unfinished && (req.Plan.Raw.IsNull() || !planned.values["name"].Equal(prior.values["name"])) {
-		// A Delete goes by the arguments in state.
-		was.Spec, was.ForceDestroy = readSpec(prior.values), textOf(prior.values["force_destroy"]) == "true"
-		r.account.situation(was, record, diags).RefuseProtected("terminate", was.Protected(record.Live(), fleet.Terminate), "If that is meant, first apply force_destroy = true, or the protection as false.")
 	}
 	if req.Plan.Raw.IsNull() {
 		r.planDestroy(was, record, diags)
@@ -69,7 +64,11 @@ func (r *instanceBatch) ModifyPlan(ctx context.Context, req resource.ModifyPlanR
 	switch {
 	case p.creating():
 		// If this replaces a batch, the note reaches that batch's Delete.
-		store(ctx, resp.Private, successorKey, new(b.Owner()), diags)
+		store(ctx, resp.Private, successorKey, new(b.Successor()), diags)
+		// Terraform plans a replacement as a create, and passes on only the private state.
+		if replaced := load[stored.Record](ctx, req.Private, recordKey, diags); replaced != nil {
+			r.account.planEnd(b, replaced.Open(), diags)
+		}
 		p.planCreate(ctx)
 	case p.changed("name"):
 		// Terraform asks again, as for a create.
@@ -102,8 +101,21 @@ func (r *instanceBatch) planDestroy(b *fleet.Batch, record *fleet.Record, diags 
 	s.Leaving = true
 	s.Others() // terraform destroy drops the warnings of its refresh
 	s.GivingBack("gives back", fleet.IDs(slices.DeleteFunc(record.Live(), func(m *fleet.Member) bool { return !m.Borrowed() })))
+	r.account.planEnd(b, record, diags)
 	s.KeptAndDestroyed(r.account.ledger.PlanFate(record, true))
 	s.AdoptedAndTerminated(r.account.ledger.PlanTerminations(b, record.Live()))
+}
+
+// planEnd refuses the end of a whole batch, by a destroy or a replacement, that a protection or another batch rules out.
+// b gives the name, and what has to outlive the members.
+func (p *account) planEnd(b *fleet.Batch, record *fleet.Record, diags *diag.Diagnostics) {
+	s, members := p.situation(b, record, diags), slices.DeleteFunc(record.Live(), (*fleet.Member).Borrowed)
+	if !record.Unfinished {
+		// A Delete goes by what state has, and not by the new configuration.
+		was := fleet.Batch{ForceDestroy: record.ForceDestroy}
+		s.RefuseProtected("terminate", was.Protected(members, fleet.Terminate), "If that is meant, first apply force_destroy = true, or the protection as false.")
+	}
+	s.NamedAndDeleted(p.ledger.PlanNames(b.Name, nil, record.GoingWith(b, members)))
 }
 
 func (p *planning) planCreate(ctx context.Context) {
@@ -169,6 +181,8 @@ func (p *planning) priorBatch(ctx context.Context) *fleet.Batch {
 // plan is what a create and an update have in common.
 func (p *planning) plan(ctx context.Context, operation string) {
 	p.checkNames(ctx)
+	doomed := p.Where(func(o *diff.Outcome) bool { return o.Terminate == diff.Will }).Members()
+	p.NamedAndDeleted(p.account.ledger.PlanNames(p.Batch.Name, p.Batch.NamedIDs(), p.Record.GoingWith(p.Batch, doomed)))
 	adoptees := p.planAdoptions(ctx)
 	p.GivingBack(map[bool]string{false: "gives back", true: "may give back"}[p.Batch.HasUnknowns()], fleet.IDs(p.With(diff.GivenBack).Members()))
 	p.Time(p.account.limits.LeastTime(reconcile.Estimate(p.Batch, p.Changes)), p.args.configuredTimeout(operation), operation)

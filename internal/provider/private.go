@@ -73,6 +73,7 @@ func (r *instanceBatch) loadRecord(ctx context.Context, state tfsdk.State, priva
 	}
 	values := entries(state.Raw)
 	record.Location = fleet.Location{Region: stringOf(values["region"]), Account: stringOf(values["account_id"])}
+	record.ForceDestroy = textOf(values["force_destroy"]) == "true"
 	// State from before the record had specs holds them as its arguments.
 	if record.Specs == nil {
 		record.Note(readArguments(ctx, state.Raw, prior, diags).batch(r.account))

@@ -130,7 +130,7 @@ func (r *instanceBatch) Delete(ctx context.Context, req resource.DeleteRequest, 
 	diags, prior := &resp.Diagnostics, object{entries(req.State.Raw), asideOf(ctx).prior}
 	args := readArguments(ctx, req.State.Raw, prior.perMember, diags)
 	record := r.loadRecord(ctx, req.State, req.Private, diags)
-	successor := load[fleet.Owner](ctx, req.Private, successorKey, diags)
+	successor := load[fleet.Successor](ctx, req.Private, successorKey, diags)
 	runner, ok := r.account.ready(diags)
 	if !ok {
 		return
@@ -150,7 +150,7 @@ func (r *instanceBatch) Delete(ctx context.Context, req resource.DeleteRequest, 
 	s.DeleteFailed(err)
 	save(ctx, &resp.State, resp.Identity, resp.Private, prior.observed(b, record), record, diags)
 	// A later destroy must not think that it has a successor.
-	store[fleet.Owner](ctx, resp.Private, successorKey, nil, diags)
+	store[fleet.Successor](ctx, resp.Private, successorKey, nil, diags)
 }
 
 // save sets the state that an operation returns.

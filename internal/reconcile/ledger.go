@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
@@ -29,6 +30,9 @@ type Ledger struct {
 	adopters   map[string]string // batch name, empty while unknown
 	doomed     map[string]string // name of the batch that is planned to terminate it
 	destroyed  map[string]bool   // true if its batch is planned to be destroyed, false if to be kept
+
+	// By the ID of a volume or an interface: the name of the batch that names it, and of the one that is planned to delete it.
+	namedBy, deletedBy map[string]string
 }
 
 // NewLedger returns an empty ledger.
@@ -36,6 +40,7 @@ func NewLedger() *Ledger {
 	return &Ledger{
 		turns: map[string]chan struct{}{}, created: map[string]bool{}, handedOver: map[string][]fleet.Member{},
 		terminated: map[string]bool{}, holders: map[string]string{}, adopters: map[string]string{}, doomed: map[string]string{}, destroyed: map[string]bool{},
+		namedBy: map[string]string{}, deletedBy: map[string]string{},
 	}
 }
 
@@ -188,3 +193,26 @@ func (l *Ledger) PlanFate(record *fleet.Record, destroying bool) (both []string)
 	}
 	return both
 }
+
+// Loss is a volume or an interface that one batch of a plan names, and that another deletes with a member.
+type Loss struct{ ID, NamedBy, DeletedBy string }
+
+// PlanNames notes what the batch names, and what goes with the members that it terminates. It returns what the plan says both of.
+func (l *Ledger) PlanNames(batch string, named, deleted []string) (losses []Loss) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for _, id := range named {
+		l.namedBy[id] = cmp.Or(batch, unknownName)
+	}
+	for _, id := range deleted {
+		l.deletedBy[id] = cmp.Or(batch, unknownName)
+	}
+	for _, id := range slices.Concat(named, deleted) {
+		if l.namedBy[id] != "" && l.deletedBy[id] != "" {
+			losses = append(losses, Loss{id, l.namedBy[id], l.deletedBy[id]})
+		}
+	}
+	return losses
+}
+
+const unknownName = "(known after apply)"

@@ -90,8 +90,7 @@ func (l *loop) apply(ctx context.Context) (_ Report, err error) {
 	if ctx.Err() != nil && l.record.Unfinished {
 		return l.report(), context.Cause(ctx)
 	}
-	l.record.Named = nil
-	l.record.NoteNames(l.batch)
+	l.record.NoteNamesApplied(l.batch)
 	report := l.report()
 	l.noteUndone(&report)
 

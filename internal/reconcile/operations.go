@@ -157,7 +157,7 @@ func (r Runner) Update(ctx context.Context, b *fleet.Batch, record *fleet.Record
 
 // Delete terminates the batch and waits until it is gone. What the successor, which may be
 // nil, inherits is left running, and stays in the record.
-func (r Runner) Delete(ctx context.Context, b *fleet.Batch, record *fleet.Record, successor *fleet.Owner) (Report, error) {
+func (r Runner) Delete(ctx context.Context, b *fleet.Batch, record *fleet.Record, successor *fleet.Successor) (Report, error) {
 	done, err := r.Ledger.takeTurn(ctx, b.Name)
 	defer done()
 	if err != nil {
@@ -173,7 +173,11 @@ func (r Runner) Delete(ctx context.Context, b *fleet.Batch, record *fleet.Record
 	l := r.newLoop(b, record, permit)
 	l.wantNothing()
 	defer l.progress.log(ctx, "summary")
-	if err = l.observer.surveyToWrite(ctx); err == nil {
+	err = l.observer.surveyToWrite(ctx)
+	if err == nil && successor != nil {
+		err = l.makeWayFor(ctx, successor)
+	}
+	if err == nil {
 		err = l.converge(ctx)
 	}
 	record.EndOperation(b, false)

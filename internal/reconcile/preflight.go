@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/diff"
@@ -22,6 +23,35 @@ func (l *loop) preflight(ctx context.Context, c *diff.Changes) error {
 		return err
 	}
 	return l.lookAtLaunches(ctx, c)
+}
+
+// makeWayFor is the preflight of a Delete that a Create follows. It also keeps what that one names from being deleted.
+func (l *loop) makeWayFor(ctx context.Context, successor *fleet.Successor) error {
+	for _, id := range successor.Named {
+		l.record.Named[id] = true
+	}
+	outcomes := l.diff().Outcomes
+	if !outcomes.Any(removesOne) {
+		return nil
+	}
+	images := map[string]bool{}
+	for _, slot := range successor.Needs {
+		outcomes = append(outcomes, &diff.Outcome{Key: slot.Key, Slot: slot, Fate: diff.Launched})
+		images[slot.Spec.AMI] = true
+	}
+	for _, ami := range slices.Sorted(maps.Keys(images)) {
+		if _, err := l.runner.Cloud.MappedDevices(ctx, &fleet.Spec{AMI: ami}); err != nil {
+			return fmt.Errorf("%w: %w", ErrNoSuccessor, err)
+		}
+	}
+	held, err := l.runner.CheckNames(ctx, outcomes)
+	// A member that is left running for the successor keeps what it has.
+	members := l.record.ByID()
+	held = slices.DeleteFunc(held, func(h Held) bool { return members[h.Holder] != nil })
+	if err = cmp.Or(err, listRefusals(ErrNamed, fleet.Each(held, func(h Held) error { return h }))); err != nil {
+		return fmt.Errorf("%w: %w", ErrNoSuccessor, err)
+	}
+	return nil
 }
 
 func removesOne(o *diff.Outcome) bool { return o.Fate == diff.Removed && o.Member.Live() }

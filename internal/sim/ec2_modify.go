@@ -149,7 +149,7 @@ func (c *Cloud) modifyInstance(call Call) (reply, *Error) {
 		return reply{leaf("return", true)}, nil
 	}
 	if call.Params.Has("BlockDeviceMapping.1.DeviceName") {
-		return i.setDeletion(call)
+		return c.setDeletion(i, call)
 	}
 	if call.Params.Has("InstanceType.Value") {
 		return c.setType(i, call.Params.Get("InstanceType.Value"))

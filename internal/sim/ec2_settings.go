@@ -188,7 +188,7 @@ func (c *Cloud) modifyVolume(call Call) (reply, *Error) {
 }
 
 // setDeletion takes an omitted value for true.
-func (i *Instance) setDeletion(call Call) (reply, *Error) {
+func (c *Cloud) setDeletion(i *Instance, call Call) (reply, *Error) {
 	device := call.Params.Get("BlockDeviceMapping.1.DeviceName")
 	n := slices.IndexFunc(i.Volumes, func(v *Volume) bool { return v.Device == device })
 	if n < 0 {
@@ -196,5 +196,10 @@ func (i *Instance) setDeletion(call Call) (reply, *Error) {
 	}
 	i.Writes++
 	i.Volumes[n].DeleteOnTermination = call.Params.Get("BlockDeviceMapping.1.Ebs.DeleteOnTermination") != "false"
+	// From now on it may outlive the instance.
+	if v := i.Volumes[n]; !v.DeleteOnTermination && v.Zone == "" && n > 0 {
+		v.Zone = i.Zone()
+		c.volumes[v.ID] = v
+	}
 	return reply{leaf("return", true)}, nil
 }

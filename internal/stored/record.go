@@ -24,10 +24,12 @@ type Record struct {
 	Specs map[string]fleet.Settings `json:"specs,omitempty"`
 	Zones map[string]string         `json:"zones,omitempty"`
 
-	Named     map[string]bool            `json:"named,omitempty"`
-	ReadSpecs map[string]fleet.Settings  `json:"read_specs,omitempty"`
-	Template  fleet.ResolvedTemplate     `json:"template,omitzero"`
-	Fixed     map[string]fleet.Addresses `json:"fixed,omitempty"`
+	Named        map[string]bool            `json:"named,omitempty"`
+	ReadSpecs    map[string]fleet.Settings  `json:"read_specs,omitempty"`
+	Template     fleet.ResolvedTemplate     `json:"template,omitzero"`
+	Fixed        map[string]fleet.Addresses `json:"fixed,omitempty"`
+	Found        map[string]bool            `json:"found,omitempty"`
+	ForceDestroy bool                       `json:"force_destroy,omitzero"`
 	// Shown holds each set of settings that members show, once.
 	Shown []fleet.Spec `json:"shown,omitempty"`
 }
@@ -118,7 +120,7 @@ func From(r *fleet.Record) *Record {
 		Unanswered: fleet.Each(r.Unanswered, func(u fleet.Unanswered) storedUnanswered { return storedUnanswered(u) }),
 		Unfinished: r.Unfinished, KeysGuessed: r.KeysGuessed, Adopted: r.Adopted, TagKeys: r.TagKeys, VolumeTagKeys: r.VolumeTagKeys,
 		Rolling: r.Rolling, Ports: r.Ports, Specs: r.Specs, Zones: r.Zones, ReadSpecs: r.ReadSpecs, Named: r.Named,
-		Template: r.Template, Fixed: r.Fixed,
+		Template: r.Template, Fixed: r.Fixed, Found: r.Found, ForceDestroy: r.ForceDestroy,
 	}
 	places := map[string]int{}
 	for n, m := range r.Members {
@@ -140,7 +142,7 @@ func (s *Record) Open() *fleet.Record {
 		Unanswered: fleet.Each(s.Unanswered, func(u storedUnanswered) fleet.Unanswered { return fleet.Unanswered(u) }),
 		Unfinished: s.Unfinished, KeysGuessed: s.KeysGuessed, Adopted: s.Adopted, TagKeys: s.TagKeys, VolumeTagKeys: s.VolumeTagKeys,
 		Rolling: s.Rolling, Ports: s.Ports, Specs: s.Specs, Zones: s.Zones, ReadSpecs: s.ReadSpecs, Named: s.Named,
-		Template: s.Template, Fixed: s.Fixed,
+		Template: s.Template, Fixed: s.Fixed, Found: s.Found, ForceDestroy: s.ForceDestroy,
 	}
 	// Earlier releases kept what an import had read in Specs.
 	if s.KeysGuessed && s.Shown == nil {

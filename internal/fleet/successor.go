@@ -1,0 +1,26 @@
+package fleet
+
+// Successor is what the Delete of a batch is told of the batch that replaces it. It travels in the plan as JSON.
+type Successor struct {
+	Owner
+	// Named is the volumes and interfaces that it names, which have to outlive the Delete.
+	Named []string `json:"named,omitempty"`
+	// Needs is its slots that name something, and one for each image.
+	Needs []*Slot `json:"needs,omitempty"`
+}
+
+// Successor returns what the batch tells the one that it replaces.
+func (b *Batch) Successor() Successor {
+	s := Successor{Owner: b.Owner(), Named: b.NamedIDs()}
+	images := map[string]bool{}
+	for _, slot := range b.Slots {
+		if slot.SpecUnknown() || slot.Adopt != "" || slot.AdoptUnknown || images[slot.Spec.AMI] && !slot.Pinned() {
+			continue
+		}
+		images[slot.Spec.AMI] = true
+		// A launch template that is known by its name may be one that the same apply has yet to make.
+		spec := Spec{AMI: slot.Spec.AMI, PrivateIP: slot.Spec.PrivateIP, Interface: slot.Spec.Interface}
+		s.Needs = append(s.Needs, &Slot{Key: slot.Key, Subnets: slot.Subnets, Attachments: slot.Attachments, Spec: &spec})
+	}
+	return s
+}
