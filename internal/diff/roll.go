@@ -72,6 +72,7 @@ type queue struct {
 // queue also takes down the members whose successors are ready, as that costs nothing.
 func (c *Changes) queue(round Round, turns []turn, holders volumeHolders) queue {
 	b, q := c.batch, queue{awaited: map[*Outcome]bool{}}
+	var unavailable Outcomes
 	for n := range turns {
 		t := &turns[n]
 		replaced := t.Fate == Replaced
@@ -88,23 +89,35 @@ func (c *Changes) queue(round Round, turns []turn, holders volumeHolders) queue 
 		case succeeded, replaced && !surging && t.Reason != Displaced, t.restarts && inLine(b, t.Member), t.Swaps:
 			q.line = append(q.line, t)
 		case !c.available(t.Outcome):
-			q.countUnavailable(holders.blocking(t.Outcome))
+			unavailable = append(unavailable, t.Outcome)
 			if !t.Member.Fresh {
 				c.Sick = append(c.Sick, t.Member)
 			}
 		}
 	}
+	q.unavailable += len(unavailable)
+	q.findBlocked(unavailable, holders)
 	q.sortLine(c)
 	return q
 }
 
-func (q *queue) countUnavailable(blockedBy Outcomes) {
-	q.unavailable++
-	if len(blockedBy) > 0 {
-		q.blocked++
+// findBlocked counts the members that can do nothing until one in the line has had its turn.
+func (q *queue) findBlocked(unavailable Outcomes, holders volumeHolders) {
+	if len(holders) == 0 {
+		return
 	}
-	for _, holder := range blockedBy {
-		q.awaited[holder] = true
+	waiting := map[*Outcome]bool{}
+	for _, t := range q.line {
+		waiting[t.Outcome] = true
+	}
+	for _, o := range unavailable {
+		blockers := holders.blocking(o).Where(func(holder *Outcome) bool { return waiting[holder] })
+		if len(blockers) > 0 {
+			q.blocked++
+		}
+		for _, holder := range blockers {
+			q.awaited[holder] = true
+		}
 	}
 }
 

@@ -87,12 +87,17 @@ func compareTags(b *fleet.Batch, have fleet.Tags, ownsAll bool, setByUs []string
 	return set, remove
 }
 
-// VolumeTagsUnread returns the members with a volume that may lose tags which have not been read.
-func (c *Changes) VolumeTagsUnread() []*fleet.Member {
-	unread := func(v *fleet.Volume) bool { return v.SizeGiB == 0 && c.batch.OwnsVolume(v) }
-	return c.Where(func(o *Outcome) bool {
-		return c.batch.OwnsVolumeTags && o.HoldsKey() && slices.ContainsFunc(o.Member.Volumes, unread)
-	}).Members()
+// RemovedTags returns the keys of the tags that the edits remove, and that the batch did not set.
+func (c *Changes) RemovedTags() []string {
+	var keys []string
+	for _, edit := range c.Edits {
+		if edit.Action == fleet.Untag {
+			keys = append(keys, edit.Tags.Keys()...)
+		}
+	}
+	return slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(keys))), func(key string) bool {
+		return strings.HasPrefix(key, fleet.TagPrefix) || slices.Contains(c.record.TagKeys, key) || slices.Contains(c.record.VolumeTagKeys, key)
+	})
 }
 
 // TagsLostInAdoption returns the keys that the instance and its volumes lose as it becomes the slot's member.

@@ -180,7 +180,7 @@ func TestUserDataThatACrashLeftChangedIsReverted(t *testing.T) {
 			t.Run(name+" with "+state, func(t *testing.T) {
 				virtually(t, sim.Options{}, func(t *testing.T, w *workspace) {
 					w.apply(count(3), state, script("#old"))
-					w.onCall("ModifyInstanceAttribute", 2, sim.Fault{Then: func() { crash(w) }})
+					w.onCall("ModifyInstanceAttribute", 3, sim.Fault{Then: func() { crash(w) }})
 					w.applyFails(count(3), state, script("#new"))
 					atLeast(t, "members with the new user data", w.liveBy(byUserData)["#new"], 2)
 					w.apply(count(3), state, script("#old"))

@@ -1,8 +1,6 @@
 package e2e
 
 import (
-	"maps"
-	"slices"
 	"strings"
 	"testing"
 
@@ -39,6 +37,6 @@ func TestKeysAndZonesInAPlan(t *testing.T) {
 		w.applySaved(roll)
 
 		moved := w.plan(strings.Replace(members, `"subnet-b"`, `"subnet-a"`, 1), threeSubnets, ami(newAMI))
-		equal(t, "zones that stay known in a move", slices.Sorted(maps.Keys(moved.Planned.Strings("availability_zones"))), []string{"free", "n10"})
+		equal(t, "zone after a move to a subnet that is known", moved.Planned.Strings("availability_zones")["n2"], "sim-1a")
 	})
 }

@@ -160,7 +160,7 @@ func TestNothingIsTakenFromAStranger(t *testing.T) {
 		w.putNamed(2)
 		stranger := w.Put(sim.Instance{AMI: oldAMI, Subnet: "subnet-a", PrivateIP: "10.9.0.11"})
 		w.AttachByHand(volumeID(1), stranger, "/dev/sdf")
-		says(t, w.applyFails(membersWith(2, withAddress)), "1 of 2 members exist", `member "1"`, "10.9.0.11 is in use", "takes nothing")
+		says(t, w.applyFails(membersWith(2, withAddress)), "1 of 2 members exist", `AWS would not launch "1"`, "10.9.0.11 is in use", "takes nothing")
 		w.apply(membersWith(1, withAddress))
 		says(t, w.applyFails(membersWith(1, func(int) string { return withAddress(1) })), "held by "+stranger, "was not terminated")
 		w.apply(membersWith(1, withAddress))

@@ -191,8 +191,10 @@ func TestResizeThatEC2RefusesLeavesMembersRunning(t *testing.T) {
 		stops    int
 	}{
 		// After three refusals, no more members are stopped for a type that none can have.
-		"would not change the type of": {func(w *workspace) { w.Hide("m5.4xlarge", time.Hour) }, 5, 3},
-		"would not stop":               {func(w *workspace) { w.Edit(w.ids()["0"], func(i *sim.Instance) { i.StopProtected = true }) }, 1, 5},
+		"would not change the type of": {func(w *workspace) {
+			w.always("ModifyInstanceAttribute", refused("InvalidInstanceAttributeValue", "No."))
+		}, 5, 3},
+		"would not stop": {func(w *workspace) { w.Edit(w.ids()["0"], func(i *sim.Instance) { i.StopProtected = true }) }, 1, 5},
 	} {
 		t.Run(want, func(t *testing.T) {
 			virtually(t, slowFleet(), func(t *testing.T, w *workspace) {

@@ -15,7 +15,7 @@ import (
 
 func TestATagThatCameAfterThePlanStays(t *testing.T) {
 	virtually(t, sim.Options{}, func(t *testing.T, w *workspace) {
-		w.apply(count(1))
+		w.apply(count(1), `volume_tags = { a = "a" }`)
 		id := w.ids()["0"]
 		tag := func(key string) {
 			w.Edit(id, func(i *sim.Instance) {
@@ -31,6 +31,16 @@ func TestATagThatCameAfterThePlanStays(t *testing.T) {
 		equal(t, "tags", userTags(w.Instance(id).Tags), map[string]string{"late": "x"})
 		equal(t, "volume tags", w.Instance(id).Volumes[0].Tags, map[string]string{"a": "b", "disk-late": "x"})
 		says(t, w.apply(), `will be removed: "disk-late", "late"`)
+		w.finish(1)
+	})
+}
+
+func TestVolumeTagsThatNoRefreshHasReadStayUntilAPlanShowsThem(t *testing.T) {
+	virtually(t, sim.Options{}, func(t *testing.T, w *workspace) {
+		w.apply(count(1))
+		w.Edit(w.ids()["0"], func(i *sim.Instance) { i.Volumes[0].Tags = map[string]string{"Backup": "daily"} })
+		says(t, w.apply(count(1), `volume_tags = { a = "b" }`, rootOf(20)), `they were kept: "Backup"`)
+		says(t, w.apply(), `will be removed: "Backup"`)
 		w.finish(1)
 	})
 }

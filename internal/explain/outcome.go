@@ -105,6 +105,9 @@ func (s *Situation) Report(report reconcile.Report) {
 	if n := len(report.Outdated); n > 0 {
 		s.warn(": "+plural(n, "member")+" turned out to be outdated", "The plan did not show that, so they were left as they are: "+fleet.List(report.Outdated, fleet.KeysShown)+". The next plan says why.")
 	}
+	if len(report.TagsLeft) > 0 {
+		s.warn(" has tags that its configuration lacks", "The plan did not show them, so they were kept: "+quoted(report.TagsLeft, tagKeysShown)+". The next plan shows their removal.")
+	}
 	if n := len(report.Idle); n > 0 {
 		s.warn(" has "+plural(n, "instance")+" more than it needs", "They still run: "+fleet.Sample(report.Idle)+". State tracks them, and the next plan shows their termination.")
 	}

@@ -100,16 +100,7 @@ func (p *Plan) Held(held []reconcile.Held) {
 
 // warnOfRemovedTags names the keys that no diff of an argument shows.
 func (p *Plan) warnOfRemovedTags() {
-	var keys []string
-	for _, edit := range p.Edits {
-		if edit.Action == fleet.Untag {
-			keys = append(keys, edit.Tags.Keys()...)
-		}
-	}
-	keys = slices.DeleteFunc(keys, func(key string) bool {
-		return strings.HasPrefix(key, fleet.TagPrefix) || slices.Contains(p.Record.TagKeys, key) || slices.Contains(p.Record.VolumeTagKeys, key)
-	})
-	if len(keys) > 0 {
+	if keys := p.RemovedTags(); len(keys) > 0 {
 		p.warn(": this apply removes tags that it did not set", p.lostTags(keys))
 	}
 }

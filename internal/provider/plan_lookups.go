@@ -22,7 +22,7 @@ var errNotConfigured = errors.New("the provider's region or credentials are unkn
 // readUnread asks EC2 where the plan would otherwise change a member for a value that it may have already.
 // It waits as a refresh does, and a failure fails the plan.
 func (p *planning) readUnread(ctx context.Context) {
-	unread := len(p.Where((*diff.Outcome).Unread)) + len(p.VolumeTagsUnread())
+	unread := len(p.Where((*diff.Outcome).Unread))
 	if unread == 0 {
 		return
 	}

@@ -16,7 +16,8 @@ type details struct {
 	record   *fleet.Record
 	deleting bool
 	// writing is true for a create or an update.
-	writing bool
+	writing     bool
+	withoutTags bool
 
 	// By the ID of a volume or an instance. Each is read once, and again while a change of ours has yet to show.
 	wasRead, unshown map[string]bool
@@ -29,10 +30,7 @@ func newDetails(cloud Cloud, b *fleet.Batch, record *fleet.Record) details {
 }
 
 func (a *details) read(ctx context.Context) error {
-	if err := a.readVolumes(ctx); err != nil {
-		return err
-	}
-	if err := a.readCredits(ctx); err != nil {
+	if err := a.readSettings(ctx); err != nil {
 		return err
 	}
 	if err := a.readUserData(ctx, slices.DeleteFunc(a.record.Live(), a.trustsUserData)); err != nil {
@@ -56,9 +54,13 @@ func (a *details) forget() {
 	}
 }
 
-// Inspect reads the members' settings that no listing shows, for a plan that depends on them.
+// Inspect reads what no listing shows of instances that a plan is to adopt.
 func (r Runner) Inspect(ctx context.Context, b *fleet.Batch, record *fleet.Record, members []*fleet.Member) error {
 	a := newDetails(r.Cloud, b, &fleet.Record{Members: members, VolumeTagKeys: record.VolumeTagKeys})
+	return a.readSettings(ctx)
+}
+
+func (a *details) readSettings(ctx context.Context) error {
 	if err := a.readVolumes(ctx); err != nil {
 		return err
 	}
@@ -67,8 +69,7 @@ func (r Runner) Inspect(ctx context.Context, b *fleet.Batch, record *fleet.Recor
 
 // ReadUnread asks EC2 for each setting on which the changes are waiting.
 func (r Runner) ReadUnread(ctx context.Context, b *fleet.Batch, record *fleet.Record, c *diff.Changes) error {
-	var singly []*fleet.Member
-	inBulk := c.VolumeTagsUnread()
+	var inBulk, singly []*fleet.Member
 	var template bool
 	for _, o := range c.Where((*diff.Outcome).Unread) {
 		for _, d := range o.Differences {
@@ -90,10 +91,13 @@ func (r Runner) ReadUnread(ctx context.Context, b *fleet.Batch, record *fleet.Re
 		}
 		record.Template = fleet.ResolvedTemplate{Written: b.Spec.Template, Is: resolved}
 	}
-	if err := r.Inspect(ctx, b, record, slices.Compact(inBulk)); err != nil {
+	// The apply plans again, and would take a tag that it then reads for one that the user has seen.
+	a := newDetails(r.Cloud, b, &fleet.Record{Members: slices.Compact(inBulk)})
+	a.withoutTags = true
+	if err := a.readSettings(ctx); err != nil {
 		return err
 	}
-	a := newDetails(r.Cloud, b, record)
+	a.record = record
 	return a.readUserData(ctx, singly)
 }
 
@@ -134,7 +138,7 @@ func (a *details) readVolumes(ctx context.Context) error {
 	}
 	for id, m := range owners {
 		if current, ok := listed[id]; ok {
-			if m.Volume(id).NoteDisk(current.Disk); !a.wasRead[id] {
+			if m.Volume(id).NoteDisk(current.Disk); !a.wasRead[id] && !a.withoutTags {
 				m.Volume(id).Tags = current.Tags
 			}
 			m.Learnt()

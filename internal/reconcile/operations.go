@@ -37,6 +37,8 @@ type Report struct {
 	Switched []string
 	// Outdated is the members that need a change which the plan could not know of.
 	Outdated []string
+	// TagsLeft is the keys of tags that the plan did not show, and that the next will remove.
+	TagsLeft []string
 	// Idle is the live instances without a key that the operation was not permitted to terminate.
 	Idle []string
 	// GivenBack is the borrowed instances that have lost our tags, and run on.
