@@ -87,7 +87,7 @@ func (l Limits) Emptied() Limits {
 	return emptied
 }
 
-// LeastTime is how long the work takes for its waves, or for the slowest bucket with none of it shared.
+// LeastTime is how long the slowest bucket takes to admit the work, with none of it shared.
 func (l Limits) LeastTime(work fleet.Work) time.Duration {
 	calls := map[string]int{}
 	for action, n := range work.Calls {
@@ -100,7 +100,6 @@ func (l Limits) LeastTime(work fleet.Work) time.Duration {
 	}
 	return max(
 		slowest,
-		work.WaveTime,
 		l["DescribeInstanceAttribute"].Requests.Time(work.Reads),
 		l["StopInstances"].Instances.Time(work.Stops),
 		l["StartInstances"].Instances.Time(work.Starts),

@@ -80,10 +80,8 @@ func (s *settings) remedyOfEdit(slot *fleet.Slot, m *fleet.Member, d Difference)
 }
 
 func (s *settings) remedyOfSize(m *fleet.Member, d Difference) Remedy {
-	has, _ := strconv.Atoi(d.Shown)
-	wanted, _ := strconv.Atoi(d.Wanted)
 	switch {
-	case wanted < has:
+	case d.Shrinks():
 		return Refuse
 	case !d.Edited && !s.batch.UpdateInPlace:
 		return Leave
@@ -91,6 +89,13 @@ func (s *settings) remedyOfSize(m *fleet.Member, d Difference) Remedy {
 		return Postpone
 	}
 	return Update
+}
+
+// Shrinks reports whether the difference is in a volume's size, and the wanted one is the smaller.
+func (d Difference) Shrinks() bool {
+	has, _ := strconv.Atoi(d.Shown)
+	wanted, _ := strconv.Atoi(d.Wanted)
+	return d.Way == fleet.ByGrowth && wanted < has
 }
 
 // restartSwitch is the one that allows a stop for the setting.

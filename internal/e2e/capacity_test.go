@@ -46,7 +46,7 @@ func TestFallbackTypesInOrder(t *testing.T) {
 		equal(t, "types", w.liveBy(byType), map[string]int{"m5.large": 30, "m6i.large": 60, "m5a.large": 10})
 		w.settled(100)
 
-		says(t, w.apply(count(100), threeSubnets, fallback, "resize_in_place = false"), "60 replaced because the instance type is no longer listed")
+		says(t, w.apply(count(100), threeSubnets, fallback, "resize_in_place = false"), "60 replaced because of the instance type")
 		equal(t, "types", w.liveBy(byType), map[string]int{"m5.large": 30, "m5a.large": 70})
 		w.finish(100)
 	})

@@ -267,9 +267,9 @@ func TestAMemberWithAllTheTagsThatItMayHaveCanBeResized(t *testing.T) {
 func TestThePlanCountsTheWavesOfAResize(t *testing.T) {
 	virtually(t, sim.Options{}, func(t *testing.T, w *workspace) {
 		w.apply(count(90))
-		says(t, w.plan(count(90), bigger).Warnings, "takes about 4h0m0s", "With max_unavailable = 9 in rolling_update, the waves take about 3 hours less")
-		quick := w.plan(count(90), bigger, rolling(0, 9), "wait_for_status_checks = false").Warnings
-		says(t, quick, "takes about 6m40s")
-		equal(t, "it names max_unavailable", strings.Contains(quick, "max_unavailable"), false)
+		says(t, w.plan(count(90), bigger).Warnings, "takes about 4h0m0s", "With max_unavailable = 9, the waves take about 3 hours less")
+		quick := w.plan(count(90), bigger, rolling(0, 9)).Warnings
+		says(t, quick, "takes about 26m40s")
+		equal(t, "it names max_unavailable", strings.Contains(quick, "With max_unavailable"), false)
 	})
 }

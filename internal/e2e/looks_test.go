@@ -116,7 +116,7 @@ func TestALookupThatFailsSilencesNoOther(t *testing.T) {
 	})
 }
 
-const dataDisk = "ebs_block_device {\ndevice_name = \"/dev/sdh\"\nvolume_size = 10\n}"
+const launchedDisk = "ebs_block_device {\ndevice_name = \"/dev/sdh\"\nvolume_size = 10\n}"
 
 func naming(volume string) string {
 	return fmt.Sprintf(`members = { 0 = { subnet_id = "subnet-a", volume_attachments = { "/dev/sdh" = %q } } }`, volume)
@@ -126,7 +126,7 @@ func TestAVolumeThatTheSuccessorNamesOutlivesTheBatch(t *testing.T) {
 	for _, name := range []string{"web", "api"} {
 		t.Run(name, func(t *testing.T) {
 			virtually(t, slowToFree, func(t *testing.T, w *workspace) {
-				w.apply(count(1), `subnet_id = "subnet-a"`, dataDisk)
+				w.apply(count(1), `subnet_id = "subnet-a"`, launchedDisk)
 				old := w.Live()[0]
 				w.Replace = true
 				w.apply(fmt.Sprintf("name = %q", name), naming(old.Volumes[1].ID))
@@ -142,7 +142,7 @@ func TestAVolumeThatTheSuccessorNamesOutlivesTheBatch(t *testing.T) {
 
 func TestAPlanThatDeletesWhatAnotherBatchNamesFails(t *testing.T) {
 	virtually(t, sim.Options{}, func(t *testing.T, w *workspace) {
-		w.apply(count(1), `subnet_id = "subnet-a"`, dataDisk)
+		w.apply(count(1), `subnet_id = "subnet-a"`, launchedDisk)
 		volume := w.Live()[0].Volumes[1].ID
 		w.Removed, w.State = append(w.Removed, w.State), nil
 		w.takesNothing(func() {

@@ -162,7 +162,7 @@ func TestNothingIsTakenFromAStranger(t *testing.T) {
 		w.AttachByHand(volumeID(1), stranger, "/dev/sdf")
 		says(t, w.applyFails(membersWith(2, withAddress)), "1 of 2 members exist", `AWS would not launch "1"`, "10.9.0.11 is in use", "takes nothing")
 		w.apply(membersWith(1, withAddress))
-		says(t, w.applyFails(membersWith(1, func(int) string { return withAddress(1) })), "held by "+stranger, "was not terminated")
+		says(t, w.applyFails(membersWith(1, func(int) string { return withAddress(1) })), "held by "+stranger, "nothing was taken")
 		w.apply(membersWith(1, withAddress))
 		says(t, w.applyFails(membersWith(1, func(int) string { return withVolume(1) })), `attach a volume to "0"`, "VolumeInUse")
 		equal(t, "writes to the stranger", w.Instance(stranger).Writes, 0)

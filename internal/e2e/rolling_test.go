@@ -123,7 +123,7 @@ func TestNewSpecForNewMembersOnly(t *testing.T) {
 func TestDroppedSubnetRollsItsMembers(t *testing.T) {
 	virtually(t, sim.Options{}, func(t *testing.T, w *workspace) {
 		w.apply(count(12), threeSubnets)
-		says(t, w.apply(count(12), `subnet_ids = ["subnet-c", "subnet-a"]`), "4 replaced because the subnet is no longer listed")
+		says(t, w.apply(count(12), `subnet_ids = ["subnet-c", "subnet-a"]`), "4 replaced because the subnet is no longer among")
 		equal(t, "spread", w.liveBy(bySubnet), map[string]int{"subnet-a": 6, "subnet-c": 6})
 		equal(t, "ever launched", len(w.Instances()), 16)
 		w.finish(12)

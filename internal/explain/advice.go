@@ -91,7 +91,8 @@ func generalAdvice(err error) string {
 		{reconcile.ErrUnhealthy, "The roll has stopped. Of those members, any that was an extra instance has been terminated. " +
 			"Fix or revert the change, or raise rolling_update.health_timeout, then apply again." + startStopped},
 		{reconcile.ErrUnready, "Fix those members or rebuild them with replace_triggers, or raise rolling_update.health_timeout, then apply again." + startStopped},
-		{reconcile.ErrNamed, "Correct those members, or free what they name, then apply again. To swap addresses or interfaces, drop one of the keys first."},
+		{reconcile.ErrNamed, "Correct those members, or free what they name, then apply again. The provider takes nothing from another instance. " +
+			"To swap addresses or interfaces, drop one of the keys first."},
 		{fleet.ErrInUse, "Free it, or give the member another, then apply again. The provider takes nothing from another instance."},
 		{fleet.ErrDeviceTaken, "Unmount and detach the volume that is at that device, or choose another device name, then apply again. " +
 			"The provider detaches only what it knows from volume_attachments."},

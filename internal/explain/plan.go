@@ -61,8 +61,12 @@ func (p *Plan) warnOfRestarts() {
 	if len(open) > 0 {
 		lines = append(lines, line(open, "may be stopped, depending on values that are unknown until apply"))
 	}
+	stopping := slices.Concat(restarted, open)
+	steps := when(len(p.Batch.TargetGroups) > 0, "drained, ") + "stopped and started"
+	public := stopping.Any(func(o *diff.Outcome) bool { return o.Member.PublicIP != "" && !o.Member.Interface.HasElasticIP })
 	p.warn(fmt.Sprintf(": this apply %s stop and start members", verb), strings.Join(lines, "\n"),
-		fmt.Sprintf("Those that run are drained, stopped and started, %d at a time, and lose an automatic public address.", max(p.Batch.Roll.Unavailable, 1)),
+		fmt.Sprintf("Those that run are %s, %d at a time (rolling_update.max_unavailable).", steps, max(p.Batch.Roll.Unavailable, 1))+
+			when(public, " Their public addresses change."),
 		when(userData, "First-boot scripts do not run again. To replace the members for new user data, set user_data_replace_on_change = true."),
 		when(resizedByHand, "To keep a member that was resized by hand as it is, set replace_outdated_members = false; ignore_changes does not reach members."))
 }
@@ -158,16 +162,21 @@ func (p *Plan) edited(among diff.Outcomes, actions ...fleet.Action) diff.Outcome
 	return slices.DeleteFunc(slices.Clone(among), func(o *diff.Outcome) bool { return !edited[o.Member] })
 }
 
-// Time warns of a long apply. timeout is 0 unless the user has set one.
-func (p *Plan) Time(least, timeout time.Duration, operation string) {
-	const hours = 2 * time.Hour
-	least = least.Round(time.Second)
-	if least > time.Minute {
-		tenth, saved := reconcile.TenthUnavailable(p.Batch, p.Changes)
-		p.warn(fmt.Sprintf(": this apply takes about %s or more", least),
-			"That is what AWS's rate limits allow, or what the waves of a roll take with a usual boot and status checks. Draining comes on top. "+
-				"If the account's limits were raised, set the provider's rate_limits.",
-			when(saved >= hours, fmt.Sprintf("Members go down %d at a time. With max_unavailable = %d in rolling_update, the waves take about %d hours less.",
+// Time warns of a long apply. buckets is what the rate limits alone need. timeout is 0 unless the user has set one.
+func (p *Plan) Time(buckets, waves, timeout time.Duration, operation string) {
+	const longRoll, hours = 15 * time.Minute, 2 * time.Hour
+	least := max(buckets, waves).Round(time.Second)
+	if least > time.Hour {
+		least = least.Round(10 * time.Minute)
+	}
+	summary := fmt.Sprintf(": this apply takes about %s or more", least)
+	switch tenth, saved := reconcile.TenthUnavailable(p.Batch, p.Changes); {
+	case buckets >= waves && buckets > time.Minute:
+		p.warn(summary, "AWS's rate limits allow no less, and booting and draining come on top. If the account's limits were raised, set the provider's rate_limits.")
+	case waves > longRoll:
+		p.warn(summary, "Members are changed in waves, each of which has to boot"+when(p.Batch.ChecksStatusInRolls(), " and pass its status checks")+
+			". rolling_update sets their size.",
+			when(saved >= hours, fmt.Sprintf("Members go down %d at a time. With max_unavailable = %d, the waves take about %d hours less.",
 				max(p.Batch.Roll.Unavailable, 1), tenth, int(saved.Hours()))))
 	}
 	if timeout > 0 && timeout < least {

@@ -19,7 +19,7 @@ func (p *Plan) Refuse() {
 	p.refuseStops(r.Stops)
 	p.RefuseProtected("terminate", r.ProtectedFromTermination, "To keep them, take back the edit that the warning names. An edit of a launch setting can also be "+
 		"kept to new members, with replace_outdated_members = false. Only if they are meant to be terminated, set the protection to false or force_destroy = true.")
-	p.RefuseProtected("stop", r.ProtectedFromStop, "To keep them running, take back the edit. If they are meant to stop, set disable_api_stop = false for this apply.")
+	p.RefuseProtected("stop", r.ProtectedFromStop, "To keep them running, take back the edit. If they are meant to stop, set disable_api_stop = false for this apply, or force_destroy = true.")
 	if len(r.Spot) > 0 {
 		p.fail(" cannot be stopped", fmt.Sprintf("Member %q is a spot instance, which cannot be stopped. Nothing was changed. "+
 			"Remove instance_state, or rebuild the spot members with replace_triggers.", r.Spot[0].Key))
@@ -41,7 +41,7 @@ func (p *Plan) refuseEdits(refused diff.Outcomes) {
 	})
 	if len(lines) > 0 {
 		p.fail(" cannot make an edit on the members that it has", strings.Join(lines, "\n"), "Nothing was changed.",
-			"Take the edit back, or set replace_outdated_members = false to keep it to new members. The switch named above terminates members, with their disks.")
+			"Take the edit back, or set replace_outdated_members = false to keep it to new members; terraform destroy needs that too. The switch named above terminates members, with their disks.")
 	}
 }
 
@@ -52,13 +52,13 @@ func (p *Plan) refuseStops(refused diff.Outcomes) {
 		case !p.StopNotAskedFor(d):
 			return ""
 		case d.Action == fleet.Retype:
-			return "resize_in_place = true stops one at a time, and resize_in_place = false replaces them"
+			return "to stop one at a time, write resize_in_place = true; to replace them, resize_in_place = false"
 		}
-		return "user_data_replace_on_change = false stops one at a time, and user_data_replace_on_change = true replaces them"
+		return "to stop one at a time, write user_data_replace_on_change = false; to replace them, user_data_replace_on_change = true"
 	})
 	if len(lines) > 0 {
 		p.fail(" has to stop members for an edit, but max_unavailable is 0", strings.Join(lines, "\n"), "Nothing was changed.",
-			"To keep the machines, raise max_unavailable or write the first of those. To keep all in service, write the second, which terminates members, with their disks.")
+			"A stop keeps the machines, and a higher max_unavailable allows it too. A replacement keeps all in service, but terminates members, with their disks.")
 	}
 }
 
@@ -67,7 +67,7 @@ func (s *Situation) RefuseProtected(verb string, members []*fleet.Member, advice
 	protected := fleet.Each(members, (*fleet.Member).Label)
 	if len(protected) > 0 {
 		s.fail(" would "+verb+" "+plural(len(protected), "protected member"),
-			when(verb == "terminate", "disable_api_termination or ")+"disable_api_stop is on for "+fleet.List(protected, fleet.KeysShown)+".", "Nothing was changed.", advice)
+			when(verb == "terminate", "disable_api_termination or ")+"disable_api_stop is on, or is to be, for "+fleet.List(protected, fleet.KeysShown)+".", "Nothing was changed.", advice)
 	}
 }
 

@@ -85,7 +85,9 @@ func (p *Plan) treatment(d diff.Difference) string {
 	case d.Remedy == diff.Update && d.Way == fleet.ByGrowth:
 		return "grown in place, after which the guest has to extend its file system"
 	case d.Remedy == diff.Update && d.Name == "volume_type" && d.Wanted == "gp3" && min(p.Batch.Spec.Disk(d.Device).IOPS, p.Batch.Spec.Disk(d.Device).Throughput) == 0:
-		return "changed in place; without iops and throughput they get 3,000 IOPS and 125 MiB/s, which can be less than they have"
+		return "changed in place; without iops and throughput they get 3,000 IOPS and 125 MiB/s, which is less than a large gp2 or an io volume has"
+	case d.Remedy == diff.Update && d.Wanted == fleet.None:
+		return "removed in place"
 	case d.Remedy == diff.Update:
 		return "changed in place"
 	case d.Remedy == diff.Postpone:

@@ -14,8 +14,8 @@ import (
 func because(reason diff.Reason) string {
 	return map[diff.Reason]string{
 		diff.SpecChanged:    "replaced because the launch spec changed",
-		diff.TypeDropped:    "replaced because the instance type is no longer listed",
-		diff.SubnetDropped:  "replaced because the subnet is no longer listed",
+		diff.TypeDropped:    "replaced because of the instance type",
+		diff.SubnetDropped:  "replaced because the subnet is no longer among those configured",
 		diff.TriggerChanged: "replaced because replace_triggers changed",
 		diff.Displaced:      "replaced because adopt_instance_ids names another instance",
 		diff.Unknown:        "replaced because a value is unknown until apply; if it turns out unchanged they are kept",
@@ -110,7 +110,7 @@ func whyNotInPlace(d diff.Difference, m *fleet.Member) string {
 		return "A spot member cannot be stopped, so it is replaced for a new type or user data."
 	case d.Action == fleet.SetUserData:
 		return "Without user_data_replace_on_change = true, new user data is a stop and a start."
-	case d.Way == fleet.ByRestart, d.Way == fleet.ByGrowth:
+	case d.Way == fleet.ByRestart, d.Way == fleet.ByGrowth && !d.Shrinks():
 		return "Without resize_in_place = false, a new type or a larger volume keeps the machine."
 	case d.Way == fleet.ByUpdate:
 		return "Without update_in_place = false, such a change is made while the members run."

@@ -1,6 +1,7 @@
 package explain
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/diff"
@@ -25,8 +26,16 @@ func (p *Plan) Unchanged(prior *fleet.Batch) {
 		return ""
 	})
 	// An import fills in every argument, and nobody has deleted those that the configuration lacks.
-	if settings, members := p.Deleted(prior); len(members) > 0 && !p.Record.KeysGuessed {
+	settings, members := p.Deleted(prior)
+	if p.Record.KeysGuessed {
+		settings = nil
+	}
+	if len(settings) > 0 {
 		lines = append(lines, line(members, "keep what they have for "+fleet.List(settings, settingsShown)+", which the configuration no longer sets"))
+	}
+	resets := func(name string) bool { return fleet.Argument(name) == "cpu_options" }
+	if slices.ContainsFunc(settings, resets) {
+		lines = append(lines, "- EC2 resets cpu_options when a member gets a new instance_type")
 	}
 	if len(lines) == 0 {
 		return

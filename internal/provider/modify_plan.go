@@ -185,7 +185,9 @@ func (p *planning) plan(ctx context.Context, operation string) {
 	p.NamedAndDeleted(p.account.ledger.PlanNames(p.Batch.Name, p.Batch.NamedIDs(), p.Record.GoingWith(p.Batch, doomed)))
 	adoptees := p.planAdoptions(ctx)
 	p.GivingBack(map[bool]string{false: "gives back", true: "may give back"}[p.Batch.HasUnknowns()], fleet.IDs(p.With(diff.GivenBack).Members()))
-	p.Time(p.account.limits.LeastTime(reconcile.Estimate(p.Batch, p.Changes)), p.args.configuredTimeout(operation), operation)
+	if work := reconcile.Estimate(p.Batch, p.Changes); !p.diags.HasError() {
+		p.Time(p.account.limits.LeastTime(work), work.WaveTime, p.args.configuredTimeout(operation), operation)
+	}
 	p.planOutputs()
 	p.planAdoptedOutputs(p.Adopting().Slots(), adoptees)
 	tags := tagsValue(p.Batch.SharedTags())

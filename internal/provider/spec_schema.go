@@ -14,7 +14,7 @@ const (
 	rolls        = " A change replaces the members."
 	restarts     = " A change stops and starts the members, unless `user_data_replace_on_change` is true."
 	updates      = " Changed in place, unless `update_in_place` is false."
-	refused      = " A change fails the plan, unless `update_in_place = false` asks to replace the members."
+	refused      = " A new value fails the plan, unless `update_in_place = false` asks to replace the members."
 	diskEdits    = " A larger size grows the volume. The type, `iops`, `throughput`, `delete_on_termination` and `tags` change in place. Anything else that is added or changed replaces the members."
 	keptIfUnset  = " Changed in place. If unset, members keep what they have."
 	checked      = keptIfUnset + " While it is true, every refresh checks it, with a call for each member."

@@ -36,9 +36,7 @@ func withBaseTimeout(ctx context.Context) (context.Context, func()) {
 // withTimeout bounds an operation. The default grows with the work of every batch of the
 // provider, as they all queue for the same buckets, and it does not end one that is getting on.
 func (p *account) withTimeout(ctx context.Context, runner *reconcile.Runner, a *arguments, operation string, b *fleet.Batch, work fleet.Work) (context.Context, func()) {
-	onBuckets := work
-	onBuckets.WaveTime = 0
-	p.booked.Add(int64(bucketAllowance * p.limits.Emptied().LeastTime(onBuckets)))
+	p.booked.Add(int64(bucketAllowance * p.limits.Emptied().LeastTime(work)))
 	if limit := a.configuredTimeout(operation); limit > 0 {
 		if operation == "read" {
 			limit = max(limit, shortestRead)

@@ -116,6 +116,9 @@ func (l *loop) apply(ctx context.Context) (_ Report, err error) {
 // noteUndone tells the report in what a successful operation leaves the members unlike the configuration.
 func (l *loop) noteUndone(report *Report) {
 	report.Short = l.shortage()
+	for _, m := range l.record.Members {
+		m.AtRest = false // it needed nothing within the permit
+	}
 	left := diff.Plan(l.batch, l.record)
 	report.TagsLeft = left.RemovedTags()
 	for _, o := range left.Where((*diff.Outcome).Outdated) {
