@@ -43,9 +43,9 @@ func ahead(seed int, name, file, text, statement string) mutant {
 func mutants() []mutant {
 	return []mutant{
 		// Success is true.
-		never(20, "min_instance_count is ignored", "reconcile/loop.go", "len(l.batch.Slots)-len(c.Launch) < l.batch.Min"),
+		never(20, "min_instance_count is ignored", "reconcile/loop.go", "len(l.batch.Slots)-c.Count(diff.Launched) < l.batch.Min"),
 		ahead(23, "a stopped member counts as ready", "fleet/power.go", "if m.Phase >= Retyped {", "m.Fresh = m.Fresh && !m.Off()"),
-		never(6, "deaths after the plan are no error", "reconcile/loop.go", "len(c.Keep) < l.batch.Survivors"),
+		never(6, "deaths after the plan are no error", "reconcile/loop.go", "c.Count(diff.Kept, diff.Restarted) < l.batch.Survivors"),
 		ahead(3, "a start after the plan is not reported", "explain/outcome.go", "if report.Short != nil {", "report.Switched = nil"),
 		ahead(12, "a change counts as made before a read shows it", "reconcile/setbacks.go", "s.deferred, s.unshown[e.Resource] =", "continue"),
 		never(23, "what a failed apply left is forgotten", "fleet/record.go", "m.Fresh && !succeeded"),
@@ -54,11 +54,11 @@ func mutants() []mutant {
 		// Only what was shown.
 		always(29, "an adoption's outputs are unknown", "provider/outputs.go", "adoptees == nil"),
 		never(44, "a stop erases local disks without a word", "explain/plan.go", "len(losing) > 0"),
-		always(1, "an unknown value hides a resize", "explain/plan.go", "!p.Batch.KeysUnknown"),
-		always(11, "the plan does not warn of a stop", "explain/plan.go", "len(p.Resize)+len(open) == 0"),
+		never(1, "an unknown value hides a resize", "explain/plan.go", "o.Stop == diff.May"),
+		always(11, "the plan does not warn of a stop", "explain/plan.go", "len(restarted)+len(open) == 0"),
 		ahead(1, "the plan counts too few terminations", "explain/plan_terminations.go", "if total == 0 {", "total = max(total-1, 0)"),
 		always(1, "an apply stops and starts members that its plan left alone", "diff/permit.go", "p.Power[key]"),
-		ahead(11, "the plan ignores protection", "explain/plan_refusals.go", "var protected []string", "return"),
+		never(11, "the plan ignores protection", "diff/refusals.go", "!b.ProtectionUnknown"),
 
 		// Nothing runs unreported.
 		always(55, "another batch of the name is not reported", "explain/others.go", "other.InState"),
@@ -75,14 +75,14 @@ func mutants() []mutant {
 
 		// Touch only what is ours, and look before destroying.
 		always(2, "no drain before a termination", "diff/repairs.go", "r.drain(m, m.Targets)"),
-		ahead(7, "dropped keys go before the launch is checked", "reconcile/preflight.go", "for _, r := range c.Replace {", "ahead = false"),
+		ahead(7, "dropped keys go before the launch is checked", "reconcile/preflight.go", "return o.Terminates() && !surges", "surges = surges || o.Fate == diff.Removed"),
 		never(76, "an Auto Scaling group's instance is adopted", "fleet/ownership.go", `i.manager() != ""`),
-		never(19, "outgoing members get the groups of another VPC", "diff/settings.go", "d.Action == fleet.Regroup && p.outdated != none"),
+		never(19, "outgoing members get the groups of another VPC", "diff/settings.go", "d.Action == fleet.Regroup && t.Reason != none"),
 		always(3, "a copy is taken for a member", "fleet/identity.go", "i.Tags[TagAdopted] == i.ID"),
 		{17, "tags that ignore_tags covers are removed", "diff/tags.go", "key) && !b.Ignore.Covers(key)", "key) && (MUTANT || !b.Ignore.Covers(key))"},
 		always(5, "tags are removed from someone else's volume", "fleet/tags.go", "v.Device == RootDevice"),
 		always(63, "a volume that was attached later is modified", "diff/remedy.go", "!volume.Later"),
-		never(15, "a disk grows before the type has changed", "diff/settings.go", "r.needsRestartFor(fleet.Retype, p.Kept)"),
+		never(15, "a disk grows before the type has changed", "diff/settings.go", "t.restartsFor(fleet.Retype)"),
 		never(45, "a stop drops someone else's registration", "diff/power.go", "!r.record.OwnsTarget(t)"),
 
 		// What we did not make is borrowed.
@@ -102,7 +102,7 @@ func mutants() []mutant {
 		never(12, "a larger volume replaces by default", "diff/remedy.go", "b.ResizeInPlace != fleet.Off"),
 		ahead(1, "a setting that was not read replaces a member", "diff/remedy.go", "return Read", "return Replace"),
 		ahead(27, "an edit that the plan should refuse replaces", "diff/remedy.go", "switch d.Way {", "if d.Way == fleet.NotInPlace {\nreturn Replace\n}"),
-		always(24, "a stop goes ahead under max_unavailable = 0", "explain/plan_refusals.go", "!p.Batch.Roll.NoneUnavailable"),
+		never(24, "a stop goes ahead under max_unavailable = 0", "diff/refusals.go", "b.Roll.NoneUnavailable"),
 		ahead(1, "replace_outdated_members = false spares no stop", "diff/remedy.go", "return !s.batch.ReplaceOutdated", "askedFor = askedFor || remedy == Restart"),
 
 		// One member's trouble is its own.
@@ -113,18 +113,18 @@ func mutants() []mutant {
 		never(11, "force_destroy does not lift stop protection", "reconcile/setbacks.go", "lifts(fleet.ErrStopProtected, fleet.GuardStop)"),
 
 		// Nothing written is dropped.
-		never(6, "a volume is not attached", "diff/named.go", "!p.replace && !leaving[device]"),
-		{33, "an outdated member is not woken", "diff/power.go", "m.Off() && b.State == fleet.Running:", "m.Off() && b.State == fleet.Running && !(MUTANT && p.replace):"},
+		never(6, "a volume is not attached", "diff/named.go", "!leaving[device]"),
+		{33, "an outdated member is not woken", "diff/power.go", "m.Off() && b.State == fleet.Running:", "m.Off() && b.State == fleet.Running && !(MUTANT && t.Fate == Replaced):"},
 		ahead(11, "new user data is not applied", "diff/compare.go", "if justLaunched", "justLaunched = justLaunched || row.Name == fleet.UserDataSetting"),
 		never(11, "a new trigger rebuilds nothing", "diff/assign.go", "slot.Trigger != m.Trigger"),
 
 		// Rolls.
 		{48, "an adopted instance need not be ready", "diff/roll.go", "(b.Ready(successor) ||", "(MUTANT && successor.Borrowed() || b.Ready(successor) ||"},
-		{93, "an empty slot stops the roll", "diff/roll.go", "open := permit.Roll &&", "open := !(MUTANT && len(c.Launch) > 0) && permit.Roll &&"},
+		{93, "an empty slot stops the roll", "diff/roll.go", "open := round.Roll &&", "open := !(MUTANT && len(c.Launch) > 0) && round.Roll &&"},
 		always(125, "a member leaves its group before it serves in the new", "diff/repairs.go", "t.Health != fleet.Serving"),
 		ahead(19, "a member is parked during its first boot", "diff/power.go", "return m.Fresh && !m.Off()", "return m.Fresh && !m.Off() && !m.ChecksPassed && r.batch.StatusChecks == fleet.On"),
-		ahead(23, "members with volumes all go at once", "diff/roll.go", "most = max(most, 1)", "most += 3 * len(p.Slot.Attachments)"),
-		always(92, "a member without its volume counts as available", "diff/roll.go", "len(k.Slot.Lacks(&k.Member.Instance)) == 0"),
+		ahead(23, "members with volumes all go at once", "diff/roll.go", "most = max(most, 1)", "most += 3 * len(t.Slot.Attachments)"),
+		always(92, "a member without its volume counts as available", "diff/roll.go", "len(o.Slot.Lacks(&m.Instance)) == 0"),
 		always(7, "a roll ignores pause", "reconcile/roller.go", "r.batch.Roll.Pause == 0"),
 		never(10, "a roll does not wait for status checks", "reconcile/operations.go", "shown.Rolls()"),
 		ahead(78, "status checks that cannot be read count as passed", "reconcile/details.go", "for _, m := range unproven {", "if err != nil {\nfor _, m := range unproven {\nm.ChecksPassed = true\n}\nreturn nil\n}"),
