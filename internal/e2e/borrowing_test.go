@@ -130,3 +130,12 @@ func TestAnAdoptionDoesNotPromiseTheAddressOfTheMemberThatItDisplaces(t *testing
 		equal(t, "private_ips", w.State.Strings("private_ips")["0"], w.Instance(adoptee).Address())
 	})
 }
+
+func TestUserDataThatWasTakenOnTrustIsNoEditWhileTheTagsLag(t *testing.T) {
+	virtually(t, sim.Options{ListLag: 30 * time.Second}, func(t *testing.T, w *workspace) {
+		adoptee := w.someones()
+		w.apply(count(1), adopting("0", adoptee), `user_data = "echo one"`, "user_data_replace_on_change = true")
+		plan := w.plan()
+		equal(t, "the next plan's instance", plan.Planned.Strings("instance_ids")["0"], adoptee)
+	})
+}

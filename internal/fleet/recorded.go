@@ -42,7 +42,9 @@ func (r *Record) NoteUserData(m *Member, data []byte) {
 // DoubtsUserData reports whether an apply may have changed the member's user data without state hearing of it.
 func (r *Record) DoubtsUserData(m *Member) bool {
 	tag := m.Tags[TagSpec]
-	if m.UserDataRead || m.Borrowed() || tag == "" || tag == m.SpecHash {
+	// No apply changes user data under the tag of a borrowed instance, which can outlast the adoption.
+	tagTellsNothing := tag == "" || tag == BorrowedSpec
+	if m.UserDataRead || m.Borrowed() || tagTellsNothing || tag == m.SpecHash {
 		return false
 	}
 	// User data from a template, or from before an adoption, must not be taken for ours and then undone.
