@@ -139,3 +139,14 @@ func TestUserDataThatWasTakenOnTrustIsNoEditWhileTheTagsLag(t *testing.T) {
 		equal(t, "the next plan's instance", plan.Planned.Strings("instance_ids")["0"], adoptee)
 	})
 }
+
+func TestABatchAtTwoAddressesIsRefusedOnceItsMembersHaveDied(t *testing.T) {
+	virtually(t, sim.Options{}, func(t *testing.T, w *workspace) {
+		w.apply(count(2))
+		w.RenameBlock()
+		equal(t, "errors of import", w.Import(t.Context(), "web").Errors, "")
+		w.Reclaim(w.liveIDs()...)
+		says(t, w.applyFails(), "that another block keeps")
+		equal(t, "ever launched", len(w.Instances()), 2)
+	})
+}

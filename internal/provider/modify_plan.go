@@ -102,7 +102,7 @@ func (r *instanceBatch) planDestroy(b *fleet.Batch, record *fleet.Record, diags 
 	s.Others() // terraform destroy drops the warnings of its refresh
 	s.GivingBack("gives back", fleet.IDs(slices.DeleteFunc(record.Live(), func(m *fleet.Member) bool { return !m.Borrowed() })))
 	r.account.planEnd(b, record, diags)
-	s.KeptAndDestroyed(r.account.ledger.PlanFate(record, true))
+	s.KeptAndDestroyed(r.account.ledger.PlanFate(b.ID, record, true))
 	s.AdoptedAndTerminated(r.account.ledger.PlanTerminations(b, record.Live()))
 }
 
@@ -154,7 +154,7 @@ func (p *planning) planUpdate(ctx context.Context) {
 	p.Refuse()
 	doomed := p.Where((*diff.Outcome).Terminates).Members()
 	p.AdoptedAndTerminated(p.account.ledger.PlanTerminations(p.Batch, doomed))
-	p.KeptAndDestroyed(p.account.ledger.PlanFate(p.Record, false))
+	p.KeptAndDestroyed(p.account.ledger.PlanFate(p.Batch.ID, p.Record, false))
 	p.Update()
 	p.checkStops(ctx)
 	p.Unchanged(p.priorBatch(ctx))

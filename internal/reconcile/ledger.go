@@ -181,15 +181,20 @@ func (l *Ledger) PlanTerminations(b *fleet.Batch, members []*fleet.Member) (adop
 	return adopted
 }
 
-// PlanFate notes that the record's batch is to be destroyed, or else kept, and returns the members for which the plan says both.
-func (l *Ledger) PlanFate(record *fleet.Record, destroying bool) (both []string) {
+// PlanFate notes that a batch is to be destroyed, or else kept, and returns the members for which the plan says both.
+// If none lives it returns the batch's ID, since a Delete would terminate whatever the other address launches under that.
+func (l *Ledger) PlanFate(batchID string, record *fleet.Record, destroying bool) (both []string) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	for _, m := range record.Live() {
-		if other, planned := l.destroyed[m.ID]; planned && other != destroying {
-			both = append(both, m.ID)
+	ids := fleet.IDs(record.Live())
+	if len(ids) == 0 && batchID != "" {
+		ids = []string{batchID}
+	}
+	for _, id := range ids {
+		if other, planned := l.destroyed[id]; planned && other != destroying {
+			both = append(both, id)
 		}
-		l.destroyed[m.ID] = destroying
+		l.destroyed[id] = destroying
 	}
 	return both
 }
