@@ -13,6 +13,7 @@ type match func(*fleet.Slot, *fleet.Member) bool
 
 // assignSpares gives keys to spares, best match first.
 func (a *assigner) assignSpares() {
+	a.holdBackStandIns()
 	// What a Delete has handed over comes first. Any other spare may be dead already, and only listed as live.
 	a.byOwnKey(func(slot *fleet.Slot, m *fleet.Member) bool { return m.Origin == fleet.Inherited && a.fits(slot, m) })
 	guessed := a.record.KeysGuessed
@@ -70,6 +71,17 @@ func (a *assigner) assignSpares() {
 			a.give(slot, m)
 		})
 	}
+}
+
+// holdBackStandIns keeps from other keys each successor that still serves in place of its own member.
+func (a *assigner) holdBackStandIns() {
+	a.spares = slices.DeleteFunc(a.spares, func(m *fleet.Member) bool {
+		needed := standsInFor(a.batch, m, a.members[m.Key()])
+		if needed {
+			a.leave(m)
+		}
+		return needed
+	})
 }
 
 // needing narrows a match to the slots that lack a member, or a successor for an outdated one.

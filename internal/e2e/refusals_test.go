@@ -116,3 +116,15 @@ func TestASuccessorServesUntilTheMemberThatStaysIsBack(t *testing.T) {
 		w.holdsExactly(1, w.ids())
 	})
 }
+
+func TestASuccessorTakesNoOtherKeyUntilTheMemberThatStaysIsBack(t *testing.T) {
+	virtually(t, slowFleet(), func(t *testing.T, w *workspace) {
+		w.apply(count(3), inGroup)
+		time.Sleep(time.Minute)
+		w.Edit(w.ids()["0"], func(i *sim.Instance) { i.Protected = true })
+		seen := w.watch()
+		says(t, w.applyFails(count(3), inGroup, ami(newAMI)), "would not terminate")
+		equal(t, "fewest healthy", seen.leastHealthy, 3)
+		w.holdsExactly(3, w.ids())
+	})
+}
