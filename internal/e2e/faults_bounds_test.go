@@ -118,7 +118,7 @@ func (b *rollBounds) observe() {
 			holds := f.holds(i)
 			if holds {
 				count++
-			} else if f.counted[i.ID] && !b.tookAway(i.ID) {
+			} else if f.counted[i.ID] && (!b.tookAway(i.ID) || b.failsHealthChecks(i.ID)) {
 				f.least-- // it fell out by itself
 			}
 			f.counted[i.ID] = holds
@@ -129,6 +129,11 @@ func (b *rollBounds) observe() {
 
 func (b *rollBounds) tookAway(id string) bool {
 	return slices.ContainsFunc(b.command.calls.Of("DeregisterTargets", "StopInstances", "TerminateInstances", "DetachVolume"), func(e sim.Entry) bool { return e.Names(id) })
+}
+
+// failsHealthChecks is true of an instance that is still in a wanted group, though the update may have moved it there.
+func (b *rollBounds) failsHealthChecks(id string) bool {
+	return slices.ContainsFunc(b.command.want.targets, func(group string) bool { return b.healthIn(group, id) == "unhealthy" })
 }
 
 func (b *rollBounds) check() {
