@@ -24,6 +24,8 @@ func (s *Situation) advice(err error, command string) string {
 		return "Apply again later, or with another instance_type."
 	case refused && refusal.Action == fleet.Detach:
 		return "Unmount the volume in the guest, then apply again. The provider never forces a detach, which could lose data."
+	case is(reconcile.ErrTimeout) && is(reconcile.ErrNamed):
+		return "If a holder named above has not let go, free what it has or give the member another. " + generalAdvice(reconcile.ErrTimeout)
 	case is(fleet.ErrProtected), is(fleet.ErrStopProtected):
 		return s.protectionAdvice(is(fleet.ErrProtected))
 	case is(fleet.ErrQuota):

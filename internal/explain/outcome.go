@@ -127,7 +127,10 @@ func (s *Situation) Unfinished() {
 }
 
 func (s *Situation) tally() string {
-	text := fmt.Sprintf("%d of %d members exist", len(s.Record.Holders()), len(s.Batch.Slots))
+	// A member whose key is gone from the configuration is none of those that are wanted.
+	holders := s.Record.Holders()
+	filled := slices.DeleteFunc(slices.Clone(s.Batch.Slots), func(slot *fleet.Slot) bool { return holders[slot.Key] == nil })
+	text := fmt.Sprintf("%d of %d members exist", len(filled), len(s.Batch.Slots))
 	if len(s.Record.Unanswered) > 0 {
 		text += ", perhaps more"
 	}
@@ -142,7 +145,7 @@ func (s *Situation) standing(subject string) string {
 	}
 	held := s.Record.Holders()
 	if down := slices.DeleteFunc(slices.Clone(s.Batch.Slots), func(slot *fleet.Slot) bool { return !slot.Pinned() || held[slot.Key] != nil }); len(down) > 0 {
-		text += " Down: " + fleet.Sample(fleet.KeysOf(down)) + ". Their named volumes and interfaces are whole, and the next apply goes on from there."
+		text += " Down: " + fleet.Sample(fleet.KeysOf(down)) + ". Any volumes and interfaces that they name are whole, and the next apply goes on from there."
 	}
 	if len(s.Record.Unanswered) > 0 {
 		text += " A launch went unanswered; the next run finds whatever it started."

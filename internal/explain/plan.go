@@ -76,7 +76,8 @@ func (p *Plan) warnOfUnknownPower() {
 	differs := func(m *fleet.Member) bool { return m.Off() != (p.Batch.State == fleet.Stopped) }
 	if live := p.Record.Live(); p.Batch.StateUnknown && len(live) > 0 || p.Batch.KeysUnknown && p.Batch.State != "" && slices.ContainsFunc(live, differs) {
 		p.warn(": this apply may stop or start members",
-			"instance_state, instance_count or members is unknown until apply, so the plan cannot tell which.")
+			"instance_state, instance_count or members is unknown until apply, so the plan cannot tell which. "+
+				"A stop for instance_state takes all members at once, whatever max_unavailable says.")
 	}
 }
 
@@ -98,7 +99,7 @@ func (p *Plan) Held(held []reconcile.Held) {
 	}
 	lines := fleet.Each(held[:min(len(held), settingsShown)], func(h reconcile.Held) string { return "- " + h.Error() })
 	p.warn(": what a member names is in use", strings.Join(lines, "\n"),
-		fmt.Sprintf("The provider takes nothing from another instance. A new member waits up to %s for the holder to let go, as it does if this plan destroys it. ", fleet.ReleaseLag)+
+		fmt.Sprintf("The provider takes nothing from another instance. A member waits up to %.0f minutes for the holder to let go, in case this plan destroys the holder. ", fleet.ReleaseLag.Minutes())+
 			"Where a member would be terminated or lose a volume meanwhile, the apply fails before it changes anything.")
 }
 

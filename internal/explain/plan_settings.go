@@ -119,7 +119,7 @@ func (p *Plan) warnOfUpdates() {
 	}))
 	if len(lines) > 0 {
 		p.warn(": this apply changes members in place", strings.Join(lines, "\n"), when(p.Any(func(o *diff.Outcome) bool { return o.Swaps }),
-			fmt.Sprintf("Members give up a volume %d at a time. Where they exchange volumes, one more has to.", max(p.Batch.Roll.Unavailable, 1))))
+			fmt.Sprintf("Members give up a volume %d at a time. Where they exchange volumes, one more is without its volume meanwhile.", max(p.Batch.Roll.Unavailable, 1))))
 	}
 }
 

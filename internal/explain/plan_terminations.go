@@ -48,7 +48,11 @@ func (p *Plan) warnOfTerminations() {
 	for _, reason := range slices.Sorted(maps.Keys(byReason)) {
 		lines = append(append(lines, line(byReason[reason], because(reason))), p.causes(reason, byReason[reason])...)
 	}
-	if spares := total - len(doomed); spares > 0 {
+	unread := p.Where(func(o *diff.Outcome) bool { return o.Unread() && o.Terminate != diff.No })
+	if len(unread) > 0 {
+		lines = append(lines, line(unread, "could not be compared with the configuration, so the plan cannot rule out their replacement"))
+	}
+	if spares := total - len(doomed) - len(unread); spares > 0 {
 		lines = append(lines, fmt.Sprintf("- %d left by an interrupted apply, if the values that are unknown until apply leave no use for them", spares))
 	}
 	verb, pace := "will", ""
