@@ -90,7 +90,7 @@ func TestBenchHundredCallers(t *testing.T) {
 		{"SDK standard retryer", 0xcc79a7, withRetryer(func() aws.Retryer { return retry.NewStandard() })},
 		{"no retry", 0xd55e00, withRetryer(func() aws.Retryer { return aws.NopRetryer{} })},
 	} {
-		median, worst := repeated(t, sim.Limits{}, c.run)
+		median, worst := repeated(t, repeats, sim.Limits{}, c.run)
 		perInstance := fmt.Sprintf("%.2f", float64(len(median.calls.Of("RunInstances")))/float64(median.launched))
 		if floor := seconds(callersFloor); median.launched == callers && median.took >= floor {
 			row(c.name, median.launched, median.took, ratio(median.took, floor), ratio(worst.took, floor), perInstance)

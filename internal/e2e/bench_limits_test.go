@@ -17,8 +17,12 @@ import (
 // The benchmarks are tests because testing/synctest needs a *testing.T. They print Markdown
 // tables, and fail only on a wrong outcome, never on a time.
 
-// repeats is how often a case is run whose result depends on jitter.
-const repeats = 9
+const (
+	// repeats is how often a case is run whose result depends on jitter.
+	repeats = 9
+	// tailRepeats is for a case whose slow runs are too rare to show in so few.
+	tailRepeats = 40
+)
 
 func header(title string, columns ...any) {
 	fmt.Printf("\n%s\n\n", title)
@@ -66,23 +70,23 @@ func measure(t *testing.T, options sim.Options, limits sim.Limits, run func(*wor
 }
 
 // repeated returns the runs with the median and the longest time.
-func repeated(t *testing.T, limits sim.Limits, run func(*workspace) string) (median, worst measurement) {
-	runs := make([]measurement, repeats)
+func repeated(t *testing.T, times int, limits sim.Limits, run func(*workspace) string) (median, worst measurement) {
+	runs := make([]measurement, times)
 	for n := range runs {
 		runs[n] = measure(t, sim.Options{Seed: uint64(n)}, limits, run)
 	}
 	slices.SortFunc(runs, func(a, b measurement) int { return int(a.took - b.took) })
 	middle := func(of func(sim.Log) int) int {
-		counts := make([]int, repeats)
+		counts := make([]int, times)
 		for n, run := range runs {
 			counts[n] = of(slices.DeleteFunc(run.calls.Of("RunInstances"), func(e sim.Entry) bool { return e.AccessKey == "other" }))
 		}
 		slices.Sort(counts)
-		return counts[repeats/2]
+		return counts[times/2]
 	}
-	median = runs[repeats/2]
+	median = runs[times/2]
 	median.launchCalls, median.throttles = middle(func(l sim.Log) int { return len(l) }), middle(sim.Log.Throttles)
-	return median, runs[repeats-1]
+	return median, runs[times-1]
 }
 
 func TestBenchLargeBatches(t *testing.T) {
@@ -113,43 +117,46 @@ func TestBenchContention(t *testing.T) {
 		}
 	}
 	emptied, asItIs := (*workspace).EmptyLaunchBuckets, func(*workspace) {}
-	header("When our picture of the buckets is wrong (virtual time; median and worst of 9 runs)",
-		"Case", "Floor", "Median", "Ratio", "Worst ratio", "Launch calls", "Throttled")
+	header("When our picture of the buckets is wrong (virtual time; median and worst of the runs)",
+		"Case", "Runs", "Floor", "Median", "Ratio", "Worst", "Worst ratio", "Launch calls", "Throttled")
 	for _, c := range []struct {
 		name   string
+		runs   int
 		floor  float64
 		limits sim.Limits
 		run    func(*workspace) string
 	}{
-		{"100 instances, buckets just emptied", 50, sim.Limits{}, one(100, emptied)},
-		{"1,000 instances, buckets just emptied", 500, sim.Limits{}, one(1000, emptied)},
-		{"1,000 instances, limits a quarter of ours", (1000 - 250) / 0.5, sim.Limits{Scale: 0.25}, one(1000, asItIs)},
-		{"Four applies of 120, buckets just emptied", 240, sim.Limits{}, func(w *workspace) string {
+		{"100 instances, buckets just emptied", repeats, 50, sim.Limits{}, one(100, emptied)},
+		{"1,000 instances, buckets just emptied", repeats, 500, sim.Limits{}, one(1000, emptied)},
+		{"1,000 instances, limits a quarter of ours", repeats, (1000 - 250) / 0.5, sim.Limits{Scale: 0.25}, one(1000, asItIs)},
+		{"Four applies of 120, buckets just emptied", repeats, 240, sim.Limits{}, func(w *workspace) string {
 			w.EmptyLaunchBuckets()
 			w.concurrently(4, "", count(120))
 			return ""
 		}},
 		// Two calls a second would get a third of the refill.
-		{"100 instances, buckets just emptied, and a rival that tries 4 a second", 150, sim.Limits{}, func(w *workspace) string {
+		{"100 instances, buckets just emptied, and a rival that tries 4 a second", repeats, 150, sim.Limits{}, func(w *workspace) string {
 			w.EmptyLaunchBuckets()
 			defer w.rudeRival()()
 			return w.apply(count(100))
 		}},
-		{"500 with `member_tags`, and half of all calls throttled at random", 40, sim.Limits{}, func(w *workspace) string {
+		{"500 with `member_tags`, and half of all calls throttled at random", tailRepeats, 40, sim.Limits{}, func(w *workspace) string {
 			w.throttleHalf()
 			return w.apply(count(500), `member_tags = { Name = "web-{key}" }`)
 		}},
 		// The bystander takes a twentieth of the refill.
-		{"Four applies of 400 and a bystander", (1600 - 1000) / 1.9, sim.Limits{}, func(w *workspace) string {
+		{"Four applies of 400 and a bystander", repeats, (1600 - 1000) / 1.9, sim.Limits{}, func(w *workspace) string {
 			stop := w.bystander()
 			w.concurrently(4, "", count(400))
 			tried, launched := stop()
 			return fmt.Sprintf(", who got %d of %d", launched, tried)
 		}},
 	} {
-		median, worst := repeated(t, c.limits, c.run)
-		floor := seconds(c.floor)
-		row(c.name+median.remark, floor, median.took, ratio(median.took, floor), ratio(worst.took, floor), median.launchCalls, median.throttles)
+		t.Run(c.name, func(t *testing.T) {
+			median, worst := repeated(t, c.runs, c.limits, c.run)
+			floor := seconds(c.floor)
+			row(c.name+median.remark, c.runs, floor, median.took, ratio(median.took, floor), worst.took, ratio(worst.took, floor), median.launchCalls, median.throttles)
+		})
 	}
 }
 

@@ -76,6 +76,7 @@ type demand struct {
 	instances int
 	exact     bool // fewer will not do
 	whole     bool // it is all that the caller wants
+	throttled int  // the instances of the attempt before, if that was throttled
 }
 
 // pass is a gate's leave for one attempt. It must be settled.
@@ -161,17 +162,20 @@ func (p pass) settle(class Class) {
 	switch {
 	case class == success:
 		g.instances.ReserveN(now, p.instances)
-		if g.insistence.succeeded(p.units()); g.insistence.left == 0 {
+		if g.insistence.left > 0 {
+			g.insistence.succeeded(p.units())
+		} else {
 			g.pace.succeeded()
 		}
 	case class == Throttle && g.insistence.left > 0:
-		g.insistence.throttled(p.units())
+		g.insistence.throttled()
 		g.pace.since, g.pace.admitted = now, 0
 	// Calls that were under way together report the same throttling once.
 	case class == Throttle && p.throttles == g.throttles:
 		g.throttles++
 		if futile := g.pace.throttled(now, p.units()); futile {
 			g.insistence.left = spell
+			g.insistence.size = 1
 		}
 		g.requests.ReserveN(now, max(int(g.requests.TokensAt(now)), 0))
 	}

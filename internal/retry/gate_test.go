@@ -172,3 +172,42 @@ func TestTheThrottlesThatSlowAGateDownDoNotMakeItInsist(t *testing.T) {
 		}
 	})
 }
+
+// Random throttles say nothing of a call's size. If they kept it down, a launch would crawl on at one instance a call.
+func TestCallsGrowWhenThrottlesComeAtRandom(t *testing.T) {
+	const runs, callers, each = 100, 3, 200
+	var total int64
+	for seed := range uint64(runs) {
+		synctest.Test(t, func(t *testing.T) {
+			g := NewGate(launchLimit)
+			g.insistence = insistence{left: spell, size: 1}
+			engine := newEngine(Policy{})
+			coin := rand.New(rand.NewPCG(seed, 1))
+			var mu sync.Mutex
+			throttleHalf := func(_ context.Context, attempt Attempt) (int, error) {
+				mu.Lock()
+				defer mu.Unlock()
+				if coin.IntN(2) == 0 {
+					return 0, failure(Throttle)
+				}
+				return attempt.Instances, nil
+			}
+
+			var all sync.WaitGroup
+			for range callers {
+				all.Go(func() {
+					for left := each; left > 0; {
+						launched, _ := Do(t.Context(), engine, Call{Gate: g, Instances: left}, throttleHalf) // throttles are retried for ever
+						left -= launched
+					}
+				})
+			}
+			all.Wait()
+			attempts, _ := engine.Counts()
+			total += attempts
+		})
+	}
+	if mean := total / runs; mean > 90 {
+		t.Errorf("%d instances took %d attempts on average", callers*each, mean)
+	}
+}

@@ -35,8 +35,7 @@ func (h *history) demand() demand {
 		// Asking for one instance tells us as much, without draining the bucket.
 		d.instances = min(d.instances, 1)
 	case h.lastClass == Throttle:
-		// The server's bucket may be smaller than the call.
-		d.instances = min(d.instances, max(h.last.instances/2, 1))
+		d.throttled = h.last.instances
 	}
 	d.whole = d.instances == h.call.Instances && d.instances > 0
 	return d

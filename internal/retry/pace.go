@@ -67,6 +67,10 @@ func (p *pace) allowed(now time.Time) float64 {
 
 // offer sizes a call for at most n, and gives the time until it may go or, if sooner, until it is worth asking again.
 func (p *pace) offer(now time.Time, n int, d demand) (int, time.Duration) {
+	// The server's bucket may be smaller than the call.
+	if d.throttled > 0 {
+		n = min(n, max(d.throttled/2, 1))
+	}
 	// Tokens that a low guess has left in the bucket are lost only if they are still there at the end.
 	if p.rate == 0 || d.whole && n == d.instances && float64(p.admitted+n) <= finishing*p.allowed(now) {
 		return n, 0
