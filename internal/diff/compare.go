@@ -33,6 +33,14 @@ func (d Difference) Argument() string {
 	return fleet.BlockOf(d.Device) + d.Name
 }
 
+// Path is the setting's argument, as a user writes it.
+func (d Difference) Path() string {
+	if d.Device == "" {
+		return d.Setting.Path()
+	}
+	return d.Argument()
+}
+
 // comparison walks the table of settings for one member.
 type comparison struct {
 	slot   *fleet.Slot

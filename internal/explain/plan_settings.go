@@ -33,9 +33,9 @@ func (p *Plan) findings(members diff.Outcomes, treat func(diff.Difference) strin
 			if treatment == "" {
 				continue
 			}
-			n := slices.IndexFunc(all, func(f *finding) bool { return f.argument == d.Argument() && f.treatment == treatment })
+			n := slices.IndexFunc(all, func(f *finding) bool { return f.argument == d.Path() && f.treatment == treatment })
 			if n < 0 {
-				n, all = len(all), append(all, &finding{argument: d.Argument(), treatment: treatment})
+				n, all = len(all), append(all, &finding{argument: d.Path(), treatment: treatment})
 			}
 			f := all[n]
 			if f.members = append(f.members, o); d.Shown != "" && len(f.shown) <= valuesShown && !slices.Contains(f.shown, d.Shown) && (o.Member.Borrowed() || p.drifted(d)) {

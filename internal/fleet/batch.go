@@ -4,6 +4,7 @@ package fleet
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -100,6 +101,32 @@ type Slot struct {
 	TriggerUnknown, AdoptUnknown bool
 	// AttachmentsUnknown means the same of any part of Attachments.
 	AttachmentsUnknown bool
+
+	kind *LaunchKind
+}
+
+// LaunchKind is equal for launches that EC2 would refuse for the same reason.
+// User data is no part of it, as validation has checked that.
+type LaunchKind struct {
+	// Shared is all but what no other member can have, which is in Unique.
+	Shared, Unique string
+}
+
+// LaunchKind returns that of a launch for the slot.
+func (s *Slot) LaunchKind() LaunchKind {
+	if s.kind != nil {
+		return *s.kind
+	}
+	s.kind = &LaunchKind{Shared: fmt.Sprint(s.Subnets, s.Types)}
+	for _, row := range MemberRows() {
+		switch {
+		case row.Unique:
+			s.kind.Unique += row.Get(s.Spec)
+		case row.Name != UserDataSetting:
+			s.kind.Shared += " " + row.Get(s.Spec)
+		}
+	}
+	return *s.kind
 }
 
 // SetSlots gives the batch its slots. A member whose tags are unique needs a tagging call

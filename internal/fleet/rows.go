@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -19,6 +20,16 @@ type Row[T any] struct {
 type Field[T any] struct {
 	Get func(*T) string
 	Set func(*T, string)
+	// argument, if set, is the inverse of Set where Get is not.
+	argument func(*T) string
+}
+
+// Argument returns what a configuration has to say to get the value.
+func (f Field[T]) Argument(of *T) string {
+	if f.argument != nil {
+		return f.argument(of)
+	}
+	return f.Get(of)
 }
 
 // at is the field that a pointer leads to.
@@ -42,7 +53,7 @@ func at[T any, V string | int32 | *int32 | *bool | []string](pointer func(*T) *V
 		}
 		return ""
 	}
-	return Field[T]{get, func(in *T, text string) {
+	return Field[T]{Get: get, Set: func(in *T, text string) {
 		var unset V
 		if *pointer(in) = unset; text == "" {
 			return
@@ -77,24 +88,16 @@ func diskFlag(on bool, pointers func(*Disk) (is, written *bool)) Field[Disk] {
 		*is = text == strconv.FormatBool(on)
 		*written = text != ""
 	}
-	return Field[Disk]{get, set}
-}
-
-// userData cannot be set from its digest.
-func userData() Field[Spec] {
-	return Field[Spec]{
-		Get: func(s *Spec) string { return UserDataDigest(s.GuestUserData()) },
-		Set: func(*Spec, string) {},
-	}
+	return Field[Disk]{Get: get, Set: set}
 }
 
 func marketType() Field[Spec] {
-	return Field[Spec]{func(s *Spec) string {
+	return Field[Spec]{Get: func(s *Spec) string {
 		if s.Spot == nil {
 			return ""
 		}
 		return "spot"
-	}, func(s *Spec, text string) {
+	}, Set: func(s *Spec, text string) {
 		if s.Spot = nil; text != "" {
 			s.Spot = &Spot{}
 		}
@@ -132,10 +135,12 @@ func list[T any](into Settings, block string, rows []Row[T], of *T) {
 	}
 }
 
-// Spec is the inverse of Spelt, less the user data.
+// Spec is the inverse of Spelt, but for user data, which it takes as text.
 func (s Settings) Spec() (spec Spec) {
 	for _, row := range SpecRows {
-		row.Set(&spec, s[row.Name])
+		if s[row.Name] != "" {
+			row.Set(&spec, s[row.Name])
+		}
 	}
 	disk := func(device string) (d Disk) {
 		for _, row := range DiskRows {
@@ -163,6 +168,19 @@ type UnknownSettings map[string]bool
 
 // Has reports whether the setting, or its whole block, is unknown.
 func (u UnknownSettings) Has(name string) bool { return len(u) > 0 && (u[name] || u[Argument(name)]) }
+
+// With returns the settings with one of them unknown, or known. Slots share them, so it edits a copy.
+func (u UnknownSettings) With(name string, unknown bool) UnknownSettings {
+	if u[name] == unknown {
+		return u
+	}
+	edited := maps.Collect(maps.All(u))
+	delete(edited, name)
+	if unknown {
+		edited[name] = true
+	}
+	return edited
+}
 
 // Devices returns the names of the block devices other than the root, in order.
 func (s Settings) Devices() (devices []string) {

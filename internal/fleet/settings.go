@@ -3,12 +3,19 @@ package fleet
 import (
 	"cmp"
 	"strings"
+	"sync"
 )
 
 // Setting is a row of the table of settings.
 type Setting struct {
 	// Name is the argument, after its block if it has one. Private state holds it.
 	Name string
+	// Inner is a further block that its argument is in, which Name leaves out.
+	Inner string
+	// Spells is the setting that this is only another spelling of, if it is one.
+	Spells string
+	// PerMember means that a member can have its own, and Unique that no two can have the same.
+	PerMember, Unique bool
 	// Default is what leaving the argument unset comes to, or "" if the image, the subnet or EC2 chooses.
 	Default string
 	Source  Source
@@ -63,21 +70,25 @@ var (
 // UserDataSetting holds a digest, so that Settings can be stored.
 const UserDataSetting = "user_data"
 
+// MarketTypeSetting is "spot" for a spot instance.
+const MarketTypeSetting = "instance_market_options.market_type"
+
 // SpecRows is the table, but for the disks.
 var SpecRows = []Row[Spec]{
-	{Setting{Name: "ami"}, at(func(s *Spec) *string { return &s.AMI })},
+	{Setting{Name: "ami", PerMember: true}, at(func(s *Spec) *string { return &s.AMI })},
 	{Setting{Name: "key_name", Default: None}, at(func(s *Spec) *string { return &s.KeyName })},
-	{Setting{Name: "iam_instance_profile", Default: None, Way: ByUpdate, Action: SetProfile, Undone: true}, at(func(s *Spec) *string { return &s.InstanceProfile })},
-	{Setting{Name: UserDataSetting, Default: None, Source: Singly, Way: ByRestart, Action: SetUserData, Undone: true}, userData()},
-	{Setting{Name: "availability_zone"}, at(func(s *Spec) *string { return &s.Zone })},
-	{Setting{Name: "private_ip"}, at(func(s *Spec) *string { return &s.PrivateIP })},
-	{Setting{Name: "network_interface_id"}, at(func(s *Spec) *string { return &s.Interface })},
+	{Setting{Name: "iam_instance_profile", PerMember: true, Default: None, Way: ByUpdate, Action: SetProfile, Undone: true}, at(func(s *Spec) *string { return &s.InstanceProfile })},
+	{Setting{Name: UserDataSetting, PerMember: true, Default: None, Source: Singly, Way: ByRestart, Action: SetUserData, Undone: true}, userData()},
+	{Setting{Name: "user_data_base64", Spells: UserDataSetting, For: never}, userDataBase64()},
+	{Setting{Name: "availability_zone", PerMember: true}, at(func(s *Spec) *string { return &s.Zone })},
+	{Setting{Name: "private_ip", PerMember: true, Unique: true}, at(func(s *Spec) *string { return &s.PrivateIP })},
+	{Setting{Name: "network_interface_id", PerMember: true, Unique: true}, at(func(s *Spec) *string { return &s.Interface })},
 	{Setting{Name: "associate_public_ip_address", For: makesInterface}, at(func(s *Spec) **bool { return &s.PublicIP })},
 	{Setting{Name: "ipv6_address_count", Way: NotInPlace, NotImported: true, For: makesInterface}, at(func(s *Spec) **int32 { return &s.IPv6Addresses })},
 	{Setting{Name: "monitoring", Default: "false", Way: ByUpdate, Action: SetMonitoring, Undone: true}, at(func(s *Spec) **bool { return &s.Monitoring })},
 	{Setting{Name: "ebs_optimized"}, at(func(s *Spec) **bool { return &s.EBSOptimized })},
 	{Setting{Name: "placement_group", Default: None}, at(func(s *Spec) *string { return &s.PlacementGroup })},
-	{Setting{Name: "placement_partition_number"}, at(func(s *Spec) *int32 { return &s.Partition })},
+	{Setting{Name: "placement_partition_number", PerMember: true}, at(func(s *Spec) *int32 { return &s.Partition })},
 	{Setting{Name: "tenancy"}, at(func(s *Spec) *string { return &s.Tenancy })},
 	{Setting{Name: "credit_specification.cpu_credits", Source: OnRequest, Way: ByUpdate, Action: SetCredits, For: isBurstable},
 		at(func(s *Spec) *string { return &s.CPUCredits })},
@@ -93,17 +104,17 @@ var SpecRows = []Row[Spec]{
 	{Setting{Name: "cpu_options.amd_sev_snp", Default: "disabled", Way: NotInPlace}, at(func(s *Spec) *string { return &s.CPU.SEVSNP })},
 
 	{Setting{Name: reservation + "preference", Way: NotInPlace}, at(func(s *Spec) *string { return &s.Reservation.Preference })},
-	{Setting{Name: reservation + "id", Default: None, Way: NotInPlace}, at(func(s *Spec) *string { return &s.Reservation.ID })},
-	{Setting{Name: reservation + "resource_group_arn", Default: None, Way: NotInPlace}, at(func(s *Spec) *string { return &s.Reservation.Group })},
+	{Setting{Name: reservation + "id", Inner: reservationTarget, Default: None, Way: NotInPlace}, at(func(s *Spec) *string { return &s.Reservation.ID })},
+	{Setting{Name: reservation + "resource_group_arn", Inner: reservationTarget, Default: None, Way: NotInPlace}, at(func(s *Spec) *string { return &s.Reservation.Group })},
 
 	// These three are compared as one: see LaunchTemplate.
 	{Setting{Name: "launch_template.id", For: never}, at(func(s *Spec) *string { return &s.Template.ID })},
 	{Setting{Name: "launch_template.name", For: never}, at(func(s *Spec) *string { return &s.Template.Name })},
 	{Setting{Name: "launch_template.version", For: never}, at(func(s *Spec) *string { return &s.Template.Version })},
-	{Setting{Name: "instance_market_options.market_type", Default: "on-demand"}, marketType()},
-	{Setting{Name: "instance_market_options.max_price"}, maxPrice()},
+	{Setting{Name: MarketTypeSetting, Default: "on-demand"}, marketType()},
+	{Setting{Name: "instance_market_options.max_price", Inner: "spot_options"}, maxPrice()},
 
-	{Setting{Name: "vpc_security_group_ids", Way: Always, Action: Regroup}, at(func(s *Spec) *[]string { return &s.SecurityGroups })},
+	{Setting{Name: "vpc_security_group_ids", PerMember: true, Way: Always, Action: Regroup}, at(func(s *Spec) *[]string { return &s.SecurityGroups })},
 	{Setting{Name: "source_dest_check", Way: Always, Action: SwitchCheck}, at(func(s *Spec) **bool { return &s.SourceDestCheck })},
 	{attribute("disable_api_termination", GuardTermination), at(func(s *Spec) **bool { return &s.TerminationProtection })},
 	{attribute("disable_api_stop", GuardStop), at(func(s *Spec) **bool { return &s.StopProtection })},
@@ -124,7 +135,38 @@ var DiskRows = []Row[Disk]{
 		diskFlag(false, func(d *Disk) (_, _ *bool) { return &d.Keep, &d.KeepSet })},
 }
 
-const reservation = "capacity_reservation_specification.capacity_reservation_"
+const (
+	reservation       = "capacity_reservation_specification.capacity_reservation_"
+	reservationTarget = "capacity_reservation_target"
+)
+
+// MemberRows returns the settings that a member can have of its own.
+var MemberRows = sync.OnceValue(func() (rows []*Row[Spec]) {
+	for n := range SpecRows {
+		if SpecRows[n].PerMember {
+			rows = append(rows, &SpecRows[n])
+		}
+	}
+	return rows
+})
+
+// PathOf is Path for the setting of that name.
+func PathOf(name string) string {
+	for _, row := range SpecRows {
+		if row.Name == name {
+			return row.Path()
+		}
+	}
+	return name
+}
+
+// Path is the setting's argument, after every block that it is in.
+func (s *Setting) Path() string {
+	if s.Inner == "" {
+		return s.Name
+	}
+	return strings.Replace(s.Name, ".", "."+s.Inner+".", 1)
+}
 
 func metadata(option string) Setting {
 	return Setting{Name: "metadata_options." + option, Way: ByUpdate, Action: SetMetadata, For: servesMetadata}

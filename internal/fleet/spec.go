@@ -119,6 +119,17 @@ func (s Spec) Hash() string {
 	return fmt.Sprintf("v1-%x", sum[:16])
 }
 
+// Override gives a copy of the batch's spec a member's own value.
+func (s *Spec) Override(row *Row[Spec], text string) {
+	row.Set(s, text)
+	// The hash has always told these, and no others, from the same value on the batch.
+	hashed := []string{"availability_zone", "iam_instance_profile", "network_interface_id", "private_ip"}
+	if text != "" && slices.Contains(hashed, row.Name) {
+		s.Own = append(slices.Clip(s.Own), row.Name)
+		slices.Sort(s.Own)
+	}
+}
+
 // Normal returns the spec as it is hashed.
 func (s Spec) Normal() Spec {
 	s.Root, s.Attributes = s.Root.Silent(), Attributes{}

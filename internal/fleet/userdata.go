@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"strings"
 	"unicode/utf8"
+
+	"golang.org/x/text/unicode/norm"
 )
 
 // SetUserDataText takes the value of user_data. Like aws_instance, it does not encode base64 a second time.
@@ -43,4 +45,32 @@ func UserDataDigest(data []byte) string {
 		return ""
 	}
 	return fmt.Sprintf("%.8x", sha256.Sum256(data))
+}
+
+// userData reads as a digest, and is set from text.
+func userData() Field[Spec] {
+	return Field[Spec]{
+		Get: func(s *Spec) string { return UserDataDigest(s.GuestUserData()) },
+		Set: (*Spec).SetUserDataText,
+		argument: func(s *Spec) string {
+			// Terraform normalises its strings, and so cannot hold every text in one.
+			text := string(s.GuestUserData())
+			if !utf8.ValidString(text) || !norm.NFC.IsNormalString(text) || LooksEncoded(text) {
+				return ""
+			}
+			return text
+		},
+	}
+}
+
+// userDataBase64 reads as nothing, as userData has the value.
+func userDataBase64() Field[Spec] {
+	return Field[Spec]{
+		Get: func(*Spec) string { return "" },
+		Set: func(s *Spec, text string) {
+			s.UserData, _ = base64.StdEncoding.DecodeString(text) // validation refuses what is not base64
+			s.UserDataEncoded = false
+		},
+		argument: func(s *Spec) string { return base64.StdEncoding.EncodeToString(s.GuestUserData()) },
+	}
 }

@@ -46,8 +46,8 @@ type Placer struct {
 	held map[string]hold
 
 	unsupported map[pairing]error
-	refused     map[kind]error
-	doomed      map[kind]bool
+	refused     map[fleet.LaunchKind]error
+	doomed      map[fleet.LaunchKind]bool
 	deaths      map[string]int // by key
 	dying       error          // why instances die as they start, once that has kept a slot empty
 }
@@ -57,22 +57,11 @@ type hold struct{ since, last time.Time }
 // pairing is an instance type on an image.
 type pairing struct{ instanceType, ami string }
 
-// kind is the slots that EC2 would refuse for the same reason. User data is no part of it: validation has checked that.
-type kind struct {
-	ami, subnets, types, groups, zone, profile, address string
-	partition                                           int32
-}
-
-func kindOf(slot *fleet.Slot) kind {
-	s := slot.Spec
-	return kind{s.AMI, strings.Join(slot.Subnets, ","), strings.Join(slot.Types, ","), strings.Join(s.SecurityGroups, ","), s.Zone, s.InstanceProfile, s.PrivateIP + s.Interface, s.Partition}
-}
-
 // NewPlacer returns a placer that expects room everywhere.
 func NewPlacer() *Placer {
 	return &Placer{
 		pools: pools{}, largest: maxCall, overQuota: map[string]error{}, notBefore: map[string]time.Time{},
-		unsupported: map[pairing]error{}, refused: map[kind]error{}, doomed: map[kind]bool{}, deaths: map[string]int{}, held: map[string]hold{},
+		unsupported: map[pairing]error{}, refused: map[fleet.LaunchKind]error{}, doomed: map[fleet.LaunchKind]bool{}, deaths: map[string]int{}, held: map[string]hold{},
 	}
 }
 
@@ -101,7 +90,7 @@ func (p *Placer) Place(now time.Time, slots []*fleet.Slot, load map[string]int) 
 	}
 	for _, alike := range groupAlike(slots) {
 		alike = slices.DeleteFunc(alike, p.dies)
-		if len(alike) == 0 || p.refused[kindOf(alike[0])] != nil || now.Sub(p.held[alike[0].Key].last) < fleet.ReleaseRetry {
+		if len(alike) == 0 || p.refused[alike[0].LaunchKind()] != nil || now.Sub(p.held[alike[0].Key].last) < fleet.ReleaseRetry {
 			continue
 		}
 		usable := p.pools.usable(now, alike[0], p.types(alike[0]))
@@ -123,15 +112,15 @@ func (p *Placer) types(slot *fleet.Slot) []string {
 
 // GivenUp reports whether nothing that is left to try is worth waiting for.
 func (p *Placer) GivenUp(slot *fleet.Slot) bool {
-	return p.dies(slot) || p.refused[kindOf(slot)] != nil || p.pools.exhausted(slot, p.types(slot))
+	return p.dies(slot) || p.refused[slot.LaunchKind()] != nil || p.pools.exhausted(slot, p.types(slot))
 }
 
 // Refuse takes in that EC2 would not launch for the slot, as a dry run has shown.
-func (p *Placer) Refuse(slot *fleet.Slot, err error) { p.refused[kindOf(slot)] = err }
+func (p *Placer) Refuse(slot *fleet.Slot, err error) { p.refused[slot.LaunchKind()] = err }
 
 // Refused reports whether a launch for the slot fails whatever room there is.
 func (p *Placer) Refused(slot *fleet.Slot) bool {
-	return len(p.refused) > 0 && p.refused[kindOf(slot)] != nil
+	return len(p.refused) > 0 && p.refused[slot.LaunchKind()] != nil
 }
 
 // Dying reports whether instances have died as they started, until a slot was given up.
@@ -147,7 +136,7 @@ func (p *Placer) Obstacles(slots []*fleet.Slot) (shortage, refusal error) {
 		}
 	}
 	for _, slot := range slots {
-		switch refused := p.refused[kindOf(slot)]; {
+		switch refused := p.refused[slot.LaunchKind()]; {
 		case refused != nil:
 			add(&refusals, refused)
 			keys[refused] = append(keys[refused], slot.Key)
@@ -214,7 +203,7 @@ func (p *Placer) Answered(now time.Time, slot *fleet.Slot, pool fleet.Pool, aske
 	case errors.Is(err, fleet.ErrInUse):
 		h := hold{cmp.Or(p.held[slot.Key].since, now), now}
 		if p.held[slot.Key] = h; now.Sub(h.since) >= fleet.ReleaseLag {
-			p.refused[kindOf(slot)] = fmt.Errorf("still after %s: %w", fleet.ReleaseLag, err)
+			p.refused[slot.LaunchKind()] = fmt.Errorf("still after %s: %w", fleet.ReleaseLag, err)
 		}
 	case errors.Is(err, fleet.ErrTokenSpent):
 		// The listing will show the survivors.
@@ -229,10 +218,10 @@ func (p *Placer) Answered(now time.Time, slot *fleet.Slot, pool fleet.Pool, aske
 	case errors.Is(err, fleet.ErrUnsupported):
 		p.unsupported[pairing{pool.Type, slot.Spec.AMI}] = err
 		if !slices.ContainsFunc(slot.Types, func(name string) bool { return p.unsupported[pairing{name, slot.Spec.AMI}] == nil }) {
-			p.refused[kindOf(slot)] = fmt.Errorf("as %s: %w", strings.Join(slot.Types, " or "), err)
+			p.refused[slot.LaunchKind()] = fmt.Errorf("as %s: %w", strings.Join(slot.Types, " or "), err)
 		}
 	default:
-		p.refused[kindOf(slot)] = err
+		p.refused[slot.LaunchKind()] = err
 	}
 }
 
@@ -263,7 +252,7 @@ func (p *Placer) Died(now time.Time, slot *fleet.Slot, i *fleet.Instance) {
 		return
 	// Client reasons other than a shutdown lie in the launch spec or a quota, and would recur.
 	case strings.HasPrefix(reason, "Client.") && !strings.Contains(reason, "InitiatedShutdown"):
-		p.doomed[kindOf(slot)] = true
+		p.doomed[slot.LaunchKind()] = true
 	default:
 		p.deaths[slot.Key]++
 	}
@@ -273,7 +262,7 @@ func (p *Placer) Died(now time.Time, slot *fleet.Slot, i *fleet.Instance) {
 }
 
 func (p *Placer) dies(slot *fleet.Slot) bool {
-	return p.deaths[slot.Key] >= deathsPerKey || len(p.doomed) > 0 && p.doomed[kindOf(slot)]
+	return p.deaths[slot.Key] >= deathsPerKey || len(p.doomed) > 0 && p.doomed[slot.LaunchKind()]
 }
 
 // Calls returns the least number of calls that launch the slots, and how many of the slots
@@ -294,11 +283,11 @@ func Calls(slots []*fleet.Slot) (launches, taggings int) {
 func groupAlike(slots []*fleet.Slot) (groups [][]*fleet.Slot) {
 	type shape struct {
 		spec string
-		kind
+		kind fleet.LaunchKind
 	}
 	index := map[shape]int{}
 	for _, slot := range slots {
-		s := shape{slot.SpecHash, kindOf(slot)}
+		s := shape{slot.SpecHash, slot.LaunchKind()}
 		n, seen := index[s]
 		if !seen {
 			n, index[s], groups = len(groups), len(groups), append(groups, nil)

@@ -47,7 +47,6 @@ func checkDuration(diags *diag.Diagnostics, at path.Path, value types.String, le
 
 // tagRules are what the tags of one kind of resource must keep to.
 type tagRules struct {
-	most int
 	// inMetadata means that the metadata service shows them, which narrows the keys.
 	inMetadata bool
 }
@@ -55,11 +54,11 @@ type tagRules struct {
 var metadataKey = regexp.MustCompile(`^[0-9a-zA-Z+\-=.,_:@]+$`)
 
 // check also counts the inherited tags that the same resource will get.
-func (r tagRules) check(diags *diag.Diagnostics, at path.Path, tags map[string]types.String, inherited fleet.Tags) {
+func (r tagRules) check(diags *diag.Diagnostics, at path.Path, tags, inherited fleet.Tags) {
 	count := len(inherited)
 	for key, value := range tags {
 		lower := strings.ToLower(key)
-		switch keyLength, valueLength := utf8.RuneCountInString(key), utf8.RuneCountInString(value.ValueString()); {
+		switch keyLength, valueLength := utf8.RuneCountInString(key), utf8.RuneCountInString(value); {
 		case strings.HasPrefix(lower, "aws:"), strings.HasPrefix(lower, fleet.TagPrefix):
 			refuse(diags, at, "The key %q is reserved: keys may not start with \"aws:\" or %q. Choose another.", key, fleet.TagPrefix)
 		case keyLength == 0 || keyLength > maxTagKey:
@@ -70,12 +69,12 @@ func (r tagRules) check(diags *diag.Diagnostics, at path.Path, tags map[string]t
 			refuse(diags, at, "With metadata_options.instance_metadata_tags, EC2 allows only ASCII letters, digits and + - = . , _ : @ in a tag key, "+
 				"so not %q. Rename the tag, or disable that option.", key)
 		}
-		if _, overrides := inherited[key]; !overrides && !value.IsNull() {
+		if _, overrides := inherited[key]; !overrides {
 			count++
 		}
 	}
-	if count > r.most && len(inherited) <= r.most {
-		refuse(diags, at, "That makes %d tags, with shared and default tags. The limit is %d: EC2 allows 50, and the provider keeps the rest for its own.", count, r.most)
+	if count > fleet.MaxUserTags && len(inherited) <= fleet.MaxUserTags {
+		refuse(diags, at, "That makes %d tags, with shared and default tags. The limit is %d: EC2 allows 50, and the provider keeps the rest for its own.", count, fleet.MaxUserTags)
 	}
 }
 

@@ -8,7 +8,6 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/resource/identityschema"
 	"github.com/hashicorp/terraform-plugin-framework/tfsdk"
 	"github.com/hashicorp/terraform-plugin-framework/types"
-	"github.com/hashicorp/terraform-plugin-go/tftypes"
 )
 
 // identityModel finds a batch. Its name would not, as several can have it. Region and account are null in
@@ -28,8 +27,7 @@ func (r *instanceBatch) IdentitySchema(_ context.Context, _ resource.IdentitySch
 }
 
 // identify copies the identity from state. The framework wants one from every operation that succeeds, even under a Terraform that drops it.
-func identify(ctx context.Context, identity *tfsdk.ResourceIdentity, state tftypes.Value, diags *diag.Diagnostics) {
-	values := entries(state)
-	text := func(name string) types.String { return modelString(stringOf(values[name])) }
+func identify(ctx context.Context, identity *tfsdk.ResourceIdentity, state object, diags *diag.Diagnostics) {
+	text := func(name string) types.String { return modelString(state[name].text()) }
 	diags.Append(identity.Set(ctx, identityModel{text("id"), text("region"), text("account_id")})...)
 }

@@ -3,21 +3,16 @@ package provider
 import (
 	"context"
 	"fmt"
-	"maps"
-	"math/big"
-	"slices"
 
 	"github.com/hashicorp/terraform-plugin-framework/diag"
 	"github.com/hashicorp/terraform-plugin-framework/resource"
-	"github.com/hashicorp/terraform-plugin-framework/tfsdk"
 	"github.com/hashicorp/terraform-plugin-framework/types"
-	"github.com/hashicorp/terraform-plugin-go/tftypes"
+	"github.com/zclconf/go-cty/cty"
 
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/diff"
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/explain"
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/fleet"
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/reconcile"
-	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/stored"
 )
 
 // ImportState takes a name, an ID or an identity.
@@ -37,41 +32,30 @@ func (r *instanceBatch) ImportState(ctx context.Context, req resource.ImportStat
 		diags.AddError(fmt.Sprintf("Batch %s could not be imported", wanted.ID), explain.ImportFailed(err))
 		return
 	}
-	resp.State.Raw = r.importedState(ctx, found, resp.State.Raw.Type(), diags)
-	identify(ctx, resp.Identity, resp.State.Raw, diags)
-	store(ctx, resp.Private, recordKey, stored.From(found.Record), diags)
+	save(ctx, &resp.State, resp.Identity, resp.Private, r.importedState(found, diags), found.Record, diags)
 }
 
 // importedState fills in every argument that EC2 shows, because ignore_changes plans with what state
 // holds. Where a value has two spellings it fills in both, since either may be the one that is ignored.
-func (r *instanceBatch) importedState(ctx context.Context, found *reconcile.Imported, object tftypes.Type, diags *diag.Diagnostics) tftypes.Value {
-	r.account.situation(&fleet.Batch{Name: found.Name}, found.Record, diags).Imported()
-	values := map[string]tftypes.Value{}
-	for name, of := range object.(tftypes.Object).AttributeTypes {
-		values[name] = tftypes.NewValue(of, nil)
+func (r *instanceBatch) importedState(found *reconcile.Imported, diags *diag.Diagnostics) object {
+	state := object{}
+	for name, of := range batchType().AttributeTypes() {
+		state[name] = nullValue(of)
 	}
-	values["name"], values["id"] = rawString(found.Name), rawString(found.ID)
-	values["region"], values["account_id"] = rawString(found.Record.Location.Region), rawString(found.Record.Location.Account)
+	state["name"] = textValue(found.Name)
+	state["id"] = textValue(found.ID)
+	state["region"] = textValue(found.Record.Location.Region)
+	state["account_id"] = textValue(found.Record.Location.Account)
+	state["force_destroy"] = value{cty.False}
+	fillArguments(state, found, r.account)
 
-	holders := found.Record.Holders()
-	keys := slices.SortedFunc(maps.Keys(holders), fleet.CompareKeys)
-	i := importing{readArguments(ctx, tftypes.NewValue(object, values), perMember{}, diags), r.account, found, holders, keys[len(keys)-1]}
-	if areCounted(keys) {
-		i.Count = types.NumberValue(big.NewFloat(float64(len(keys))))
-	}
-	i.ForceDestroy = types.BoolValue(false)
-	i.fillSpec()
-	i.fillMembers(i.fillTags(), i.fillVolumeTags())
 	// Where the members disagree on what only the batch can set, those that differ are spared.
+	b := readArguments(state, diags).batch(r.account)
+	changes := diff.Plan(b, found.Record)
 	differs := func(o *diff.Outcome) bool {
 		return o.Fate == diff.Replaced || o.Fate == diff.Restarted || o.Needs(diff.Refuse)
 	}
-	i.ReplaceOutdated = types.BoolValue(!diff.Plan(i.batch(r.account), found.Record).Any(differs))
-
-	model := tfsdk.State{Schema: modelSchema(ctx)}
-	diags.Append(model.Set(ctx, &i.batchModel)...)
-	maps.Copy(values, entries(model.Raw))
-	writeSpec(values, i.spec, i.deviceTags)
-	asideOf(ctx).result.Members = value[map[string]value[memberModel]]{is: i.members, set: i.members != nil}
-	return tftypes.NewValue(object, values)
+	state["replace_outdated_members"] = value{cty.BoolVal(!changes.Any(differs))}
+	r.account.situation(b, found.Record, diags).Imported()
+	return state
 }

@@ -1,12 +1,10 @@
 package provider
 
 import (
-	"encoding/base64"
+	"cmp"
 	"maps"
 	"slices"
 	"strings"
-
-	"github.com/hashicorp/terraform-plugin-framework/types"
 
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/fleet"
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/reconcile"
@@ -14,11 +12,38 @@ import (
 
 // importing turns what EC2 shows of a batch into arguments.
 type importing struct {
-	*arguments
+	state   object
 	account *account
 	found   *reconcile.Imported
 	holders map[string]*fleet.Member
-	lastKey string
+	keys    []string
+	counted bool
+	// hashes is the members' spec hashes, the commonest first.
+	hashes []string
+}
+
+func fillArguments(state object, found *reconcile.Imported, provider *account) {
+	i := importing{state: state, account: provider, found: found, holders: found.Record.Holders()}
+	i.keys = slices.SortedFunc(maps.Keys(i.holders), fleet.CompareKeys)
+	i.counted = areCounted(i.keys)
+	i.hashes = distinct(i, func(m *fleet.Member) string { return m.SpecHash })
+	members := map[string]object{}
+	for _, key := range i.keys {
+		members[key] = object{}
+	}
+
+	spec := i.sharedSpec(members)
+	deviceTags := i.fillVolumeTags(spec, members)
+	writeSpec(state, spec, deviceTags)
+	i.fillTags(members)
+	// A count will do unless something has to be said of single members. An even spread over subnets need not be.
+	needed := !i.counted || slices.ContainsFunc(i.keys, func(key string) bool { return len(members[key]) > 0 })
+	if i.fillPools(members) || needed {
+		state["members"] = membersValue(members)
+	}
+	if i.counted {
+		state["instance_count"] = intValue(len(i.keys))
+	}
 }
 
 // distinct returns the values that the members have, the commonest first.
@@ -33,30 +58,89 @@ func distinct[T comparable](i importing, of func(*fleet.Member) T) (values []T) 
 	return values
 }
 
-// shared returns the value that all members have, or else the zero value.
-func shared[T comparable](i importing, of func(*fleet.Member) T) (value T) {
-	if values := distinct(i, of); len(values) == 1 {
-		return values[0]
+// specOf is all that is known of the member's launch: what a listing shows of it, and what was read of another with its hash.
+func (i importing) specOf(m *fleet.Member) *fleet.Spec {
+	spec := i.found.Specs[m.SpecHash]
+	for _, row := range fleet.MemberRows() {
+		if row.Source == fleet.Listed && row.Spells == "" {
+			row.Set(&spec, row.Get(&m.Shown))
+		}
 	}
-	return value
+	// EC2 deletes with its instance an interface that a launch has made.
+	if m.Interface.Keep {
+		spec.Interface = m.Interface.ID
+		spec.SecurityGroups = nil
+	}
+	return &spec
 }
 
-func (i importing) specOf(m *fleet.Member) fleet.Spec { return i.found.Specs[m.SpecHash] }
+// sharedSpec returns the commonest spec, and gives the members the settings in which they differ.
+func (i importing) sharedSpec(members map[string]object) fleet.Spec {
+	specs := map[*fleet.Member]*fleet.Spec{}
+	for _, m := range i.found.Record.Members {
+		specs[m] = i.specOf(m)
+	}
+	all := i.found.Record.Members
+	shared := *specs[all[slices.IndexFunc(all, func(m *fleet.Member) bool { return m.SpecHash == i.hashes[0] })]]
+	for _, row := range fleet.MemberRows() {
+		values := distinct(i, func(m *fleet.Member) string { return row.Argument(specs[m]) })
+		if len(values) == 1 && !row.Unique {
+			continue
+		}
+		// A member cannot say that it has none of what the batch has.
+		if slices.Contains(values, "") || row.Unique || row.Name == "availability_zone" {
+			row.Set(&shared, "")
+		}
+		for key, m := range i.holders {
+			if text := row.Argument(specs[m]); text != "" && i.isOwn(row, members[key]) {
+				members[key][row.Name] = fromText(memberArguments()[row.Name].of, text)
+			}
+		}
+	}
+	shared.SourceDestCheck = nil
+	if slices.Equal(distinct(i, func(m *fleet.Member) bool { return *m.Shown.SourceDestCheck }), []bool{false}) {
+		shared.SourceDestCheck = new(false)
+	}
+	return shared
+}
 
-func (i importing) fillSpec() {
-	i.spec = i.found.Specs[distinct(i, func(m *fleet.Member) string { return m.SpecHash })[0]]
-	i.spec.Zone = shared(i, func(m *fleet.Member) string { return m.Zone })
-	i.spec.Partition = shared(i, func(m *fleet.Member) int32 { return m.Shown.Partition })
-	i.spec.SecurityGroups = strings.Fields(shared(i, func(m *fleet.Member) string { return strings.Join(m.Shown.SecurityGroups, " ") }))
-	if i.spec.SourceDestCheck = nil; shared(i, func(m *fleet.Member) bool { return !*m.Shown.SourceDestCheck }) {
-		i.spec.SourceDestCheck = new(false)
+// isOwn is false of a value that differs between members without anyone having asked for that, or that the member has already.
+func (i importing) isOwn(row *fleet.Row[fleet.Spec], member object) bool {
+	switch row.Name {
+	case "availability_zone":
+		return false // its subnet says that
+	case "placement_partition_number":
+		// EC2 spreads the members of one launch spec over the partitions.
+		return len(i.hashes) > 1
 	}
-	instanceTypes := fleet.Each(distinct(i, func(m *fleet.Member) string { return m.Type }), types.StringValue)
-	if i.InstanceType = instanceTypes[0]; len(instanceTypes) > 1 {
-		i.FallbackTypes = instanceTypes[1:]
+	return !member[row.Spells].given()
+}
+
+// fillPools gives the subnets and types. It reports whether a member would not get its own back without being told it.
+func (i importing) fillPools(members map[string]object) (needed bool) {
+	types := distinct(i, func(m *fleet.Member) string { return m.Type })
+	subnets := distinct(i, func(m *fleet.Member) string { return m.Subnet })
+	i.state["instance_type"] = textValue(types[0])
+	if len(types) > 1 {
+		i.state["fallback_instance_types"] = listValue(types[1:])
 	}
-	subnet := func(m *fleet.Member) string { return m.Subnet }
-	i.Subnet, i.Subnets = modelString(shared(i, subnet)), fleet.Each(slices.Sorted(slices.Values(distinct(i, subnet))), types.StringValue)
+	i.state["subnet_ids"] = listValue(slices.Sorted(slices.Values(subnets)))
+	if len(subnets) == 1 {
+		i.state["subnet_id"] = textValue(subnets[0])
+	}
+
+	load := map[string]int{}
+	for key, m := range i.holders {
+		load[m.Subnet]++
+		if len(types) > 1 {
+			members[key]["instance_type"] = textValue(m.Type)
+		}
+		if len(subnets) > 1 {
+			members[key]["subnet_id"] = textValue(m.Subnet)
+		}
+	}
+	uneven := load[subnets[0]]-load[subnets[len(subnets)-1]] > 1
+	return len(types) > 1 || uneven
 }
 
 // configurable returns the tags less those that are not a batch's to set.
@@ -68,11 +152,11 @@ func (i importing) configurable(tags fleet.Tags) fleet.Tags {
 	return tags
 }
 
-// fillTags returns the tags that are left to each member.
-func (i importing) fillTags() map[string]fleet.Tags {
-	common, patterns := i.configurable(i.holders[i.lastKey].Tags), fleet.Tags{}
+func (i importing) fillTags(members map[string]object) {
+	lastKey := i.keys[len(i.keys)-1]
+	common, patterns := i.configurable(i.holders[lastKey].Tags), fleet.Tags{}
 	for name, text := range common {
-		patterns[name] = strings.ReplaceAll(text, i.lastKey, keyPlaceholder)
+		patterns[name] = strings.ReplaceAll(text, lastKey, keyPlaceholder)
 	}
 	for key, m := range i.holders {
 		common.KeepShared(m.Tags)
@@ -81,19 +165,20 @@ func (i importing) fillTags() map[string]fleet.Tags {
 		})
 	}
 	// Keys of the user's own need a members map anyway, and most likely had these tags there.
-	if patterns = patterns.Without(common); i.Count.IsNull() {
+	if patterns = patterns.Without(common); !i.counted {
 		clear(patterns)
 	}
-	i.Tags, i.MemberTags = fromTags(common), fromTags(patterns)
-	own := map[string]fleet.Tags{}
+	i.state["tags"] = tagsOrNull(common)
+	i.state["member_tags"] = tagsOrNull(patterns)
 	for key, m := range i.holders {
-		own[key] = i.configurable(m.Tags).Without(common).Without(patterns)
+		if own := i.configurable(m.Tags).Without(common).Without(patterns); len(own) > 0 {
+			members[key]["tags"] = tagsValue(own)
+		}
 	}
-	return own
 }
 
-// fillVolumeTags returns the tags that are left to each member's volumes.
-func (i importing) fillVolumeTags() map[string]fleet.Tags {
+// fillVolumeTags returns the tags that are left to each device.
+func (i importing) fillVolumeTags(spec fleet.Spec, members map[string]object) map[string]fleet.Tags {
 	byDevice := map[string]fleet.Tags{}
 	for _, m := range i.holders {
 		for _, v := range m.Volumes {
@@ -104,62 +189,23 @@ func (i importing) fillVolumeTags() map[string]fleet.Tags {
 		}
 	}
 	common := byDevice[fleet.RootDevice].With()
-	for _, disk := range i.spec.Disks {
+	for _, disk := range spec.Disks {
 		common.KeepShared(byDevice[disk.Device])
 	}
-	i.VolumeTags = fromTags(common)
-	for device, tags := range byDevice {
-		i.deviceTags[device] = tags.Without(common)
-	}
-	own := map[string]fleet.Tags{}
+	i.state["volume_tags"] = tagsOrNull(common)
 	for key, m := range i.holders {
-		if root := m.VolumeAt(fleet.RootDevice); root != nil {
-			own[key] = i.configurable(root.Tags).Without(byDevice[fleet.RootDevice])
-		}
+		own := i.configurable(cmp.Or(m.VolumeAt(fleet.RootDevice), &fleet.Volume{}).Tags).Without(byDevice[fleet.RootDevice])
 		for _, v := range m.Volumes {
 			if !v.Later {
-				own[key].KeepShared(v.Tags)
+				own.KeepShared(v.Tags)
 			}
 		}
+		if len(own) > 0 {
+			members[key]["volume_tags"] = tagsValue(own)
+		}
 	}
-	return own
-}
-
-// fillMembers gives members if the keys are no count, or if they differ in what only members can.
-func (i importing) fillMembers(ownTags, ownVolumeTags map[string]fleet.Tags) {
-	// varying returns a member's value, if the members do not all have the same.
-	varying := func(of func(*fleet.Member) string) func(*fleet.Member) value[string] {
-		varies := len(distinct(i, of)) > 1
-		return func(m *fleet.Member) value[string] { return value[string]{is: of(m), set: varies && isText(of(m))} }
+	for device, tags := range byDevice {
+		byDevice[device] = tags.Without(common)
 	}
-	subnet, instanceType := varying(func(m *fleet.Member) string { return m.Subnet }), varying(func(m *fleet.Member) string { return m.Type })
-	ami, userData := varying(func(m *fleet.Member) string { return i.specOf(m).AMI }), varying(func(m *fleet.Member) string { return userDataText(i.specOf(m).UserData) })
-	pinned := len(distinct(i, func(m *fleet.Member) int32 { return i.specOf(m).Partition })) > 1
-
-	members, needed := map[string]value[memberModel]{}, i.Count.IsNull()
-	for key, m := range i.holders {
-		member := memberModel{Subnet: subnet(m), Type: instanceType(m), AMI: ami(m), UserData: userData(m)}
-		member.Partition = value[wireNumber]{is: wireNumber(m.Shown.Partition), set: pinned && m.Shown.Partition > 0}
-		member.Tags, member.VolumeTags = memberTags(ownTags[key]), memberTags(ownVolumeTags[key])
-		members[key], needed = known(member), needed || member.Tags.set || member.VolumeTags.set || member.AMI.set || member.UserData.set || member.Partition.set
-	}
-	if needed {
-		i.members = members
-	}
-}
-
-func memberTags(tags fleet.Tags) textByKey {
-	texts := textByKey{is: map[string]value[string]{}, set: len(tags) > 0}
-	for name, text := range tags {
-		texts.is[name] = known(text)
-	}
-	return texts
-}
-
-// userDataText returns the value of user_data that gives the guest these bytes.
-func userDataText(data []byte) string {
-	if text := string(data); isText(text) && !fleet.LooksEncoded(text) {
-		return text
-	}
-	return base64.StdEncoding.EncodeToString(data)
+	return byDevice
 }

@@ -2,32 +2,28 @@ package provider
 
 import (
 	"fmt"
-	"maps"
 	"slices"
 
 	"github.com/hashicorp/terraform-plugin-framework/diag"
 	"github.com/hashicorp/terraform-plugin-framework/path"
-	"github.com/hashicorp/terraform-plugin-framework/types"
 
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/fleet"
 )
 
 // warnOfLikelyMistakes is for input that is valid, and does not do what it seems to.
 func (a *arguments) warnOfLikelyMistakes(diags *diag.Diagnostics) {
-	warnOfStrays := func(argument string, entries map[string]types.String) {
-		if stray := a.strayKeys(entries); len(stray) > 0 {
+	for _, argument := range []string{"replace_triggers", "adopt_instance_ids"} {
+		if stray := a.strayKeys(a.at(argument).entries()); len(stray) > 0 {
 			diags.AddAttributeWarning(path.Root(argument), argument+" names no member",
 				fmt.Sprintf("The batch has no member with the key %s, so that entry does nothing. Correct or remove it.", fleet.Sample(stray)))
 		}
 	}
-	warnOfStrays("replace_triggers", a.Triggers)
-	warnOfStrays("adopt_instance_ids", a.Adopt)
-	types := append(toStrings(a.FallbackTypes), a.InstanceType.ValueString())
+	types := a.types()
 	for _, member := range a.members {
-		types = append(types, member.is.Type.is)
+		types = append(types, member["instance_type"].text())
 	}
 	spec := a.spec
-	if spec.CPUCredits != "" && spec.Template == (fleet.Template{}) && !slices.ContainsFunc(types, fleet.Burstable) && !a.unknown.within("instance_type", "fallback_instance_types", "members") {
+	if spec.CPUCredits != "" && spec.Template == (fleet.Template{}) && !slices.ContainsFunc(types, fleet.Burstable) && !a.unknown("instance_type", "fallback_instance_types", "members") {
 		diags.AddAttributeWarning(path.Root("credit_specification"), "credit_specification does nothing", "None of the instance types is burstable.")
 	}
 	if spec.ImageIsAlias() && spec.Root != (fleet.Disk{}) && spec.Root.Silent() == (fleet.Disk{}) {
@@ -37,12 +33,12 @@ func (a *arguments) warnOfLikelyMistakes(diags *diag.Diagnostics) {
 }
 
 // strayKeys returns those of the entries that no member has.
-func (a *arguments) strayKeys(entries map[string]types.String) []string {
+func (a *arguments) strayKeys(entries object) []string {
 	if len(entries) == 0 {
 		return nil
 	}
-	keys := a.keys()
-	return slices.DeleteFunc(slices.SortedFunc(maps.Keys(entries), fleet.CompareKeys), func(key string) bool {
+	keys := a.memberKeys()
+	return slices.DeleteFunc(entries.keys(), func(key string) bool {
 		_, found := slices.BinarySearchFunc(keys, key, fleet.CompareKeys)
 		return found || entries[key].IsNull() || !a.keysKnown()
 	})

@@ -76,7 +76,7 @@ func (r *instanceBatch) listResult(ctx context.Context, runner reconcile.Runner,
 	} else if imported, err := runner.Inventory(ctx, found); err != nil {
 		result.Diagnostics.AddError(fmt.Sprintf("Batch %q could not be read", found.Name), explain.LookupFailed(err))
 	} else {
-		result.Resource.Raw = r.importedState(ctx, imported, result.Resource.Raw.Type(), &result.Diagnostics)
+		result.Resource.Raw = r.importedState(imported, &result.Diagnostics).reply(ctx)
 	}
 	return result
 }

@@ -2,7 +2,6 @@ package provider
 
 import (
 	"cmp"
-	"context"
 	"crypto/sha256"
 	"fmt"
 	"maps"
@@ -11,11 +10,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/hashicorp/terraform-plugin-framework-timeouts/resource/timeouts"
 	"github.com/hashicorp/terraform-plugin-framework/diag"
-	"github.com/hashicorp/terraform-plugin-framework/tfsdk"
-	"github.com/hashicorp/terraform-plugin-framework/types"
-	"github.com/hashicorp/terraform-plugin-go/tftypes"
 
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/fleet"
 )
@@ -27,77 +22,29 @@ const keyPlaceholder = "{key}"
 
 // arguments is what the user wrote, in a configuration, plan or state.
 type arguments struct {
-	batchModel
-	spec       fleet.Spec
-	deviceTags map[string]fleet.Tags
-	// values is every attribute, with null for what is unknown.
-	values  map[string]tftypes.Value
-	members map[string]value[memberModel] // nil if it is null or unknown
-	id      string                        // "" before Create
-	unknown unknowns
-	// unknownSettings is those of the batch's own arguments.
+	object
+	members map[string]object // nil if it is null or unknown
+
+	spec            fleet.Spec
 	unknownSettings fleet.UnknownSettings
+	deviceTags      map[string]fleet.Tags
 }
 
-type batchModel struct {
-	Name             types.String            `tfsdk:"name"`
-	Count            types.Number            `tfsdk:"instance_count"`
-	Min              types.Number            `tfsdk:"min_instance_count"`
-	InstanceType     types.String            `tfsdk:"instance_type"`
-	Subnet           types.String            `tfsdk:"subnet_id"`
-	Subnets          []types.String          `tfsdk:"subnet_ids"`
-	FallbackTypes    []types.String          `tfsdk:"fallback_instance_types"`
-	State            types.String            `tfsdk:"instance_state"`
-	Tags             map[string]types.String `tfsdk:"tags"`
-	MemberTags       map[string]types.String `tfsdk:"member_tags"`
-	VolumeTags       map[string]types.String `tfsdk:"volume_tags"`
-	RemoveOtherTags  types.Bool              `tfsdk:"remove_other_tags"`
-	TargetGroups     []types.String          `tfsdk:"target_group_arns"`
-	TargetPorts      map[string]types.Number `tfsdk:"target_ports"`
-	Roll             []rollModel             `tfsdk:"rolling_update"`
-	ReplaceOutdated  types.Bool              `tfsdk:"replace_outdated_members"`
-	ResizeInPlace    types.Bool              `tfsdk:"resize_in_place"`
-	UserDataReplaces types.Bool              `tfsdk:"user_data_replace_on_change"`
-	UpdateInPlace    types.Bool              `tfsdk:"update_in_place"`
-	WaitForChecks    types.Bool              `tfsdk:"wait_for_status_checks"`
-	MaxTerminations  types.Number            `tfsdk:"max_terminations"`
-	Triggers         map[string]types.String `tfsdk:"replace_triggers"`
-	Adopt            map[string]types.String `tfsdk:"adopt_instance_ids"`
-	ForceDestroy     types.Bool              `tfsdk:"force_destroy"`
-	Timeouts         timeouts.Value          `tfsdk:"timeouts"`
-}
-
-type rollModel struct {
-	Surge         types.Number `tfsdk:"max_surge"`
-	Unavailable   types.Number `tfsdk:"max_unavailable"`
-	HealthTimeout types.String `tfsdk:"health_timeout"`
-	Pause         types.String `tfsdk:"pause"`
-}
-
-func readArguments(ctx context.Context, raw tftypes.Value, per perMember, diags *diag.Diagnostics) *arguments {
-	args := &arguments{members: per.Members.is, unknown: unknowns{}}
-	args.values = entries(args.unknown.takeFrom(raw))
-	args.id, args.spec, args.deviceTags = stringOf(args.values["id"]), readSpec(args.values), readDeviceTags(args.values)
-	args.unknownSettings = unknownSettings(entries(raw))
-	args.unknown.addMembers(per.Members)
-
-	model := tfsdk.Config{Schema: modelSchema(ctx)}
-	object, part := model.Schema.Type().TerraformType(ctx).(tftypes.Object), maps.Clone(args.values)
-	maps.DeleteFunc(part, func(name string, _ tftypes.Value) bool { return object.AttributeTypes[name] == nil })
-	model.Raw = tftypes.NewValue(object, part)
-	diags.Append(model.Get(ctx, &args.batchModel)...)
-	return args
+func readArguments(o object, diags *diag.Diagnostics) *arguments {
+	a := &arguments{object: o, members: readMembers(o["members"], diags), deviceTags: readDeviceTags(o)}
+	a.spec, a.unknownSettings = readSpec(o)
+	return a
 }
 
 func (a *arguments) keysKnown() bool {
-	return !a.unknown.whole("instance_count") && !a.unknown.whole("members")
+	return a.at("instance_count").IsKnown() && a.at("members").IsKnown()
 }
 
-func (a *arguments) keys() []string {
+func (a *arguments) memberKeys() []string {
 	if len(a.members) > 0 {
 		return slices.SortedFunc(maps.Keys(a.members), fleet.CompareKeys)
 	}
-	return countedKeys(min(max(toInt(a.Count), 0), fleet.MaxMembers))
+	return countedKeys(min(max(a.at("instance_count").intOr(0), 0), fleet.MaxMembers))
 }
 
 func countedKeys(count int) []string {
@@ -110,107 +57,126 @@ func countedKeys(count int) []string {
 
 func areCounted(keys []string) bool { return slices.Equal(keys, countedKeys(len(keys))) }
 
+// subnets returns those of the batch, in order.
+func (a *arguments) subnets() []string {
+	subnets := a.at("subnet_ids").texts()
+	if one := a.at("subnet_id").text(); one != "" {
+		subnets = append(subnets, one)
+	}
+	return slices.Compact(slices.Sorted(slices.Values(subnets)))
+}
+
+// types returns those of the batch, in order of preference.
+func (a *arguments) types() []string {
+	return append([]string{a.at("instance_type").text()}, a.at("fallback_instance_types").texts()...)
+}
+
 // batch turns arguments into what the diff works from.
 func (a *arguments) batch(provider *account) *fleet.Batch {
-	ownsTags := !a.RemoveOtherTags.Equal(types.BoolValue(false))
+	ownsTags, volumeTags := !a.at("remove_other_tags").is(false), a.at("volume_tags").tags()
 	b := &fleet.Batch{
-		Name:            a.Name.ValueString(),
-		ID:              a.id,
-		Spec:            a.spec,
-		TargetGroups:    toSorted(a.TargetGroups),
-		TargetPorts:     map[string]int32{},
-		State:           fleet.State(a.State.ValueString()),
-		Tags:            provider.defaultTags.With(toTags(a.Tags)),
-		VolumeTags:      provider.defaultTags.With(toTags(a.VolumeTags)),
-		DeviceTags:      a.deviceTags,
-		OwnsTags:        ownsTags,
-		OwnsVolumeTags:  ownsTags && len(toTags(a.VolumeTags)) > 0,
-		Ignore:          provider.ignoredTags,
-		ReplaceOutdated: !a.ReplaceOutdated.Equal(types.BoolValue(false)),
-		UpdateInPlace:   a.inPlace("update_in_place", a.UpdateInPlace, true) != fleet.Off,
-		ResizeInPlace:   a.inPlace("resize_in_place", a.ResizeInPlace, true),
-		UserDataInPlace: a.inPlace("user_data_replace_on_change", a.UserDataReplaces, false),
-		StatusChecks:    toSwitch(a.WaitForChecks, true),
-		ForceDestroy:    a.ForceDestroy.ValueBool(),
+		Name:         a.at("name").text(),
+		ID:           a.at("id").text(),
+		Spec:         a.spec,
+		TargetGroups: a.at("target_group_arns").sorted(),
+		TargetPorts:  map[string]int32{},
+		State:        fleet.State(a.at("instance_state").text()),
+
+		Tags:           provider.defaultTags.With(a.at("tags").tags()),
+		VolumeTags:     provider.defaultTags.With(volumeTags),
+		DeviceTags:     a.deviceTags,
+		OwnsTags:       ownsTags,
+		OwnsVolumeTags: ownsTags && len(volumeTags) > 0,
+		Ignore:         provider.ignoredTags,
+
+		ReplaceOutdated: !a.at("replace_outdated_members").is(false),
+		UpdateInPlace:   inPlace(a.at("update_in_place"), true) != fleet.Off,
+		ResizeInPlace:   inPlace(a.at("resize_in_place"), true),
+		UserDataInPlace: inPlace(a.at("user_data_replace_on_change"), false),
+		StatusChecks:    toSwitch(a.at("wait_for_status_checks"), true),
+		ForceDestroy:    a.at("force_destroy").is(true),
 
 		KeysUnknown:       !a.keysKnown(),
-		StateUnknown:      a.unknown.within("instance_state"),
-		SwitchUnknown:     a.unknown.within("replace_outdated_members", "resize_in_place", "update_in_place", "user_data_replace_on_change"),
-		ProtectionUnknown: a.unknown.within("force_destroy", "disable_api_termination", "disable_api_stop"),
+		StateUnknown:      a.unknown("instance_state"),
+		SwitchUnknown:     a.unknown("replace_outdated_members", "resize_in_place", "update_in_place", "user_data_replace_on_change"),
+		ProtectionUnknown: a.unknown("force_destroy", "disable_api_termination", "disable_api_stop"),
 	}
-	for group, port := range a.TargetPorts {
-		if !port.IsNull() {
-			b.TargetPorts[group] = int32(toInt(port))
+	for group, port := range a.at("target_ports").entries() {
+		if port.given() {
+			b.TargetPorts[group] = int32(port.intOr(0))
 		}
 	}
-	if !a.MaxTerminations.IsNull() {
-		b.MaxTerminations = new(toInt(a.MaxTerminations))
+	if most := a.at("max_terminations"); most.given() {
+		b.MaxTerminations = new(most.intOr(0))
 	}
 	if b.KeysUnknown {
 		b.AnySlot = a.slots(b, []string{""})[0]
 	} else {
-		b.SetSlots(a.slots(b, a.keys()))
+		b.SetSlots(a.slots(b, a.memberKeys()))
 	}
 
-	roll := first(a.Roll)
-	b.Min, b.Survivors = orDefault(a.Min, len(b.Slots)), orDefault(a.Min, min(len(b.Slots), 1))
+	size := len(b.Slots)
+	b.Min = a.at("min_instance_count").intOr(size)
+	b.Survivors = a.at("min_instance_count").intOr(min(size, 1))
 	b.Roll = fleet.Roll{
-		Surge:         orDefault(roll.Surge, max(len(b.Slots)/10, 1)),
-		Unavailable:   toInt(roll.Unavailable),
-		HealthTimeout: cmp.Or(toDuration(roll.HealthTimeout), defaultHealthTimeout),
-		Pause:         toDuration(roll.Pause),
-
-		NoneUnavailable: !roll.Unavailable.IsNull() && toInt(roll.Unavailable) == 0,
+		Surge:           a.at("rolling_update.max_surge").intOr(max(size/10, 1)),
+		Unavailable:     a.at("rolling_update.max_unavailable").intOr(0),
+		NoneUnavailable: a.at("rolling_update.max_unavailable").intOr(1) == 0,
+		HealthTimeout:   cmp.Or(a.at("rolling_update.health_timeout").duration(), defaultHealthTimeout),
+		Pause:           a.at("rolling_update.pause").duration(),
 	}
 	return b
 }
 
 // inPlace takes a switch that is unknown until apply to be off, so that the plan shows the worst that may happen.
-func (a *arguments) inPlace(argument string, value types.Bool, on bool) fleet.Switch {
-	if a.unknown.within(argument) {
+func inPlace(v value, on bool) fleet.Switch {
+	if v.unknown() {
 		return fleet.Off
 	}
-	return toSwitch(value, on)
+	return toSwitch(v, on)
 }
 
 // toSwitch is given the value that turns the switch on.
-func toSwitch(value types.Bool, on bool) fleet.Switch {
+func toSwitch(v value, on bool) fleet.Switch {
 	switch {
-	case value.IsNull():
-		return fleet.Unset
-	case value.ValueBool() == on:
+	case v.is(on):
 		return fleet.On
+	case v.is(!on):
+		return fleet.Off
 	}
-	return fleet.Off
+	return fleet.Unset
 }
 
 func (a *arguments) slots(b *fleet.Batch, keys []string) (slots []*fleet.Slot) {
-	memberTags := toTags(a.MemberTags)
+	memberTags := a.at("member_tags").tags()
 	shared := fleet.Slot{
-		Subnets:  toSorted(append([]types.String{a.Subnet}, a.Subnets...)),
-		Unknown:  a.unknownSettings,
-		Types:    append([]string{a.InstanceType.ValueString()}, toStrings(a.FallbackTypes)...),
+		Subnets:  a.subnets(),
+		Types:    a.types(),
 		Spec:     &b.Spec,
 		SpecHash: b.Spec.Hash(),
+		Unknown:  a.unknownSettings,
 		TagsKey:  len(memberTags) > 0,
 	}
 	for _, key := range keys {
-		slot, member := shared, a.members[key].is
-		slot.Key, slot.Adopt = key, a.Adopt[key].ValueString()
-		slot.AdoptUnknown = a.unknown.entry("adopt_instance_ids", key)
-		slot.TriggerUnknown = slot.AdoptUnknown || a.unknown.entry("replace_triggers", key)
-		if trigger := a.Triggers[key]; !trigger.IsNull() {
-			// A digest keeps long or secret triggers out of private state.
-			slot.Trigger = fmt.Sprintf("%.8x", sha256.Sum256([]byte(trigger.ValueString())))
-		}
-		if len(memberTags)+len(member.Tags.is) > 0 {
-			slot.Tags = withKey(memberTags, key).With(toTags(toFramework(member.Tags)))
-		}
-		if a.members[key].unknown || a.unknown.whole("members") {
+		slot, member := shared, a.members[key]
+		if !a.at("members").IsKnown() {
 			member = unknownMember()
 		}
-		slot.Unknown = member.unknownOver(slot.Unknown)
-		member.layOver(&slot)
+		adopt, trigger := a.at("adopt_instance_ids").get(key), a.at("replace_triggers").get(key)
+		slot.Key = key
+		slot.Adopt = adopt.text()
+		slot.AdoptUnknown = adopt.unknown()
+		slot.TriggerUnknown = adopt.unknown() || trigger.unknown()
+		if trigger.given() {
+			// A digest keeps long or secret triggers out of private state.
+			slot.Trigger = fmt.Sprintf("%.8x", sha256.Sum256([]byte(trigger.text())))
+		}
+		if len(memberTags) > 0 || member["tags"].given() {
+			slot.Tags = withKey(memberTags, key).With(member["tags"].tags())
+		}
+		if len(member) > 0 {
+			layOver(&slot, member)
+		}
 		slots = append(slots, &slot)
 	}
 	return slots
@@ -223,11 +189,4 @@ func withKey(memberTags fleet.Tags, key string) fleet.Tags {
 		tags[name] = strings.ReplaceAll(text, keyPlaceholder, key)
 	}
 	return tags
-}
-
-func orDefault(value types.Number, fallback int) int {
-	if value.IsNull() {
-		return fallback
-	}
-	return toInt(value)
 }

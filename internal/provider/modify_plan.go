@@ -3,12 +3,11 @@ package provider
 import (
 	"context"
 	"maps"
-	"reflect"
 	"slices"
 
 	"github.com/hashicorp/terraform-plugin-framework/diag"
 	"github.com/hashicorp/terraform-plugin-framework/resource"
-	"github.com/hashicorp/terraform-plugin-go/tftypes"
+	"github.com/zclconf/go-cty/cty"
 
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/diff"
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/explain"
@@ -25,12 +24,13 @@ type planning struct {
 	diags   *diag.Diagnostics
 
 	planned, prior object
-	priorRaw       tftypes.Value
+	// edited is the arguments that are planned otherwise than they were.
+	edited map[string]bool
 	// inspected means that the record has learnt something since the refresh.
 	inspected bool
 }
 
-func (p *planning) creating() bool { return len(p.prior.values) == 0 }
+func (p *planning) creating() bool { return p.prior == nil }
 
 // ModifyPlan says which outputs stay known and warns of what the apply will do. An update
 // works from the record that Read has just refreshed.
@@ -38,26 +38,29 @@ func (r *instanceBatch) ModifyPlan(ctx context.Context, req resource.ModifyPlanR
 	defer r.account.sayWhere(&resp.Diagnostics)
 	diags, record := &resp.Diagnostics, &fleet.Record{}
 	store[fleet.Successor](ctx, resp.Private, successorKey, nil, diags)
-	if !req.State.Raw.IsNull() {
-		record = r.loadRecord(ctx, req.State, req.Private, diags)
+	planned, prior := objectOf(req.Plan.Raw, object{"members": asideOf(ctx).config["members"]}), objectOf(req.State.Raw, asideOf(ctx).prior)
+	if prior != nil {
+		record = r.loadRecord(ctx, prior, req.Private, diags)
 	}
-	planned, prior := object{entries(req.Plan.Raw), asideOf(ctx).config}, object{entries(req.State.Raw), asideOf(ctx).prior}
-	was := &fleet.Batch{Name: stringOf(prior.values["name"]), ID: stringOf(prior.values["id"])}
+	was := &fleet.Batch{Name: prior["name"].text(), ID: prior["id"].text()}
 	if err := reconcile.CheckRegion(record, r.account.region); err != nil && r.account.client != nil {
 		r.account.situation(was, record, diags).ReadFailed(err)
 		return
 	}
-	if req.Plan.Raw.IsNull() {
+	if planned == nil {
 		r.planDestroy(was, record, diags)
 		return
 	}
-	args := readArguments(ctx, req.Plan.Raw, planned.perMember, diags)
+	args := readArguments(planned, diags)
+	if diags.HasError() {
+		return
+	}
 	if args.check(ctx, diags, r.account.defaultTags); diags.HasError() {
 		return
 	}
 
 	b := args.batch(r.account)
-	p := &planning{account: r.account, args: args, diags: diags, planned: planned, prior: prior, priorRaw: req.State.Raw}
+	p := &planning{account: r.account, args: args, diags: diags, planned: planned, prior: prior, edited: editedArguments(prior, planned)}
 	p.Plan = explain.Plan{
 		Situation: r.account.situation(b, record, diags), Unknown: p.unknown, Changed: p.changed,
 	}
@@ -72,27 +75,38 @@ func (r *instanceBatch) ModifyPlan(ctx context.Context, req resource.ModifyPlanR
 		p.planCreate(ctx)
 	case p.changed("name"):
 		// Terraform asks again, as for a create.
-		r.account.situation(was, record, diags).Rename(planned.values["name"].IsKnown())
+		r.account.situation(was, record, diags).Rename(planned["name"].IsKnown())
 	default:
 		if p.planUpdate(ctx); p.inspected {
 			store(ctx, resp.Private, recordKey, stored.From(record), diags) // the apply is bound by the same diff
 		}
 	}
-	resp.Plan.Raw, asideOf(ctx).result = tftypes.NewValue(req.Plan.Raw.Type(), p.planned.values), p.planned.perMember
+	resp.Plan.Raw = planned.reply(ctx)
 }
 
 // unknown reports whether any of the arguments holds a value that is unknown until apply. default_tags stands for the provider's.
 func (p *planning) unknown(names ...string) bool {
-	return p.args.unknown.within(names...) || p.account.tagsUnknown && slices.Contains(names, "default_tags")
+	// A block device's tags are volume tags too.
+	disks := slices.Concat(p.planned["root_block_device"].elements(), p.planned["ebs_block_device"].elements())
+	deviceTags := slices.ContainsFunc(disks, func(disk value) bool { return disk.get("tags").unknown() })
+	return p.planned.unknown(names...) || p.account.tagsUnknown && slices.Contains(names, "default_tags") || deviceTags && slices.Contains(names, "volume_tags")
 }
 
-// changed reports whether any of the attributes is planned otherwise than it was.
+func editedArguments(prior, planned object) map[string]bool {
+	edited, computed := map[string]bool{}, outputs()
+	for name, was := range prior {
+		// A null may have a type or none.
+		if computed[name] == nil && !was.RawEquals(planned[name].Value) && (!was.IsNull() || !planned[name].IsNull()) {
+			edited[name] = true
+		}
+	}
+	return edited
+}
+
+// changed reports whether any of the arguments is planned otherwise than it was.
 func (p *planning) changed(names ...string) bool {
 	return slices.ContainsFunc(names, func(name string) bool {
-		if name == "members" {
-			return !reflect.DeepEqual(p.planned.Members, p.prior.Members)
-		}
-		return p.creating() || !p.planned.values[name].Equal(p.prior.values[name])
+		return p.creating() || p.edited[name]
 	})
 }
 
@@ -119,7 +133,7 @@ func (p *account) planEnd(b *fleet.Batch, record *fleet.Record, diags *diag.Diag
 }
 
 func (p *planning) planCreate(ctx context.Context) {
-	if !p.args.unknown.within("name") {
+	if !p.planned.unknown("name") {
 		// Without credentials, a create is planned as if nothing had its name. The apply looks again.
 		_ = p.lookUp(ctx, func(ctx context.Context, runner reconcile.Runner) error {
 			record, err := runner.Preview(ctx, p.Batch)
@@ -130,11 +144,11 @@ func (p *planning) planCreate(ctx context.Context) {
 		})
 	}
 	p.Changes = diff.Plan(p.Batch, p.Record)
-	p.planned.values[surplusCount] = tftypes.NewValue(tftypes.Number, nil)
-	p.planned.values[disruptions] = noDisruptions()
+	p.planned[surplusCount] = nullValue(cty.Number)
+	p.planned[disruptions] = noDisruptions()
 	terminates := slices.ContainsFunc(p.AtRisk(), func(m *fleet.Member) bool { return m.Origin != fleet.Inherited })
 	if terminates {
-		p.planned.values[surplusCount] = unknownValue(tftypes.Number)
+		p.planned[surplusCount] = unknownValue(cty.Number)
 	}
 	p.Others()
 	p.Takeover(terminates)
@@ -142,40 +156,37 @@ func (p *planning) planCreate(ctx context.Context) {
 }
 
 func (p *planning) planUpdate(ctx context.Context) {
-	values, prior := p.planned.values, p.prior.values
-	p.Batch.ID = stringOf(prior["id"])
+	p.Batch.ID = p.prior["id"].text()
 	for _, name := range []string{"id", "region", "account_id", "running_count", surplusCount} {
-		values[name] = prior[name]
+		p.planned[name] = p.prior[name]
 	}
 	p.Record.NoteFixed(p.Batch) // for a name that is new, of something that a member has already
 	p.Changes = diff.Plan(p.Batch, p.Record)
 	p.readUnread(ctx)
-	values[disruptions] = disruptionsOf(p.Changes)
+	p.planned[disruptions] = disruptionsOf(p.Changes)
 	p.Refuse()
 	doomed := p.Where((*diff.Outcome).Terminates).Members()
 	p.AdoptedAndTerminated(p.account.ledger.PlanTerminations(p.Batch, doomed))
 	p.KeptAndDestroyed(p.account.ledger.PlanFate(p.Batch.ID, p.Record, false))
 	p.Update()
 	p.checkStops(ctx)
-	p.Unchanged(p.priorBatch(ctx))
+	p.Unchanged(p.priorBatch())
 	p.plan(ctx, "update")
 
-	byMember := p.prior.attributes()
-	others := slices.DeleteFunc(slices.Collect(maps.Keys(prior)), func(name string) bool { return name != "members" && byMember[name] != nil })
 	// An unknown running_count is also what makes Terraform apply a repair that changes no argument.
-	if !p.Empty() || p.Record.KeysGuessed || p.Record.Unfinished || p.Record.MovesPorts(p.Batch) || p.account.tagsUnknown || p.changed(others...) {
-		values["running_count"] = unknownValue(tftypes.Number)
+	if !p.Empty() || p.Record.KeysGuessed || p.Record.Unfinished || p.Record.MovesPorts(p.Batch) || p.account.tagsUnknown || len(p.edited) > 0 {
+		p.planned["running_count"] = unknownValue(cty.Number)
 	}
 }
 
 // priorBatch is nil if no argument that members are launched with has changed.
-func (p *planning) priorBatch(ctx context.Context) *fleet.Batch {
+func (p *planning) priorBatch() *fleet.Batch {
 	launchArguments := slices.Collect(maps.Keys(specAttributes()))
 	launchArguments = slices.AppendSeq(launchArguments, maps.Keys(specBlocks()))
 	if !p.changed(launchArguments...) && !p.changed("members", "subnet_id", "subnet_ids", "instance_type", "fallback_instance_types") {
 		return nil
 	}
-	return readArguments(ctx, p.priorRaw, p.prior.perMember, p.diags).batch(p.account)
+	return readArguments(p.prior, p.diags).batch(p.account)
 }
 
 // plan is what a create and an update have in common.
@@ -188,11 +199,10 @@ func (p *planning) plan(ctx context.Context, operation string) {
 	if work := reconcile.Estimate(p.Batch, p.Changes); !p.diags.HasError() {
 		p.Time(p.account.limits.LeastTime(work), work.WaveTime, p.args.configuredTimeout(operation), operation)
 	}
-	p.planOutputs()
-	p.planAdoptedOutputs(p.Adopting().Slots(), adoptees)
+	p.planOutputs(adoptees)
 	tags := tagsValue(p.Batch.SharedTags())
 	if p.unknown("tags", "default_tags") {
 		tags = unknownValue(tags.Type())
 	}
-	p.planned.values["tags_all"] = tags
+	p.planned["tags_all"] = tags
 }

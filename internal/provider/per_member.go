@@ -2,13 +2,12 @@ package provider
 
 import (
 	"context"
-	"encoding/json"
-	"errors"
 	"fmt"
 
 	"github.com/hashicorp/terraform-plugin-go/tfprotov6"
 	"github.com/vmihailenco/msgpack/v5"
 	"github.com/vmihailenco/msgpack/v5/msgpcode"
+	ctymsgpack "github.com/zclconf/go-cty/cty/msgpack"
 
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/fleet"
 )
@@ -18,29 +17,14 @@ import (
 // So the attributes that grow with the batch are taken out of each request before the framework
 // sees it, reach the resource through the context, and are put back into the reply.
 
-// perMember is those attributes of one object.
-type perMember struct {
-	Members value[map[string]value[memberModel]] `json:"members"`
-	Keys    value[[]string]                      `json:"member_keys"`
-
-	InstanceIDs textByKey `json:"instance_ids"`
-	PrivateIPs  textByKey `json:"private_ips"`
-	PublicIPs   textByKey `json:"public_ips"`
-	Zones       textByKey `json:"availability_zones"`
-	PrivateDNS  textByKey `json:"private_dns_names"`
-	PublicDNS   textByKey `json:"public_dns_names"`
-}
-
-func (p *perMember) attributes() map[string]wireValue {
-	return map[string]wireValue{
-		"members": &p.Members, "member_keys": &p.Keys, "instance_ids": &p.InstanceIDs, "private_ips": &p.PrivateIPs,
-		"public_ips": &p.PublicIPs, "availability_zones": &p.Zones, "private_dns_names": &p.PrivateDNS, "public_dns_names": &p.PublicDNS,
-	}
+func perMemberAttributes() []string {
+	outputs := fleet.Each(memberOutputs(), func(output memberOutput) string { return output.name })
+	return append(outputs, "members", "member_keys")
 }
 
 // aside is what was taken out of a request. The resource sets result, which starts as prior.
 type aside struct {
-	config, prior, planned, result perMember
+	config, prior, planned, result object
 
 	err error
 }
@@ -55,27 +39,34 @@ func withAside(ctx context.Context) (context.Context, *aside) {
 }
 
 // takeOut leaves null in place of the per-member attributes. into may be nil.
-func (a *aside) takeOut(object *tfprotov6.DynamicValue, into *perMember) {
-	a.edit(object, func(attributes map[string]msgpack.RawMessage) (err error) {
-		if into != nil {
-			for name, v := range into.attributes() {
-				err = errors.Join(err, msgpack.Unmarshal(attributes[name], v))
+func (a *aside) takeOut(wire *tfprotov6.DynamicValue, into *object) {
+	a.edit(wire, func(attributes map[string]msgpack.RawMessage) error {
+		taken := object{}
+		for _, name := range perMemberAttributes() {
+			if into != nil {
+				decoded, err := ctymsgpack.Unmarshal(attributes[name], batchType().AttributeType(name))
+				if err != nil {
+					return err
+				}
+				taken[name] = value{decoded}
+				*into = taken
 			}
+			attributes[name] = msgpack.RawMessage{msgpcode.Nil}
 		}
-		return errors.Join(err, new(perMember).encodeInto(attributes))
+		return nil
 	})
 	a.result = a.prior
 }
 
-func (a *aside) putBack(object *tfprotov6.DynamicValue) { a.edit(object, a.result.encodeInto) }
-
-func (p *perMember) encodeInto(attributes map[string]msgpack.RawMessage) (err error) {
-	for name, v := range p.attributes() {
-		if attributes[name], err = msgpack.Marshal(v); err != nil {
-			break
+func (a *aside) putBack(wire *tfprotov6.DynamicValue) {
+	a.edit(wire, func(attributes map[string]msgpack.RawMessage) (err error) {
+		for _, name := range perMemberAttributes() {
+			if v, set := a.result[name]; set && err == nil {
+				attributes[name], err = ctymsgpack.Marshal(v.Value, batchType().AttributeType(name))
+			}
 		}
-	}
-	return err
+		return err
+	})
 }
 
 // edit changes the attributes of an object that is not null.
@@ -130,15 +121,7 @@ func (s perMemberServer) ValidateResourceConfig(ctx context.Context, req *tfprot
 
 func (s perMemberServer) UpgradeResourceState(ctx context.Context, req *tfprotov6.UpgradeResourceStateRequest) (*tfprotov6.UpgradeResourceStateResponse, error) {
 	ctx, a := withAside(ctx)
-	var attributes map[string]json.RawMessage
-	if a.err = errors.Join(json.Unmarshal(req.RawState.JSON, &attributes), json.Unmarshal(req.RawState.JSON, &a.result)); a.err == nil {
-		for name := range a.result.attributes() {
-			delete(attributes, name)
-		}
-		delete(attributes, disruptions) // they were the last update's, and must not show as drift
-		req.RawState.JSON, a.err = json.Marshal(attributes)
-		a.result.addLaterOutputs()
-	}
+	a.result, a.err = takeOutOfState(req)
 	return forward(ctx, s.listingServer.UpgradeResourceState, req, func(r *tfprotov6.UpgradeResourceStateResponse) []*tfprotov6.DynamicValue {
 		return []*tfprotov6.DynamicValue{r.UpgradedState}
 	})

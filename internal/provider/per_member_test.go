@@ -1,11 +1,11 @@
 package provider
 
 import (
-	"reflect"
 	"testing"
 
 	"github.com/hashicorp/terraform-plugin-go/tfprotov6"
 	"github.com/hashicorp/terraform-plugin-go/tftypes"
+	"github.com/zclconf/go-cty/cty"
 
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/fleet"
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/reconcile"
@@ -22,13 +22,14 @@ func TestPerMemberValuesAgreeWithTheSchemaAndSurviveTheWire(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	want := perMember{
-		Members: known(map[string]value[memberModel]{
-			"null": {}, "unknown": {unknown: true},
-			"本番": known(memberModel{Tags: known(map[string]value[string]{"a": known(""), "b": {}}), AMI: value[string]{unknown: true}, Partition: known[wireNumber](2)}),
-		}),
-		Keys: known([]string{}), Zones: textByKey{unknown: true}, PublicIPs: known(map[string]value[string]{}),
+	want := object{}
+	for _, name := range perMemberAttributes() {
+		want[name] = nullValue(batchType().AttributeType(name))
 	}
+	want["members"] = membersValue(map[string]object{"本番": {"tags": tagsValue(fleet.Tags{"a": ""})}})
+	want["member_keys"] = listValue(nil)
+	want["availability_zones"] = unknownValue(cty.Map(cty.String))
+	want["public_ips"] = mapValue(object{"a": unknownValue(cty.String), "b": textValue("")})
 	a := &aside{result: want}
 	a.putBack(&wire)
 	decoded, err := wire.Unmarshal(objectType)
@@ -38,10 +39,10 @@ func TestPerMemberValuesAgreeWithTheSchemaAndSurviveTheWire(t *testing.T) {
 	if wire, err = tfprotov6.NewDynamicValue(objectType, decoded); err != nil {
 		t.Fatal(err)
 	}
-	if a.takeOut(&wire, &a.config); a.err != nil || !reflect.DeepEqual(a.config, want) {
+	if a.takeOut(&wire, &a.config); a.err != nil || !cty.ObjectVal(a.config.values()).RawEquals(cty.ObjectVal(want.values())) {
 		t.Errorf("error %v, and\n%+v, want\n%+v", a.err, a.config, want)
 	}
-	if left, err := wire.Unmarshal(objectType); err != nil || !entries(left)["members"].IsNull() {
+	if left, err := wire.Unmarshal(objectType); err != nil || !objectOf(left, nil)["members"].IsNull() {
 		t.Errorf("error %v; the framework would get %v", err, left)
 	}
 }
@@ -53,12 +54,12 @@ func TestAnApplyKeepsWhatItsPlanPromised(t *testing.T) {
 	m.Assign(fleet.Current, "new")
 	for name, c := range map[string]struct {
 		err  error
-		died value[string]
-	}{"a success": {nil, known("i-old")}, "a failure": {reconcile.ErrTimeout, value[string]{}}} {
-		planned := object{map[string]tftypes.Value{}, perMember{InstanceIDs: known(map[string]value[string]{"died": known("i-old"), "new": {unknown: true}})}}
-		got := planned.applied(b, &fleet.Record{Members: []*fleet.Member{m}}, c.err).InstanceIDs.is
-		if want := (map[string]value[string]{"died": c.died, "new": known("i-new")}); !reflect.DeepEqual(got, want) {
-			t.Errorf("%s: %v, want %v", name, got, want)
+		died string
+	}{"a success": {nil, "i-old"}, "a failure": {reconcile.ErrTimeout, ""}} {
+		planned := object{"instance_ids": mapValue(object{"died": textValue("i-old"), "new": unknownValue(cty.String)})}
+		got := planned.applied(b, &fleet.Record{Members: []*fleet.Member{m}}, c.err)["instance_ids"]
+		if want := mapValue(object{"died": textValue(c.died), "new": textValue("i-new")}); !got.RawEquals(want.Value) {
+			t.Errorf("%s: %#v, want %#v", name, got, want)
 		}
 	}
 }

@@ -59,14 +59,15 @@ func (p *planning) checkNames(ctx context.Context) {
 	}
 }
 
-// planAdoptions returns the instance of each slot, or none if they could not be looked up.
-func (p *planning) planAdoptions(ctx context.Context) (adoptees []*fleet.Member) {
+// planAdoptions returns the instances by key, or none if they could not be looked up.
+func (p *planning) planAdoptions(ctx context.Context) map[string]*fleet.Member {
+	var adoptees []*fleet.Member
 	slots := p.Adopting().Slots()
 	if len(slots) == 0 {
 		return nil
 	}
 	refusal := p.account.ledger.ReserveAdoptions(p.Batch.Name, slots)
-	if refusal == nil && !p.args.unknown.within("name") {
+	if refusal == nil && !p.planned.unknown("name") {
 		_ = p.lookUp(ctx, func(ctx context.Context, runner reconcile.Runner) error { // the warning says if they were not looked up
 			instances, err := runner.CheckAdoptions(ctx, p.Batch, p.Record, slots)
 			if errors.Is(err, reconcile.ErrAdoption) {
@@ -91,7 +92,11 @@ func (p *planning) planAdoptions(ctx context.Context) (adoptees []*fleet.Member)
 	if !p.diags.HasError() {
 		p.Adoptions(adoptees)
 	}
-	return adoptees
+	byKey := map[string]*fleet.Member{}
+	for n, m := range adoptees {
+		byKey[slots[n].Key] = m
+	}
+	return byKey
 }
 
 // checkStops refuses a type that members cannot have, and says what a stop loses.
@@ -115,7 +120,7 @@ func (p *planning) checkStops(ctx context.Context) {
 
 	// In a group without an entry in target_ports, a stop drains every port, and a start registers only the group's own.
 	groups := slices.DeleteFunc(slices.Clone(p.Batch.TargetGroups), func(group string) bool {
-		return p.Batch.TargetPorts[group] != 0 || p.args.unknown.within("target_ports")
+		return p.Batch.TargetPorts[group] != 0 || p.planned.unknown("target_ports")
 	})
 	p.warnOfPorts(ctx, "members to stop", groups, fleet.Each(stopping, func(o *diff.Outcome) *fleet.Instance { return &o.Member.Instance }))
 }

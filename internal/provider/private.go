@@ -3,12 +3,9 @@ package provider
 import (
 	"context"
 	"fmt"
-	"maps"
-	"slices"
 	"time"
 
 	"github.com/hashicorp/terraform-plugin-framework/diag"
-	"github.com/hashicorp/terraform-plugin-framework/tfsdk"
 
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/fleet"
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/stored"
@@ -52,31 +49,32 @@ func load[T any](ctx context.Context, private privateState, key string, diags *d
 
 // loadRecord returns the stored record, or else one made from the state's instance IDs:
 // Terraform withholds private state from the Delete of a tainted resource.
-func (r *instanceBatch) loadRecord(ctx context.Context, state tfsdk.State, private privateState, diags *diag.Diagnostics) *fleet.Record {
-	record, prior := &fleet.Record{KeysGuessed: true, Unfinished: true}, asideOf(ctx).prior
+func (r *instanceBatch) loadRecord(ctx context.Context, state object, private privateState, diags *diag.Diagnostics) *fleet.Record {
+	record, ids := &fleet.Record{KeysGuessed: true, Unfinished: true}, state["instance_ids"].entries()
 	if saved := load[stored.Record](ctx, private, recordKey, diags); saved != nil {
 		record = saved.Open()
 	} else {
-		for _, key := range slices.SortedFunc(maps.Keys(prior.InstanceIDs.is), fleet.CompareKeys) {
-			if id := prior.InstanceIDs.is[key]; id.set {
-				m := &fleet.Member{Instance: fleet.Instance{ID: id.is, State: fleet.Running, Launched: time.Now()}}
+		for _, key := range ids.keys() {
+			if ids[key].given() {
+				m := &fleet.Member{Instance: fleet.Instance{ID: ids[key].text(), State: fleet.Running, Launched: time.Now()}}
 				m.Assign(fleet.Current, key)
 				record.Members = append(record.Members, m)
 			}
 		}
 	}
-	// What the outputs hold is not stored twice.
+	// What the attributes hold is not stored twice.
 	for _, m := range record.Members {
-		if m.Zone = record.Zones[m.Subnet]; prior.InstanceIDs.is[m.Key()].is == m.ID {
-			m.PrivateDNS, m.PublicDNS = prior.PrivateDNS.is[m.Key()].is, prior.PublicDNS.is[m.Key()].is
+		m.Zone = record.Zones[m.Subnet]
+		if ids[m.Key()].text() == m.ID {
+			m.PrivateDNS = state["private_dns_names"].get(m.Key()).text()
+			m.PublicDNS = state["public_dns_names"].get(m.Key()).text()
 		}
 	}
-	values := entries(state.Raw)
-	record.Location = fleet.Location{Region: stringOf(values["region"]), Account: stringOf(values["account_id"])}
-	record.ForceDestroy = textOf(values["force_destroy"]) == "true"
+	record.Location = fleet.Location{Region: state["region"].text(), Account: state["account_id"].text()}
+	record.ForceDestroy = state["force_destroy"].is(true)
 	// State from before the record had specs holds them as its arguments.
 	if record.Specs == nil {
-		record.Note(readArguments(ctx, state.Raw, prior, diags).batch(r.account))
+		record.Note(readArguments(state, diags).batch(r.account))
 	}
 	return record
 }

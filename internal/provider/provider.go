@@ -103,15 +103,15 @@ func (p *throttlesafe) DataSources(context.Context) []func() datasource.DataSour
 
 func (p *throttlesafe) ValidateConfig(ctx context.Context, req provider.ValidateConfigRequest, resp *provider.ValidateConfigResponse) {
 	var m providerModel
-	unknown := decode(ctx, req.Config, &m, &resp.Diagnostics)
+	written := decode(ctx, req.Config, &m, &resp.Diagnostics)
 	if !resp.Diagnostics.HasError() {
-		m.validate(unknown, &resp.Diagnostics)
+		m.validate(written, &resp.Diagnostics)
 	}
 }
 
 func (p *throttlesafe) Configure(ctx context.Context, req provider.ConfigureRequest, resp *provider.ConfigureResponse) {
 	var m providerModel
-	unknown := decode(ctx, req.Config, &m, &resp.Diagnostics)
+	written := decode(ctx, req.Config, &m, &resp.Diagnostics)
 	if resp.Diagnostics.HasError() {
 		return
 	}
@@ -125,12 +125,12 @@ func (p *throttlesafe) Configure(ctx context.Context, req provider.ConfigureRequ
 		random:      p.Random,
 		defaultTags: toTags(first(m.DefaultTags).Tags),
 		ignoredTags: fleet.IgnoredTags{Keys: toStrings(ignored.Keys), Prefixes: toStrings(ignored.KeyPrefixes)},
-		tagsUnknown: unknown.within("default_tags", "ignore_tags"),
+		tagsUnknown: written.unknown("default_tags", "ignore_tags"),
 	}
 	resp.ResourceData, resp.DataSourceData, resp.ListResourceData = a, a, a
 
 	// Guessing at these could reach another account. Terraform configures us again at apply.
-	if unknown.within("region", "profile", "shared_config_files", "shared_credentials_files",
+	if written.unknown("region", "profile", "shared_config_files", "shared_credentials_files",
 		"access_key", "secret_key", "token", "assume_role", "assume_role_with_web_identity", "endpoints") {
 		return
 	}
@@ -146,7 +146,7 @@ func (p *throttlesafe) Configure(ctx context.Context, req provider.ConfigureRequ
 			"%s.\n\nNothing was changed. Check profile, shared_config_files, shared_credentials_files and the AWS_* environment variables.", err))
 	case len(toStrings(m.ForbiddenAccountIDs)) > 0:
 		checkAccount(ctx, client, "forbidden_account_ids", toStrings(m.ForbiddenAccountIDs), &resp.Diagnostics)
-	case !unknown.within("allowed_account_ids") && len(toStrings(m.AllowedAccountIDs)) > 0:
+	case !written.unknown("allowed_account_ids") && len(toStrings(m.AllowedAccountIDs)) > 0:
 		checkAccount(ctx, client, "allowed_account_ids", toStrings(m.AllowedAccountIDs), &resp.Diagnostics)
 	}
 	if a.client = client; client != nil {

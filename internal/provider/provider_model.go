@@ -89,9 +89,9 @@ type retryModel struct {
 	ExtraThrottleCodes []types.String `tfsdk:"extra_throttle_codes"`
 }
 
-func (m *providerModel) validate(unknown unknowns, diags *diag.Diagnostics) {
+func (m *providerModel) validate(written object, diags *diag.Diagnostics) {
 	hasKey, hasSecret := m.AccessKey.ValueString() != "", m.SecretKey.ValueString() != ""
-	if (hasKey != hasSecret || !hasKey && m.Token.ValueString() != "") && !unknown.within("access_key", "secret_key") {
+	if (hasKey != hasSecret || !hasKey && m.Token.ValueString() != "") && !written.unknown("access_key", "secret_key") {
 		refuse(diags, path.Root("access_key"), "Static credentials need both access_key and secret_key. Set both, or neither and no token.")
 	}
 
@@ -116,7 +116,7 @@ func (m *providerModel) validate(unknown unknowns, diags *diag.Diagnostics) {
 	const web = "assume_role_with_web_identity"
 	checkSession(inBlock(web, "duration"), first(m.WebIdentity).Duration)
 	switch identity := m.webIdentity(); {
-	case len(m.WebIdentity) == 0 || unknown.within(web):
+	case len(m.WebIdentity) == 0 || written.unknown(web):
 	case identity.ARN == "":
 		refuse(diags, inBlock(web, "role_arn"), "Give role_arn, or set AWS_ROLE_ARN.")
 	case (identity.Token == "") == (identity.TokenFile == ""):
@@ -129,7 +129,7 @@ func (m *providerModel) validate(unknown unknowns, diags *diag.Diagnostics) {
 			refuse(diags, path.Root("rate_limits").AtMapKey(api), "%s has no instance bucket. Remove instance_burst and instance_refill.", api)
 		}
 	}
-	tagRules{most: fleet.MaxUserTags}.check(diags, inBlock("default_tags", "tags"), first(m.DefaultTags).Tags, nil)
+	tagRules{}.check(diags, inBlock("default_tags", "tags"), written.at("default_tags.tags").tagsToCheck(), nil)
 }
 
 func (m *providerModel) awsConfig() awsapi.Config {

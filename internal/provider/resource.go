@@ -8,7 +8,6 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/list"
 	"github.com/hashicorp/terraform-plugin-framework/resource"
 	"github.com/hashicorp/terraform-plugin-framework/tfsdk"
-	"github.com/hashicorp/terraform-plugin-go/tftypes"
 
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/diff"
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/fleet"
@@ -41,8 +40,8 @@ func (r *instanceBatch) Configure(_ context.Context, req resource.ConfigureReque
 
 func (r *instanceBatch) Create(ctx context.Context, req resource.CreateRequest, resp *resource.CreateResponse) {
 	defer r.account.sayWhere(&resp.Diagnostics)
-	diags, planned := &resp.Diagnostics, object{entries(req.Plan.Raw), asideOf(ctx).planned}
-	args := readArguments(ctx, req.Plan.Raw, planned.perMember, diags)
+	diags, planned := &resp.Diagnostics, objectOf(req.Plan.Raw, asideOf(ctx).planned)
+	args := readArguments(planned, diags)
 	runner, ok := r.account.ready(diags)
 	if !ok {
 		return
@@ -51,7 +50,7 @@ func (r *instanceBatch) Create(ctx context.Context, req resource.CreateRequest, 
 	limited, cancel := r.account.withTimeout(ctx, &runner, args, "create", b, estimate(b, record))
 	defer cancel()
 
-	surplusShown := !planned.values[surplusCount].IsKnown()
+	surplusShown := !planned[surplusCount].IsKnown()
 	report, err := runner.Create(limited, b, record, surplusShown)
 	s := r.account.situation(b, record, diags)
 	s.Report(report)
@@ -62,7 +61,7 @@ func (r *instanceBatch) Create(ctx context.Context, req resource.CreateRequest, 
 		}
 	}
 	if surplusShown {
-		planned.values[surplusCount] = tftypes.NewValue(tftypes.Number, report.Surplus)
+		planned[surplusCount] = intValue(report.Surplus)
 	}
 	record.Note(b)
 	save(ctx, &resp.State, resp.Identity, resp.Private, planned.applied(b, record, err), record, diags)
@@ -70,14 +69,14 @@ func (r *instanceBatch) Create(ctx context.Context, req resource.CreateRequest, 
 
 func (r *instanceBatch) Read(ctx context.Context, req resource.ReadRequest, resp *resource.ReadResponse) {
 	defer r.account.sayWhere(&resp.Diagnostics)
-	diags, prior := &resp.Diagnostics, object{entries(req.State.Raw), asideOf(ctx).prior}
+	diags, prior := &resp.Diagnostics, objectOf(req.State.Raw, asideOf(ctx).prior)
 	if r.account.client == nil {
 		diags.AddWarning("Batch not refreshed", "The provider's region or credentials are unknown until apply, so the plan uses the saved state.")
-		identify(ctx, resp.Identity, req.State.Raw, diags)
+		identify(ctx, resp.Identity, prior, diags)
 		return
 	}
-	args := readArguments(ctx, req.State.Raw, prior.perMember, diags)
-	record := r.loadRecord(ctx, req.State, req.Private, diags)
+	args := readArguments(prior, diags)
+	record := r.loadRecord(ctx, prior, req.Private, diags)
 	runner, ok := r.account.ready(diags)
 	if !ok {
 		return
@@ -100,9 +99,9 @@ func (r *instanceBatch) Read(ctx context.Context, req resource.ReadRequest, resp
 
 func (r *instanceBatch) Update(ctx context.Context, req resource.UpdateRequest, resp *resource.UpdateResponse) {
 	defer r.account.sayWhere(&resp.Diagnostics)
-	diags, planned := &resp.Diagnostics, object{entries(req.Plan.Raw), asideOf(ctx).planned}
-	args := readArguments(ctx, req.Plan.Raw, planned.perMember, diags)
-	record := r.loadRecord(ctx, req.State, req.Private, diags)
+	diags, planned := &resp.Diagnostics, objectOf(req.Plan.Raw, asideOf(ctx).planned)
+	args := readArguments(planned, diags)
+	record := r.loadRecord(ctx, objectOf(req.State.Raw, asideOf(ctx).prior), req.Private, diags)
 	runner, ok := r.account.ready(diags)
 	if !ok {
 		return
@@ -127,9 +126,9 @@ func (r *instanceBatch) Update(ctx context.Context, req resource.UpdateRequest, 
 
 func (r *instanceBatch) Delete(ctx context.Context, req resource.DeleteRequest, resp *resource.DeleteResponse) {
 	defer r.account.sayWhere(&resp.Diagnostics)
-	diags, prior := &resp.Diagnostics, object{entries(req.State.Raw), asideOf(ctx).prior}
-	args := readArguments(ctx, req.State.Raw, prior.perMember, diags)
-	record := r.loadRecord(ctx, req.State, req.Private, diags)
+	diags, prior := &resp.Diagnostics, objectOf(req.State.Raw, asideOf(ctx).prior)
+	args := readArguments(prior, diags)
+	record := r.loadRecord(ctx, prior, req.Private, diags)
 	successor := load[fleet.Successor](ctx, req.Private, successorKey, diags)
 	runner, ok := r.account.ready(diags)
 	if !ok {
@@ -155,8 +154,8 @@ func (r *instanceBatch) Delete(ctx context.Context, req resource.DeleteRequest, 
 
 // save sets the state that an operation returns.
 func save(ctx context.Context, state *tfsdk.State, identity *tfsdk.ResourceIdentity, private privateState, o object, record *fleet.Record, diags *diag.Diagnostics) {
-	state.Raw, asideOf(ctx).result = tftypes.NewValue(state.Raw.Type(), o.values), o.perMember
-	identify(ctx, identity, state.Raw, diags)
+	state.Raw = o.reply(ctx)
+	identify(ctx, identity, o, diags)
 	store(ctx, private, recordKey, stored.From(record), diags)
 }
 

@@ -26,17 +26,7 @@ const schemaVersion = 1
 type attributes = map[string]schema.Attribute
 
 func batchSchema(ctx context.Context) schema.Schema {
-	s := modelSchema(ctx)
-	s.Attributes["members"] = membersSchema()
-	maps.Copy(s.Attributes, outputs())
-	maps.Copy(s.Attributes, specAttributes())
-	maps.Copy(s.Blocks, specBlocks())
-	return s
-}
-
-// modelSchema is the part that batchModel holds.
-func modelSchema(ctx context.Context) schema.Schema {
-	return schema.Schema{
+	s := schema.Schema{
 		Version: schemaVersion,
 		MarkdownDescription: "Up to 10,000 EC2 instances, launched in bulk. Each member has a key. " +
 			"Every change but `name` is an in-place update, even one that terminates machines; " +
@@ -107,6 +97,11 @@ func modelSchema(ctx context.Context) schema.Schema {
 			}),
 		},
 	}
+	s.Attributes["members"] = membersSchema()
+	maps.Copy(s.Attributes, outputs())
+	maps.Copy(s.Attributes, specAttributes())
+	maps.Copy(s.Blocks, specBlocks())
+	return s
 }
 
 func membersSchema() schema.Attribute {

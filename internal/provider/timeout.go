@@ -7,8 +7,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/hashicorp/terraform-plugin-framework/types"
-
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/fleet"
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/reconcile"
 )
@@ -24,8 +22,7 @@ const (
 
 // configuredTimeout is zero if the timeouts block does not set the operation's.
 func (a *arguments) configuredTimeout(operation string) time.Duration {
-	value, _ := a.Timeouts.Attributes()[operation].(types.String)
-	return toDuration(value)
+	return a.at("timeouts").get(operation).duration()
 }
 
 // withBaseTimeout bounds an import or a lookup, which have no timeouts block to advise raising.

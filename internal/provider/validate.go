@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"encoding/base64"
-	"maps"
 	"slices"
 	"time"
 	"unicode/utf8"
@@ -12,6 +11,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/diag"
 	"github.com/hashicorp/terraform-plugin-framework/path"
 	"github.com/hashicorp/terraform-plugin-framework/resource"
+
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/fleet"
@@ -24,7 +24,7 @@ const mostErrors = 10
 // validators, it takes an empty value for an absent one, as modules often pass them.
 func (r *instanceBatch) ValidateConfig(ctx context.Context, req resource.ValidateConfigRequest, resp *resource.ValidateConfigResponse) {
 	diags := &resp.Diagnostics
-	if a := readArguments(ctx, req.Config.Raw, asideOf(ctx).config, diags); !diags.HasError() {
+	if a := readArguments(objectOf(req.Config.Raw, asideOf(ctx).config), diags); !diags.HasError() {
 		a.check(ctx, diags, nil)
 		a.warnOfLikelyMistakes(diags)
 	}
@@ -33,13 +33,9 @@ func (r *instanceBatch) ValidateConfig(ctx context.Context, req resource.Validat
 // check runs again on the planned values, which ignore_changes and the provider's default tags have a part in.
 // Arguments that conflict may both be given if they agree, since an import fills in both.
 func (a *arguments) check(ctx context.Context, diags *diag.Diagnostics, defaultTags fleet.Tags) {
-	if n := len(a.members); n > fleet.MaxMembers {
-		refuse(diags, path.Root("members"), "It has %d members, and a batch holds at most %d. Split it into several batches.", n, fleet.MaxMembers)
-		return
-	}
-	keys := a.keys()
+	keys := a.memberKeys()
 	a.checkSize(diags, keys)
-	a.checkUserData(diags)
+	a.checkOverridable(diags, path.Empty(), a.object)
 	a.checkSpec(diags)
 	a.checkRequired(diags)
 	a.checkMembers(ctx, diags, keys)
@@ -50,122 +46,123 @@ func (a *arguments) check(ctx context.Context, diags *diag.Diagnostics, defaultT
 }
 
 func (a *arguments) checkSize(diags *diag.Diagnostics, keys []string) {
+	count, least := a.at("instance_count"), a.at("min_instance_count").intOr(0)
 	switch {
-	case !a.Count.IsNull() && len(a.members) > 0 && (toInt(a.Count) != len(keys) || !areCounted(keys)):
+	case count.given() && len(a.members) > 0 && (count.intOr(0) != len(keys) || !areCounted(keys)):
 		refuse(diags, path.Root("members"), "members and instance_count conflict. Give one of them.")
 	case !a.keysKnown():
-	case a.Count.IsNull() && a.members == nil:
+	case !count.given() && a.members == nil:
 		refuse(diags, path.Root("instance_count"), "Give instance_count or members, and do not leave it null through ignore_changes.")
-	case toInt(a.Min) > len(keys):
-		refuse(diags, path.Root("min_instance_count"), "It is %d, but the batch has only %d members. Lower it.", toInt(a.Min), len(keys))
+	case least > len(keys):
+		refuse(diags, path.Root("min_instance_count"), "It is %d, but the batch has only %d members. Lower it.", least, len(keys))
 	}
 }
 
-func (a *arguments) checkUserData(diags *diag.Diagnostics) {
-	text, encoded := stringOf(a.values["user_data"]), stringOf(a.values["user_data_base64"])
-	data, err := base64.StdEncoding.DecodeString(encoded)
-	switch {
-	case encoded == "":
-		checkUserDataSize(diags, path.Root("user_data"), len(guestUserData(text)))
-	case err != nil:
-		refuse(diags, path.Root("user_data_base64"), "It is not base64 (%s). Encode it with base64encode(), or use user_data for text.", err)
-	case text != "" && !bytes.Equal(guestUserData(text), data):
-		refuse(diags, path.Root("user_data_base64"), "user_data_base64 and user_data conflict. Give one of them.")
-	default:
-		checkUserDataSize(diags, path.Root("user_data_base64"), len(data))
+// checkOverridable checks what both the batch and a member can be given.
+func (a *arguments) checkOverridable(diags *diag.Diagnostics, at path.Path, o object) {
+	checkUserData(diags, at, o)
+	if image := (fleet.Spec{AMI: o["ami"].text()}); image.ImageIsAlias() && a.spec.Root.Silent() != (fleet.Disk{}) {
+		refuse(diags, at.AtName("ami"), "root_block_device needs the image's root device, which EC2 does not give for %q. %s", image.AMI, resolveFirst)
 	}
-}
-
-// guestUserData returns what the guest gets for a value of user_data.
-func guestUserData(text string) []byte {
-	var spec fleet.Spec
-	spec.SetUserDataText(text)
-	return spec.GuestUserData()
-}
-
-func (a *arguments) checkSpec(diags *diag.Diagnostics) {
-	if subnet, subnets := a.Subnet.ValueString(), toStrings(a.Subnets); subnet != "" && len(subnets) > 0 && !slices.Equal(subnets, []string{subnet}) {
-		refuse(diags, path.Root("subnet_ids"), "subnet_ids and subnet_id conflict. Give one of them.")
-	}
-	devices := map[string]bool{}
-	for _, disk := range elements(a.values["ebs_block_device"]) {
-		device := stringOf(entries(disk)["device_name"])
-		if devices[device] && device != "" {
-			refuse(diags, path.Root("ebs_block_device"), "Two blocks have the device_name %q. Give each its own.", device)
-		}
-		devices[device] = true
-	}
-	a.checkImage(diags, path.Root("ami"), a.spec.AMI)
-	a.checkPartition(diags, path.Root("placement_partition_number"), a.spec.Partition != 0)
-	if a.spec.Spot != nil && a.State.ValueString() != "" {
-		refuse(diags, path.Root("instance_state"), "Spot instances cannot be stopped or started. Remove instance_state or instance_market_options.")
-	}
-	if a.spec.Spot != nil && a.spec.Tenancy == "host" {
-		refuse(diags, path.Root("tenancy"), "Spot instances cannot run on a dedicated host. Remove tenancy or instance_market_options.")
-	}
-	for argument, refused := range map[string]string{"disable_api_termination": "true", "disable_api_stop": "true", "instance_initiated_shutdown_behavior": "stop"} {
-		if a.spec.Spot != nil && textOf(a.values[argument]) == refused {
-			refuse(diags, path.Root(argument), "Spot instances cannot have it set to %s. Remove it, or instance_market_options.", refused)
-		}
-	}
-	if r := a.spec.Reservation; r.ID != "" && r.Group != "" {
-		refuse(diags, path.Root("capacity_reservation_specification"), "A reservation's ID and a group's ARN conflict. Give one of them.")
-	}
-	for _, group := range slices.Sorted(maps.Keys(a.TargetPorts)) {
-		if !a.TargetPorts[group].IsNull() && !slices.Contains(toStrings(a.TargetGroups), group) && !a.unknown.within("target_group_arns") {
-			refuse(diags, path.Root("target_ports"), "%q is not in target_group_arns. Add it there, or remove the entry.", group)
-		}
-	}
-}
-
-func (a *arguments) checkImage(diags *diag.Diagnostics, at path.Path, ami string) {
-	if (&fleet.Spec{AMI: ami}).ImageIsAlias() && a.spec.Root.Silent() != (fleet.Disk{}) {
-		refuse(diags, at, "root_block_device needs the image's root device, which EC2 does not give for %q. %s", ami, resolveFirst)
+	mayHaveGroup := a.spec.PlacementGroup != "" || a.at("launch_template").block().given() || a.unknown("placement_group", "launch_template")
+	if o["placement_partition_number"].given() && !mayHaveGroup {
+		refuse(diags, at.AtName("placement_partition_number"), "A partition needs a placement_group. Give one, or remove this.")
 	}
 }
 
 const resolveFirst = "Resolve the parameter first, with the aws_ssm_parameter data source."
 
-func (a *arguments) checkPartition(diags *diag.Diagnostics, at path.Path, given bool) {
-	if given && a.spec.PlacementGroup == "" && len(elements(a.values["launch_template"])) == 0 && !a.unknown.within("placement_group", "launch_template") {
-		refuse(diags, at, "A partition needs a placement_group. Give one, or remove this.")
+func checkUserData(diags *diag.Diagnostics, at path.Path, o object) {
+	text, encoded := o["user_data"].text(), o["user_data_base64"].text()
+	if text == "" && encoded == "" {
+		return
+	}
+	var spec fleet.Spec
+	spec.SetUserDataText(text)
+	data, err := base64.StdEncoding.DecodeString(encoded)
+	switch {
+	case encoded == "":
+		checkUserDataSize(diags, at.AtName("user_data"), len(spec.GuestUserData()))
+	case err != nil:
+		refuse(diags, at.AtName("user_data_base64"), "It is not base64 (%s). Encode it with base64encode(), or use user_data for text.", err)
+	case text != "" && !bytes.Equal(spec.GuestUserData(), data):
+		refuse(diags, at.AtName("user_data_base64"), "user_data_base64 and user_data conflict. Give one of them.")
+	default:
+		checkUserDataSize(diags, at.AtName("user_data_base64"), len(data))
+	}
+}
+
+func (a *arguments) checkSpec(diags *diag.Diagnostics) {
+	if a.at("subnet_id").text() != "" && len(a.subnets()) > 1 {
+		refuse(diags, path.Root("subnet_ids"), "subnet_ids and subnet_id conflict. Give one of them.")
+	}
+	for n, disk := range a.spec.Disks {
+		if n > 0 && disk.Device == a.spec.Disks[n-1].Device {
+			refuse(diags, path.Root("ebs_block_device"), "Two blocks have the device_name %q. Give each its own.", disk.Device)
+		}
+	}
+	if a.spec.Spot != nil {
+		a.checkSpot(diags)
+	}
+	if r := a.spec.Reservation; r.ID != "" && r.Group != "" {
+		refuse(diags, path.Root("capacity_reservation_specification"), "A reservation's ID and a group's ARN conflict. Give one of them.")
+	}
+	ports := a.at("target_ports").entries()
+	for _, group := range ports.keys() {
+		if !ports[group].IsNull() && !slices.Contains(a.at("target_group_arns").texts(), group) && !a.unknown("target_group_arns") {
+			refuse(diags, path.Root("target_ports"), "%q is not in target_group_arns. Add it there, or remove the entry.", group)
+		}
+	}
+}
+
+func (a *arguments) checkSpot(diags *diag.Diagnostics) {
+	if a.at("instance_state").text() != "" {
+		refuse(diags, path.Root("instance_state"), "Spot instances cannot be stopped or started. Remove instance_state or instance_market_options.")
+	}
+	if a.spec.Tenancy == "host" {
+		refuse(diags, path.Root("tenancy"), "Spot instances cannot run on a dedicated host. Remove tenancy or instance_market_options.")
+	}
+	for argument, refused := range map[string]string{"disable_api_termination": "true", "disable_api_stop": "true", "instance_initiated_shutdown_behavior": "stop"} {
+		if a.at(argument).text() == refused {
+			refuse(diags, path.Root(argument), "Spot instances cannot have it set to %s. Remove it, or instance_market_options.", refused)
+		}
 	}
 }
 
 func (a *arguments) checkRequired(diags *diag.Diagnostics) {
-	require := func(argument string, shared string, own func(memberModel) value[string]) {
-		lacking := a.members == nil || len(a.members) == 0 && !a.Count.IsNull()
-		for _, member := range a.members {
-			lacking = lacking || own(member.is).is == "" && !own(member.is).unknown && !member.unknown
-		}
-		if lacking && shared == "" && !a.unknown.whole(argument) && !a.unknown.whole("members") {
-			refuse(diags, path.Root(argument), "%s is required, unless a launch_template or every member supplies it. "+
-				"If ignore_changes leaves it null, remove it from there.", argument)
-		}
-	}
 	switch template := a.spec.Template; {
-	case a.unknown.within("launch_template"):
-	case len(elements(a.values["launch_template"])) == 0:
-		require("ami", a.spec.AMI, func(m memberModel) value[string] { return m.AMI })
-		require("instance_type", a.InstanceType.ValueString(), func(m memberModel) value[string] { return m.Type })
+	case a.unknown("launch_template"):
+	case !a.at("launch_template").block().given():
+		a.require(diags, "ami")
+		a.require(diags, "instance_type")
 	case (template.ID == "") == (template.Name == ""):
 		refuse(diags, path.Root("launch_template"), "Give exactly one of id and name.")
 	}
 }
 
+// require is for an argument that either the batch or every member has to give.
+func (a *arguments) require(diags *diag.Diagnostics, argument string) {
+	lacks := func(o object) bool { return o[argument].text() == "" && !o[argument].unknown() }
+	lacking := a.members == nil || len(a.members) == 0 && a.at("instance_count").given()
+	for _, member := range a.members {
+		lacking = lacking || lacks(member)
+	}
+	if lacking && lacks(a.object) && a.at("members").IsKnown() {
+		refuse(diags, path.Root(argument), "%s is required, unless a launch_template or every member supplies it. "+
+			"If ignore_changes leaves it null, remove it from there.", argument)
+	}
+}
+
 func (a *arguments) checkMembers(ctx context.Context, diags *diag.Diagnostics, keys []string) {
 	for _, key := range keys[:len(a.members)] {
-		m, at := a.members[key].is, path.Root("members").AtMapKey(key)
+		member, at := a.members[key], path.Root("members").AtMapKey(key)
 		if n := utf8.RuneCountInString(key); n == 0 || n > maxTagValue {
 			refuse(diags, at, "A key's length must be between 1 and %d, not %d.", maxTagValue, n)
 		}
-		if m.UserData.set || m.AMI.set {
-			checkUserDataSize(diags, at.AtName("user_data"), len(guestUserData(m.UserData.is)))
-			a.checkImage(diags, at.AtName("ami"), m.AMI.is)
-		}
-		if m.Partition.set {
-			wholeNumberValidator{1, maxPartition}.check(ctx, diags, at.AtName("placement_partition_number"), float64(m.Partition.is))
-			a.checkPartition(diags, at.AtName("placement_partition_number"), true)
+		a.checkOverridable(diags, at, member)
+		if partition := member["placement_partition_number"]; partition.given() {
+			n, _ := partition.AsBigFloat().Float64()
+			wholeNumberValidator{1, maxPartition}.check(ctx, diags, at.AtName("placement_partition_number"), n)
 		}
 		if diags.ErrorsCount() >= mostErrors {
 			return
@@ -174,9 +171,9 @@ func (a *arguments) checkMembers(ctx context.Context, diags *diag.Diagnostics, k
 }
 
 func (a *arguments) checkAdoptions(diags *diag.Diagnostics) {
-	keyOf := map[string]string{}
-	for _, key := range slices.Sorted(maps.Keys(a.Adopt)) {
-		id := a.Adopt[key].ValueString()
+	keyOf, adopted := map[string]string{}, a.at("adopt_instance_ids").entries()
+	for _, key := range adopted.keys() {
+		id := adopted[key].text()
 		if other, taken := keyOf[id]; taken && id != "" && diags.ErrorsCount() < mostErrors {
 			refuse(diags, path.Root("adopt_instance_ids"), "%s is given for both %q and %q. An instance can be only one member.", id, other, key)
 		}
@@ -185,41 +182,52 @@ func (a *arguments) checkAdoptions(diags *diag.Diagnostics) {
 }
 
 func (a *arguments) checkTags(diags *diag.Diagnostics, defaults fleet.Tags, keys []string) {
-	onVolumes := tagRules{most: fleet.MaxUserTags}
-	onInstances := tagRules{fleet.MaxUserTags, a.spec.Metadata.Sent().Tags == "enabled"}
-	shared, volumeTags := defaults.With(toTags(a.Tags)), defaults.With(toTags(a.VolumeTags))
-	onInstances.check(diags, path.Root("default_tags"), fromTags(defaults), nil)
-	onInstances.check(diags, path.Root("tags"), a.Tags, defaults)
-	onVolumes.check(diags, path.Root("volume_tags"), a.VolumeTags, defaults)
-	onVolumes.check(diags, inBlock("root_block_device", "tags"), fromTags(a.deviceTags[fleet.RootDevice]), volumeTags)
+	onVolumes, onInstances := tagRules{}, tagRules{inMetadata: a.spec.Metadata.Sent().Tags == "enabled"}
+	shared, volumeTags := defaults.With(a.at("tags").tags()), defaults.With(a.at("volume_tags").tags())
+	onInstances.check(diags, path.Root("default_tags"), defaults, nil)
+	onInstances.check(diags, path.Root("tags"), a.at("tags").tagsToCheck(), defaults)
+	onVolumes.check(diags, path.Root("volume_tags"), a.at("volume_tags").tagsToCheck(), defaults)
+	onVolumes.check(diags, inBlock("root_block_device", "tags"), a.deviceTags[fleet.RootDevice], volumeTags)
 	for _, disk := range a.spec.Disks {
-		onVolumes.check(diags, path.Root("ebs_block_device"), fromTags(a.deviceTags[disk.Device]), volumeTags)
+		onVolumes.check(diags, path.Root("ebs_block_device"), a.deviceTags[disk.Device], volumeTags)
 	}
 	longest := slices.MaxFunc(append([]string{""}, keys...), func(x, y string) int { return utf8.RuneCountInString(x) - utf8.RuneCountInString(y) })
-	memberTags := withKey(toTags(a.MemberTags), longest)
-	onInstances.check(diags, path.Root("member_tags"), fromTags(memberTags), shared)
+	memberTags := withKey(a.at("member_tags").tagsToCheck(), longest)
+	onInstances.check(diags, path.Root("member_tags"), memberTags, shared)
 	shared = shared.With(memberTags)
 	for _, key := range keys[:len(a.members)] {
-		if m, at := a.members[key].is, path.Root("members").AtMapKey(key); diags.ErrorsCount() < mostErrors {
-			onInstances.check(diags, at.AtName("tags"), toFramework(m.Tags), shared)
-			onVolumes.check(diags, at.AtName("volume_tags"), toFramework(m.VolumeTags), volumeTags)
+		if member, at := a.members[key], path.Root("members").AtMapKey(key); diags.ErrorsCount() < mostErrors {
+			onInstances.check(diags, at.AtName("tags"), member["tags"].tagsToCheck(), shared)
+			onVolumes.check(diags, at.AtName("volume_tags"), member["volume_tags"].tagsToCheck(), volumeTags)
 		}
 	}
 }
 
+// tagsToCheck has the keys of unknown values too, as those can be checked already.
+func (v value) tagsToCheck() fleet.Tags {
+	tags := fleet.Tags{}
+	for key, element := range v.entries() {
+		if !element.IsNull() {
+			tags[key] = element.text()
+		}
+	}
+	return tags
+}
+
 func (a *arguments) checkTiming(diags *diag.Diagnostics) {
-	roll := first(a.Roll)
-	if orDefault(roll.Surge, 1) == 0 && toInt(roll.Unavailable) == 0 && !a.unknown.within("rolling_update") {
+	surge, unavailable := a.at("rolling_update.max_surge").intOr(1), a.at("rolling_update.max_unavailable").intOr(0)
+	if surge == 0 && unavailable == 0 && !a.unknown("rolling_update") {
 		refuse(diags, path.Root("rolling_update"), "With max_surge and max_unavailable both 0, no member could ever be replaced. Raise one of them.")
 	}
-	checkDuration(diags, inBlock("rolling_update", "health_timeout"), roll.HealthTimeout, time.Second, fleet.LongestWait)
-	checkDuration(diags, inBlock("rolling_update", "pause"), roll.Pause, 0, fleet.LongestWait)
-	for operation, value := range a.Timeouts.Attributes() {
+	for argument, least := range map[string]time.Duration{"health_timeout": time.Second, "pause": 0} {
+		if v := a.at("rolling_update." + argument); v.given() {
+			checkDuration(diags, inBlock("rolling_update", argument), types.StringValue(v.text()), least, fleet.LongestWait)
+		}
+	}
+	for operation, limit := range a.at("timeouts").entries() {
 		// The timeouts block refuses what is no duration at all.
-		if limit, ok := value.(types.String); ok {
-			if d, err := time.ParseDuration(limit.ValueString()); err == nil && d <= 0 {
-				refuse(diags, path.Root("timeouts").AtName(operation), "It must be longer than 0, not %s.", limit)
-			}
+		if d, err := time.ParseDuration(limit.text()); err == nil && d <= 0 {
+			refuse(diags, path.Root("timeouts").AtName(operation), "It must be longer than 0, not %q.", limit.text())
 		}
 	}
 }

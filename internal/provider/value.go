@@ -1,60 +1,192 @@
 package provider
 
 import (
-	"encoding/json"
-	"fmt"
-	"strconv"
+	"maps"
+	"slices"
+	"strings"
+	"time"
 
-	"github.com/vmihailenco/msgpack/v5"
-	"github.com/vmihailenco/msgpack/v5/msgpcode"
+	"github.com/zclconf/go-cty/cty"
+	"github.com/zclconf/go-cty/cty/convert"
+
+	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/fleet"
 )
 
-// value is a Terraform value in plain Go. The zero value is null.
-type value[T any] struct {
-	is           T
-	set, unknown bool
-}
+// value is a part of a configuration, plan or state. The zero value is null.
+// What is unknown until apply reads as unset, and only unknown tells the two apart.
+type value struct{ cty.Value }
 
-type textByKey = value[map[string]value[string]]
+// unknown reports whether the value, or any part of it, is unknown until apply.
+func (v value) unknown() bool { return !v.IsWhollyKnown() }
 
-type wireValue interface {
-	msgpack.CustomEncoder
-	msgpack.CustomDecoder
-}
+// given reports whether the value is neither null nor, as a whole, unknown.
+func (v value) given() bool { return v.IsKnown() && !v.IsNull() }
 
-func known[T any](is T) value[T] { return value[T]{is: is, set: true} }
-
-// DecodeMsgpack reads Terraform's wire format, in which an extension type is an unknown value.
-func (v *value[T]) DecodeMsgpack(d *msgpack.Decoder) error {
-	code, err := d.PeekCode()
-	if v.unknown = msgpcode.IsExt(code); err != nil || v.unknown || code == msgpcode.Nil {
-		return d.Skip()
-	}
-	v.set = true
-	return d.Decode(&v.is)
-}
-
-func (v value[T]) EncodeMsgpack(e *msgpack.Encoder) error {
+// get returns an object's attribute or a map's element. Every part of an unknown value is unknown.
+func (v value) get(name string) value {
 	switch {
-	case v.unknown:
-		return e.Encode(msgpack.RawMessage{msgpcode.FixExt1, 0, 0})
-	case v.set:
-		return e.Encode(v.is)
+	case !v.given():
+		return v
+	case v.Type().IsObjectType() && v.Type().HasAttribute(name):
+		return value{v.GetAttr(name)}
+	case v.Type().IsMapType() && v.HasIndex(cty.StringVal(name)).True():
+		return value{v.Index(cty.StringVal(name))}
 	}
-	return e.EncodeNil()
+	return value{}
 }
 
-func (v *value[T]) UnmarshalJSON(data []byte) error {
-	v.set = string(data) != "null"
-	return json.Unmarshal(data, &v.is)
+// block returns the one instance of an optional block.
+func (v value) block() value {
+	if !v.given() {
+		return v
+	}
+	return first(v.elements())
 }
 
-// wireNumber is a number, which Terraform sends as an integer, a float or text.
-type wireNumber float64
+// elements returns those of a list or a set.
+func (v value) elements() []value {
+	if !v.given() {
+		return nil
+	}
+	return fleet.Each(v.AsValueSlice(), func(element cty.Value) value { return value{element} })
+}
 
-func (n *wireNumber) DecodeMsgpack(d *msgpack.Decoder) error {
-	raw, err := d.DecodeInterface()
-	parsed, _ := strconv.ParseFloat(fmt.Sprint(raw), 64) // too large is infinite, which validation refuses
-	*n = wireNumber(parsed)
-	return err
+// entries returns an object's attributes or a map's elements.
+func (v value) entries() object {
+	if !v.given() {
+		return nil
+	}
+	entries := make(object, v.LengthInt())
+	for name, element := range v.Elements() {
+		entries[name.AsString()] = value{element}
+	}
+	return entries
+}
+
+// text spells a value as fleet.Settings does.
+func (v value) text() string {
+	switch {
+	case v.IsNull() || v.unknown():
+		return ""
+	case v.Type() == cty.String:
+		return v.AsString()
+	case v.Type().IsSetType():
+		return strings.Join(v.sorted(), ",")
+	}
+	text, _ := convert.Convert(v.Value, cty.String) // it is a number or a bool
+	return text.AsString()
+}
+
+// texts drops nulls, empty strings and repeats, and keeps the order.
+func (v value) texts() (texts []string) {
+	for _, element := range v.elements() {
+		if text := element.text(); text != "" && !slices.Contains(texts, text) {
+			texts = append(texts, text)
+		}
+	}
+	return texts
+}
+
+func (v value) sorted() []string { return slices.Sorted(slices.Values(v.texts())) }
+
+// tags drops the entries that are null or unknown.
+func (v value) tags() fleet.Tags {
+	tags := fleet.Tags{}
+	for key, element := range v.entries() {
+		if element.given() {
+			tags[key] = element.AsString()
+		}
+	}
+	return tags
+}
+
+func (v value) is(flag bool) bool { return v.given() && v.True() == flag }
+
+func (v value) intOr(unset int) int {
+	if !v.given() {
+		return unset
+	}
+	n, _ := v.AsBigFloat().Int64() // validation refuses what is no whole number
+	return int(n)
+}
+
+// duration is zero for a value that is unset, or that validation refuses.
+func (v value) duration() time.Duration {
+	d, _ := time.ParseDuration(v.text())
+	return d
+}
+
+// object is the attributes of a batch, or of one of its members.
+type object map[string]value
+
+// at follows a path such as "cpu_options.core_count" through optional blocks.
+func (o object) at(path string) value {
+	name, rest, inBlock := strings.Cut(path, ".")
+	v := o[name]
+	for inBlock {
+		name, rest, inBlock = strings.Cut(rest, ".")
+		v = v.block().get(name)
+	}
+	return v
+}
+
+// unknown reports whether any of the attributes holds a value that is unknown until apply.
+func (o object) unknown(names ...string) bool {
+	return slices.ContainsFunc(names, func(name string) bool { return o[name].unknown() })
+}
+
+// keys returns the names in natural order.
+func (o object) keys() []string { return slices.SortedFunc(maps.Keys(o), fleet.CompareKeys) }
+
+// values is for building a cty object or map.
+func (o object) values() map[string]cty.Value {
+	values := make(map[string]cty.Value, len(o))
+	for name, v := range o {
+		values[name] = v.Value
+	}
+	return values
+}
+
+// textValue is null for "".
+func textValue(text string) value {
+	if text == "" {
+		return value{cty.NullVal(cty.String)}
+	}
+	return value{cty.StringVal(text)}
+}
+
+func intValue(n int) value { return value{cty.NumberIntVal(int64(n))} }
+
+func nullValue(of cty.Type) value    { return value{cty.NullVal(of)} }
+func unknownValue(of cty.Type) value { return value{cty.UnknownVal(of)} }
+
+// mapValue takes elements that are strings.
+func mapValue(elements object) value {
+	if len(elements) == 0 {
+		return value{cty.MapValEmpty(cty.String)}
+	}
+	return value{cty.MapVal(elements.values())}
+}
+
+func tagsValue(tags fleet.Tags) value {
+	elements := make(object, len(tags))
+	for key, text := range tags {
+		elements[key] = value{cty.StringVal(text)}
+	}
+	return mapValue(elements)
+}
+
+func listValue(texts []string) value {
+	if len(texts) == 0 {
+		return value{cty.ListValEmpty(cty.String)}
+	}
+	return value{cty.ListVal(fleet.Each(texts, cty.StringVal))}
+}
+
+// first is the one instance of an optional block, or its zero value.
+func first[Block any](blocks []Block) (block Block) {
+	if len(blocks) > 0 {
+		block = blocks[0]
+	}
+	return block
 }

@@ -130,9 +130,7 @@ func (l *loop) lookAtLaunches(ctx context.Context, c *diff.Changes) error {
 	}
 	placer, verdicts := l.launcher.placer, map[string]error{}
 	for _, slot := range launching.Slots() {
-		spec := *slot.Spec
-		spec.UserData, spec.PrivateIP, spec.Interface = nil, "", "" // those are checked apart
-		kind := fmt.Sprint(spec.Hash(), spec.SecurityGroups, slot.Types, slot.Subnets)
+		kind := slot.LaunchKind().Shared // what is unique is checked apart
 		if _, tried := verdicts[kind]; !tried {
 			verdicts[kind] = l.tryLaunch(ctx, slot)
 		}
