@@ -2,11 +2,15 @@ package provider
 
 import (
 	"context"
+	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"sync"
 
+	"github.com/agext/levenshtein"
 	"github.com/zclconf/go-cty/cty"
+	"github.com/zclconf/go-cty/cty/convert"
 
 	"github.com/hashicorp/terraform-plugin-framework/diag"
 	"github.com/hashicorp/terraform-plugin-framework/path"
@@ -50,23 +54,86 @@ func unknownMember() object {
 	return member
 }
 
-// readMembers is nil if members is null or unknown.
+const membersExample = `such as members = { a = {}, b = { instance_type = "m5.large" } }`
+
+// readMembers checks the names, as Terraform does not for a dynamic attribute, and converts the values as Terraform would.
+// It returns nil if members is null or unknown.
 func readMembers(members value, diags *diag.Diagnostics) map[string]object {
 	if !members.given() {
+		return nil
+	}
+	if !isMapping(members.Type()) {
+		refuse(diags, path.Root("members"), "It must map each member's key to an object, %s, and is a %s. "+
+			"A list of keys becomes that with { for key in keys : key => {} }.", membersExample, kindOf(members.Type()))
 		return nil
 	}
 	if n := members.LengthInt(); n > fleet.MaxMembers {
 		refuse(diags, path.Root("members"), "It has %d members, and a batch holds at most %d. Split it into several batches.", n, fleet.MaxMembers)
 		return nil
 	}
-	read := map[string]object{}
-	for key, member := range members.entries() {
-		read[key] = member.entries()
-		if !member.IsKnown() {
-			read[key] = unknownMember()
+	written, read := members.entries(), map[string]object{}
+	for _, key := range written.keys() {
+		read[key] = readMember(written[key], path.Root("members").AtMapKey(key), diags)
+		if diags.ErrorsCount() >= mostErrors {
+			break
 		}
 	}
 	return read
+}
+
+// readMember leaves out the attributes that are null.
+func readMember(written value, at path.Path, diags *diag.Diagnostics) object {
+	if written.Type() != cty.DynamicPseudoType && !written.IsNull() && !isMapping(written.Type()) {
+		refuse(diags, at, "A member must be an object, %s, and this is a %s.", membersExample, kindOf(written.Type()))
+		return nil
+	}
+	if !written.IsKnown() {
+		return unknownMember()
+	}
+	member := written.entries()
+	for _, name := range member.keys() {
+		argument, exists := memberArguments()[name]
+		if !exists {
+			refuse(diags, at.AtName(name), "A member has no attribute %q. %s", name, insteadOf(name))
+			continue
+		}
+		converted, err := convert.Convert(member[name].Value, argument.of)
+		if err != nil {
+			refuse(diags, at.AtName(name), "It must be a %s: %s.", argument.of.FriendlyName(), err)
+		}
+		member[name] = value{converted}
+		if member[name].IsNull() {
+			delete(member, name)
+		}
+	}
+	return member
+}
+
+func isMapping(t cty.Type) bool { return t.IsObjectType() || t.IsMapType() }
+
+// kindOf calls a tuple a list, as users do.
+func kindOf(t cty.Type) string {
+	if t.IsTupleType() {
+		return "list"
+	}
+	return t.FriendlyName()
+}
+
+// insteadOf says what may have been meant by a name that no member has.
+func insteadOf(name string) string {
+	names := slices.Sorted(maps.Keys(memberArguments()))
+	nearest := slices.MinFunc(names, func(a, b string) int { return levenshtein.Distance(name, a, nil) - levenshtein.Distance(name, b, nil) })
+	advice := fmt.Sprintf("Did you mean %q?", nearest)
+	if batchType().HasAttribute(name) {
+		advice = fmt.Sprintf("Only the whole batch can have it, so members that need another go in a batch of their own. The nearest name is %q.", nearest)
+	}
+	return advice + " The attributes are " + strings.Join(names, ", ") + "."
+}
+
+// sameMembers reports whether two values of members mean the same, however each is written.
+func sameMembers(a, b map[string]object) bool {
+	sameValue := func(x, y value) bool { return !x.unknown() && x.RawEquals(y.Value) }
+	return maps.EqualFunc(a, b, func(x, y object) bool { return maps.EqualFunc(x, y, sameValue) })
 }
 
 // layOver puts the member's own values, but for its tags, in place of the batch's.
@@ -122,17 +189,21 @@ func layOverSpec(slot *fleet.Slot, member object) {
 	slot.SpecHash = own.Hash()
 }
 
-// membersValue is the inverse of readMembers.
+// membersValue is the inverse of readMembers. It has the types of a literal, so that Terraform finds the same paths in it.
 func membersValue(members map[string]object) value {
 	all := object{}
 	for key, member := range members {
-		whole := maps.Clone(member)
-		for name, of := range batchType().AttributeType("members").ElementType().AttributeTypes() {
-			if !whole[name].given() {
-				whole[name] = nullValue(of)
+		literal := object{}
+		for name, v := range member {
+			switch {
+			case v.Type().IsMapType():
+				v = value{cty.ObjectVal(v.entries().values())}
+			case v.Type().IsSetType():
+				v = value{cty.TupleVal(v.AsValueSlice())}
 			}
+			literal[name] = v
 		}
-		all[key] = value{cty.ObjectVal(whole.values())}
+		all[key] = value{cty.ObjectVal(literal.values())}
 	}
-	return value{cty.MapVal(all.values())}
+	return value{cty.ObjectVal(all.values())}
 }

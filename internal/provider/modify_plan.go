@@ -61,6 +61,9 @@ func (r *instanceBatch) ModifyPlan(ctx context.Context, req resource.ModifyPlanR
 
 	b := args.batch(r.account)
 	p := &planning{account: r.account, args: args, diags: diags, planned: planned, prior: prior, edited: editedArguments(prior, planned)}
+	if p.edited["members"] && planned["members"].given() && prior["members"].given() && sameMembers(args.members, readMembers(prior["members"], diags)) {
+		delete(p.edited, "members")
+	}
 	p.Plan = explain.Plan{
 		Situation: r.account.situation(b, record, diags), Unknown: p.unknown, Changed: p.changed,
 	}
@@ -176,6 +179,12 @@ func (p *planning) planUpdate(ctx context.Context) {
 	// An unknown running_count is also what makes Terraform apply a repair that changes no argument.
 	if !p.Empty() || p.Record.KeysGuessed || p.Record.Unfinished || p.Record.MovesPorts(p.Batch) || p.account.tagsUnknown || len(p.edited) > 0 {
 		p.planned["running_count"] = unknownValue(cty.Number)
+		return
+	}
+	// Members that are only written otherwise, as after an upgrade, are no change. But the plan that an apply makes,
+	// which no refresh comes before, has to keep the types of the plan that the user saw.
+	if _, refreshed := p.account.refreshed.Load(p.Batch.ID); refreshed {
+		p.planned["members"] = p.prior["members"]
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"slices"
+	"sync"
 	"sync/atomic"
 
 	"github.com/hashicorp/terraform-plugin-framework/datasource"
@@ -57,6 +58,8 @@ type account struct {
 	region string
 	// unreachable is why no call can work. It spares the other lookups of a plan the wait for the same failure.
 	unreachable atomic.Pointer[error]
+	// refreshed holds the IDs of the batches that have been read.
+	refreshed sync.Map
 	// booked is the time, in nanoseconds, that operations so far may spend on the buckets.
 	booked atomic.Int64
 

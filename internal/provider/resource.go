@@ -70,6 +70,7 @@ func (r *instanceBatch) Create(ctx context.Context, req resource.CreateRequest, 
 func (r *instanceBatch) Read(ctx context.Context, req resource.ReadRequest, resp *resource.ReadResponse) {
 	defer r.account.sayWhere(&resp.Diagnostics)
 	diags, prior := &resp.Diagnostics, objectOf(req.State.Raw, asideOf(ctx).prior)
+	r.account.refreshed.Store(prior["id"].text(), true)
 	if r.account.client == nil {
 		diags.AddWarning("Batch not refreshed", "The provider's region or credentials are unknown until apply, so the plan uses the saved state.")
 		identify(ctx, resp.Identity, prior, diags)

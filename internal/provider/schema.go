@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"math"
+	"slices"
 
 	"github.com/hashicorp/terraform-plugin-framework-timeouts/resource/timeouts"
 	"github.com/hashicorp/terraform-plugin-framework-validators/listvalidator"
@@ -20,8 +21,8 @@ import (
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/fleet"
 )
 
-// schemaVersion rises, with a state upgrader, when stored state no longer fits the schema.
-const schemaVersion = 1
+// schemaVersion rises, with a step in takeOutOfState, when stored state no longer fits the schema.
+const schemaVersion = 2
 
 type attributes = map[string]schema.Attribute
 
@@ -104,27 +105,15 @@ func batchSchema(ctx context.Context) schema.Schema {
 	return s
 }
 
+// membersSchema is dynamic, since Terraform drops in silence what a typed object does not declare.
 func membersSchema() schema.Attribute {
-	return schema.MapNestedAttribute{
-		Optional: true,
-		MarkdownDescription: "Instead of `instance_count`: members under your own keys. Those that differ only in tags share a launch call. " +
-			"One with `private_ip` or `volume_attachments` needs one possible subnet. Terraform silently drops an attribute that is not listed below.",
-		NestedObject: schema.NestedAttributeObject{Attributes: attributes{
-			"tags":                       textMap("Laid over the batch's `tags` and `member_tags`."),
-			"volume_tags":                textMap("Laid over the batch's `volume_tags`."),
-			"ami":                        text("Instead of the batch's `ami`."),
-			"placement_partition_number": number("Instead of the batch's partition."),
-			"subnet_id":                  text("Instead of the batch's subnets."),
-			"instance_type":              text("Instead of the batch's `instance_type`. `fallback_instance_types` still apply."),
-			"user_data":                  text("Instead of the batch's user data."),
-			"availability_zone":          text("Instead of the batch's."),
-			"iam_instance_profile":       text("Instead of the batch's."),
-			"vpc_security_group_ids":     textSet("Instead of the batch's."),
-			"private_ip":                 text("A fixed address, which a replacement takes over. It costs a launch call of its own."),
-			"network_interface_id":       text("An existing interface as the primary, which a replacement takes over. Its subnet, groups, tags and Elastic IP stay its own."),
-			"volume_attachments":         textMap("Device name to an existing volume's ID. They are attached once the instance runs, changed in place, taken over by a replacement, and never deleted."),
-		}},
+	description := "Instead of `instance_count`: a map of your own keys to objects. Members that differ only in tags share a launch call. " +
+		"One with `private_ip` or `volume_attachments` needs one possible subnet. Each attribute is optional, and any other is an error:"
+	for _, name := range slices.Sorted(maps.Keys(memberArguments())) {
+		argument := memberArguments()[name]
+		description += fmt.Sprintf("\n  - `%s` (%s) %s", name, argument.of.FriendlyName(), argument.description)
 	}
+	return schema.DynamicAttribute{Optional: true, MarkdownDescription: description}
 }
 
 func outputs() attributes {

@@ -2,8 +2,11 @@ package provider
 
 import (
 	"encoding/json"
+	"errors"
 
+	"github.com/hashicorp/terraform-plugin-framework/diag"
 	"github.com/hashicorp/terraform-plugin-go/tfprotov6"
+	"github.com/zclconf/go-cty/cty"
 	ctyjson "github.com/zclconf/go-cty/cty/json"
 )
 
@@ -17,7 +20,7 @@ func takeOutOfState(req *tfprotov6.UpgradeResourceStateRequest) (taken object, e
 	taken = object{}
 	for _, name := range perMemberAttributes() {
 		if stored, found := attributes[name]; found {
-			decoded, err := ctyjson.Unmarshal(stored, batchType().AttributeType(name))
+			decoded, err := readStored(name, stored, req.Version)
 			if err != nil {
 				return nil, err
 			}
@@ -28,5 +31,25 @@ func takeOutOfState(req *tfprotov6.UpgradeResourceStateRequest) (taken object, e
 	taken.addLaterOutputs()
 	delete(attributes, disruptions) // they were the last update's, and must not show as drift
 	req.RawState.JSON, err = json.Marshal(attributes)
+	if req.Version == 1 {
+		req.Version = schemaVersion // it differs in nothing but members
+	}
 	return taken, err
+}
+
+func readStored(name string, stored json.RawMessage, version int64) (cty.Value, error) {
+	if name != "members" || version != 1 {
+		return ctyjson.Unmarshal(stored, batchType().AttributeType(name))
+	}
+	// Version 1 had a typed map, and so stored no type beside it, and a null for each attribute that was not set.
+	var typed ctyjson.SimpleJSONValue
+	if err := json.Unmarshal(stored, &typed); err != nil || typed.IsNull() {
+		return cty.NullVal(cty.DynamicPseudoType), err
+	}
+	var diags diag.Diagnostics
+	members := readMembers(value{typed.Value}, &diags)
+	if diags.HasError() {
+		return cty.NilVal, errors.New(diags.Errors()[0].Detail())
+	}
+	return membersValue(members).Value, nil
 }

@@ -3,6 +3,7 @@ package tfcore
 import (
 	"context"
 	"encoding/json"
+	"regexp"
 	"strings"
 
 	"github.com/hashicorp/hcl/v2"
@@ -40,8 +41,9 @@ func (w *Workspace) Arguments(ctx context.Context) map[string]bool {
 	listArguments(schema.Block, "", given)
 	check(cty.Walk(evaluate(w.Resource, schema, false), func(at cty.Path, value cty.Value) (bool, error) {
 		var names []string
-		for _, step := range at {
-			if attribute, ok := step.(cty.GetAttrStep); ok {
+		for n, step := range at {
+			isMemberKey := n == 1 && names[0] == "members"
+			if attribute, ok := step.(cty.GetAttrStep); ok && !isMemberKey {
 				names = append(names, attribute.Name)
 			}
 		}
@@ -53,11 +55,16 @@ func (w *Workspace) Arguments(ctx context.Context) map[string]bool {
 	return given
 }
 
+// A dynamic attribute has no schema for what is in it, so its description is all that lists that.
+var describedAttribute = regexp.MustCompile("(?m)^  - `(\\w+)`")
+
 func listArguments(block *tfprotov6.SchemaBlock, prefix string, into map[string]bool) {
 	for _, a := range block.Attributes {
-		if a.NestedType != nil {
-			listArguments(&tfprotov6.SchemaBlock{Attributes: a.NestedType.Attributes}, prefix+a.Name+".", into)
-		} else if a.Optional || a.Required {
+		inner := describedAttribute.FindAllStringSubmatch(a.Description, -1)
+		for _, match := range inner {
+			into[prefix+a.Name+"."+match[1]] = false
+		}
+		if inner == nil && (a.Optional || a.Required) {
 			into[prefix+a.Name] = false
 		}
 	}
@@ -96,7 +103,7 @@ func typeOf(a *tfprotov6.SchemaAttribute) (t cty.Type) {
 	return cty.Map(cty.ObjectWithOptionalAttrs(fields, optional))
 }
 
-func encode(value cty.Value) *tfprotov6.DynamicValue {
+func encodeStatic(value cty.Value) *tfprotov6.DynamicValue {
 	return &tfprotov6.DynamicValue{MsgPack: must(msgpack.Marshal(value, value.Type().WithoutOptionalAttributesDeep()))}
 }
 
@@ -110,4 +117,9 @@ func check(err error) {
 	if err != nil {
 		panic(err)
 	}
+}
+
+// encode is for an object of the resource's type, whose dynamic attribute carries its own type on the wire.
+func (p *process) encode(value cty.Value) *tfprotov6.DynamicValue {
+	return &tfprotov6.DynamicValue{MsgPack: must(msgpack.Marshal(value, p.null.Type()))}
 }

@@ -30,7 +30,7 @@ func (w *Workspace) start(ctx context.Context, planning bool) *process {
 	}
 	p.schema, p.null, p.verdicts = w.schemas.ResourceSchemas[resourceType], w.null, w.verdicts
 
-	config := encode(evaluate(w.Provider, w.schemas.Provider, planning))
+	config := encodeStatic(evaluate(w.Provider, w.schemas.Provider, planning))
 	if w.Provider == "" || p.hear(must(p.server.ValidateProviderConfig(ctx, &tfprotov6.ValidateProviderConfigRequest{Config: config})).Diagnostics) {
 		p.hear(must(p.server.ConfigureProvider(ctx, &tfprotov6.ConfigureProviderRequest{Config: config})).Diagnostics)
 	}
@@ -69,7 +69,7 @@ func (p *process) decode(value *tfprotov6.DynamicValue) cty.Value {
 }
 
 func (p *process) validate(ctx context.Context, config cty.Value) bool {
-	encoded := encode(config)
+	encoded := p.encode(config)
 	key := string(encoded.MsgPack)
 	if _, known := p.verdicts[key]; !known {
 		p.verdicts[key] = must(p.server.ValidateResourceConfig(ctx, &tfprotov6.ValidateResourceConfigRequest{TypeName: resourceType, Config: encoded})).Diagnostics
@@ -81,7 +81,7 @@ func (p *process) read(ctx context.Context, o *Object) *Object {
 	if o == nil || p.Errors != "" {
 		return o
 	}
-	resp := must(p.server.ReadResource(ctx, &tfprotov6.ReadResourceRequest{TypeName: resourceType, CurrentState: encode(o.Value), Private: o.Private}))
+	resp := must(p.server.ReadResource(ctx, &tfprotov6.ReadResourceRequest{TypeName: resourceType, CurrentState: p.encode(o.Value), Private: o.Private}))
 	if !p.hear(resp.Diagnostics) {
 		return o
 	}
@@ -100,7 +100,7 @@ func (p *process) plan(ctx context.Context, prior Object, config cty.Value) (pla
 		proposed = cty.ObjectVal(values)
 	}
 	resp := must(p.server.PlanResourceChange(ctx, &tfprotov6.PlanResourceChangeRequest{
-		TypeName: resourceType, PriorState: encode(prior.Value), PriorPrivate: prior.Private, Config: encode(config), ProposedNewState: encode(proposed),
+		TypeName: resourceType, PriorState: p.encode(prior.Value), PriorPrivate: prior.Private, Config: p.encode(config), ProposedNewState: p.encode(proposed),
 	}))
 	p.hear(resp.Diagnostics)
 	return Object{Value: p.decode(resp.PlannedState), Private: resp.PlannedPrivate}, len(resp.RequiresReplace) > 0
@@ -108,7 +108,7 @@ func (p *process) plan(ctx context.Context, prior Object, config cty.Value) (pla
 
 func (p *process) apply(ctx context.Context, prior cty.Value, planned Object, config cty.Value) *Object {
 	resp := must(p.server.ApplyResourceChange(ctx, &tfprotov6.ApplyResourceChangeRequest{
-		TypeName: resourceType, PriorState: encode(prior), PlannedState: encode(planned.Value), PlannedPrivate: planned.Private, Config: encode(config),
+		TypeName: resourceType, PriorState: p.encode(prior), PlannedState: p.encode(planned.Value), PlannedPrivate: planned.Private, Config: p.encode(config),
 	}))
 	result := p.decode(resp.NewState)
 	if !result.IsWhollyKnown() {
@@ -140,6 +140,8 @@ func mustKeep(at string, planned, actual cty.Value) {
 		if !planned.RawEquals(actual) {
 			panic(fmt.Sprintf("inconsistent %s: planned %#v, but got %#v", at, planned, actual))
 		}
+	case planned.Type().IsObjectType() != actual.Type().IsObjectType():
+		panic(fmt.Sprintf("inconsistent %s: planned %#v, but got %#v", at, planned.Type(), actual.Type()))
 	case planned.Type().IsListType():
 		for n, element := range planned.AsValueSlice() {
 			mustKeep(fmt.Sprint(at, ".", n), element, actual.Index(cty.NumberIntVal(int64(n))))

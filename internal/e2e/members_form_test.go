@@ -1,0 +1,45 @@
+package e2e
+
+import (
+	"fmt"
+	"testing"
+
+	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/e2e/tfcore"
+	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/sim"
+)
+
+// These tests are about how members is written. It is dynamic, so the provider has to check and convert it.
+
+func TestMembersOfAWrongShapeOrWithAWrongNameAreRefused(t *testing.T) {
+	virtually(t, sim.Options{}, func(t *testing.T, w *workspace) {
+		for members, want := range map[string][]string{
+			`{ db = { volume_attachment = {} } }`:        {`members["db"].volume_attachment`, `Did you mean "volume_attachments"?`},
+			`{ db = { key_name = "ops" } }`:              {`members["db"].key_name`, "Only the whole batch can have it"},
+			`{ db = { root_block_device = null } }`:      {`members["db"].root_block_device`, "Only the whole batch can have it"},
+			`{ db = { privat_ip = later("10.0.0.9") } }`: {`Did you mean "private_ip"?`},
+			`{ db = later({ privat_ip = "10.0.0.9" }) }`: {`Did you mean "private_ip"?`},
+			`["a", "b"]`:                                    {"is a list", "members = { a = {}", "for key in keys"},
+			`{ db = "m5.large" }`:                           {`members["db"]`, "this is a string", `instance_type = "m5.large"`},
+			`{ db = { tags = ["a"] } }`:                     {`members["db"].tags`, "must be a map of string"},
+			`{ db = { placement_partition_number = "x" } }`: {"must be a number"},
+		} {
+			says(t, w.applyFails("members = "+members), want...)
+		}
+		equal(t, "writes", len(writes(w.Log())), 0)
+	})
+}
+
+func TestMembersAreConvertedAsTerraformWould(t *testing.T) {
+	virtually(t, sim.Options{}, func(t *testing.T, w *workspace) {
+		const group = `placement_group = "racks"`
+		w.apply(group, `members = { a = null, b = { ami = null, tags = { n = 1.5, on = true }, placement_partition_number = "2", vpc_security_group_ids = ["sg-2", "sg-1", "sg-2"] } }`)
+		b := w.Instance(w.ids()["b"])
+		equal(t, "tags", userTags(b.Tags), map[string]string{"n": "1.5", "on": "true"})
+		equal(t, "groups", b.Groups, []string{"sg-1", "sg-2"})
+		equal(t, "partition", b.Setting("Placement.PartitionNumber"), "2")
+
+		const respelt = `members = { a = {}, b = { tags = { n = %s, on = "true" }, placement_partition_number = 2, vpc_security_group_ids = ["sg-1", "sg-2"] } }`
+		equal(t, "plan for another spelling", w.plan(group, fmt.Sprintf(respelt, `"1.5"`)).Action, tfcore.NoOp)
+		equal(t, "writes", len(writes(w.calls(func() { w.apply(group, fmt.Sprintf(respelt, `later("1.5")`)) }))), 0)
+	})
+}
