@@ -35,7 +35,7 @@ func (s *Session) UserData(ctx context.Context, ids []string) (map[string][]byte
 }
 
 // Protected reports, for each instance that EC2 knows, whether it has the protection: GuardTermination or GuardStop.
-func (s *Session) Protected(ctx context.Context, ids []string, protection fleet.Action) (map[string]bool, error) {
+func (s *Session) Protected(ctx context.Context, ids []string, protection *fleet.Action) (map[string]bool, error) {
 	name := types.InstanceAttributeNameDisableApiTermination
 	if protection == fleet.GuardStop {
 		name = types.InstanceAttributeNameDisableApiStop

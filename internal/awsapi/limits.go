@@ -91,8 +91,7 @@ func (l Limits) Emptied() Limits {
 func (l Limits) LeastTime(work fleet.Work) time.Duration {
 	calls := map[string]int{}
 	for action, n := range work.Calls {
-		api, _ := new(Session).writer(fleet.Write{Change: fleet.Change{Action: action, Spec: &fleet.Spec{}}, Resources: []string{"i-"}})
-		calls[BucketOf(api)] += n
+		calls[BucketOf(action.API)] += n
 	}
 	var slowest time.Duration
 	for bucket, n := range calls {

@@ -19,7 +19,7 @@ import (
 // Write makes one call, for as many of the first resources as the instance bucket allows, and returns that number.
 // confirm is asked before each attempt, and its error ends the call.
 func (s *Session) Write(ctx context.Context, w fleet.Write, confirm func(context.Context) error) (asked int, err error) {
-	api, send := s.writer(w)
+	api, send := apiOf(w), s.sender(w)
 	if w.Action == fleet.SetProfile || w.Action == fleet.RestoreProfile {
 		if api, send, err = s.profileWriter(ctx, w); send == nil {
 			return 1, err
@@ -45,25 +45,38 @@ func (s *Session) Write(ctx context.Context, w fleet.Write, confirm func(context
 // sender makes one attempt. No caller needs its reply.
 type sender func(ctx context.Context, ids []string) (any, error)
 
-// writer returns the API that makes the change.
-func (s *Session) writer(w fleet.Write) (api string, send sender) {
+// apiOf is the action's API, but for the two writes that have another.
+func apiOf(w fleet.Write) string {
+	switch {
+	case w.Action == fleet.SetMonitoring && w.Value == "false":
+		return "UnmonitorInstances"
+	case w.Action.API == "ModifyInstanceAttribute" && namesInterface(w):
+		return "ModifyNetworkInterfaceAttribute"
+	}
+	return w.Action.API
+}
+
+func namesInterface(w fleet.Write) bool { return strings.HasPrefix(w.Resources[0], "eni-") }
+
+// sender returns the call that makes the change.
+func (s *Session) sender(w fleet.Write) sender {
 	flag := &types.AttributeBooleanValue{Value: new(w.Value == "true")}
 	var attribute ec2.ModifyInstanceAttributeInput
 	switch w.Action {
 	case fleet.Terminate:
-		return "TerminateInstances", func(ctx context.Context, ids []string) (any, error) {
+		return func(ctx context.Context, ids []string) (any, error) {
 			return s.ec2.TerminateInstances(ctx, &ec2.TerminateInstancesInput{InstanceIds: ids})
 		}
 	case fleet.Stop:
-		return "StopInstances", func(ctx context.Context, ids []string) (any, error) {
+		return func(ctx context.Context, ids []string) (any, error) {
 			return s.ec2.StopInstances(ctx, &ec2.StopInstancesInput{InstanceIds: ids})
 		}
 	case fleet.Start:
-		return "StartInstances", func(ctx context.Context, ids []string) (any, error) {
+		return func(ctx context.Context, ids []string) (any, error) {
 			return s.ec2.StartInstances(ctx, &ec2.StartInstancesInput{InstanceIds: ids})
 		}
 	case fleet.Tag:
-		return "CreateTags", func(ctx context.Context, ids []string) (any, error) {
+		return func(ctx context.Context, ids []string) (any, error) {
 			return s.ec2.CreateTags(ctx, &ec2.CreateTagsInput{Resources: ids, Tags: toTags(w.Tags)})
 		}
 	case fleet.Untag, fleet.GiveBack:
@@ -72,44 +85,42 @@ func (s *Session) writer(w fleet.Write) (api string, send sender) {
 		for n := range keys {
 			keys[n].Value = nil
 		}
-		return "DeleteTags", func(ctx context.Context, ids []string) (any, error) {
+		return func(ctx context.Context, ids []string) (any, error) {
 			return s.ec2.DeleteTags(ctx, &ec2.DeleteTagsInput{Resources: ids, Tags: keys})
 		}
 	case fleet.Register:
-		return "RegisterTargets", func(ctx context.Context, ids []string) (any, error) {
+		return func(ctx context.Context, ids []string) (any, error) {
 			return s.elb.RegisterTargets(ctx, &elb.RegisterTargetsInput{TargetGroupArn: &w.Group, Targets: toTargets(ids, w.Port)})
 		}
 	case fleet.Deregister, fleet.Drain:
-		return "DeregisterTargets", func(ctx context.Context, ids []string) (any, error) {
+		return func(ctx context.Context, ids []string) (any, error) {
 			return s.elb.DeregisterTargets(ctx, &elb.DeregisterTargetsInput{TargetGroupArn: &w.Group, Targets: toTargets(ids, w.Port)})
 		}
 	case fleet.ModifyVolume:
-		return "ModifyVolume", func(ctx context.Context, ids []string) (any, error) {
+		return func(ctx context.Context, ids []string) (any, error) {
 			return s.ec2.ModifyVolume(ctx, &ec2.ModifyVolumeInput{
 				VolumeId: &ids[0], Size: optional(w.Disk.SizeGiB), VolumeType: types.VolumeType(w.Disk.Type), Iops: optional(w.Disk.IOPS), Throughput: optional(w.Disk.Throughput),
 			})
 		}
 	case fleet.Attach:
-		return "AttachVolume", func(ctx context.Context, ids []string) (any, error) {
+		return func(ctx context.Context, ids []string) (any, error) {
 			return s.ec2.AttachVolume(ctx, &ec2.AttachVolumeInput{VolumeId: &ids[0], InstanceId: &w.Value, Device: &w.Device})
 		}
 	case fleet.Detach:
 		// It is never forced, and it names the instance, so that it cannot take the volume from another.
-		return "DetachVolume", func(ctx context.Context, ids []string) (any, error) {
+		return func(ctx context.Context, ids []string) (any, error) {
 			return s.ec2.DetachVolume(ctx, &ec2.DetachVolumeInput{VolumeId: &ids[0], InstanceId: &w.Value})
 		}
 	case fleet.KeepInterface:
-		return "ModifyNetworkInterfaceAttribute", func(ctx context.Context, ids []string) (any, error) {
+		return func(ctx context.Context, ids []string) (any, error) {
 			return s.ec2.ModifyNetworkInterfaceAttribute(ctx, &ec2.ModifyNetworkInterfaceAttributeInput{
 				NetworkInterfaceId: &ids[0], Attachment: &types.NetworkInterfaceAttachmentChanges{AttachmentId: &w.Value, DeleteOnTermination: new(false)},
 			})
 		}
-	case fleet.SetProfile, fleet.RestoreProfile:
-		return "ReplaceIamInstanceProfileAssociation", nil // the slowest that profileWriter may choose
 	case fleet.SetMetadata:
 		m := w.Spec.Metadata.Sent()
 		m.Endpoint = cmp.Or(m.Endpoint, "enabled") // EC2 wants it beside any other option
-		return "ModifyInstanceMetadataOptions", func(ctx context.Context, ids []string) (any, error) {
+		return func(ctx context.Context, ids []string) (any, error) {
 			return s.ec2.ModifyInstanceMetadataOptions(ctx, &ec2.ModifyInstanceMetadataOptionsInput{
 				InstanceId: &ids[0], HttpEndpoint: types.InstanceMetadataEndpointState(m.Endpoint), HttpProtocolIpv6: types.InstanceMetadataProtocolState(m.IPv6),
 				HttpTokens: types.HttpTokensState(m.Tokens), InstanceMetadataTags: types.InstanceMetadataTagsState(m.Tags), HttpPutResponseHopLimit: optional(m.HopLimit),
@@ -117,15 +128,15 @@ func (s *Session) writer(w fleet.Write) (api string, send sender) {
 		}
 	case fleet.SetMonitoring:
 		if w.Value == "false" {
-			return "UnmonitorInstances", func(ctx context.Context, ids []string) (any, error) {
+			return func(ctx context.Context, ids []string) (any, error) {
 				return s.ec2.UnmonitorInstances(ctx, &ec2.UnmonitorInstancesInput{InstanceIds: ids})
 			}
 		}
-		return "MonitorInstances", func(ctx context.Context, ids []string) (any, error) {
+		return func(ctx context.Context, ids []string) (any, error) {
 			return s.ec2.MonitorInstances(ctx, &ec2.MonitorInstancesInput{InstanceIds: ids})
 		}
 	case fleet.SetCredits:
-		return "ModifyInstanceCreditSpecification", func(ctx context.Context, ids []string) (any, error) { return nil, s.setCredits(ctx, ids, w.Value) }
+		return func(ctx context.Context, ids []string) (any, error) { return nil, s.setCredits(ctx, ids, w.Value) }
 	case fleet.SetDeletion:
 		attribute.BlockDeviceMappings = []types.InstanceBlockDeviceMappingSpecification{
 			{DeviceName: &w.Device, Ebs: &types.EbsInstanceBlockDeviceSpecification{DeleteOnTermination: flag.Value}},
@@ -147,14 +158,14 @@ func (s *Session) writer(w fleet.Write) (api string, send sender) {
 		attribute.InstanceInitiatedShutdownBehavior = &types.AttributeValue{Value: &w.Value}
 	}
 	// EC2 takes the instance's ID only while it has a single interface.
-	if strings.HasPrefix(w.Resources[0], "eni-") {
-		return "ModifyNetworkInterfaceAttribute", func(ctx context.Context, ids []string) (any, error) {
+	if namesInterface(w) {
+		return func(ctx context.Context, ids []string) (any, error) {
 			return s.ec2.ModifyNetworkInterfaceAttribute(ctx, &ec2.ModifyNetworkInterfaceAttributeInput{
 				NetworkInterfaceId: &ids[0], Groups: attribute.Groups, SourceDestCheck: attribute.SourceDestCheck,
 			})
 		}
 	}
-	return "ModifyInstanceAttribute", func(ctx context.Context, ids []string) (any, error) {
+	return func(ctx context.Context, ids []string) (any, error) {
 		attribute.InstanceId = &ids[0]
 		return s.ec2.ModifyInstanceAttribute(ctx, &attribute)
 	}

@@ -129,7 +129,7 @@ func (c *Changes) fillEmptyKeys(permit Permit, vacating map[string]bool) {
 }
 
 // Edited returns the member of each edit with one of the actions.
-func (c *Changes) Edited(actions ...fleet.Action) (members []*fleet.Member) {
+func (c *Changes) Edited(actions ...*fleet.Action) (members []*fleet.Member) {
 	for _, e := range c.Edits {
 		if slices.Contains(actions, e.Action) {
 			members = append(members, e.Member)

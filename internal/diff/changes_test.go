@@ -76,7 +76,7 @@ func summary(c *Changes) string {
 		}
 	}
 	for _, e := range c.Edits {
-		if verb := map[fleet.Action]string{fleet.Untag: "untag", fleet.Tag: "tag"}[e.Action]; verb != "" {
+		if verb := map[*fleet.Action]string{fleet.Untag: "untag", fleet.Tag: "tag"}[e.Action]; verb != "" {
 			add("%s %s %v", verb, e.Resource, e.Tags.Keys())
 		}
 	}

@@ -34,7 +34,7 @@ func TestNextCallOfAResizeOrParking(t *testing.T) {
 		record := &fleet.Record{Members: []*fleet.Member{current("0", "new", c.member...)}}
 		changes := Next(b, record, Everything(), Round{Roll: true})
 		got := summary(changes)
-		for call, action := range map[string]fleet.Action{"stop": fleet.Stop, "retype": fleet.Retype, "start": fleet.Start} {
+		for call, action := range map[string]*fleet.Action{"stop": fleet.Stop, "retype": fleet.Retype, "start": fleet.Start} {
 			if len(changes.Edited(action)) > 0 {
 				got += call
 			}

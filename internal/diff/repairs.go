@@ -68,7 +68,7 @@ func (r *repairer) edit(m *fleet.Member, resource string, change fleet.Change) {
 	r.Edits = append(r.Edits, fleet.Edit{Change: change, Member: m, Resource: resource})
 }
 
-func (r *repairer) editTarget(m *fleet.Member, action fleet.Action, group string, port int32) {
+func (r *repairer) editTarget(m *fleet.Member, action *fleet.Action, group string, port int32) {
 	r.edit(m, m.ID, fleet.Change{Action: action, Group: group, Port: port})
 }
 

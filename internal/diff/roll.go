@@ -145,7 +145,7 @@ func (q *queue) sortLine(c *Changes) {
 }
 
 func onItsWayDown(m *fleet.Member) bool {
-	takesAway := func(action fleet.Action) bool {
+	takesAway := func(action *fleet.Action) bool {
 		return action == fleet.Drain || action == fleet.Terminate || action == fleet.Detach
 	}
 	return len(m.Drained) > 0 || slices.ContainsFunc(m.Busy, takesAway)

@@ -42,7 +42,7 @@ func anyHas(differences []Difference, remedies ...Remedy) bool {
 }
 
 // restartsFor reports whether the member is to be stopped for the action.
-func (o *Outcome) restartsFor(action fleet.Action) bool {
+func (o *Outcome) restartsFor(action *fleet.Action) bool {
 	return slices.ContainsFunc(o.Differences, func(d Difference) bool { return d.Remedy == Restart && d.Action == action })
 }
 

@@ -155,7 +155,7 @@ func (p *Plan) warnOfRepairs() {
 }
 
 // edited returns those of the members that get an edit with one of the actions.
-func (p *Plan) edited(among diff.Outcomes, actions ...fleet.Action) diff.Outcomes {
+func (p *Plan) edited(among diff.Outcomes, actions ...*fleet.Action) diff.Outcomes {
 	edited := map[*fleet.Member]bool{}
 	for _, m := range p.Edited(actions...) {
 		edited[m] = true

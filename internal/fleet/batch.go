@@ -214,7 +214,7 @@ type Work struct {
 	Launches, LaunchCalls, Terminations int
 	Stops, Starts                       int
 	Reads                               int // of one instance's attribute each
-	Calls                               map[Action]int
+	Calls                               map[*Action]int
 	Waves                               int
 	// WaveTime is what the waves take, with the pauses between them.
 	WaveTime time.Duration

@@ -5,42 +5,9 @@ import (
 	"time"
 )
 
-// Action is a kind of write, other than a launch. Its text completes "AWS would not".
-type Action string
-
-// The actions.
-const (
-	Untag            Action = "remove tags from"
-	Tag              Action = "tag"
-	Regroup          Action = "change the security groups of"
-	SwitchCheck      Action = "change source_dest_check of"
-	SetProfile       Action = "change iam_instance_profile of"
-	RestoreProfile   Action = "give the former iam_instance_profile back to"
-	SetMetadata      Action = "change metadata_options of"
-	SetMonitoring    Action = "change monitoring of"
-	SetCredits       Action = "change credit_specification of"
-	SetDeletion      Action = "change delete_on_termination for a volume of"
-	ModifyVolume     Action = "modify a volume of"
-	Attach           Action = "attach a volume to"
-	Detach           Action = "detach a volume from"
-	KeepInterface    Action = "change delete_on_termination for the interface of"
-	Register         Action = "register"
-	Deregister       Action = "deregister"
-	Drain            Action = "drain" // deregisters for a stop or a termination
-	Stop             Action = "stop"
-	Retype           Action = "change the type of"
-	SetUserData      Action = "change user_data of"
-	Start            Action = "start"
-	GuardTermination Action = "change disable_api_termination of"
-	GuardStop        Action = "change disable_api_stop of"
-	SetShutdown      Action = "change instance_initiated_shutdown_behavior of"
-	GiveBack         Action = "give back" // removes our tags from a borrowed instance
-	Terminate        Action = "terminate"
-)
-
 // Change is what a call does. Edits with the same change can share one.
 type Change struct {
-	Action Action
+	Action *Action
 	Tags   Tags // to set, or whose keys to remove
 	Group  string
 	Device string
@@ -69,12 +36,12 @@ type Write struct {
 
 // Refusal is an edit that AWS would not make.
 type Refusal struct {
-	Action Action
+	Action *Action
 	Cause  error
 }
 
 // Refused reports whether AWS has refused the member any of the actions in this operation.
-func (m *Member) Refused(actions ...Action) bool {
+func (m *Member) Refused(actions ...*Action) bool {
 	return slices.ContainsFunc(m.Refusals, func(r Refusal) bool { return slices.Contains(actions, r.Action) })
 }
 
@@ -85,7 +52,7 @@ func (e Edit) Note(now time.Time) {
 	m.Learnt()
 	switch e.Action {
 	case Tag, Untag:
-		edited := map[Action]func(Tags) Tags{Tag: func(t Tags) Tags { return t.With(e.Tags) }, Untag: func(t Tags) Tags { return t.Without(e.Tags) }}[e.Action]
+		edited := map[*Action]func(Tags) Tags{Tag: func(t Tags) Tags { return t.With(e.Tags) }, Untag: func(t Tags) Tags { return t.Without(e.Tags) }}[e.Action]
 		if volume != nil {
 			volume.Tags = edited(volume.Tags)
 		} else if e.Resource == m.ID {

@@ -65,7 +65,7 @@ type Progress struct {
 	// FormerProfile is the one that was taken from it for a change that has not come yet.
 	FormerProfile string
 	// Busy is the calls under way for it. A listing may or may not show their effect.
-	Busy []Action
+	Busy []*Action
 
 	switched time.Time // of a stop or start that no listing has shown yet
 	booted   time.Time // the launch time as last listed

@@ -20,7 +20,7 @@ type Setting struct {
 	Default string
 	Source  Source
 	Way     Way
-	Action  Action // changes it in place
+	Action  *Action // changes it in place
 	// Undone means that deleting the argument gives members the Default again. Otherwise they keep what they have.
 	Undone bool
 	// NotImported means that EC2 shows a value which, spelt out, would not suit every type or subnet.
@@ -173,7 +173,7 @@ func metadata(option string) Setting {
 }
 
 // attribute is a setting that only a call for each instance would show, and that a spot instance does not take.
-func attribute(name string, action Action) Setting {
+func attribute(name string, action *Action) Setting {
 	return Setting{Name: name, Source: Singly, Way: Always, Action: action, For: func(_ *Spec, i *Instance) bool { return !i.Spot }}
 }
 

@@ -27,7 +27,7 @@ type Cloud interface {
 	// Places takes the IDs of subnets, interfaces and volumes, and addresses. It leaves out what EC2 does not know.
 	Places(ctx context.Context, names []string) ([]fleet.Place, error)
 	// Protected and UserData cost a call for each instance.
-	Protected(ctx context.Context, ids []string, protection fleet.Action) (map[string]bool, error)
+	Protected(ctx context.Context, ids []string, protection *fleet.Action) (map[string]bool, error)
 	UserData(ctx context.Context, ids []string) (map[string][]byte, error)
 	ResolveTemplate(ctx context.Context, template fleet.Template) (fleet.Template, error)
 	Credits(ctx context.Context, ids []string) (map[string]string, error)

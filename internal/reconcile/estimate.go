@@ -57,11 +57,11 @@ func Estimate(b *fleet.Batch, c *diff.Changes) fleet.Work {
 }
 
 // callsFor counts the calls that make the edits, less those of a restart, which has to wait for its turn.
-func callsFor(edits []fleet.Edit) map[fleet.Action]int {
-	calls, shared := map[fleet.Action]int{}, map[company]bool{}
+func callsFor(edits []fleet.Edit) map[*fleet.Action]int {
+	calls, shared := map[*fleet.Action]int{}, map[company]bool{}
 	for _, e := range edits {
 		with := companyOf(e, 0)
-		sharesACall := shared[with] && mannerOf(e.Action).perCall > 0
+		sharesACall := shared[with] && e.Action.PerCall > 1
 		if !sharesACall && e.Action != fleet.Retype && e.Action != fleet.SetUserData {
 			calls[e.Action]++
 			shared[with] = true

@@ -4,45 +4,14 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/fleet"
 )
 
-// manner is how the calls for an action are made. Unless it says otherwise, each names one resource, and ten run at once.
-type manner struct {
-	perCall int
-	// inTurn means one call at a time, as the instance bucket decides how large each can be.
-	inTurn bool
-	// watched means that what the call sets going has to be polled for, and slow that this takes a while.
-	watched, slow bool
-	// readBack means that the change counts as made only once a read shows it.
-	readBack bool
-}
-
+// parallelWrites is how many calls of one action run at once, unless it is serial.
 const parallelWrites = 10
-
-func mannerOf(action fleet.Action) manner {
-	switch action {
-	case fleet.Tag, fleet.Untag, fleet.GiveBack:
-		return manner{perCall: 1000}
-	case fleet.Register, fleet.Deregister, fleet.Drain:
-		// ELB states no limit, but larger calls are known to fail.
-		return manner{perCall: 100, inTurn: true, watched: action != fleet.Register}
-	case fleet.Terminate:
-		return manner{perCall: 1000, inTurn: true, watched: true}
-	case fleet.Stop:
-		return manner{perCall: 1000, inTurn: true, watched: true, slow: true}
-	case fleet.Start:
-		// One instance without capacity fails a whole start, and each repeat is charged to the slow instance bucket.
-		return manner{perCall: 200, inTurn: true, watched: true, slow: true}
-	case fleet.SetMonitoring, fleet.SetCredits:
-		return manner{perCall: 1000, watched: true, readBack: true}
-	case fleet.Retype, fleet.SetUserData, fleet.RestoreProfile, fleet.GuardTermination, fleet.GuardStop, fleet.SetShutdown:
-		return manner{}
-	}
-	return manner{watched: true, readBack: true}
-}
 
 // executor makes every write but the launches. Each action has a lane, and no lane waits for another.
 type executor struct {
@@ -51,7 +20,7 @@ type executor struct {
 	observer   *observer
 	terminator *terminator
 
-	lanes map[fleet.Action]*lane
+	lanes map[*fleet.Action]*lane
 	made  int // edits
 	grew  bool
 	setbacks
@@ -68,7 +37,7 @@ type lane struct {
 
 // company is what the edits of one call have in common.
 type company struct {
-	action            fleet.Action
+	action            *fleet.Action
 	tags, part, value string
 	port              int32
 	party             int
@@ -96,9 +65,10 @@ func (x *executor) dispatch(ctx context.Context, edits []fleet.Edit) error {
 	slices.SortStableFunc(order, func(a, b company) int { return a.party - b.party })
 	for _, c := range order {
 		l := x.lane(c.action)
-		l.queue = slices.AppendSeq(l.queue, slices.Chunk(together[c], max(mannerOf(c.action).perCall, 1)))
+		l.queue = slices.AppendSeq(l.queue, slices.Chunk(together[c], c.action.PerCall))
 	}
-	for _, action := range slices.Sorted(maps.Keys(x.lanes)) {
+	byVerb := func(a, b *fleet.Action) int { return strings.Compare(a.Verb, b.Verb) }
+	for _, action := range slices.SortedFunc(maps.Keys(x.lanes), byVerb) {
 		if l := x.lanes[action]; len(l.queue)+l.underWay == 0 {
 			l.failingSince = time.Time{}
 		}
@@ -109,7 +79,7 @@ func (x *executor) dispatch(ctx context.Context, edits []fleet.Edit) error {
 	return nil
 }
 
-func (x *executor) lane(action fleet.Action) *lane {
+func (x *executor) lane(action *fleet.Action) *lane {
 	if x.lanes[action] == nil {
 		x.lanes[action] = &lane{}
 	}
@@ -123,16 +93,16 @@ func (x *executor) busy() bool {
 
 // restartsAreFutile reports whether further restarts would only stop members for a change that EC2 refuses.
 func (x *executor) restartsAreFutile() bool {
-	return slices.ContainsFunc([]fleet.Action{fleet.Retype, fleet.SetUserData}, func(action fleet.Action) bool {
+	return slices.ContainsFunc([]*fleet.Action{fleet.Retype, fleet.SetUserData}, func(action *fleet.Action) bool {
 		l := x.lanes[action]
 		return l != nil && !l.worked && l.refusals >= mostRefusedTypes
 	})
 }
 
 // fill starts calls from the action's queue.
-func (x *executor) fill(ctx context.Context, action fleet.Action) error {
+func (x *executor) fill(ctx context.Context, action *fleet.Action) error {
 	l := x.lanes[action]
-	for len(l.queue) > 0 && l.underWay < parallelWrites && (l.underWay == 0 || !mannerOf(action).inTurn) && ctx.Err() == nil {
+	for len(l.queue) > 0 && l.underWay < parallelWrites && (l.underWay == 0 || !action.Serial) && ctx.Err() == nil {
 		edits := l.queue[0]
 		confirm, err := x.terminator.clear(edits)
 		if err != nil {
@@ -180,7 +150,7 @@ func (x *executor) receive(ctx context.Context, edits []fleet.Edit, asked int, e
 }
 
 func (x *executor) note(sent []fleet.Edit) {
-	o, how := x.observer, mannerOf(sent[0].Action)
+	o := x.observer
 	x.made, x.grew = x.made+len(sent), x.grew || sent[0].Disk.SizeGiB > 0
 	for _, e := range sent {
 		e.Note(time.Now())
@@ -192,9 +162,9 @@ func (x *executor) note(sent []fleet.Edit) {
 			o.pace.now()
 		}
 	}
-	if how.watched {
+	if effect := sent[0].Action.Effect; effect != fleet.Immediate {
 		o.behind = true
-		o.pace.restart(how.slow)
+		o.pace.restart(effect == fleet.Slow)
 	}
 }
 

@@ -45,7 +45,7 @@ func (r Runner) newLoop(b *fleet.Batch, record *fleet.Record, permit diff.Permit
 	l.round = diff.Round{Launching: l.launcher.launching, NoRoom: l.launcher.placer.GivenUp, Refused: l.launcher.placer.Refused, Memo: diff.Memo{}}
 	l.roller = &roller{batch: b, record: record, round: &l.round}
 	l.executor = &executor{
-		cloud: r.Cloud, calls: l.calls, observer: o, terminator: l.terminator, lanes: map[fleet.Action]*lane{},
+		cloud: r.Cloud, calls: l.calls, observer: o, terminator: l.terminator, lanes: map[*fleet.Action]*lane{},
 		setbacks: setbacks{batch: b, record: record, byEdit: map[editKey]setback{}, unshown: o.unshown},
 	}
 	o.ownLaunch, o.ended, o.writing = l.launcher.ownLaunch, l.launcher.noteEnd, true

@@ -24,7 +24,7 @@ func (r Runner) readProtections(ctx context.Context, b *fleet.Batch, record *fle
 	return nil
 }
 
-func claiming(b *fleet.Batch, record *fleet.Record, protection fleet.Action) []*fleet.Member {
+func claiming(b *fleet.Batch, record *fleet.Record, protection *fleet.Action) []*fleet.Member {
 	return slices.DeleteFunc(record.Live(), func(m *fleet.Member) bool { return !b.ClaimsProtection(m, protection) })
 }
 

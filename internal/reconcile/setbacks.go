@@ -42,12 +42,12 @@ type setback struct {
 	accepted time.Time
 	value    string
 	// lift is the protection to lift before the next try, and lifts how many have been.
-	lift  fleet.Action
+	lift  *fleet.Action
 	lifts int
 }
 
 type editKey struct {
-	action         fleet.Action
+	action         *fleet.Action
 	resource, part string
 }
 
@@ -89,7 +89,7 @@ func (s *setbacks) due(edits []fleet.Edit) (due []fleet.Edit) {
 			if e.Action == fleet.Start && (s.nextStart.IsZero() || b.notBefore.Before(s.nextStart)) {
 				s.nextStart = b.notBefore
 			}
-		case b.lift != "" && !e.Member.Refused(b.lift):
+		case b.lift != nil && !e.Member.Refused(b.lift):
 			e.Change = fleet.Change{Action: b.lift, Value: "false"}
 			fallthrough
 		default:
@@ -100,14 +100,15 @@ func (s *setbacks) due(edits []fleet.Edit) (due []fleet.Edit) {
 }
 
 func (s *setbacks) succeeded(e fleet.Edit) {
-	if delete(s.byEdit, keyOf(e)); mannerOf(e.Action).readBack {
+	delete(s.byEdit, keyOf(e))
+	if e.Action.Effect == fleet.ReadBack {
 		s.byEdit[keyOf(e)] = setback{accepted: time.Now(), value: e.Value}
 	}
 	switch e.Action {
 	case fleet.Retype:
 		s.byEdit[editKey{action: fleet.Start, resource: e.Resource}] = setback{notBefore: time.Now().Add(typeLag)}
 	case fleet.GuardTermination, fleet.GuardStop:
-		for _, action := range []fleet.Action{fleet.Stop, fleet.Terminate} {
+		for _, action := range []*fleet.Action{fleet.Stop, fleet.Terminate} {
 			if key := (editKey{action: action, resource: e.Resource}); s.byEdit[key].lift == e.Action {
 				s.byEdit[key] = setback{lifts: s.byEdit[key].lifts}
 			}
@@ -167,7 +168,7 @@ func (s *setbacks) tryAgain(edits []fleet.Edit, since time.Time, after time.Dura
 func (s *setbacks) refuse(e fleet.Edit, cause error) {
 	// EC2 names one protection at a time, and there are two.
 	b := setback{lifts: s.of(e).lifts + 1}
-	lifts := func(obstacle error, protection fleet.Action) bool {
+	lifts := func(obstacle error, protection *fleet.Action) bool {
 		return b.lifts <= 2 && errors.Is(cause, obstacle) && s.batch.MayLift(e.Member, protection)
 	}
 	switch {
