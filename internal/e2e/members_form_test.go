@@ -43,3 +43,19 @@ func TestMembersAreConvertedAsTerraformWould(t *testing.T) {
 		equal(t, "writes", len(writes(w.calls(func() { w.apply(group, fmt.Sprintf(respelt, `later("1.5")`)) }))), 0)
 	})
 }
+
+func TestAMembersOwnUserDataInBase64Arrives(t *testing.T) {
+	virtually(t, sim.Options{}, func(t *testing.T, w *workspace) {
+		const members = `members = { a = {}, b = { user_data_base64 = %s }, c = { user_data = "own" } }`
+		userData := func(key string) string { return string(w.Instance(w.ids()[key]).UserData) }
+		w.apply(`user_data = "shared"`, fmt.Sprintf(members, `"H4sA/w0K"`))
+		equal(t, "user data", []string{userData("a"), userData("b"), userData("c")}, []string{"shared", "\x1f\x8b\x00\xff\r\n", "own"})
+
+		before := w.ids()
+		calls := w.calls(func() { w.apply(`user_data = "shared"`, fmt.Sprintf(members, `later("dHdv")`)) })
+		equal(t, "new user data", userData("b"), "two")
+		equal(t, "members", w.ids(), before)
+		equal(t, "stops", len(calls.Of("StopInstances")), 1)
+		says(t, w.applyFails(fmt.Sprintf(members, `"#!/bin/sh"`)), `members["b"].user_data_base64`, "not base64")
+	})
+}

@@ -23,7 +23,7 @@ type Setting struct {
 	Action  *Action // changes it in place
 	// Undone means that deleting the argument gives members the Default again. Otherwise they keep what they have.
 	Undone bool
-	// NotImported means that EC2 shows a value which, spelt out, would not suit every type or subnet.
+	// NotImported means that an import does not read it, or that EC2 shows a value which would not suit every type or subnet.
 	NotImported bool
 	// For, if set, is false of an instance on which the setting has no bearing.
 	For func(*Spec, *Instance) bool
@@ -79,7 +79,7 @@ var SpecRows = []Row[Spec]{
 	{Setting{Name: "key_name", Default: None}, at(func(s *Spec) *string { return &s.KeyName })},
 	{Setting{Name: "iam_instance_profile", PerMember: true, Default: None, Way: ByUpdate, Action: SetProfile, Undone: true}, at(func(s *Spec) *string { return &s.InstanceProfile })},
 	{Setting{Name: UserDataSetting, PerMember: true, Default: None, Source: Singly, Way: ByRestart, Action: SetUserData, Undone: true}, userData()},
-	{Setting{Name: "user_data_base64", Spells: UserDataSetting, For: never}, userDataBase64()},
+	{Setting{Name: "user_data_base64", PerMember: true, Spells: UserDataSetting, For: never}, userDataBase64()},
 	{Setting{Name: "availability_zone", PerMember: true}, at(func(s *Spec) *string { return &s.Zone })},
 	{Setting{Name: "private_ip", PerMember: true, Unique: true}, at(func(s *Spec) *string { return &s.PrivateIP })},
 	{Setting{Name: "network_interface_id", PerMember: true, Unique: true}, at(func(s *Spec) *string { return &s.Interface })},
@@ -174,7 +174,7 @@ func metadata(option string) Setting {
 
 // attribute is a setting that only a call for each instance would show, and that a spot instance does not take.
 func attribute(name string, action *Action) Setting {
-	return Setting{Name: name, Source: Singly, Way: Always, Action: action, For: func(_ *Spec, i *Instance) bool { return !i.Spot }}
+	return Setting{Name: name, Source: Singly, Way: Always, Action: action, NotImported: true, For: func(_ *Spec, i *Instance) bool { return !i.Spot }}
 }
 
 func never(*Spec, *Instance) bool              { return false }
