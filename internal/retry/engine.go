@@ -43,7 +43,7 @@ type Call struct {
 	// Instances is the most that the call wants to act on. An attempt may be granted fewer.
 	Instances int
 
-	// Linger lets an attempt under way outlive cancellation, so that its reply is not lost.
+	// Linger is how long an attempt under way may go on after cancellation, so that its reply is not lost.
 	Linger time.Duration
 }
 
@@ -70,12 +70,12 @@ func Do[T any](ctx context.Context, e *Engine, call Call, send func(context.Cont
 	var none T
 	h := history{call: call, policy: e.Policy, started: time.Now(), failures: map[Class]int{}}
 	for {
-		admitted, err := call.Gate.admit(ctx, h.demand(), call.Shared)
+		reserved, err := call.Gate.admit(ctx, h.demand(), call.Shared)
 		if err != nil {
 			return none, h.giveUp(err)
 		}
 		attemptCtx, release := call.attemptContext(ctx)
-		result, err := send(attemptCtx, h.begin(admitted))
+		result, err := send(attemptCtx, h.begin(reserved))
 		release()
 
 		class := success
@@ -86,13 +86,14 @@ func Do[T any](ctx context.Context, e *Engine, call Call, send func(context.Cont
 		if class == Throttle {
 			e.throttles.Add(1)
 		}
-		admitted.settle(class)
+		reserved.finish(class)
 		if err == nil {
 			return result, nil
 		}
 
-		// An attempt that was only cut short says less than the failure before it.
-		if ctx.Err() != nil && class == Transient && h.lastErr != nil {
+		// If we cut the attempt short ourselves, the failure before it is the one to report.
+		cutShort := ctx.Err() != nil && class == Transient
+		if cutShort && h.lastErr != nil {
 			h.failures[class]++
 		} else {
 			h.fail(class, err)
@@ -108,13 +109,17 @@ func Do[T any](ctx context.Context, e *Engine, call Call, send func(context.Cont
 	}
 }
 
+// attemptContext ends after attemptTimeout, or Linger after ctx does.
 func (c Call) attemptContext(ctx context.Context) (context.Context, func()) {
 	attemptCtx, cancel := context.WithTimeout(context.WithoutCancel(ctx), attemptTimeout)
 	stop := context.AfterFunc(ctx, func() {
 		_ = sleep(attemptCtx, c.Linger)
 		cancel()
 	})
-	return attemptCtx, func() { stop(); cancel() }
+	return attemptCtx, func() {
+		stop()
+		cancel()
+	}
 }
 
 func sleep(ctx context.Context, d time.Duration) error {

@@ -13,14 +13,16 @@ const (
 	// jitterMargin keeps us behind the server's bucket when one request travels slower than the next.
 	jitterMargin = 500 * time.Millisecond
 
-	// pacedCall is how much refill one call collects once the instance bucket is spent.
-	pacedCall = 10 * time.Second
+	// Once the instance bucket is empty, a call waits for this much refill, so that calls are few.
+	refillPerCall = 10 * time.Second
 
-	// A backoff lasts for backoffShare of the time that the caller's instances take to refill, and at least as long as this many calls do.
-	backoffShare, leastBackoffCalls = 0.2, 2
+	// A throttled call waits up to this fraction of the time that its instances take to refill.
+	backoffFraction = 0.2
+	// That limit is never less than the time that this many calls take to refill.
+	minBackoffCalls = 2
 )
 
-// Bucket is a token bucket: Burst at once, then Refill a second.
+// Bucket is a token bucket: Burst tokens at once, then Refill per second.
 type Bucket struct {
 	Burst  int
 	Refill float64
@@ -44,161 +46,182 @@ type Limit struct {
 	Requests, Instances Bucket
 }
 
-// Gate admits the callers of one API in order of arrival. It mirrors the configured buckets,
-// which are the most that the server gives, and keeps to a pace, which is what it has been giving.
+// Gate admits the callers of one API in order of arrival. It keeps a copy of the configured buckets,
+// which are the most that the server gives, and a pace, which is what the server has been giving.
 // Tokens are taken only as a call leaves, so a wait that is cancelled costs none.
 type Gate struct {
-	limit   Limit
-	turn    chan struct{}
-	settled chan struct{} // wakes the caller whose turn it is
+	limit    Limit
+	turn     chan struct{} // held by the first caller in line
+	finished chan struct{} // wakes that caller when an attempt has finished
 
 	mu                  sync.Mutex
 	requests, instances *rate.Limiter
-	// underWay is the instances that calls have asked for. Only those that succeed are charged.
+	// underWay is the instances that unanswered calls have asked for. The bucket is charged only on success.
 	underWay    int
-	nextRequest time.Time
-	throttles   int
+	lastRequest time.Time
+	nextRequest time.Time // when the request bucket allows one
+	slowdowns   int       // how often a throttle has set a new pace
 	pace        pace
-	insistence  insistence
+	fullRate    fullRate
 }
 
 // NewGate returns a gate whose buckets are full.
 func NewGate(limit Limit) *Gate {
 	return &Gate{
-		limit: limit, turn: make(chan struct{}, 1), settled: make(chan struct{}, 1),
+		limit:     limit,
+		turn:      make(chan struct{}, 1),
+		finished:  make(chan struct{}, 1),
 		requests:  rate.NewLimiter(rate.Limit(limit.Requests.Refill), limit.Requests.Burst),
 		instances: rate.NewLimiter(rate.Limit(limit.Instances.Refill), limit.Instances.Burst),
 		pace:      pace{configured: cmp.Or(limit.Instances.Refill, limit.Requests.Refill)},
 	}
 }
 
+// demand is what one attempt asks of a gate.
 type demand struct {
-	instances int
-	exact     bool // fewer will not do
-	whole     bool // it is all that the caller wants
-	throttled int  // the instances of the attempt before, if that was throttled
+	instances     int
+	exact         bool // fewer will not do
+	whole         bool // it is all that the caller wants
+	throttledSize int  // the instances of the previous attempt, if that was throttled
 }
 
-// pass is a gate's leave for one attempt. It must be settled.
-type pass struct {
+// reservation lets one attempt go. Its holder must call finish.
+type reservation struct {
 	gate      *Gate
 	instances int
-	throttles int   // the gate's count at the time
-	shared    *pass // from the second gate, if there is one
+	slowdowns int          // the gate's count at the time
+	shared    *reservation // from the second gate, if there is one
 }
 
-func (p pass) units() int { return max(p.instances, 1) }
+// cost is what the attempt counts for in a pace: its instances, or else one call.
+func (r *reservation) cost() int { return max(r.instances, 1) }
 
 // admit waits until this gate, and then shared if there is one, lets the call go.
-func (g *Gate) admit(ctx context.Context, d demand, shared *Gate) (p pass, err error) {
+func (g *Gate) admit(ctx context.Context, d demand, shared *Gate) (*reservation, error) {
 	select {
 	case g.turn <- struct{}{}:
 		defer func() { <-g.turn }()
 	case <-ctx.Done():
-		return p, context.Cause(ctx)
+		return nil, context.Cause(ctx)
 	}
-	p.gate = g
-	for wait := time.Duration(1); wait > 0 && ctx.Err() == nil; {
-		if p.instances, wait = g.offer(d); wait > 0 {
-			select {
-			case <-time.After(wait):
-			case <-g.settled:
-			case <-ctx.Done():
-			}
+	r := &reservation{gate: g}
+	for ctx.Err() == nil {
+		var wait time.Duration
+		r.instances, wait = g.offer(d)
+		if wait <= 0 {
+			break
+		}
+		select {
+		case <-time.After(wait):
+		case <-g.finished:
+		case <-ctx.Done():
 		}
 	}
-	if err = context.Cause(ctx); err == nil && shared != nil {
-		p.shared = new(pass)
-		*p.shared, err = shared.admit(ctx, demand{}, nil)
+	err := context.Cause(ctx)
+	if err == nil && shared != nil {
+		r.shared, err = shared.admit(ctx, demand{}, nil)
 	}
 	if err != nil {
-		return pass{}, err
+		return nil, err
 	}
 
 	g.mu.Lock()
 	defer g.mu.Unlock()
+	g.lastRequest = time.Now()
 	if g.pace.since.IsZero() {
-		g.pace.since = time.Now()
+		g.pace.since = g.lastRequest
 	}
 	g.requests.Reserve()
-	g.insistence.last = time.Now()
-	g.underWay, g.pace.admitted, p.throttles = g.underWay+p.instances, g.pace.admitted+p.units(), g.throttles
-	return p, nil
+	g.underWay += r.instances
+	g.pace.admitted += r.cost()
+	r.slowdowns = g.slowdowns
+	return r, nil
 }
 
-// offer sizes a call, and says how long it has yet to wait.
+// offer returns how many instances a call may ask for, and how long it must wait before it asks the gate again.
 func (g *Gate) offer(d demand) (n int, wait time.Duration) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	now, bucket := time.Now(), g.limit.Instances
-	have := g.instances.TokensAt(now) - float64(g.underWay)
-	if n = d.instances; !d.exact {
-		paced := max(int(bucket.Refill*pacedCall.Seconds()), 1)
-		n = min(n, bucket.Burst, max(int(have), paced))
+	now := time.Now()
+	bucket := g.limit.Instances
+	available := g.instances.TokensAt(now) - float64(g.underWay)
+	n = d.instances
+	if !d.exact {
+		worthACall := max(int(bucket.Refill*refillPerCall.Seconds()), 1)
+		n = min(n, bucket.Burst, max(int(available), worthACall))
 	}
-	if g.insistence.left > 0 {
-		n, wait = g.insistence.offer(now, n, d, g.limit.Requests)
+
+	requestRate := g.limit.Requests.Refill
+	if g.fullRate.active() {
+		if !d.exact {
+			n = min(n, int(g.fullRate.callSize))
+		}
+		wait = seconds(1/requestRate) - now.Sub(g.lastRequest)
 	} else {
 		n, wait = g.pace.offer(now, n, d)
 	}
-	if float64(n) > have {
-		wait = max(wait, seconds((float64(n)-have)/bucket.Refill), time.Millisecond)
+
+	if missing := float64(n) - available; missing > 0 {
+		wait = max(wait, seconds(missing/bucket.Refill), time.Millisecond)
 	}
-	if requests := g.requests.TokensAt(now); requests < float64(g.limit.Requests.Burst) {
-		g.nextRequest = now.Add(seconds((1-requests)/g.limit.Requests.Refill) + jitterMargin)
+	// A small bucket can fill up within the margin. The time that was set before then still holds.
+	if tokens := g.requests.TokensAt(now); tokens < float64(g.limit.Requests.Burst) {
+		g.nextRequest = now.Add(seconds((1-tokens)/requestRate) + jitterMargin)
 	}
 	return n, max(wait, g.nextRequest.Sub(now))
 }
 
-// settle tells the gates what became of the call.
-func (p pass) settle(class Class) {
-	if p.shared != nil {
-		p.shared.settle(class)
+// finish tells the gates how the attempt ended.
+func (r *reservation) finish(class Class) {
+	if r.shared != nil {
+		r.shared.finish(class)
 	}
-	g, now := p.gate, time.Now()
+	g := r.gate
+	now := time.Now()
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	g.underWay -= p.instances
+	g.underWay -= r.instances
 	switch {
 	case class == success:
-		g.instances.ReserveN(now, p.instances)
-		if g.insistence.left > 0 {
-			g.insistence.succeeded(p.units())
+		g.instances.ReserveN(now, r.instances)
+		if g.fullRate.active() {
+			g.fullRate.succeeded(r.cost())
 		} else {
 			g.pace.succeeded()
 		}
-	case class == Throttle && g.insistence.left > 0:
-		g.insistence.throttled()
-		g.pace.since, g.pace.admitted = now, 0
-	// Calls that were under way together report the same throttling once.
-	case class == Throttle && p.throttles == g.throttles:
-		g.throttles++
-		if futile := g.pace.throttled(now, p.units()); futile {
-			g.insistence.left = spell
-			g.insistence.size = 1
+	case class == Throttle && g.fullRate.active():
+		g.fullRate.throttled()
+		g.pace.restart(now)
+	// Of several calls that were under way together, only the first to be throttled slows the gate down.
+	case class == Throttle && r.slowdowns == g.slowdowns:
+		g.slowdowns++
+		if futile := g.pace.throttled(now, r.cost()); futile {
+			g.fullRate = fullRate{throttlesLeft: fullRateThrottles, callSize: 1}
 		}
+		// The server's request bucket may be empty, so empty our copy.
 		g.requests.ReserveN(now, max(int(g.requests.TokensAt(now)), 0))
 	}
 	select {
-	case g.settled <- struct{}{}:
+	case g.finished <- struct{}{}:
 	default:
 	}
 }
 
-// backoff is the longest that a throttled call should wait by default. It is false for a lone call that
-// has had no answer but throttles, and so knows nothing of how many others are queueing.
+// backoff returns the longest that a throttled call for so many instances should wait by default.
 //
-// Otherwise the gate spaces the calls. Waiting costs nothing while much is left to ask for, as the bucket
-// keeps what it gains meanwhile, unless frequent throttles show that someone else is taking that.
-func (g *Gate) backoff(instances int) (most time.Duration, known bool) {
+// It can be short, since the gate spaces the calls anyway. It is longer while much is left to ask for: the bucket
+// saves up meanwhile, so nothing is lost, unless frequent throttles show that someone else takes those tokens.
+//
+// ok is false for a call for one thing, if no call has succeeded yet. The gate then has no idea how many others are waiting.
+func (g *Gate) backoff(instances int) (longest time.Duration, ok bool) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	most = seconds(leastBackoffCalls / g.limit.Requests.Refill)
-	if instances > 0 && g.insistence.left == 0 {
-		calm := max(1-g.pace.share/futileShare, 0)
-		most = max(most, seconds(backoffShare*calm*float64(instances)/g.limit.Instances.Refill))
+	longest = seconds(minBackoffCalls / g.limit.Requests.Refill)
+	if instances > 0 && !g.fullRate.active() {
+		uncontested := max(1-g.pace.throttledShare/futileShare, 0)
+		longest = max(longest, seconds(backoffFraction*uncontested*float64(instances)/g.limit.Instances.Refill))
 	}
-	return min(most, defaultMaxInterval), g.pace.proven || instances > 1
+	return min(longest, defaultMaxInterval), g.pace.hasSucceeded || instances > 1
 }
 
 func seconds(s float64) time.Duration { return time.Duration(s * float64(time.Second)) }

@@ -12,7 +12,7 @@ import (
 
 var launchLimit = Limit{Requests: Bucket{5, 2}, Instances: Bucket{1000, 2}}
 
-func admit(t *testing.T, g *Gate, instances int) pass {
+func admit(t *testing.T, g *Gate, instances int) *reservation {
 	p, err := g.admit(t.Context(), demand{instances: instances}, nil)
 	if err != nil {
 		t.Error(err)
@@ -47,7 +47,7 @@ func TestCallsShrinkToTheRefillOnceTheBurstIsSpent(t *testing.T) {
 		var sizes []int
 		for range 3 {
 			p := admit(t, g, 600)
-			p.settle(success)
+			p.finish(success)
 			sizes = append(sizes, p.instances)
 		}
 		if want := []int{600, 400, 20}; !slices.Equal(sizes, want) || time.Since(began) < launchLimit.Instances.Time(1020) {
@@ -61,10 +61,10 @@ func serve(t *testing.T, g *Gate, rate float64, lasts time.Duration) (given, thr
 	for began := time.Now(); time.Since(began) < lasts; {
 		if p := admit(t, g, 200); float64(given+p.instances) <= rate*time.Since(began).Seconds() {
 			given += p.instances
-			p.settle(success)
+			p.finish(success)
 		} else {
 			throttles++
-			p.settle(Throttle)
+			p.finish(Throttle)
 			time.Sleep(5 * time.Second)
 		}
 	}
@@ -86,10 +86,10 @@ func TestTheGateLearnsALowerRateAndThenAHigherOne(t *testing.T) {
 func TestThrottlesUnderWayTogetherCountOnce(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		g := NewGate(launchLimit)
-		together := []pass{admit(t, g, 1), admit(t, g, 1), admit(t, g, 1)}
+		together := []*reservation{admit(t, g, 1), admit(t, g, 1), admit(t, g, 1)}
 		time.Sleep(time.Minute)
 		for _, p := range together {
-			p.settle(Throttle)
+			p.finish(Throttle)
 		}
 		if g.pace.rate != 1 {
 			t.Fatalf("after one congestion the rate is %v, want half of the configured", g.pace.rate)
@@ -100,10 +100,10 @@ func TestThrottlesUnderWayTogetherCountOnce(t *testing.T) {
 func TestAStrayThrottleDoesNotCostTheBurst(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		g, began := NewGate(launchLimit), time.Now()
-		admit(t, g, 200).settle(Throttle)
+		admit(t, g, 200).finish(Throttle)
 		for launched := 0; launched < 1000; {
 			p := admit(t, g, min(200, 1000-launched))
-			p.settle(success)
+			p.finish(success)
 			launched += p.instances
 		}
 		if took := time.Since(began); took > 10*time.Second {
@@ -136,15 +136,15 @@ func TestASharedGateHearsOfAThrottle(t *testing.T) {
 	})
 }
 
-func TestTheGateInsistsOnlyWhereRestraintBuysNothing(t *testing.T) {
+func TestTheGateGoesAtFullRateOnlyWhereSlowingDownIsFutile(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		g, began, coin := NewGate(Limit{Requests: Bucket{100, 10}}), time.Now(), rand.New(rand.NewPCG(1, 1))
 		for given := 0; given < 500; {
 			if p := admit(t, g, 0); coin.IntN(2) == 0 {
-				p.settle(Throttle)
+				p.finish(Throttle)
 			} else {
 				given++
-				p.settle(success)
+				p.finish(success)
 			}
 		}
 		if took := time.Since(began); took > 240*time.Second {
@@ -153,22 +153,22 @@ func TestTheGateInsistsOnlyWhereRestraintBuysNothing(t *testing.T) {
 
 		g = NewGate(launchLimit)
 		if _, throttles := serve(t, g, 0.3, time.Hour); throttles > 100 {
-			t.Fatalf("a small bucket, which restraint does keep from throttling, gave %d throttles", throttles)
+			t.Fatalf("a small bucket, where slowing down does help, gave %d throttles", throttles)
 		}
 	})
 }
 
-// One of several polite callers finds its share by a run of throttles. If it insisted then, so would all the others.
-func TestTheThrottlesThatSlowAGateDownDoNotMakeItInsist(t *testing.T) {
+// One of several polite callers finds its share by a run of throttles. If it went at the full rate then, so would all the others.
+func TestTheThrottlesThatSlowAGateDownDoNotShowThatThisIsFutile(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		g := NewGate(launchLimit)
-		admit(t, g, 200).settle(success)
+		admit(t, g, 200).finish(success)
 		for _, n := range []int{200, 100, 17, 5, 2, 1, 1} {
-			admit(t, g, n).settle(Throttle)
+			admit(t, g, n).finish(Throttle)
 			time.Sleep(5 * time.Second)
 		}
-		if g.pace.rate >= futileRate*launchLimit.Instances.Refill || g.insistence.left > 0 {
-			t.Fatalf("at a rate of %v, it insists for %d throttles", g.pace.rate, g.insistence.left)
+		if g.pace.rate >= slowFraction*launchLimit.Instances.Refill || g.fullRate.active() {
+			t.Fatalf("at a rate of %v, it goes at the full rate for %d throttles", g.pace.rate, g.fullRate.throttlesLeft)
 		}
 	})
 }
@@ -180,7 +180,7 @@ func TestCallsGrowWhenThrottlesComeAtRandom(t *testing.T) {
 	for seed := range uint64(runs) {
 		synctest.Test(t, func(t *testing.T) {
 			g := NewGate(launchLimit)
-			g.insistence = insistence{left: spell, size: 1}
+			g.fullRate = fullRate{throttlesLeft: fullRateThrottles, callSize: 1}
 			engine := newEngine(Policy{})
 			coin := rand.New(rand.NewPCG(seed, 1))
 			var mu sync.Mutex

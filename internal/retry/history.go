@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 )
 
@@ -13,12 +14,12 @@ type history struct {
 	policy  Policy
 	started time.Time
 
-	attempts    int
-	backoffs    int
-	failures    map[Class]int
-	hiddenSince time.Time // the first NotVisible
+	attempts        int
+	backoffs        int // waits so far that grow with their number
+	failures        map[Class]int
+	notVisibleSince time.Time
 
-	last      pass
+	last      *reservation
 	lastClass Class
 	lastErr   error
 }
@@ -30,29 +31,32 @@ func (h *history) demand() demand {
 	d := demand{instances: h.call.Instances}
 	switch {
 	case h.unsure():
-		d.instances, d.exact = h.last.instances, true
+		// The server can tell a repeat, and not act twice, only if the request is the same.
+		d.instances = h.last.instances
+		d.exact = true
 	case h.failures[NotVisible] > 0:
-		// Asking for one instance tells us as much, without draining the bucket.
+		// One instance is enough to find out whether it is visible yet, and spares the bucket.
 		d.instances = min(d.instances, 1)
 	case h.lastClass == Throttle:
-		d.throttled = h.last.instances
+		d.throttledSize = h.last.instances
 	}
 	d.whole = d.instances == h.call.Instances && d.instances > 0
 	return d
 }
 
-func (h *history) begin(p pass) Attempt {
-	repeat := h.unsure() || h.lastClass == Throttle && p.instances == h.last.instances
+func (h *history) begin(r *reservation) Attempt {
+	sameAsThrottled := h.lastClass == Throttle && r.instances == h.last.instances
 	h.attempts++
-	h.last = p
-	return Attempt{Instances: p.instances, Repeat: repeat}
+	h.last = r
+	return Attempt{Instances: r.instances, Repeat: h.unsure() || sameAsThrottled}
 }
 
 func (h *history) fail(class Class, err error) {
-	h.lastClass, h.lastErr = class, err
+	h.lastClass = class
+	h.lastErr = err
 	h.failures[class]++
-	if class == NotVisible && h.hiddenSince.IsZero() {
-		h.hiddenSince = time.Now()
+	if class == NotVisible && h.notVisibleSince.IsZero() {
+		h.notVisibleSince = time.Now()
 	}
 }
 
@@ -66,7 +70,7 @@ func (h *history) exhausted() bool {
 	case Transient:
 		return h.policy.MaxAttempts == 0 && h.failures[Transient] >= defaultTransientAttempts
 	case NotVisible:
-		return time.Since(h.hiddenSince) >= notVisibleFor
+		return time.Since(h.notVisibleSince) >= notVisibleTimeout
 	case Expired:
 		return h.failures[Expired] > 1
 	default:
@@ -74,6 +78,7 @@ func (h *history) exhausted() bool {
 	}
 }
 
+// delay is the wait before the next attempt; random is in [0, 1).
 func (h *history) delay(random float64) time.Duration {
 	interval := defaultInterval
 	switch h.lastClass {
@@ -81,13 +86,13 @@ func (h *history) delay(random float64) time.Duration {
 		return 0
 	case Throttle:
 		byDefault := h.policy.Backoff == "" && h.policy.Interval == 0
-		if most, known := h.call.Gate.backoff(h.call.Instances); known && byDefault {
-			return h.policy.delay(1, most, (1+random)/2)
+		if longest, ok := h.call.Gate.backoff(h.call.Instances); ok && byDefault {
+			return h.policy.delay(1, longest, (1+random)/2)
 		}
 		interval = seconds(throttleSpreadCalls / h.call.Gate.limit.Requests.Refill)
-		// The first wait has spread the callers out. After that, one that cannot ask for less gains nothing by a short one.
+		// The first wait has spread the callers out. After that, a very short one would only earn another throttle.
 		if h.failures[Throttle] > 1 && byDefault {
-			random = laterFrom + (laterTo-laterFrom)*random
+			random = minLaterJitter + (maxLaterJitter-minLaterJitter)*random
 		}
 	}
 	h.backoffs++
@@ -96,8 +101,13 @@ func (h *history) delay(random float64) time.Duration {
 
 func (h *history) giveUp(stopped error) *Error {
 	return &Error{
-		Call: h.call.Name, Attempts: h.attempts, Elapsed: time.Since(h.started),
-		Class: h.lastClass, Last: h.lastErr, Stopped: stopped, Unsure: h.unsure(),
+		Call:     h.call.Name,
+		Attempts: h.attempts,
+		Elapsed:  time.Since(h.started),
+		Class:    h.lastClass,
+		Last:     h.lastErr,
+		Stopped:  stopped,
+		Unsure:   h.unsure(),
 	}
 }
 
@@ -131,11 +141,5 @@ func (e *Error) Error() string {
 
 // Unwrap exposes both the server's error and the context's.
 func (e *Error) Unwrap() []error {
-	var causes []error
-	for _, err := range []error{e.Last, e.Stopped} {
-		if err != nil {
-			causes = append(causes, err)
-		}
-	}
-	return causes
+	return slices.DeleteFunc([]error{e.Last, e.Stopped}, func(err error) bool { return err == nil })
 }

@@ -24,10 +24,11 @@ const (
 	// A throttled caller cannot tell how many others are queueing. Spreading over the time
 	// that this many calls take to refill keeps the bucket busy and wastes few attempts.
 	throttleSpreadCalls = 20
-	// After a second throttle, the default wait of a call for one thing lies between these parts of its ceiling.
-	laterFrom, laterTo = 0.5, 0.8
+	// From its second throttle on, such a caller waits between these fractions of the exponential backoff.
+	minLaterJitter = 0.5
+	maxLaterJitter = 0.8
 
-	notVisibleFor = 2 * time.Minute
+	notVisibleTimeout = 2 * time.Minute
 )
 
 // Policy says how often and how soon a call is tried again. The zero value is the default.
