@@ -8,8 +8,8 @@ import (
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/fleet"
 )
 
-// An empty pool rests for firstRest, doubling up to longestRest. When every pool of a slot
-// has been found empty maxStrikes times running, the slot is given up.
+// A pool without capacity is left alone for firstRest, doubling up to longestRest. A slot is
+// given up when each of its pools has had no capacity maxStrikes times in a row.
 const (
 	firstRest   = 15 * time.Second
 	longestRest = 4 * time.Minute
@@ -17,18 +17,20 @@ const (
 )
 
 type poolState struct {
-	size      ramp
-	underWay  int
-	strikes   int
+	callSize  slowStart
+	underWay  int // calls
+	strikes   int // times in a row that it had no capacity
 	restUntil time.Time
 	lastErr   error
-	// deceives is true once a launch was accepted, and then died for lack of capacity.
-	deceives bool
+	// failsLate means that EC2 has accepted a launch here, and then terminated the instance for
+	// lack of capacity. From then on, an accepted launch does not show that there is capacity.
+	failsLate bool
 }
 
 // rest keeps launches away from the pool for a while.
 func (s *poolState) rest(now time.Time, pool fleet.Pool, cause error) {
-	s.size, s.lastErr = 1, fmt.Errorf("- %s: %w", pool, cause)
+	s.callSize = 1
+	s.lastErr = fmt.Errorf("- %s: %w", pool, cause)
 	// Calls that were under way together count as one strike.
 	if s.strikes == 0 || !now.Before(s.restUntil) {
 		s.restUntil = now.Add(min(firstRest<<min(s.strikes, 8), longestRest))
@@ -36,11 +38,16 @@ func (s *poolState) rest(now time.Time, pool fleet.Pool, cause error) {
 	}
 }
 
+// launched records a call that got all, or only some, of the instances that it asked for.
 func (s *poolState) launched(all bool) {
-	if s.size.double(); !all {
-		s.size = 1
-	} else if !s.deceives {
-		s.strikes, s.lastErr = 0, nil
+	if !all {
+		s.callSize = 1
+		return
+	}
+	s.callSize.double()
+	if !s.failsLate {
+		s.strikes = 0
+		s.lastErr = nil
 	}
 }
 
@@ -71,6 +78,7 @@ func (p pools) usable(now time.Time, slot *fleet.Slot, types []string) []fleet.P
 	for _, instanceType := range types {
 		usable := slices.DeleteFunc(PoolsOf(slot, instanceType), func(pool fleet.Pool) bool {
 			s := p.state(pool)
+			// After a rest, one call at a time finds out whether capacity is back.
 			return s.strikes > 0 && (now.Before(s.restUntil) || s.underWay > 0)
 		})
 		if len(usable) > 0 {
@@ -82,7 +90,12 @@ func (p pools) usable(now time.Time, slot *fleet.Slot, types []string) []fleet.P
 
 // exhausted reports whether no pool of the types is left for the slot.
 func (p pools) exhausted(slot *fleet.Slot, types []string) bool {
-	return !slices.ContainsFunc(types, func(instanceType string) bool {
-		return slices.ContainsFunc(PoolsOf(slot, instanceType), func(pool fleet.Pool) bool { return p.state(pool).strikes < maxStrikes })
-	})
+	for _, instanceType := range types {
+		for _, pool := range PoolsOf(slot, instanceType) {
+			if p.state(pool).strikes < maxStrikes {
+				return false
+			}
+		}
+	}
+	return true
 }
