@@ -13,10 +13,10 @@ const version = 1
 
 type envelope struct {
 	Version int    `json:"version"`
-	Gzip    []byte `json:"gzip"` // of JSON; members repeat each other's tags, type and subnet
+	Gzip    []byte `json:"gzip"` // the value's JSON, which shrinks well as members have much in common
 }
 
-// Pack returns the value as private state holds it, or nothing for nil.
+// Pack encodes the value for private state. It returns nil for nil.
 func Pack[T any](value *T) ([]byte, error) {
 	if value == nil {
 		return nil, nil
@@ -29,7 +29,7 @@ func Pack[T any](value *T) ([]byte, error) {
 	return json.Marshal(envelope{version, packed.Bytes()})
 }
 
-// Unpack reads what this or an earlier release has packed.
+// Unpack decodes what this or an earlier release has packed.
 func Unpack[T any](encoded []byte, value *T) error {
 	var e envelope
 	if err := json.Unmarshal(encoded, &e); err != nil {

@@ -8,7 +8,8 @@ import (
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/fleet"
 )
 
-// Record is the record as private state holds it. The JSON names are a lasting format: add to them, never change them.
+// Record is a fleet.Record as private state holds it, and its fields are explained there.
+// Released state files have these JSON names: add to them, but never change one.
 type Record struct {
 	Instances     []storedMember     `json:"instances,omitempty"`
 	Others        []storedOther      `json:"others,omitempty"`
@@ -30,7 +31,7 @@ type Record struct {
 	Fixed        map[string]fleet.Addresses `json:"fixed,omitempty"`
 	Found        map[string]bool            `json:"found,omitempty"`
 	ForceDestroy bool                       `json:"force_destroy,omitzero"`
-	// Shown holds each set of settings that members show, once.
+	// Shown lists the distinct settings that EC2 reports for members. Most members have the same.
 	Shown []fleet.Spec `json:"shown,omitempty"`
 }
 
@@ -54,9 +55,9 @@ type storedMember struct {
 	PublicIP       string         `json:"public_ip,omitzero"`
 	Interface      string         `json:"interface,omitzero"`
 	KeepsInterface bool           `json:"keeps_interface,omitzero"`
-	Elastic        bool           `json:"elastic_ip,omitzero"`
+	ElasticIP      bool           `json:"elastic_ip,omitzero"`
 	Spot           bool           `json:"spot,omitzero"`
-	Shown          int            `json:"shown,omitzero"` // counted from 1
+	Shown          int            `json:"shown,omitzero"` // a position in Record.Shown, counted from 1
 	Tags           fleet.Tags     `json:"tags,omitempty"`
 	Volumes        []storedVolume `json:"volumes,omitempty"`
 	Targets        []storedTarget `json:"targets,omitempty"`
@@ -64,8 +65,8 @@ type storedMember struct {
 	Unconfirmed *storedWrite `json:"unconfirmed,omitzero"`
 
 	// Earlier releases stored these in place of Shown.
-	Unchecked bool     `json:"source_dest_check_off,omitzero"`
-	Groups    []string `json:"groups,omitempty"`
+	SourceDestCheckOff bool     `json:"source_dest_check_off,omitzero"`
+	Groups             []string `json:"groups,omitempty"`
 }
 
 type storedVolume struct {
@@ -106,30 +107,43 @@ type storedUnanswered struct {
 	At    time.Time `json:"at"`
 }
 
-// The stored roles. Earlier releases stored as retiring a member that they had decided to terminate.
+// The values of storedMember.Role. A spare has none.
 const (
 	storedCurrent  = "member"
-	storedRetiring = "retiring"
+	storedRetiring = "retiring" // from earlier releases: a member that they had decided to terminate
 )
 
 // From returns the record in its stored form.
 func From(r *fleet.Record) *Record {
 	s := &Record{
-		Instances:  fleet.Each(r.Members, toStoredMember),
-		Others:     fleet.Each(r.Others, func(o fleet.Other) storedOther { return storedOther(o) }),
-		Unanswered: fleet.Each(r.Unanswered, func(u fleet.Unanswered) storedUnanswered { return storedUnanswered(u) }),
-		Unfinished: r.Unfinished, KeysGuessed: r.KeysGuessed, Adopted: r.Adopted, TagKeys: r.TagKeys, VolumeTagKeys: r.VolumeTagKeys,
-		Rolling: r.Rolling, Ports: r.Ports, Specs: r.Specs, Zones: r.Zones, ReadSpecs: r.ReadSpecs, Named: r.Named,
-		Template: r.Template, Fixed: r.Fixed, Found: r.Found, ForceDestroy: r.ForceDestroy,
+		Instances:     fleet.Each(r.Members, toStoredMember),
+		Others:        fleet.Each(r.Others, func(o fleet.Other) storedOther { return storedOther(o) }),
+		Unanswered:    fleet.Each(r.Unanswered, func(u fleet.Unanswered) storedUnanswered { return storedUnanswered(u) }),
+		Unfinished:    r.Unfinished,
+		KeysGuessed:   r.KeysGuessed,
+		Adopted:       r.Adopted,
+		TagKeys:       r.TagKeys,
+		VolumeTagKeys: r.VolumeTagKeys,
+		Rolling:       r.Rolling,
+		Ports:         r.Ports,
+		Specs:         r.Specs,
+		Zones:         r.Zones,
+		ReadSpecs:     r.ReadSpecs,
+		Named:         r.Named,
+		Template:      r.Template,
+		Fixed:         r.Fixed,
+		Found:         r.Found,
+		ForceDestroy:  r.ForceDestroy,
 	}
-	places := map[string]int{}
+	positions := map[string]int{} // in s.Shown, by JSON
 	for n, m := range r.Members {
 		encoded, _ := json.Marshal(m.Shown) // plain data always encodes
-		if places[string(encoded)] == 0 {
+		key := string(encoded)
+		if positions[key] == 0 {
 			s.Shown = append(s.Shown, m.Shown)
-			places[string(encoded)] = len(s.Shown)
+			positions[key] = len(s.Shown)
 		}
-		s.Instances[n].Shown = places[string(encoded)]
+		s.Instances[n].Shown = positions[key]
 	}
 	return s
 }
@@ -137,24 +151,38 @@ func From(r *fleet.Record) *Record {
 // Open returns the record that was stored.
 func (s *Record) Open() *fleet.Record {
 	r := &fleet.Record{
-		Members:    fleet.Each(s.Instances, storedMember.member),
-		Others:     fleet.Each(s.Others, func(o storedOther) fleet.Other { return fleet.Other(o) }),
-		Unanswered: fleet.Each(s.Unanswered, func(u storedUnanswered) fleet.Unanswered { return fleet.Unanswered(u) }),
-		Unfinished: s.Unfinished, KeysGuessed: s.KeysGuessed, Adopted: s.Adopted, TagKeys: s.TagKeys, VolumeTagKeys: s.VolumeTagKeys,
-		Rolling: s.Rolling, Ports: s.Ports, Specs: s.Specs, Zones: s.Zones, ReadSpecs: s.ReadSpecs, Named: s.Named,
-		Template: s.Template, Fixed: s.Fixed, Found: s.Found, ForceDestroy: s.ForceDestroy,
+		Members:       fleet.Each(s.Instances, storedMember.member),
+		Others:        fleet.Each(s.Others, func(o storedOther) fleet.Other { return fleet.Other(o) }),
+		Unanswered:    fleet.Each(s.Unanswered, func(u storedUnanswered) fleet.Unanswered { return fleet.Unanswered(u) }),
+		Unfinished:    s.Unfinished,
+		KeysGuessed:   s.KeysGuessed,
+		Adopted:       s.Adopted,
+		TagKeys:       s.TagKeys,
+		VolumeTagKeys: s.VolumeTagKeys,
+		Rolling:       s.Rolling,
+		Ports:         s.Ports,
+		Specs:         s.Specs,
+		Zones:         s.Zones,
+		ReadSpecs:     s.ReadSpecs,
+		Named:         s.Named,
+		Template:      s.Template,
+		Fixed:         s.Fixed,
+		Found:         s.Found,
+		ForceDestroy:  s.ForceDestroy,
 	}
 	// Earlier releases kept what an import had read in Specs.
 	if s.KeysGuessed && s.Shown == nil {
-		r.Specs, r.ReadSpecs = nil, s.Specs
+		r.ReadSpecs = s.Specs
+		r.Specs = nil
 	}
 	holders := r.Holders()
 	for n, m := range r.Members {
-		if place := s.Instances[n].Shown; place > 0 && place <= len(s.Shown) {
-			m.Shown = s.Shown[place-1]
+		saved := s.Instances[n]
+		if saved.Shown > 0 && saved.Shown <= len(s.Shown) {
+			m.Shown = s.Shown[saved.Shown-1]
 		}
-		// A termination that never went out is decided anew.
-		if s.Instances[n].Role == storedRetiring && m.Key() != "" && holders[m.Key()] == nil {
+		// A retiring member gets its key back if that is free. The next plan decides whether to terminate it.
+		if saved.Role == storedRetiring && m.Key() != "" && holders[m.Key()] == nil {
 			m.Assign(fleet.Current, m.Key())
 		}
 	}
@@ -163,11 +191,25 @@ func (s *Record) Open() *fleet.Record {
 
 func toStoredMember(m *fleet.Member) storedMember {
 	s := storedMember{
-		ID: m.ID, Key: m.Key(), Spec: m.SpecHash, Trigger: m.Trigger, Fresh: m.Fresh,
-		Given: m.Given, UserDataRead: m.UserDataRead,
-		State: m.State, Launched: m.Launched, Token: m.Token, Type: m.Type, Subnet: m.Subnet,
-		PrivateIP: m.PrivateIP, PublicIP: m.PublicIP, Tags: m.Tags,
-		Spot: m.Spot, Interface: m.Interface.ID, KeepsInterface: m.Interface.Keep, Elastic: m.Interface.HasElasticIP,
+		ID:             m.ID,
+		Key:            m.Key(),
+		Spec:           m.SpecHash,
+		Trigger:        m.Trigger,
+		Fresh:          m.Fresh,
+		Given:          m.Given,
+		UserDataRead:   m.UserDataRead,
+		State:          m.State,
+		Launched:       m.Launched,
+		Token:          m.Token,
+		Type:           m.Type,
+		Subnet:         m.Subnet,
+		PrivateIP:      m.PrivateIP,
+		PublicIP:       m.PublicIP,
+		Tags:           m.Tags,
+		Spot:           m.Spot,
+		Interface:      m.Interface.ID,
+		KeepsInterface: m.Interface.Keep,
+		ElasticIP:      m.Interface.HasElasticIP,
 		Volumes: fleet.Each(m.Volumes, func(v *fleet.Volume) storedVolume {
 			return storedVolume{v.ID, v.Mapping, v.Later, v.InTransit, v.Tags, v.Disk}
 		}),
@@ -183,20 +225,37 @@ func toStoredMember(m *fleet.Member) storedMember {
 }
 
 func (s storedMember) member() *fleet.Member {
-	m := &fleet.Member{SpecHash: s.Spec, Trigger: s.Trigger, Fresh: s.Fresh, Given: s.Given, Instance: fleet.Instance{
-		ID: s.ID, State: s.State, Launched: s.Launched, Token: s.Token, Type: s.Type, Subnet: s.Subnet,
-		PrivateIP: s.PrivateIP, PublicIP: s.PublicIP, Tags: s.Tags, UserDataRead: s.UserDataRead,
-		Spot: s.Spot, Interface: fleet.Interface{ID: s.Interface, Keep: s.KeepsInterface, HasElasticIP: s.Elastic},
-		Shown: fleet.Spec{Attributes: fleet.Attributes{SecurityGroups: s.Groups, SourceDestCheck: new(!s.Unchecked)}},
-		Volumes: fleet.Each(s.Volumes, func(v storedVolume) *fleet.Volume {
-			return &fleet.Volume{ID: v.ID, Mapping: v.Mapping, Later: v.Later, InTransit: v.InTransit, Tags: v.Tags, Disk: v.Disk}
-		}),
-		Targets: fleet.Each(s.Targets, func(t storedTarget) fleet.Target {
-			return fleet.Target{Group: t.Group, InstanceID: s.ID, Port: t.Port, Health: t.Health}
-		}),
-	}}
-	if m.Assign(fleet.Spare, s.Key); s.Role == storedCurrent {
+	m := &fleet.Member{
+		SpecHash: s.Spec,
+		Trigger:  s.Trigger,
+		Fresh:    s.Fresh,
+		Given:    s.Given,
+		Instance: fleet.Instance{
+			ID:           s.ID,
+			State:        s.State,
+			Launched:     s.Launched,
+			Token:        s.Token,
+			Type:         s.Type,
+			Subnet:       s.Subnet,
+			PrivateIP:    s.PrivateIP,
+			PublicIP:     s.PublicIP,
+			Tags:         s.Tags,
+			UserDataRead: s.UserDataRead,
+			Spot:         s.Spot,
+			Interface:    fleet.Interface{ID: s.Interface, Keep: s.KeepsInterface, HasElasticIP: s.ElasticIP},
+			Shown:        fleet.Spec{Attributes: fleet.Attributes{SecurityGroups: s.Groups, SourceDestCheck: new(!s.SourceDestCheckOff)}},
+			Volumes: fleet.Each(s.Volumes, func(v storedVolume) *fleet.Volume {
+				return &fleet.Volume{ID: v.ID, Mapping: v.Mapping, Later: v.Later, InTransit: v.InTransit, Tags: v.Tags, Disk: v.Disk}
+			}),
+			Targets: fleet.Each(s.Targets, func(t storedTarget) fleet.Target {
+				return fleet.Target{Group: t.Group, InstanceID: s.ID, Port: t.Port, Health: t.Health}
+			}),
+		},
+	}
+	if s.Role == storedCurrent {
 		m.Assign(fleet.Current, s.Key)
+	} else {
+		m.Assign(fleet.Spare, s.Key)
 	}
 	if w := s.Unconfirmed; w != nil {
 		m.Unconfirmed = &fleet.IdentityWrite{Before: fleet.Identity{Name: w.Name, ID: w.ID, Pending: w.Pending}, At: w.At}
