@@ -95,6 +95,7 @@ func generalAdvice(err error) string {
 		{reconcile.ErrUnready, "Fix those members or rebuild them with replace_triggers, or raise rolling_update.health_timeout, then apply again." + startStopped},
 		{reconcile.ErrNamed, "Correct those members, or free what they name, then apply again. The provider takes nothing from another instance. " +
 			"To swap addresses or interfaces, drop one of the keys first."},
+		{reconcile.ErrZone, "Add a subnet in that zone to subnet_ids, or correct availability_zone, then apply again."},
 		{fleet.ErrInUse, "Free it, or give the member another, then apply again. The provider takes nothing from another instance."},
 		{fleet.ErrDeviceTaken, "Unmount and detach the volume that is at that device, or choose another device name, then apply again. " +
 			"The provider detaches only what it knows from volume_attachments."},

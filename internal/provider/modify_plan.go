@@ -200,6 +200,7 @@ func (p *planning) priorBatch() *fleet.Batch {
 
 // plan is what a create and an update have in common.
 func (p *planning) plan(ctx context.Context, operation string) {
+	p.checkZones(ctx)
 	p.checkNames(ctx)
 	doomed := p.Where(func(o *diff.Outcome) bool { return o.Terminate == diff.Will }).Members()
 	p.NamedAndDeleted(p.account.ledger.PlanNames(p.Batch.Name, p.Batch.NamedIDs(), p.Record.GoingWith(p.Batch, doomed)))

@@ -59,6 +59,20 @@ func (p *planning) checkNames(ctx context.Context) {
 	}
 }
 
+// checkZones refuses a zone in which the batch has no subnet.
+func (p *planning) checkZones(ctx context.Context) {
+	if !p.changed("availability_zone", "subnet_ids", "members") {
+		return
+	}
+	err := p.lookUp(ctx, func(ctx context.Context, runner reconcile.Runner) error {
+		_, err := runner.SubnetsInZone(ctx, p.Batch.Slots)
+		return err
+	})
+	if errors.Is(err, reconcile.ErrZone) {
+		p.diags.AddAttributeError(path.Root("subnet_ids"), fmt.Sprintf("Batch %q has no subnet in a member's zone", p.Batch.Name), explain.LookupFailed(err))
+	}
+}
+
 // planAdoptions returns the instances by key, or none if they could not be looked up.
 func (p *planning) planAdoptions(ctx context.Context) map[string]*fleet.Member {
 	var adoptees []*fleet.Member

@@ -56,6 +56,7 @@ var (
 	ErrRival       = errors.New("another apply of the same name is at work")
 	ErrAdoption    = errors.New("an instance cannot be adopted")
 	ErrNamed       = errors.New("a member cannot have what it names")
+	ErrZone        = errors.New("availability_zone and subnet_ids leave members no subnet")
 	ErrUnhealthy   = errors.New("members of the roll did not become healthy")
 	ErrUnready     = errors.New("members did not become ready")
 	ErrNotShown    = errors.New("EC2 accepted the call, but does not show the change")

@@ -138,6 +138,9 @@ func (l *loop) noteUndone(report *Report) {
 
 // prepare does all that can fail before anything is changed.
 func (l *loop) prepare(ctx context.Context) error {
+	if err := l.narrowSubnets(ctx); err != nil {
+		return err
+	}
 	c := l.diff()
 	if err := l.preflight(ctx, c); err != nil {
 		return err

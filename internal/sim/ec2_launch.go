@@ -246,6 +246,9 @@ func (c *Cloud) checkLaunch(call Call, i *Instance) *Error {
 		return refusal("ResourceCountExceeded", "You have exceeded the number of resources allowed in a single request of this type")
 	case c.isHidden(i.Subnet):
 		return refusal("InvalidSubnetID.NotFound", "The subnet ID '%s' does not exist", i.Subnet)
+	case cmp.Or(call.Params.Get("Placement.AvailabilityZone"), i.Zone()) != i.Zone():
+		return refusal("InvalidParameterValue", "Value (%s) for parameter availabilityZone is invalid. Subnet '%s' is in the availability zone %s",
+			call.Params.Get("Placement.AvailabilityZone"), i.Subnet, i.Zone())
 	case c.isHidden(i.Type):
 		return refusal("InvalidParameterValue", "Invalid value '%s' for InstanceType.", i.Type)
 	case c.unsupported[pool{"", i.Type}]:
