@@ -7,7 +7,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/e2e/tfcore"
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/sim"
 )
 
@@ -42,7 +41,7 @@ func TestImportUnderIgnoreChanges(t *testing.T) {
 				w.apply(count(3), spec)
 				before := w.ids()
 				w.State, w.IgnoreChanges = nil, ignored
-				calls := w.calls(func() { equal(t, "the import's outcome", w.Import(t.Context(), "web"), tfcore.Outcome{}) })
+				calls := w.calls(func() { equal(t, "errors of the import", w.Import(t.Context(), "web").Errors, "") })
 				equal(t, "reads of user data", len(calls.Of("DescribeInstanceAttribute")), 1)
 				w.apply(count(4), spec)
 				equal(t, "members replaced", changedKeys(before, w.ids()), nil)
@@ -113,7 +112,7 @@ func TestSlowAccGeneratedConfigurationReplacesNothing(t *testing.T) {
 			before := c.ids()
 			c.ok("state", "rm", address)
 			c.write(required + "import {\nto = " + address + "\nid = \"web\"\n}")
-			equal(t, "a warning", strings.Contains(c.ok("plan", "-generate-config-out=generated.tf"), "Batch \"web\""), false)
+			equal(t, "a warning that members differ", strings.Contains(c.ok("plan", "-generate-config-out=generated.tf"), "some members differ"), name == "volumes")
 			equal(t, "writes to volumes", slices.ContainsFunc(writes(c.calls(func() { c.apply() })), func(e sim.Entry) bool { return strings.Contains(e.Params.Encode(), "=vol-") }), false)
 			equal(t, "members", sortedValues(c.ids()), sortedValues(before))
 			equal(t, "keys that changed", name != "volumes" && len(changedKeys(before, c.ids())) > 0, false)

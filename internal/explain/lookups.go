@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
+	"strings"
 
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/fleet"
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/reconcile"
@@ -15,11 +17,26 @@ func Listed(found reconcile.Found) string {
 	return fmt.Sprintf("%s: %s, %sfinished", found.Name, plural(len(found.Instances), "instance"), when(found.Pending, "un"))
 }
 
-// Imported says what an import could not read.
-func (s *Situation) Imported() {
-	if !slices.ContainsFunc(s.Record.Members, func(m *fleet.Member) bool { return !m.Off() }) {
-		s.warn(": the import left out associate_public_ip_address",
-			"EC2 does not show it of stopped instances. If the batch had it, add it to a generated configuration, so that new members get it.")
+// ImportGaps is what the arguments of an import cannot express.
+type ImportGaps struct {
+	// Unread is the arguments that the batch may have had.
+	Unread []string
+	// Unlike gives, by argument, the keys of the members that differ in what only the whole batch can have.
+	Unlike map[string][]string
+}
+
+// Imported says what a generated configuration would lack.
+func (s *Situation) Imported(gaps ImportGaps) {
+	s.warn(": an import does not fill in every argument", fmt.Sprintf(
+		"It cannot tell whether the batch had %s. If you generate the configuration, add those that it had, so that new members get them.",
+		strings.Join(gaps.Unread, ", ")))
+	var lines []string
+	for _, argument := range slices.Sorted(maps.Keys(gaps.Unlike)) {
+		lines = append(lines, fmt.Sprintf("- %s: %s", argument, fleet.Sample(gaps.Unlike[argument])))
+	}
+	if len(lines) > 0 {
+		s.warn(": some members differ from the imported arguments",
+			"Only the whole batch can have these, so the import gives the commonest value, and a member that is rebuilt gets that:\n"+strings.Join(lines, "\n"))
 	}
 }
 

@@ -47,7 +47,7 @@ func (r *instanceBatch) importedState(found *reconcile.Imported, diags *diag.Dia
 	state["region"] = textValue(found.Record.Location.Region)
 	state["account_id"] = textValue(found.Record.Location.Account)
 	state["force_destroy"] = value{cty.False}
-	fillArguments(state, found, r.account)
+	gaps := fillArguments(state, found, r.account)
 
 	// Where the members disagree on what only the batch can set, those that differ are spared.
 	b := readArguments(state, diags).batch(r.account)
@@ -56,6 +56,6 @@ func (r *instanceBatch) importedState(found *reconcile.Imported, diags *diag.Dia
 		return o.Fate == diff.Replaced || o.Fate == diff.Restarted || o.Needs(diff.Refuse)
 	}
 	state["replace_outdated_members"] = value{cty.BoolVal(!changes.Any(differs))}
-	r.account.situation(b, found.Record, diags).Imported()
+	r.account.situation(b, found.Record, diags).Imported(gaps)
 	return state
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/explain"
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/fleet"
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/reconcile"
 )
@@ -22,7 +23,7 @@ type importing struct {
 	hashes []string
 }
 
-func fillArguments(state object, found *reconcile.Imported, provider *account) {
+func fillArguments(state object, found *reconcile.Imported, provider *account) explain.ImportGaps {
 	i := importing{state: state, account: provider, found: found, holders: found.Record.Holders()}
 	i.keys = slices.SortedFunc(maps.Keys(i.holders), fleet.CompareKeys)
 	i.counted = areCounted(i.keys)
@@ -44,6 +45,7 @@ func fillArguments(state object, found *reconcile.Imported, provider *account) {
 	if i.counted {
 		state["instance_count"] = intValue(len(i.keys))
 	}
+	return i.gaps(&spec)
 }
 
 // distinct returns the values that the members have, the commonest first.
@@ -88,7 +90,7 @@ func (i importing) sharedSpec(members map[string]object) fleet.Spec {
 			continue
 		}
 		// A member cannot say that it has none of what the batch has.
-		if slices.Contains(values, "") || row.Unique || row.Name == "availability_zone" {
+		if slices.Contains(values, "") || row.Unique || chosenByEC2(row) {
 			row.Set(&shared, "")
 		}
 		for key, m := range i.holders {
@@ -97,11 +99,17 @@ func (i importing) sharedSpec(members map[string]object) fleet.Spec {
 			}
 		}
 	}
+	shared.Metadata = shared.Metadata.Sent()
 	shared.SourceDestCheck = nil
 	if slices.Equal(distinct(i, func(m *fleet.Member) bool { return *m.Shown.SourceDestCheck }), []bool{false}) {
 		shared.SourceDestCheck = new(false)
 	}
 	return shared
+}
+
+// chosenByEC2 is true of the settings that differ between members which were launched alike.
+func chosenByEC2(row *fleet.Row[fleet.Spec]) bool {
+	return row.Name == "availability_zone" || row.Name == "placement_partition_number"
 }
 
 // isOwn is false of a value that differs between members without anyone having asked for that, or that the member has already.
