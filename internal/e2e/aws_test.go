@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/e2e/tfcore"
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/sim"
 )
 
@@ -121,7 +122,6 @@ func TestOperationNotPermittedForAnotherCause(t *testing.T) {
 
 func TestWhatEC2AcceptsIsAccepted(t *testing.T) {
 	for _, line := range []string{
-		"metadata_options {\nhttp_endpoint = \"disabled\"\nhttp_tokens = \"required\"\n}",
 		`root_block_device { volume_type = "gp3a" }`,
 		`iam_instance_profile = "arn:aws:iam::111111111111:instance-profile/web"`,
 		"metadata_options { instance_metadata_tags = \"enabled\" }\nmember_tags = { \"a:b@c\" = \"x y/{key}\" }",
@@ -134,6 +134,13 @@ func TestWhatEC2AcceptsIsAccepted(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestOptionsOfAMetadataServiceThatIsOffAreLeftOutWithAWarning(t *testing.T) {
+	virtually(t, sim.Options{}, func(t *testing.T, w *workspace) {
+		says(t, w.apply(count(2), "metadata_options {\nhttp_endpoint = \"disabled\"\nhttp_tokens = \"required\"\n}"), "the rest of the block is not sent")
+		equal(t, "the next plan", w.plan().Action, tfcore.NoOp)
+	})
 }
 
 func TestSpotMembersThatDoNotShowOurToken(t *testing.T) {

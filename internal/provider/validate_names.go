@@ -42,6 +42,9 @@ func (a *arguments) checkNames(diags *diag.Diagnostics, keys []string) {
 		switch {
 		case ip != "" && nic != "":
 			refuse(diags, at.AtName("private_ip"), "private_ip and network_interface_id conflict, as an interface has its own address. Give one of them.")
+		case nic != "" && len(member["vpc_security_group_ids"].elements()) > 0:
+			refuse(diags, at.AtName("vpc_security_group_ids"), "vpc_security_group_ids and network_interface_id conflict, as an interface has its own groups. "+
+				"Set them on the interface, and remove this.")
 		case needsOneSubnet && !hasOwnPlace && subnets != 1 && !subnetsUnknown:
 			refuse(diags, at.AtName("subnet_id"), "A member with private_ip or volume_attachments must have one possible subnet, and this has %d. Give it a subnet_id.", subnets)
 		}

@@ -22,6 +22,14 @@ func (v value) unknown() bool { return !v.IsWhollyKnown() }
 // given reports whether the value is neither null nor, as a whole, unknown.
 func (v value) given() bool { return v.IsKnown() && !v.IsNull() }
 
+// empty reports whether a value that is given is "", or has no elements.
+func (v value) empty() bool {
+	if v.CanIterateElements() {
+		return v.LengthInt() == 0
+	}
+	return v.text() == ""
+}
+
 // get returns an object's attribute or a map's element. Every part of an unknown value is unknown.
 func (v value) get(name string) value {
 	switch {
