@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -11,7 +10,6 @@ import (
 	"path/filepath"
 	"runtime"
 	"sync"
-	"syscall"
 	"testing"
 
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/sandbox"
@@ -107,28 +105,12 @@ func (c cli) apply(args ...string) string {
 // effect, and withholds that call's reply until the provider stops waiting for it.
 func (c cli) signalled(signal os.Signal, nth int) (*exec.Cmd, string) {
 	c.t.Helper()
-	reached := make(chan struct{})
-	c.onCall("RunInstances", nth, sim.Fault{Then: func() { close(reached) }, Delay: caughtUp})
-	defer c.SetFaults(nil)
-
-	var output bytes.Buffer
-	cmd := c.Command(c.t.Context(), "apply", "-auto-approve")
-	cmd.Stdout, cmd.Stderr = &output, &output
-	// The provider can outlive a killed Terraform. Their own process group lets us end it too.
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
-	noError(c.t, cmd.Start())
-	c.t.Cleanup(func() { _ = syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) })
-	go func() {
-		select {
-		case <-reached:
-			_ = cmd.Process.Signal(signal) // a failure shows in the exit code
-		case <-c.t.Context().Done():
-		}
-	}()
-	if cmd.Wait() == nil {
-		c.t.Fatalf("apply succeeded:\n%s", &output)
+	j := c.jobHeldAt(nth)
+	noError(c.t, j.Process.Signal(signal))
+	if j.Wait() == nil {
+		c.t.Fatalf("apply succeeded:\n%s", &j.output)
 	}
-	return cmd, output.String()
+	return j.Cmd, j.output.String()
 }
 
 // ids returns the members of the one batch in state.
