@@ -33,11 +33,6 @@ func TestWarningsOfTerminations(t *testing.T) {
 	noResizes := func(s *scene) { s.batch.ResizeInPlace = fleet.Off }
 	scriptReplaces := func(s *scene) { s.batch.UserDataInPlace = fleet.Off }
 	rootUnread := func(s *scene) { s.member.Volumes[0].SizeGiB = 0 }
-	keysUnknown := func(s *scene) {
-		s.batch.KeysUnknown = true
-		s.batch.AnySlot = s.slot
-		s.batch.Slots = nil
-	}
 	wordings{
 		"as configured": {sceneWith(), nothing},
 		"a new image": {sceneWith(newImage),
@@ -144,6 +139,51 @@ func TestWarningsOfEditsThatLeaveMembersAsTheyAre(t *testing.T) {
 		"deleted cpu_options":       {sceneWith(hadCores), warning(newOnly, "EC2 resets cpu_options")},
 		"what EC2 does not show":    {sceneWith(notShown), warning(newOnly, "EC2 does not show whether they have the value")},
 	}.check(t, func(s *scene, p *Plan) { p.Unchanged(s.prior) })
+}
+
+func TestWarningsOfWhatTheBatchLetsGoOf(t *testing.T) {
+	const will, may = ": this apply will let go of 1 resource", ": this apply may let go of 1 resource"
+	const needs = "Any of these that this plan destroys or replaces needs lifecycle { create_before_destroy = true }"
+	hadVolume := func(s *scene) {
+		hasVolume(s)
+		s.prior.Slots[0].Attachments = map[string]string{"/dev/sdf": "vol-a"}
+	}
+	hadInterface := func(s *scene) {
+		s.member.Interface.ID = "eni-a"
+		s.prior.Spec.Interface = "eni-a"
+	}
+	hadSubnet := func(s *scene) { s.prior.Slots[0].Subnets = []string{"subnet-a"} }
+	hadPlacement := func(s *scene) {
+		s.member.Shown.PlacementGroup = "rack"
+		s.prior.Spec.PlacementGroup = "rack"
+	}
+	hadGroups := func(s *scene) {
+		s.member.Shown.SecurityGroups = []string{"sg-1", "sg-2", "sg-by-hand"}
+		s.prior.Spec.SecurityGroups = []string{"sg-1", "sg-2"}
+	}
+	membersUnknown := func(s *scene) { s.unknown = append(s.unknown, "members") }
+	oneGroup := func(s *scene) { s.batch.Spec.SecurityGroups = []string{"sg-1"} }
+	newSubnet := func(s *scene) { s.slot.Subnets = []string{"subnet-b"} }
+	newPlacement := func(s *scene) { s.batch.Spec.PlacementGroup = "other" }
+	spared := func(s *scene) { s.batch.ReplaceOutdated = false }
+	imported := func(s *scene) { s.record.KeysGuessed = true }
+	wordings{
+		"a dropped key":            {sceneWith(hadVolume, hadInterface, keyDropped), warning(": this apply will let go of 2 resources", `use "eni-a", "vol-a".`, needs, "take this edit back")},
+		"one that names nothing":   {sceneWith(keyDropped), nothing},
+		"a dropped volume":         {sceneWith(hadVolume), warning(will, `"vol-a"`)},
+		"a replaced volume":        {sceneWith(hadVolume, namesVolume(""), membersUnknown), warning(may, `"vol-a"`)},
+		"a replaced interface":     {sceneWith(hadInterface, unknown("network_interface_id"), membersUnknown), warning(may, `"eni-a"`)},
+		"a roll":                   {sceneWith(hadVolume, namesVolume("vol-a"), newImage), nothing},
+		"a renamed key":            {sceneWith(hadVolume, namesVolume("vol-a"), keyRenamed), nothing},
+		"unknown keys":             {sceneWith(hadVolume, keysUnknown, membersUnknown), warning(may, `"vol-a"`)},
+		"a dropped subnet":         {sceneWith(hadSubnet, newSubnet), warning(will, `"subnet-a"`)},
+		"one that members stay in": {sceneWith(hadSubnet, newSubnet, spared), nothing},
+		"a placement group":        {sceneWith(hadPlacement, newPlacement), warning(will, `"rack"`)},
+		"a security group":         {sceneWith(hadGroups, oneGroup), warning(will, `use "sg-2".`)},
+		"a replaced one":           {sceneWith(hadGroups, oneGroup, unknown("vpc_security_group_ids")), warning(may, `"sg-2"`)},
+		"groups that members keep": {sceneWith(hadGroups), nothing},
+		"after an import":          {sceneWith(hadGroups, oneGroup, imported), nothing},
+	}.check(t, func(s *scene, p *Plan) { p.LetsGo(s.prior) })
 }
 
 func TestRefusalsOfAnUpdate(t *testing.T) {

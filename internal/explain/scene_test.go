@@ -158,6 +158,12 @@ func isSpot(s *scene)    { s.member.Spot = true }
 func isStopped(s *scene) { s.member.State = fleet.Stopped }
 func adopts(s *scene)    { s.slot.Adopt = "i-x" }
 
+func keysUnknown(s *scene) {
+	s.batch.KeysUnknown = true
+	s.batch.AnySlot = s.slot
+	s.batch.Slots = nil
+}
+
 func hasSpare(s *scene) {
 	s.record.Members = append(s.record.Members, newMember("i-s", fleet.Spare, ""))
 }

@@ -173,7 +173,9 @@ func (p *planning) planUpdate(ctx context.Context) {
 	p.KeptAndDestroyed(p.account.ledger.PlanFate(p.Batch.ID, p.Record, false))
 	p.Update()
 	p.checkStops(ctx)
-	p.Unchanged(p.priorBatch())
+	prior := p.priorBatch()
+	p.Unchanged(prior)
+	p.LetsGo(prior)
 	p.plan(ctx, "update")
 
 	// An unknown running_count is also what makes Terraform apply a repair that changes no argument.
