@@ -5,9 +5,6 @@ terraform {
 }
 
 variable "ami" { type = string }
-variable "subnet_ids" { type = list(string) }
-
-variable "nodes" { default = 9 }
 variable "instance_type" { default = "m6i.large" }
 variable "root_size" { default = 20 }
 variable "owner" { default = "storage" }

@@ -112,10 +112,10 @@ func TestAccClusterExample(t *testing.T) {
 	c := newCLI(t, sim.Options{})
 	c.putNamed(4)
 	noError(t, c.Write("nodes.tf", `locals {
-		nodes = { for n in range(var.nodes) : n => { volume_id = format("vol-%08x", n), interface_id = format("eni-%08x", n) } }
+		nodes = { for n in range(3) : n => { volume_id = format("vol-%08x", n), interface_id = format("eni-%08x", n) } }
 	}`))
 	c.exampleAlone("cluster")
-	c.variables(oldAMI, "nodes = 3")
+	noError(t, c.Write("terraform.tfvars", ami(oldAMI)))
 	c.apply()
 	before, fewest := c.ids(), 3
 	says(t, string(c.Instance(before["2"]).UserData), "Store_vol00000002")
@@ -124,7 +124,7 @@ func TestAccClusterExample(t *testing.T) {
 		fewest = min(fewest, len(c.holders(3, volumeID)), len(c.holders(3, interfaceID)))
 		return sim.Fault{}
 	})
-	c.variables(newAMI, "nodes = 3")
+	noError(t, c.Write("terraform.tfvars", ami(newAMI)))
 	says(t, c.apply(), "terminated first, 1 at a time")
 	c.SetFaults(nil)
 	equal(t, "members replaced, and fewest with their own", []int{len(changedKeys(before, c.ids())), fewest}, []int{3, 2})
@@ -136,7 +136,7 @@ func TestAccClusterExample(t *testing.T) {
 		nodes = { for n, volume in [0, 1, 3] : n => { volume_id = format("vol-%08x", volume), interface_id = format("eni-%08x", n) } }
 	}`))
 	before = c.ids()
-	c.apply()
+	says(t, c.apply(), "will let go of 1 resource", `Members use "vol-00000002"`)
 	equal(t, "members replaced for another volume", changedKeys(before, c.ids()), []string{"2"})
 	c.finish(3)
 }

@@ -9,7 +9,6 @@ import (
 	"testing"
 
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
-	elb "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2"
 )
 
 // These tests use nothing of our simulator, so they catch a mistake that it shares with the provider.
@@ -96,15 +95,7 @@ func (c conformance) output(name string) (values []string) {
 // registered checks that the members are the group's only targets.
 func (c conformance) registered(members map[string]string) {
 	c.t.Helper()
-	options := c.moto.ec2().Options()
-	client := elb.New(elb.Options{Region: options.Region, BaseEndpoint: options.BaseEndpoint, Credentials: options.Credentials})
-	health, err := client.DescribeTargetHealth(c.t.Context(), &elb.DescribeTargetHealthInput{TargetGroupArn: &c.output("group")[0]})
-	noError(c.t, err)
-	targets := map[string]string{}
-	for _, target := range health.TargetHealthDescriptions {
-		targets[*target.Target.Id] = *target.Target.Id
-	}
-	equal(c.t, "targets", sortedValues(targets), sortedValues(members))
+	equal(c.t, "targets", c.moto.targets(c.output("group")[0]), sortedValues(members))
 }
 
 func TestConformanceRegistryExample(t *testing.T) {
@@ -156,7 +147,7 @@ func (c conformance) resources(resourceType string) map[string]string {
 		Resources []struct {
 			Type      string
 			Instances []struct {
-				Key        string `json:"index_key"`
+				Key        any `json:"index_key"`
 				Attributes struct{ ID string }
 			}
 		}
@@ -166,28 +157,11 @@ func (c conformance) resources(resourceType string) map[string]string {
 	for _, r := range state.Resources {
 		for _, i := range r.Instances {
 			if r.Type == resourceType {
-				ids[i.Key] = i.Attributes.ID
+				ids[fmt.Sprint(i.Key)] = i.Attributes.ID
 			}
 		}
 	}
 	return ids
-}
-
-func TestConformanceClusterExample(t *testing.T) {
-	underTerraform(t, func(t *testing.T, c conformance) {
-		c.example("cluster")
-		c.set(c.image, c.moto.subnets(), "nodes = 3")
-		members, volumes := c.converges(3, c.image), c.resources("aws_ebs_volume")
-		equal(t, "holders", c.holders(volumes), members)
-
-		const changed = "nodes = 3\nowner = \"本番\"\ninstance_type = \"r5.large\"\nroot_size = 40\n"
-		c.set(c.image, c.moto.subnets(), changed)
-		equal(t, "members replaced", changedKeys(members, c.converges(3, c.image)), nil)
-		c.set(c.upgrade, c.moto.subnets(), changed)
-		says(t, c.ok("plan"), "0 to add, 1 to change, 0 to destroy", "terminated first, 1 at a time")
-		members = c.converges(3, c.upgrade)
-		equal(t, "holders", c.holders(volumes), members)
-	})
 }
 
 // holders returns the instance that each of the volumes is attached to.

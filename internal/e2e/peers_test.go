@@ -19,6 +19,8 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/credentials"
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
+	elb "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2"
 
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/sandbox"
 )
@@ -73,6 +75,31 @@ func (m moto) ec2() *ec2.Client {
 	return ec2.New(ec2.Options{Region: "us-east-1", BaseEndpoint: &m.url, Credentials: credentials.NewStaticCredentialsProvider("fake", "fake", "")})
 }
 
+func (m moto) elb() *elb.Client {
+	options := m.ec2().Options()
+	return elb.New(elb.Options{Region: options.Region, BaseEndpoint: options.BaseEndpoint, Credentials: options.Credentials})
+}
+
+// newTargetGroup makes one in the default VPC, and returns its ARN.
+func (m moto) newTargetGroup() string {
+	vpcs, err := m.ec2().DescribeVpcs(context.Background(), &ec2.DescribeVpcsInput{})
+	noError(m.t, err)
+	made, err := m.elb().CreateTargetGroup(context.Background(), &elb.CreateTargetGroupInput{Name: new("web"), VpcId: vpcs.Vpcs[0].VpcId, Protocol: "HTTP", Port: aws.Int32(80)})
+	noError(m.t, err)
+	return *made.TargetGroups[0].TargetGroupArn
+}
+
+// targets returns the IDs of the group's targets, in order.
+func (m moto) targets(group string) (ids []string) {
+	health, err := m.elb().DescribeTargetHealth(context.Background(), &elb.DescribeTargetHealthInput{TargetGroupArn: &group})
+	noError(m.t, err)
+	for _, target := range health.TargetHealthDescriptions {
+		ids = append(ids, *target.Target.Id)
+	}
+	slices.Sort(ids)
+	return ids
+}
+
 // images returns the IDs of two of moto's AMIs.
 func (m moto) images() (first, second string) {
 	images, err := m.ec2().DescribeImages(context.Background(), &ec2.DescribeImagesInput{})
@@ -90,19 +117,42 @@ func (m moto) subnets() (ids []string) {
 	return ids
 }
 
-// live returns the IDs of the instances that are not terminated, in order, and how many run each AMI.
-func (m moto) live() (ids []string, byImage map[string]int) {
+// instances returns those that are not terminated.
+func (m moto) instances() (live []types.Instance) {
 	listing, err := m.ec2().DescribeInstances(context.Background(), &ec2.DescribeInstancesInput{})
 	noError(m.t, err)
-	byImage = map[string]int{}
 	for _, reservation := range listing.Reservations {
 		for _, i := range reservation.Instances {
 			if i.State.Name != "terminated" {
-				ids = append(ids, *i.InstanceId)
-				byImage[aws.ToString(i.ImageId)]++
+				live = append(live, i)
 			}
 		}
 	}
+	return live
+}
+
+// live returns the IDs of the instances that are not terminated, in order, and how many run each AMI.
+func (m moto) live() (ids []string, byImage map[string]int) {
+	byImage = map[string]int{}
+	for _, i := range m.instances() {
+		ids = append(ids, *i.InstanceId)
+		byImage[aws.ToString(i.ImageId)]++
+	}
 	slices.Sort(ids)
 	return ids, byImage
+}
+
+// addressHolders returns, by its allocation ID, the live instance that has each Elastic IP, or "".
+func (m moto) addressHolders() map[string]string {
+	byInterface := map[string]string{}
+	for _, i := range m.instances() {
+		byInterface[*i.NetworkInterfaces[0].NetworkInterfaceId] = *i.InstanceId
+	}
+	listing, err := m.ec2().DescribeAddresses(context.Background(), &ec2.DescribeAddressesInput{})
+	noError(m.t, err)
+	holders := map[string]string{}
+	for _, address := range listing.Addresses {
+		holders[*address.AllocationId] = byInterface[aws.ToString(address.NetworkInterfaceId)]
+	}
+	return holders
 }
