@@ -7,8 +7,12 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
+	"sync"
 	"testing"
+
+	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/sim"
 )
 
 // volumeOf takes the expressions of an instance's zone and ID.
@@ -85,35 +89,87 @@ func TestConformanceMovingInExample(t *testing.T) {
 	})
 }
 
-// This follows the moving-in guide, in both directions.
+// The moving-in guide's code is that of this example, which this takes in, through a roll, and out again.
 func TestConformanceMovingAModule(t *testing.T) {
 	underTerraform(t, func(t *testing.T, c conformance) {
-		examples, root := os.DirFS("../../examples/moving-a-module"), c.Dir
-		noError(t, os.CopyFS(root, examples))
+		root := c.Dir
+		noError(t, os.CopyFS(root, os.DirFS("../../examples/moving-a-module")))
 		c.Dir = filepath.Join(root, "1-instances")
-		subnets := c.moto.subnets()[:2]
-		moveTo := func(stage, variables, plan string) {
+		// moto puts an instance that is launched on an existing interface in the first zone, wherever that is.
+		subnets := slices.Repeat(c.moto.subnets()[:1], 3)
+		group := c.moto.newTargetGroup()
+		configure := func(stage, image string, variables ...string) {
 			noError(t, c.CopyFrom(filepath.Join(root, stage)))
-			c.set(c.image, subnets, variables)
+			c.set(image, subnets, strings.Join(append(variables, fmt.Sprintf("target_group_arn = %q", group)), "\n"))
 			c.ok("init")
-			says(t, c.apply(), plan)
 		}
-		moveTo("1-instances", "", "8 added")
-		ids, volumes := c.output("instance_ids"), c.output("volume_ids")
-		unchanged := func() {
+		configure("1-instances", c.image)
+		c.apply()
+		ids := c.output("instance_ids")
+		volumes := c.output("volume_ids")
+		addresses := c.resources("aws_eip")
+		noted := []string{"instance_ids = " + hclList(ids), "interface_ids = " + hclList(c.output("interface_ids"))}
+
+		// whole returns the instances that have their own volume and address, and are registered.
+		whole := func() (members []string) {
+			addressHolders := c.moto.addressHolders()
+			targets := c.moto.targets(group)
+			for n, volume := range volumes {
+				key := strconv.Itoa(n)
+				id := c.holders(map[string]string{key: volume})[key]
+				if addressHolders[addresses[key]] == id && slices.Contains(targets, id) {
+					members = append(members, id)
+				}
+			}
+			return members
+		}
+		launched := ids
+		settled := func() {
 			t.Helper()
-			c.ok("plan", "-detailed-exitcode")
 			live, _ := c.moto.live()
 			provisioned, err := os.ReadFile(filepath.Join(c.Dir, "provisioned.txt"))
 			noError(t, err)
+			equal(t, "members that are whole", whole(), ids)
 			equal(t, "live instances", live, slices.Sorted(slices.Values(ids)))
-			equal(t, "provisioned", slices.Sorted(slices.Values(strings.Fields(string(provisioned)))), live)
-			equal(t, "outputs", slices.Concat(c.output("instance_ids"), c.output("volume_ids")), slices.Concat(ids, volumes))
-			equal(t, "holders", c.holders(map[string]string{"0": volumes[0], "1": volumes[1]}), map[string]string{"0": ids[0], "1": ids[1]})
+			equal(t, "targets", c.moto.targets(group), live)
+			equal(t, "provisioned", slices.Sorted(slices.Values(strings.Fields(string(provisioned)))), slices.Sorted(slices.Values(launched)))
+			c.ok("plan", "-detailed-exitcode")
 		}
-		moveTo("2-batch", "instance_ids = "+hclList(ids), "3 added, 0 changed, 0 destroyed")
-		unchanged()
-		moveTo("3-instances-again", "instance_ids = "+hclList(ids)+"\nvolume_ids = "+hclList(volumes), "4 imported, 0 added, 2 changed, 0 destroyed")
-		unchanged()
+		// apply returns its output, and the most members that lacked something after any one write.
+		apply := func() (output string, mostDown int) {
+			var mu sync.Mutex
+			look := func() {
+				mu.Lock()
+				defer mu.Unlock()
+				mostDown = max(mostDown, len(volumes)-len(whole()))
+			}
+			output = c.watched(func(call sim.Call) sim.Fault {
+				if strings.HasPrefix(call.Action, "Describe") {
+					return sim.Fault{}
+				}
+				return sim.Fault{Then: look}
+			}).apply()
+			mu.Lock()
+			defer mu.Unlock()
+			return output, mostDown
+		}
+
+		configure("2-batch", c.image, noted...)
+		output, mostDown := apply()
+		says(t, output, "will adopt 3 instances", "3 imported, 4 added, 3 changed, 0 destroyed")
+		equal(t, "most members down while moving in", mostDown, 0)
+		settled()
+
+		configure("2-batch", c.upgrade, noted...)
+		output, mostDown = apply()
+		says(t, output, "will terminate 3 instances")
+		equal(t, "most members down in the roll", mostDown, 1)
+		ids = c.output("instance_ids")
+		launched = slices.Concat(launched, ids)
+		settled()
+
+		configure("3-instances-again", c.upgrade, "instance_ids = "+hclList(ids), "volume_ids = "+hclList(volumes))
+		says(t, c.apply(), "6 imported, 3 added", "0 destroyed")
+		settled()
 	})
 }

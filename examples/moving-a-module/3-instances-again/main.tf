@@ -6,11 +6,13 @@ terraform {
 
 variable "ami" { type = string }
 variable "subnet_ids" { type = list(string) }
+variable "target_group_arn" { type = string }
 
 module "nodes" {
-  source     = "../modules/instances"
-  ami        = var.ami
-  subnet_ids = var.subnet_ids
+  source           = "../modules/instances"
+  ami              = var.ami
+  subnet_ids       = var.subnet_ids
+  target_group_arn = var.target_group_arn
 }
 
 output "instance_ids" { value = module.nodes.instance_ids }
@@ -22,6 +24,11 @@ variable "volume_ids" { type = list(string) }
 
 removed {
   from = module.nodes.throttlesafe_instance_batch.nodes
+  lifecycle { destroy = false }
+}
+
+removed {
+  from = module.nodes.aws_network_interface.node
   lifecycle { destroy = false }
 }
 

@@ -7,6 +7,7 @@ terraform {
 
 variable "ami" { type = string }
 variable "subnet_ids" { type = list(string) }
+variable "target_group_arn" { type = string }
 variable "adopt_instance_ids" { type = list(string) }
 
 removed {
@@ -19,17 +20,37 @@ removed {
   lifecycle { destroy = false }
 }
 
+removed {
+  from = aws_lb_target_group_attachment.node
+  lifecycle { destroy = false }
+}
+
 resource "throttlesafe_instance_batch" "nodes" {
   name = "nodes"
-  members = { for n, subnet in var.subnet_ids : n => {
-    subnet_id          = subnet
-    volume_attachments = { "/dev/sdf" = aws_ebs_volume.data[n].id }
+  members = { for n in range(length(var.subnet_ids)) : n => {
+    network_interface_id = aws_eip.node[n].network_interface
+    volume_attachments   = { "/dev/sdf" = aws_ebs_volume.data[n].id }
   } }
   adopt_instance_ids = { for n, id in var.adopt_instance_ids : n => id }
 
-  ami           = var.ami
-  instance_type = "m5.large"
-  member_tags   = { Name = "node-{key}" }
+  ami               = var.ami
+  instance_type     = "m5.large"
+  target_group_arns = [var.target_group_arn]
+  member_tags       = { Name = "node-{key}" }
+}
+
+resource "aws_network_interface" "node" {
+  count       = length(var.subnet_ids)
+  subnet_id   = var.subnet_ids[count.index]
+  description = "node-${count.index}"
+  lifecycle { create_before_destroy = true }
+}
+
+resource "aws_eip" "node" {
+  count             = length(var.subnet_ids)
+  domain            = "vpc"
+  network_interface = aws_network_interface.node[count.index].id
+  lifecycle { create_before_destroy = true }
 }
 
 data "aws_subnet" "node" {
@@ -41,12 +62,7 @@ resource "aws_ebs_volume" "data" {
   count             = length(var.subnet_ids)
   availability_zone = data.aws_subnet.node[count.index].availability_zone
   size              = 10
-}
-
-resource "aws_eip" "node" {
-  count    = length(var.subnet_ids)
-  domain   = "vpc"
-  instance = throttlesafe_instance_batch.nodes.instance_ids[count.index]
+  lifecycle { create_before_destroy = true }
 }
 
 # The adopted instances have been provisioned already.

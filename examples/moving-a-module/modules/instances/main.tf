@@ -1,5 +1,6 @@
 variable "ami" { type = string }
 variable "subnet_ids" { type = list(string) }
+variable "target_group_arn" { type = string }
 
 resource "aws_instance" "node" {
   count         = length(var.subnet_ids)
@@ -32,5 +33,12 @@ resource "aws_eip" "node" {
   instance = aws_instance.node[count.index].id
 }
 
+resource "aws_lb_target_group_attachment" "node" {
+  count            = length(var.subnet_ids)
+  target_group_arn = var.target_group_arn
+  target_id        = aws_instance.node[count.index].id
+}
+
 output "instance_ids" { value = aws_instance.node[*].id }
+output "interface_ids" { value = aws_instance.node[*].primary_network_interface_id }
 output "volume_ids" { value = aws_ebs_volume.data[*].id }
