@@ -33,10 +33,9 @@ func TestTheMovingGuideQuotesItsExample(t *testing.T) {
 
 // This is the guide's fleet as EC2 has it: each interface goes with its instance, and all takes time.
 func TestTheFirstRollAfterMovingInKeepsItsBounds(t *testing.T) {
-	const size = 6
-	options := slowToFree
-	options.HealthDelay = 30 * time.Second
-	options.Drain = time.Minute
+	const size = 3
+	const lag = 10 * time.Second
+	options := sim.Options{Boot: lag, Shutdown: lag, ReleaseLag: lag, HealthDelay: lag, Drain: lag, Attaching: 3 * time.Second}
 	for block, mostDown := range map[string]int{"": 1, "rolling_update { max_unavailable = 2 }": 2} {
 		t.Run(fmt.Sprint(mostDown), func(t *testing.T) {
 			virtually(t, options, func(t *testing.T, w *workspace) {
