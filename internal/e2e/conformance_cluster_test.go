@@ -182,10 +182,11 @@ func TestConformanceWholeLifeOfACluster(t *testing.T) {
 }
 
 // withoutTheSetting makes the example as it was without create_before_destroy, but for a delete that gives up soon.
+// State keeps that timeout, so it has to allow for one that succeeds.
 const withoutTheSetting = `
 resource "aws_ebs_volume" "data" {
   lifecycle { create_before_destroy = false }
-  timeouts { delete = "5s" }
+  timeouts { delete = "30s" }
 }
 resource "aws_network_interface" "node" {
   lifecycle { create_before_destroy = false }
