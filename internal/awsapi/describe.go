@@ -11,15 +11,13 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
 
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/fleet"
-	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/retry"
 )
 
 const (
-	instancesPerPage = 1000
-	volumesPerPage   = 500
-	valuesPerFilter  = 200
-	statusesPerCall  = 100
-	typesPerCall     = 100
+	creditsPerCall  = 1000
+	valuesPerFilter = 200
+	statusesPerCall = 100
+	typesPerCall    = 100
 )
 
 // Find returns the instances that EC2 knows. It uses a filter, since one unknown ID would fail a call by ID.
@@ -35,19 +33,16 @@ func (s *Session) Find(ctx context.Context, ids []string) (found []*fleet.Instan
 }
 
 func (s *Session) describe(ctx context.Context, filter types.Filter) (instances []*fleet.Instance, _ error) {
-	pages := ec2.NewDescribeInstancesPaginator(s.ec2, &ec2.DescribeInstancesInput{
-		Filters: []types.Filter{filter}, MaxResults: aws.Int32(instancesPerPage),
-	})
-	for pages.HasMorePages() {
-		page, err := nextPage(ctx, s, "DescribeInstances", pages.NextPage)
-		if err != nil {
-			return nil, err
-		}
+	input := &ec2.DescribeInstancesInput{Filters: []types.Filter{filter}, MaxResults: aws.Int32(itemsPerPage)}
+	err := eachPage(ctx, s, "DescribeInstances", ec2.NewDescribeInstancesPaginator(s.ec2, input), func(page *ec2.DescribeInstancesOutput) {
 		for _, reservation := range page.Reservations {
 			for n := range reservation.Instances {
 				instances = append(instances, fromInstance(&reservation.Instances[n], reservation.OwnerId))
 			}
 		}
+	})
+	if err != nil {
+		return nil, err
 	}
 	return instances, nil
 }
@@ -56,36 +51,37 @@ func (s *Session) describe(ctx context.Context, filter types.Filter) (instances 
 func (s *Session) Volumes(ctx context.Context, ids []string) (map[string]fleet.Volume, error) {
 	volumes := map[string]fleet.Volume{}
 	for chunk := range slices.Chunk(ids, valuesPerFilter) {
-		pages := ec2.NewDescribeVolumesPaginator(s.ec2, &ec2.DescribeVolumesInput{
-			Filters: []types.Filter{{Name: aws.String("volume-id"), Values: chunk}}, MaxResults: aws.Int32(volumesPerPage),
+		err := s.eachVolume(ctx, []types.Filter{{Name: aws.String("volume-id"), Values: chunk}}, func(v *types.Volume) {
+			volumes[aws.ToString(v.VolumeId)] = fromVolume(v)
 		})
-		for pages.HasMorePages() {
-			page, err := nextPage(ctx, s, "DescribeVolumes", pages.NextPage)
-			if err != nil {
-				return nil, err
-			}
-			for _, v := range page.Volumes {
-				volumes[aws.ToString(v.VolumeId)] = fromVolume(&v)
-			}
+		if err != nil {
+			return nil, err
 		}
 	}
 	return volumes, nil
 }
 
+func (s *Session) eachVolume(ctx context.Context, filters []types.Filter, take func(*types.Volume)) error {
+	input := &ec2.DescribeVolumesInput{Filters: filters, MaxResults: aws.Int32(volumesPerPage)}
+	return eachPage(ctx, s, "DescribeVolumes", ec2.NewDescribeVolumesPaginator(s.ec2, input), func(page *ec2.DescribeVolumesOutput) {
+		for n := range page.Volumes {
+			take(&page.Volumes[n])
+		}
+	})
+}
+
 // Credits returns the CPU credit option of the instances, by ID. It leaves out those beside one that EC2 does not know yet.
 func (s *Session) Credits(ctx context.Context, ids []string) (map[string]string, error) {
 	options := map[string]string{}
-	for chunk := range slices.Chunk(ids, instancesPerPage) {
-		out, err := send(ctx, s, s.callTo("DescribeInstanceCreditSpecifications"), s.ec2.DescribeInstanceCreditSpecifications,
-			&ec2.DescribeInstanceCreditSpecificationsInput{InstanceIds: chunk})
-		if errors.Is(err, fleet.ErrNotVisible) {
-			continue
-		}
-		if err != nil {
+	for chunk := range slices.Chunk(ids, creditsPerCall) {
+		pages := ec2.NewDescribeInstanceCreditSpecificationsPaginator(s.ec2, &ec2.DescribeInstanceCreditSpecificationsInput{InstanceIds: chunk})
+		err := eachPage(ctx, s, "DescribeInstanceCreditSpecifications", pages, func(page *ec2.DescribeInstanceCreditSpecificationsOutput) {
+			for _, credits := range page.InstanceCreditSpecifications {
+				options[aws.ToString(credits.InstanceId)] = aws.ToString(credits.CpuCredits)
+			}
+		})
+		if err != nil && !errors.Is(err, fleet.ErrNotVisible) {
 			return nil, err
-		}
-		for _, credits := range out.InstanceCreditSpecifications {
-			options[aws.ToString(credits.InstanceId)] = aws.ToString(credits.CpuCredits)
 		}
 	}
 	return options, nil
@@ -98,15 +94,15 @@ func (s *Session) PassingChecks(ctx context.Context, ids []string) (map[string]b
 		return check != nil && check.Status == types.SummaryStatusOk
 	}
 	for chunk := range slices.Chunk(ids, statusesPerCall) {
-		out, err := send(ctx, s, s.callTo("DescribeInstanceStatus"), s.ec2.DescribeInstanceStatus, &ec2.DescribeInstanceStatusInput{InstanceIds: chunk})
-		if errors.Is(err, fleet.ErrNotVisible) {
-			continue // too new to have passed
-		}
-		if err != nil {
+		pages := ec2.NewDescribeInstanceStatusPaginator(s.ec2, &ec2.DescribeInstanceStatusInput{InstanceIds: chunk})
+		err := eachPage(ctx, s, "DescribeInstanceStatus", pages, func(page *ec2.DescribeInstanceStatusOutput) {
+			for _, status := range page.InstanceStatuses {
+				passing[aws.ToString(status.InstanceId)] = ok(status.SystemStatus) && ok(status.InstanceStatus)
+			}
+		})
+		// One that EC2 does not know is too new to have passed.
+		if err != nil && !errors.Is(err, fleet.ErrNotVisible) {
 			return nil, err
-		}
-		for _, status := range out.InstanceStatuses {
-			passing[aws.ToString(status.InstanceId)] = ok(status.SystemStatus) && ok(status.InstanceStatus)
 		}
 	}
 	return passing, nil
@@ -120,22 +116,18 @@ func (s *Session) InstanceTypes(ctx context.Context, names []string) (map[string
 		for _, name := range chunk {
 			input.InstanceTypes = append(input.InstanceTypes, types.InstanceType(name))
 		}
-		out, err := send(ctx, s, s.callTo("DescribeInstanceTypes"), s.ec2.DescribeInstanceTypes, input)
+		err := eachPage(ctx, s, "DescribeInstanceTypes", ec2.NewDescribeInstanceTypesPaginator(s.ec2, input), func(page *ec2.DescribeInstanceTypesOutput) {
+			for _, t := range page.InstanceTypes {
+				architectures := cmp.Or(t.ProcessorInfo, &types.ProcessorInfo{}).SupportedArchitectures
+				described[string(t.InstanceType)] = fleet.TypeInfo{
+					InstanceStore: aws.ToBool(t.InstanceStorageSupported),
+					Architectures: fleet.Each(architectures, func(a types.ArchitectureType) string { return string(a) }),
+				}
+			}
+		})
 		if err != nil {
 			return nil, err
 		}
-		for _, t := range out.InstanceTypes {
-			architectures := cmp.Or(t.ProcessorInfo, &types.ProcessorInfo{}).SupportedArchitectures
-			described[string(t.InstanceType)] = fleet.TypeInfo{
-				InstanceStore: aws.ToBool(t.InstanceStorageSupported),
-				Architectures: fleet.Each(architectures, func(a types.ArchitectureType) string { return string(a) }),
-			}
-		}
 	}
 	return described, nil
-}
-
-// nextPage relies on a paginator staying where it is when a page fails.
-func nextPage[Page any](ctx context.Context, s *Session, api string, next func(context.Context, ...func(*ec2.Options)) (Page, error)) (Page, error) {
-	return do(ctx, s, s.callTo(api), func(ctx context.Context, _ retry.Attempt) (Page, error) { return next(ctx) })
 }

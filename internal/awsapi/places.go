@@ -43,35 +43,43 @@ func (s *Session) Places(ctx context.Context, names []string) (places []fleet.Pl
 	return places, nil
 }
 
-func (s *Session) subnets(ctx context.Context, filters []types.Filter) ([]fleet.Place, error) {
-	out, err := send(ctx, s, s.callTo("DescribeSubnets"), s.ec2.DescribeSubnets, &ec2.DescribeSubnetsInput{Filters: filters})
-	return fleet.Each(cmp.Or(out, &ec2.DescribeSubnetsOutput{}).Subnets, func(subnet types.Subnet) fleet.Place {
-		addresses, _ := netip.ParsePrefix(aws.ToString(subnet.CidrBlock)) // one for IPv6 alone has none
-		return fleet.Place{ID: aws.ToString(subnet.SubnetId), Zone: aws.ToString(subnet.AvailabilityZone), Range: addresses}
-	}), err
+func (s *Session) subnets(ctx context.Context, filters []types.Filter) (places []fleet.Place, err error) {
+	input := &ec2.DescribeSubnetsInput{Filters: filters, MaxResults: aws.Int32(itemsPerPage)}
+	err = eachPage(ctx, s, "DescribeSubnets", ec2.NewDescribeSubnetsPaginator(s.ec2, input), func(page *ec2.DescribeSubnetsOutput) {
+		for _, subnet := range page.Subnets {
+			addresses, _ := netip.ParsePrefix(aws.ToString(subnet.CidrBlock)) // one for IPv6 alone has none
+			places = append(places, fleet.Place{ID: aws.ToString(subnet.SubnetId), Zone: aws.ToString(subnet.AvailabilityZone), Range: addresses})
+		}
+	})
+	return places, err
 }
 
-func (s *Session) interfaces(ctx context.Context, filters []types.Filter) ([]fleet.Place, error) {
-	out, err := send(ctx, s, s.callTo("DescribeNetworkInterfaces"), s.ec2.DescribeNetworkInterfaces, &ec2.DescribeNetworkInterfacesInput{Filters: filters})
-	return fleet.Each(cmp.Or(out, &ec2.DescribeNetworkInterfacesOutput{}).NetworkInterfaces, func(nic types.NetworkInterface) fleet.Place {
-		place := fleet.Place{ID: aws.ToString(nic.NetworkInterfaceId), Zone: aws.ToString(nic.AvailabilityZone), Subnet: aws.ToString(nic.SubnetId)}
-		for _, address := range nic.PrivateIpAddresses {
-			place.Addresses = append(place.Addresses, aws.ToString(address.PrivateIpAddress))
-		}
-		if nic.Attachment != nil {
-			place.Holder = cmp.Or(aws.ToString(nic.Attachment.InstanceId), "an AWS service")
-		}
-		return place
-	}), err
+func (s *Session) interfaces(ctx context.Context, filters []types.Filter) (places []fleet.Place, err error) {
+	input := &ec2.DescribeNetworkInterfacesInput{Filters: filters, MaxResults: aws.Int32(itemsPerPage)}
+	err = eachPage(ctx, s, "DescribeNetworkInterfaces", ec2.NewDescribeNetworkInterfacesPaginator(s.ec2, input), func(page *ec2.DescribeNetworkInterfacesOutput) {
+		places = append(places, fleet.Each(page.NetworkInterfaces, placeOfInterface)...)
+	})
+	return places, err
 }
 
-func (s *Session) volumePlaces(ctx context.Context, filters []types.Filter) ([]fleet.Place, error) {
-	out, err := send(ctx, s, s.callTo("DescribeVolumes"), s.ec2.DescribeVolumes, &ec2.DescribeVolumesInput{Filters: filters})
-	return fleet.Each(cmp.Or(out, &ec2.DescribeVolumesOutput{}).Volumes, func(v types.Volume) fleet.Place {
+func placeOfInterface(nic types.NetworkInterface) fleet.Place {
+	place := fleet.Place{ID: aws.ToString(nic.NetworkInterfaceId), Zone: aws.ToString(nic.AvailabilityZone), Subnet: aws.ToString(nic.SubnetId)}
+	for _, address := range nic.PrivateIpAddresses {
+		place.Addresses = append(place.Addresses, aws.ToString(address.PrivateIpAddress))
+	}
+	if nic.Attachment != nil {
+		place.Holder = cmp.Or(aws.ToString(nic.Attachment.InstanceId), "an AWS service")
+	}
+	return place
+}
+
+func (s *Session) volumePlaces(ctx context.Context, filters []types.Filter) (places []fleet.Place, err error) {
+	err = s.eachVolume(ctx, filters, func(v *types.Volume) {
 		place := fleet.Place{ID: aws.ToString(v.VolumeId), Zone: aws.ToString(v.AvailabilityZone), MultiAttach: aws.ToBool(v.MultiAttachEnabled)}
 		for _, a := range v.Attachments {
 			place.Holder = aws.ToString(a.InstanceId)
 		}
-		return place
-	}), err
+		places = append(places, place)
+	})
+	return places, err
 }

@@ -36,15 +36,16 @@ func (s *Session) profileWriter(ctx context.Context, w fleet.Write) (api string,
 
 // association returns the ID and the name of the profile that the instance has or is getting, if any.
 func (s *Session) association(ctx context.Context, instance string) (id *string, name string, err error) {
-	out, err := send(ctx, s, s.callTo("DescribeIamInstanceProfileAssociations"), s.ec2.DescribeIamInstanceProfileAssociations,
-		&ec2.DescribeIamInstanceProfileAssociationsInput{Filters: []types.Filter{{Name: aws.String("instance-id"), Values: []string{instance}}}})
-	if err != nil {
-		return nil, "", err
-	}
-	for _, a := range out.IamInstanceProfileAssociations {
-		if !strings.HasPrefix(string(a.State), "disassociat") && a.IamInstanceProfile != nil {
-			id, name = a.AssociationId, fleet.ProfileName(aws.ToString(a.IamInstanceProfile.Arn))
+	pages := ec2.NewDescribeIamInstanceProfileAssociationsPaginator(s.ec2, &ec2.DescribeIamInstanceProfileAssociationsInput{
+		Filters: []types.Filter{{Name: aws.String("instance-id"), Values: []string{instance}}}, MaxResults: aws.Int32(itemsPerPage),
+	})
+	err = eachPage(ctx, s, "DescribeIamInstanceProfileAssociations", pages, func(page *ec2.DescribeIamInstanceProfileAssociationsOutput) {
+		for _, a := range page.IamInstanceProfileAssociations {
+			if !strings.HasPrefix(string(a.State), "disassociat") && a.IamInstanceProfile != nil {
+				id = a.AssociationId
+				name = fleet.ProfileName(aws.ToString(a.IamInstanceProfile.Arn))
+			}
 		}
-	}
-	return id, name, nil
+	})
+	return id, name, err
 }

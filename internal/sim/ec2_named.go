@@ -153,6 +153,10 @@ func (c *Cloud) describeInterfaces(call Call) (reply, *Error) {
 	if failure != nil || len(filters) != 1 {
 		return nil, cmp.Or(failure, refusal("UnsupportedOperation", "The simulator lists interfaces by one filter"))
 	}
+	// This is a large account. Of the filters here, only those by address would spare it the paging.
+	if filters[0].name == "network-interface-id" && !call.Params.Has("MaxResults") {
+		return nil, refusal("OperationNotPermitted", "This request has too many results. Use pagination, or a supported filter.")
+	}
 	var found []string
 	add := func(id, subnet, address string, holder *Instance) {
 		fields := leaf("networkInterfaceId", id) + leaf("subnetId", subnet) + leaf("availabilityZone", zoneOf(subnet)) + leaf("privateIpAddress", address)
@@ -168,7 +172,7 @@ func (c *Cloud) describeInterfaces(call Call) (reply, *Error) {
 			addresses = addresses[:1]
 		}
 		if filters[0].matches(id) || slices.ContainsFunc(addresses, filters[0].matches) {
-			found = append(found, element("item", fields))
+			found = append(found, fields)
 		}
 	}
 	for _, id := range slices.Sorted(maps.Keys(c.interfaces)) {
@@ -179,12 +183,14 @@ func (c *Cloud) describeInterfaces(call Call) (reply, *Error) {
 			add(i.interfaceID(), i.Subnet, i.Address(), i)
 		}
 	}
-	return reply{element("networkInterfaceSet", found...)}, nil
+	return c.page(call, "networkInterfaceSet", found)
 }
 
 // describeSubnets gives every subnet the same range.
 func (c *Cloud) describeSubnets(call Call) (reply, *Error) {
-	return reply{items("subnetSet", slices.DeleteFunc(call.List("Filter.1.Value.%d"), c.isHidden), func(id string) string {
-		return leaf("subnetId", id) + leaf("availabilityZone", zoneOf(id)) + leaf("cidrBlock", "10.0.0.0/8")
-	})}, nil
+	var found []string
+	for _, id := range slices.DeleteFunc(call.List("Filter.1.Value.%d"), c.isHidden) {
+		found = append(found, leaf("subnetId", id)+leaf("availabilityZone", zoneOf(id))+leaf("cidrBlock", "10.0.0.0/8"))
+	}
+	return c.page(call, "subnetSet", found)
 }

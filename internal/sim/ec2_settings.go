@@ -122,13 +122,12 @@ func (i *Instance) profileARN(name string) string {
 }
 
 func (c *Cloud) describeAssociation(call Call) (reply, *Error) {
-	var found []*Instance
+	var found []string
 	if i := c.byID[call.Params.Get("Filter.1.Value.1")]; i != nil && i.Setting(profile) != "" {
-		found = append(found, i)
+		arn := element("iamInstanceProfile", leaf("arn", i.profileARN(i.Setting(profile))))
+		found = append(found, leaf("associationId", i.association())+leaf("state", "associated")+arn)
 	}
-	return reply{items("iamInstanceProfileAssociationSet", found, func(i *Instance) string {
-		return leaf("associationId", i.association()) + leaf("state", "associated") + element("iamInstanceProfile", leaf("arn", i.profileARN(i.Setting(profile))))
-	})}, nil
+	return c.page(call, "iamInstanceProfileAssociationSet", found)
 }
 
 func (c *Cloud) changeProfile(call Call) (reply, *Error) {
