@@ -25,6 +25,7 @@ type Options struct {
 	ListLag    time.Duration // listings show the state of this long ago
 	Forgets    time.Duration // how long a terminated instance is listed; 0 is an hour
 	IDLag      time.Duration // calls by ID do not know a younger instance
+	WriteLag   time.Duration // calls are still refused for the tags, protections and metadata options of this long ago
 	Flicker    time.Duration // each listing omits a random third of younger instances
 	EmptyPages bool          // every listing starts with an empty page
 	// Verbose lists the launch settings that are at their defaults too, as EC2 does. Reading them takes the SDK twice as long.
@@ -82,6 +83,7 @@ type Template struct {
 	SecondInterface bool
 	Groups          []string // beside the interfaces, not in one
 	PersistentSpot  bool
+	TagsInterfaces  bool
 }
 
 // Image is how an AMI differs from the usual.
@@ -99,6 +101,7 @@ type Cloud struct {
 	mu      sync.Mutex
 	options Options
 	random  *rand.Rand
+	policy  *policy // nil allows everything
 
 	instances   []*Instance
 	byID        map[string]*Instance // also under its interface's and volumes' IDs
@@ -193,8 +196,11 @@ func (c *Cloud) answer(call Call) (reply, *Error) {
 	if failure := c.checkKey(call); failure != nil {
 		return nil, failure
 	}
+	if failure := c.authorize(call); failure != nil {
+		return nil, failure
+	}
 	c.release()
-	// A dry run of anything but a launch checks only the permission, which a test denies at the front.
+	// A dry run of anything but a launch checks only the permission.
 	if call.Params.Has("DryRun") && call.Action != "RunInstances" {
 		return nil, dryRunSucceeded()
 	}

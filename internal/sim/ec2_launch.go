@@ -106,7 +106,7 @@ func (c *Cloud) launch(call Call) ([]*Instance, *Error) {
 func (c *Cloud) readLaunch(call Call) (*Instance, *Error) {
 	p := call.Params
 	var template Template
-	if name := cmp.Or(p.Get("LaunchTemplate.LaunchTemplateId"), p.Get("LaunchTemplate.LaunchTemplateName")); name != "" {
+	if name := templateOf(call); name != "" {
 		var found bool
 		if template, found = c.templates[name]; !found {
 			return nil, unknownTemplate(name)
@@ -172,7 +172,7 @@ func (c *Cloud) readLaunch(call Call) (*Instance, *Error) {
 		maps.Copy(into, tags)
 	}
 	i.Volumes = c.readVolumes(call, c.images[i.AMI], volumeTags)
-	return i, cmp.Or(i.checkMetadataTags(i.Tags), c.readNamed(call, i))
+	return i, cmp.Or(i.checkMetadataTags(time.Now(), i.Tags), c.readNamed(call, i))
 }
 
 // defaultSubnetIn is where a launch without a subnet goes. The name ends in the zone's letter, which zoneOf reads.
@@ -227,9 +227,17 @@ func mappingOf(request url.Values, device string) url.Values {
 
 var metadataTagKey = regexp.MustCompile(`^[0-9a-zA-Z\-_+=,.@:]{1,255}$`)
 
-func (i *Instance) checkMetadataTags(tags map[string]string) *Error {
-	for key := range tags {
-		if i.Setting("MetadataOptions.InstanceMetadataTags") == "enabled" && !metadataTagKey.MatchString(key) {
+// checkMetadataTags refuses the keys that the metadata service could not show, if it showed tags at the time.
+func (i *Instance) checkMetadataTags(asOf time.Time, tags map[string]string) *Error {
+	if i.settingAt(asOf, "MetadataOptions.InstanceMetadataTags") != "enabled" {
+		return nil
+	}
+	return checkMetadataKeys(tags)
+}
+
+func checkMetadataKeys(tags map[string]string) *Error {
+	for _, key := range slices.Sorted(maps.Keys(tags)) {
+		if !metadataTagKey.MatchString(key) {
 			return refusal("InvalidParameterValue", "'%s' is not a valid tag key. Tag keys must match pattern (%s)", key, metadataTagKey)
 		}
 	}
@@ -336,6 +344,11 @@ func (c *Cloud) room(call Call, model *Instance) (int, *Error) {
 			fmt.Sprintf("We currently do not have sufficient %s capacity in the Availability Zone you requested (%s).", model.Type, zoneOf(model.Subnet))}
 	}
 	return min(call.Int("MaxCount"), quota, addresses, capacity), nil
+}
+
+// templateOf returns the ID or name of a launch's template, or "".
+func templateOf(call Call) string {
+	return cmp.Or(call.Params.Get("LaunchTemplate.LaunchTemplateId"), call.Params.Get("LaunchTemplate.LaunchTemplateName"))
 }
 
 func unknownTemplate(name string) *Error {

@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -33,9 +34,9 @@ func (c *Cloud) terminateInstances(call Call) (reply, *Error) {
 	instances, failure := c.lookUp(call.List("InstanceId.%d"))
 	spared := map[string]bool{}
 	for _, i := range instances {
-		if (i.Protected || i.StopProtected) && i.Live() {
+		if refused := c.checkProtection(i, "terminated"); refused != nil && i.Live() {
 			spared[zoneOf(i.Subnet)] = true
-			failure = i.protection("terminated")
+			failure = refused
 		}
 	}
 	registered := c.registeredInstances()
@@ -49,10 +50,16 @@ func (c *Cloud) terminateInstances(call Call) (reply, *Error) {
 	return reply{items("instancesSet", instances, func(i *Instance) string { return leaf("instanceId", i.ID) })}, failure
 }
 
-func (i *Instance) protection(from string) *Error {
-	attribute := "disableApiStop"
-	if i.Protected && from == "terminated" {
+// checkProtection says why the instance may not be "stopped" or "terminated".
+func (c *Cloud) checkProtection(i *Instance, from string) *Error {
+	var attribute string
+	switch {
+	case from == "terminated" && (i.Protected || time.Since(i.lifted) < c.options.WriteLag):
 		attribute = "disableApiTermination"
+	case i.StopProtected || time.Since(i.stopLifted) < c.options.WriteLag:
+		attribute = "disableApiStop"
+	default:
+		return nil
 	}
 	return refusal("OperationNotPermitted", "The instance '%s' may not be %s. Modify its '%s' instance attribute and try again.", i.ID, from, attribute)
 }
@@ -86,8 +93,11 @@ func (c *Cloud) editTags(call Call, edit func(tags map[string]string) *Error) (r
 		tags := i.Tags
 		if at := slices.IndexFunc(i.Volumes, func(v *Volume) bool { return v.ID == ids[n] }); at >= 0 {
 			tags = i.Volumes[at].Tags
-		} else if failure := i.checkMetadataTags(call.tags("Tag")); failure != nil && call.Action == "CreateTags" {
-			return nil, failure
+		} else if call.Action == "CreateTags" {
+			added := call.tags("Tag")
+			if failure := cmp.Or(i.checkMetadataTags(time.Now(), added), i.checkMetadataTags(time.Now().Add(-c.options.WriteLag), added)); failure != nil {
+				return nil, failure
+			}
 		}
 		i.Writes++
 		i.rememberTags()
@@ -134,14 +144,11 @@ func (c *Cloud) modifyInstance(call Call) (reply, *Error) {
 		return nil, failure
 	}
 	i := instances[0]
-	for name, field := range map[string]*bool{"DisableApiTermination.Value": &i.Protected, "DisableApiStop.Value": &i.StopProtected} {
-		if call.Params.Has(name) && i.Spot() {
-			return nil, spotRefusesProtection()
-		} else if call.Params.Has(name) {
-			i.Writes++
-			*field = call.Params.Get(name) == "true"
-			return reply{leaf("return", true)}, nil
-		}
+	if call.Params.Has("DisableApiTermination.Value") {
+		return i.setProtection(&i.Protected, &i.lifted, call.Params.Get("DisableApiTermination.Value"))
+	}
+	if call.Params.Has("DisableApiStop.Value") {
+		return i.setProtection(&i.StopProtected, &i.stopLifted, call.Params.Get("DisableApiStop.Value"))
 	}
 	if behavior := call.Params.Get("InstanceInitiatedShutdownBehavior.Value"); behavior != "" {
 		i.Writes++
@@ -161,6 +168,18 @@ func (c *Cloud) modifyInstance(call Call) (reply, *Error) {
 		return nil, refusal("InvalidInstanceID", "There are multiple interfaces attached to instance '%s'. Please specify an interface ID for the operation instead.", i.ID)
 	}
 	return c.setInterface(i, call, call.List("GroupId.%d"))
+}
+
+func (i *Instance) setProtection(on *bool, lifted *time.Time, value string) (reply, *Error) {
+	if i.Spot() {
+		return nil, spotRefusesProtection()
+	}
+	if *on && value != "true" {
+		*lifted = time.Now()
+	}
+	i.Writes++
+	*on = value == "true"
+	return reply{leaf("return", true)}, nil
 }
 
 func (c *Cloud) modifyInterface(call Call) (reply, *Error) {

@@ -19,8 +19,9 @@ func (c *Cloud) stopInstances(call Call) (reply, *Error) {
 			return nil, wrongState(i)
 		case i.Spot():
 			return nil, refusal("UnsupportedOperation", "You can't stop the Spot Instance '%s' because it is associated with a one-time Spot Instance request.", i.ID)
-		case i.StopProtected:
-			return nil, i.protection("stopped")
+		}
+		if refused := c.checkProtection(i, "stopped"); refused != nil {
+			return nil, refused
 		}
 	}
 	registered := c.registeredInstances()

@@ -72,6 +72,11 @@ func (c *Cloud) modifyMetadata(call Call) (reply, *Error) {
 	if cmp.Or(call.Params.Get("HttpEndpoint"), i.Setting("MetadataOptions.HttpEndpoint")) == "disabled" && slices.ContainsFunc(metadataOptions, call.Params.Has) {
 		return nil, refusal("InvalidParameterCombination", "Metadata options cannot be specified when the HTTP endpoint is disabled.")
 	}
+	if call.Params.Get("InstanceMetadataTags") == "enabled" {
+		if failure := cmp.Or(checkMetadataKeys(i.Tags), checkMetadataKeys(i.tagsAt(time.Now().Add(-c.options.WriteLag)))); failure != nil {
+			return nil, failure
+		}
+	}
 	i.Writes++
 	for _, option := range append(metadataOptions, "HttpEndpoint") {
 		if call.Params.Has(option) {

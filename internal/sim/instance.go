@@ -31,6 +31,8 @@ type Instance struct {
 	// PrivateIP and Interface are set where the launch named them. DeletesInterface marks that to go with the instance.
 	PrivateIP, Interface string `json:",omitzero"`
 	DeletesInterface     bool   `json:",omitzero"`
+	// Licensed means that it has a licence configuration.
+	Licensed bool `json:",omitzero"`
 	// FixedCredits makes every change of its credit option fail.
 	FixedCredits bool `json:",omitzero"`
 
@@ -49,6 +51,7 @@ type Instance struct {
 	starts                []time.Time
 	stopReason            string
 	retyped               time.Time
+	lifted, stopLifted    time.Time // when a call last took each protection off
 	changes               changes
 	formerVolumes         []Volume
 	pastTags              []past[map[string]string]
