@@ -90,7 +90,7 @@ func (r *repairer) claimAdopted(slot *fleet.Slot, m *fleet.Member) {
 	case m.Genuine():
 		r.claim(m)
 	default:
-		r.tagInstance(slot, m, m.SpecHash, false)
+		r.tagInstance(&Outcome{Slot: slot, Member: m}, m.SpecHash, false)
 	}
 }
 
@@ -98,7 +98,16 @@ func (r *repairer) claimAdopted(slot *fleet.Slot, m *fleet.Member) {
 func (r *repairer) retire(m *fleet.Member) {
 	if !m.Live() {
 		r.Await = append(r.Await, m)
-	} else if r.claim(m) && r.keepNamed(m) && r.drain(m, m.Targets) {
+		return
+	}
+	if !r.claim(m) {
+		return
+	}
+	// A policy may allow the termination only of an instance that has this tag.
+	if m.Tags[fleet.TagBatch] == "" {
+		r.retag(m, m.ID, fleet.Tags{fleet.TagBatch: r.batch.Name}, nil)
+	}
+	if r.keepNamed(m) && r.drain(m, m.Targets) {
 		r.edit(m, m.ID, fleet.Change{Action: fleet.Terminate})
 	}
 }
@@ -148,7 +157,7 @@ func (r *repairer) maintain(t turn) {
 		return
 	}
 	r.await(t, to)
-	r.tagInstance(slot, m, r.specTag(t, to), r.needsMark(t, to))
+	r.tagInstance(t.Outcome, r.specTag(t, to), r.needsMark(t, to))
 	r.tagVolumes(slot, m)
 	if m.State == fleet.Pending {
 		return

@@ -19,7 +19,9 @@ func (r *repairer) retag(m *fleet.Member, resource string, set, remove fleet.Tag
 	}
 }
 
-func (r *repairer) tagInstance(slot *fleet.Slot, m *fleet.Member, specTag string, resizing bool) {
+func (r *repairer) tagInstance(o *Outcome, specTag string, resizing bool) {
+	slot := o.Slot
+	m := o.Member
 	own := r.bookkeeping
 	own[fleet.TagSpec] = specTag
 	delete(own, fleet.TagAdopted)
@@ -35,7 +37,21 @@ func (r *repairer) tagInstance(slot *fleet.Slot, m *fleet.Member, specTag string
 		own[fleet.TagMember] = slot.Key
 	}
 	set, remove := compareTags(r.batch, m.Tags, r.batch.OwnsTags, r.record.TagKeys, own, slot.Tags, r.batch.Tags)
+	if stillServesTags(o) {
+		maps.DeleteFunc(set, func(key, _ string) bool { return !fleet.FitsMetadata(key) })
+	}
 	r.retag(m, m.ID, set, remove)
+}
+
+// stillServesTags reports whether the member's metadata service shows its tags, and an update or its replacement is to end that.
+func stillServesTags(o *Outcome) bool {
+	m := o.Member
+	if m.Shown.Metadata.Tags != "enabled" {
+		return false
+	}
+	updates := func(d Difference) bool { return d.Action == fleet.SetMetadata && d.Remedy == Update }
+	switchedOff := o.Slot.Spec.Metadata.Sent().Tags == "disabled" && slices.ContainsFunc(o.Differences, updates)
+	return o.Fate == Replaced || switchedOff && o.Reason == none
 }
 
 func (r *repairer) tagVolumes(slot *fleet.Slot, m *fleet.Member) {

@@ -170,6 +170,9 @@ func (m Metadata) Sent() Metadata {
 	return m
 }
 
+// ServesTags reports whether the metadata service shows the instance's tags. EC2 then allows only keys that FitsMetadata.
+func (m Metadata) ServesTags() bool { return m.Sent().Tags == "enabled" }
+
 // ProfileName takes the name or ARN of an instance profile.
 func ProfileName(nameOrARN string) string { return nameOrARN[strings.LastIndex(nameOrARN, "/")+1:] }
 

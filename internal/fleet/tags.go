@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 )
@@ -113,4 +114,11 @@ func (r *Record) NoteTagKeys(b *Batch) {
 	slices.Sort(r.TagKeys)
 	slices.Sort(r.VolumeTagKeys)
 	r.TagKeys, r.VolumeTagKeys = slices.Compact(r.TagKeys), slices.Compact(r.VolumeTagKeys)
+}
+
+var metadataKey = regexp.MustCompile(`^[0-9a-zA-Z+\-=.,_:@]+$`)
+
+// FitsMetadata reports whether the metadata service can show a tag with the key.
+func FitsMetadata(key string) bool {
+	return metadataKey.MatchString(key) && key != "." && key != ".." && key != "_index"
 }

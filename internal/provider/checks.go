@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"math"
-	"regexp"
 	"strings"
 	"time"
 	"unicode/utf8"
@@ -51,8 +50,6 @@ type tagRules struct {
 	inMetadata bool
 }
 
-var metadataKey = regexp.MustCompile(`^[0-9a-zA-Z+\-=.,_:@]+$`)
-
 // check also counts the inherited tags that the same resource will get.
 func (r tagRules) check(diags *diag.Diagnostics, at path.Path, tags, inherited fleet.Tags) {
 	count := len(inherited)
@@ -65,7 +62,7 @@ func (r tagRules) check(diags *diag.Diagnostics, at path.Path, tags, inherited f
 			refuse(diags, at, "The key %q has %d characters; EC2 allows 1 to %d.", key, keyLength, maxTagKey)
 		case valueLength > maxTagValue:
 			refuse(diags, at, "The value of %q has %d characters; EC2 allows %d.", key, valueLength, maxTagValue)
-		case r.inMetadata && (!metadataKey.MatchString(key) || key == "." || key == ".." || key == "_index"):
+		case r.inMetadata && !fleet.FitsMetadata(key):
 			refuse(diags, at, "With metadata_options.instance_metadata_tags, EC2 allows only ASCII letters, digits and + - = . , _ : @ in a tag key, "+
 				"so not %q. Rename the tag, or disable that option.", key)
 		}

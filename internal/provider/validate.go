@@ -182,7 +182,7 @@ func (a *arguments) checkAdoptions(diags *diag.Diagnostics) {
 }
 
 func (a *arguments) checkTags(diags *diag.Diagnostics, defaults fleet.Tags, keys []string) {
-	onVolumes, onInstances := tagRules{}, tagRules{inMetadata: a.spec.Metadata.Sent().Tags == "enabled"}
+	onVolumes, onInstances := tagRules{}, tagRules{inMetadata: a.spec.Metadata.ServesTags()}
 	shared, volumeTags := defaults.With(a.at("tags").tags()), defaults.With(a.at("volume_tags").tags())
 	onInstances.check(diags, path.Root("default_tags"), defaults, nil)
 	onInstances.check(diags, path.Root("tags"), a.at("tags").tagsToCheck(), defaults)

@@ -46,7 +46,7 @@ func (r Runner) newLoop(b *fleet.Batch, record *fleet.Record, permit diff.Permit
 	l.roller = &roller{batch: b, record: record, round: &l.round}
 	l.executor = &executor{
 		cloud: r.Cloud, calls: l.calls, observer: o, terminator: l.terminator, lanes: map[*fleet.Action]*lane{},
-		setbacks: setbacks{batch: b, record: record, byEdit: map[editKey]setback{}, unshown: o.unshown},
+		setbacks: newSetbacks(o),
 	}
 	o.ownLaunch, o.ended, o.writing = l.launcher.ownLaunch, l.launcher.noteEnd, true
 	return l

@@ -14,13 +14,16 @@ import (
 
 // This file decides what follows a failed write. Unless the error is known to concern the whole
 // call, it is taken to concern some of its members: those that it names are set aside, and the
-// rest go again in halves until each refusal has one member.
+// rest go again in halves until each refusal has one member. That refusal is final, unless it may
+// be for a write of ours that EC2 does not act on yet.
 
 const (
 	// patience is how long an action may do nothing but fail before the error counts for all that wait for it.
 	patience = 3 * time.Minute
 	// A start that has no capacity is tried again this often, for as long as an instance that AWS does not see yet.
 	capacityRest = 30 * time.Second
+	// longestRest is the most between two tries of an edit that EC2 is not ready for.
+	longestRest = 15 * time.Second
 	// typeLag is how long EC2 may refuse to start an instance whose type has changed.
 	typeLag = 2 * time.Second
 
@@ -41,9 +44,9 @@ type setback struct {
 	// accepted is when EC2 agreed to the value, which no read has shown yet.
 	accepted time.Time
 	value    string
-	// lift is the protection to lift before the next try, and lifts how many have been.
-	lift  *fleet.Action
-	lifts int
+	// lift is the protection to lift before the next try, and lifted those that have had their turn.
+	lift   *fleet.Action
+	lifted []*fleet.Action
 }
 
 type editKey struct {
@@ -61,12 +64,18 @@ type setbacks struct {
 
 	byEdit  map[editKey]setback
 	parties int
+	// written is when EC2 last agreed to an edit of each member.
+	written map[*fleet.Member]time.Time
 	// deferred is the members of the last diff's edits that are to be tried later, or read back.
 	deferred []*fleet.Member
 	// nextStart is when the first start is due that waits for a new type to settle. It is zero if there is none.
 	nextStart time.Time
 	// unshown is the resources of those among them that wait for a read.
 	unshown map[string]bool
+}
+
+func newSetbacks(o *observer) setbacks {
+	return setbacks{batch: o.batch, record: o.record, byEdit: map[editKey]setback{}, written: map[*fleet.Member]time.Time{}, unshown: o.unshown}
 }
 
 func (s *setbacks) of(e fleet.Edit) setback { return s.byEdit[keyOf(e)] }
@@ -76,7 +85,10 @@ func (s *setbacks) due(edits []fleet.Edit) (due []fleet.Edit) {
 	s.deferred = nil
 	s.nextStart = time.Time{}
 	clear(s.unshown)
-	for _, e := range edits {
+	for _, e := range inOrder(edits) {
+		if lift := s.of(e).lift; lift != nil && !e.Member.Refused(lift) {
+			e.Change = fleet.Change{Action: lift, Value: "false"}
+		}
 		switch b := s.of(e); {
 		case b.refused || len(e.Member.Busy) > 0:
 		case !b.accepted.IsZero() && b.value == e.Value && time.Since(b.accepted) < showLimit:
@@ -89,9 +101,6 @@ func (s *setbacks) due(edits []fleet.Edit) (due []fleet.Edit) {
 			if e.Action == fleet.Start && (s.nextStart.IsZero() || b.notBefore.Before(s.nextStart)) {
 				s.nextStart = b.notBefore
 			}
-		case b.lift != nil && !e.Member.Refused(b.lift):
-			e.Change = fleet.Change{Action: b.lift, Value: "false"}
-			fallthrough
 		default:
 			due = append(due, e)
 		}
@@ -100,6 +109,7 @@ func (s *setbacks) due(edits []fleet.Edit) (due []fleet.Edit) {
 }
 
 func (s *setbacks) succeeded(e fleet.Edit) {
+	s.written[e.Member] = time.Now()
 	delete(s.byEdit, keyOf(e))
 	if e.Action.Effect == fleet.ReadBack {
 		s.byEdit[keyOf(e)] = setback{accepted: time.Now(), value: e.Value}
@@ -110,7 +120,7 @@ func (s *setbacks) succeeded(e fleet.Edit) {
 	case fleet.GuardTermination, fleet.GuardStop:
 		for _, action := range []*fleet.Action{fleet.Stop, fleet.Terminate} {
 			if key := (editKey{action: action, resource: e.Resource}); s.byEdit[key].lift == e.Action {
-				s.byEdit[key] = setback{lifts: s.byEdit[key].lifts}
+				s.byEdit[key] = setback{lifted: s.byEdit[key].lifted}
 			}
 		}
 	}
@@ -123,8 +133,11 @@ func (s *setbacks) failed(l *lane, sent []fleet.Edit, cause error) {
 	since := cmp.Or(s.of(sent[0]).since, time.Now())
 	waits := !s.hurried && time.Since(since) < fleet.ListingLag
 	switch {
-	case is(errTaken), is(fleet.ErrNotVisible) && waits, is(fleet.ErrTargetsFull) && s.draining() && !s.hurried:
+	case is(errTaken), is(fleet.ErrTargetsFull) && s.draining() && !s.hurried:
 		s.tryAgain(sent, since, time.Second)
+		return
+	case is(fleet.ErrNotVisible) && waits:
+		s.tryAgain(sent, since, restAfter(since))
 		return
 	case sent[0].Action == fleet.Attach && is(fleet.ErrInUse, fleet.ErrNotVisible) && time.Since(since) < fleet.ReleaseLag:
 		s.tryAgain(sent, since, fleet.ReleaseRetry)
@@ -133,9 +146,10 @@ func (s *setbacks) failed(l *lane, sent []fleet.Edit, cause error) {
 		s.tryAgain(sent, since, capacityRest)
 		return
 	}
-	l.failingSince, l.refusals = cmp.Or(l.failingSince, time.Now()), l.refusals+1
+	l.failingSince = cmp.Or(l.failingSince, time.Now())
 	if is(fleet.ErrThrottled, fleet.ErrNoAnswer, fleet.ErrNoSuchValue, fleet.ErrNoTargetGroup, fleet.ErrTargetsFull) ||
 		time.Since(l.failingSince) >= patience && !is(fleet.ErrProtected, fleet.ErrStopProtected) {
+		l.refusals++
 		for _, e := range slices.Concat(append(l.queue, sent)...) {
 			if e.Group == sent[0].Group {
 				s.refuse(e, cause)
@@ -147,7 +161,12 @@ func (s *setbacks) failed(l *lane, sent []fleet.Edit, cause error) {
 	rest := slices.DeleteFunc(slices.Clone(sent), func(e fleet.Edit) bool {
 		// A member without capacity is tried again, so it is found by halving even where it is named.
 		own := len(sent) == 1 || slices.Contains(named, e.Resource) && !is(fleet.ErrNoCapacity)
-		if own {
+		switch {
+		case !own:
+		case waits && s.mayBeEarly(e, cause):
+			s.tryAgain([]fleet.Edit{e}, since, restAfter(since))
+		default:
+			l.refusals++
 			s.refuse(e, cause)
 		}
 		return own
@@ -160,27 +179,46 @@ func (s *setbacks) failed(l *lane, sent []fleet.Edit, cause error) {
 func (s *setbacks) tryAgain(edits []fleet.Edit, since time.Time, after time.Duration) {
 	s.parties++
 	for _, e := range edits {
-		s.byEdit[keyOf(e)] = setback{party: s.parties, since: since, notBefore: time.Now().Add(after), lifts: s.of(e).lifts}
+		s.byEdit[keyOf(e)] = setback{party: s.parties, since: since, notBefore: time.Now().Add(after), lifted: s.of(e).lifted}
 	}
+}
+
+// restAfter spaces the tries of an edit that has been failing since then.
+func restAfter(since time.Time) time.Duration {
+	return min(max(time.Since(since)/2, time.Second), longestRest)
+}
+
+// mayBeEarly reports whether EC2 may have judged the edit by the member as it was before its launch or our last write.
+// No code says so: a tag that IAM has not seen gives a denial, and one that is still in the way a bad value.
+func (s *setbacks) mayBeEarly(e fleet.Edit, cause error) bool {
+	if protection := protectionIn(cause); protection != nil && !slices.Contains(s.of(e).lifted, protection) {
+		return false
+	}
+	m := e.Member
+	return len(m.Busy) > 0 || time.Since(s.written[m]) < fleet.ListingLag || time.Since(m.Launched) < fleet.ListingLag
+}
+
+// protectionIn returns the action that sets the protection which an error names, or nil. EC2 names one at a time.
+func protectionIn(cause error) *fleet.Action {
+	switch {
+	case errors.Is(cause, fleet.ErrProtected):
+		return fleet.GuardTermination
+	case errors.Is(cause, fleet.ErrStopProtected):
+		return fleet.GuardStop
+	}
+	return nil
 }
 
 // refuse gives the edit up, unless what stands in its way may be lifted.
 func (s *setbacks) refuse(e fleet.Edit, cause error) {
-	// EC2 names one protection at a time, and there are two.
-	b := setback{lifts: s.of(e).lifts + 1}
-	lifts := func(obstacle error, protection *fleet.Action) bool {
-		return b.lifts <= 2 && errors.Is(cause, obstacle) && s.batch.MayLift(e.Member, protection)
+	lifted := s.of(e).lifted
+	protection := protectionIn(cause)
+	if protection != nil && !slices.Contains(lifted, protection) && s.batch.MayLift(e.Member, protection) {
+		s.byEdit[keyOf(e)] = setback{lift: protection, lifted: append(lifted, protection)}
+		return
 	}
-	switch {
-	case lifts(fleet.ErrProtected, fleet.GuardTermination):
-		b.lift = fleet.GuardTermination
-	case lifts(fleet.ErrStopProtected, fleet.GuardStop):
-		b.lift = fleet.GuardStop
-	default:
-		b.refused = true
-		e.Member.Refusals = append(e.Member.Refusals, fleet.Refusal{Action: e.Action, Cause: cause})
-	}
-	s.byEdit[keyOf(e)] = b
+	s.byEdit[keyOf(e)] = setback{refused: true}
+	e.Member.Refusals = append(e.Member.Refusals, fleet.Refusal{Action: e.Action, Cause: cause})
 }
 
 // draining reports whether a target is on its way out, and will make room in its group.
