@@ -15,7 +15,7 @@ import (
 type Options struct {
 	Boot, Shutdown time.Duration // a start takes Boot too, and a stop Shutdown
 	StatusChecks   time.Duration // from running until the status checks pass
-	VolumeGrowth   time.Duration // from ModifyVolume until the new values show
+	VolumeGrowth   time.Duration // from ModifyVolume until it has failed, or the new values show
 	Optimizing     time.Duration // from then until the volume can be modified again
 	Attaching      time.Duration // for a volume to attach, or to detach
 	ReleaseLag     time.Duration // from a termination until its address, interface and volumes are free
@@ -61,6 +61,7 @@ type Options struct {
 	DryRunSkipsImage        bool // a dry run does not notice a missing image
 	DryRunSeesHolder        bool // a dry run fails for an address or interface that is in use
 	InterfaceInUseIsInvalid bool // that error for an interface is InvalidParameterValue
+	SizeShowsEarly          bool // a volume is listed with its new size while it is still being modified
 	PartialStart            bool // StartInstances starts those that it can before it fails
 
 	Seed uint64
@@ -163,6 +164,7 @@ func (c *Cloud) answer(call Call) (reply, *Error) {
 		"AssumeRoleWithWebIdentity":              c.assumeRole,
 		"DescribeInstances":                      c.describeInstances,
 		"DescribeVolumes":                        c.describeVolumes,
+		"DescribeVolumesModifications":           c.describeModifications,
 		"DescribeImages":                         c.describeImages,
 		"DescribeLaunchTemplateVersions":         c.describeTemplate,
 		"CreateTags":                             c.createTags,

@@ -110,7 +110,7 @@ func (c *Cloud) Configure(edit func(*Options)) {
 	edit(&c.options)
 }
 
-// Hide makes an image, instance type, instance profile, security group, subnet or target group unknown for a while.
+// Hide makes an instance type, or anything that a configuration can refer to, unknown for a while.
 func (c *Cloud) Hide(name string, d time.Duration) {
 	c.Configure(func(*Options) { c.hidden[name] = time.Now().Add(d) })
 }
@@ -247,6 +247,13 @@ func (c *Cloud) PutVolume(subnet string, v Volume) {
 // EditVolume changes a volume of PutVolume's.
 func (c *Cloud) EditVolume(id string, edit func(*Volume)) {
 	c.Configure(func(*Options) { edit(c.volumes[id]) })
+}
+
+// ModifyByHand has a volume of PutVolume's in the state modifying for a while.
+func (c *Cloud) ModifyByHand(id string, d time.Duration) {
+	c.EditVolume(id, func(v *Volume) {
+		v.modifications = append(v.modifications, modification{started: time.Now(), ends: time.Now().Add(d), sizeGiB: v.SizeGiB})
+	})
 }
 
 // PutInterface makes a network interface.

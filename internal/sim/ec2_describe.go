@@ -97,6 +97,9 @@ func (c *Cloud) describeInstances(call Call) (reply, *Error) {
 			time.Since(i.launched) < c.options.Flicker && c.random.IntN(3) == 0 {
 			continue
 		}
+		if c.isHidden(i.ID) {
+			continue
+		}
 		if len(page) == size {
 			more = leaf("nextToken", i.number)
 			break
@@ -203,7 +206,7 @@ func (c *Cloud) status(i *Instance) string {
 func (c *Cloud) describeTemplate(call Call) (reply, *Error) {
 	name := cmp.Or(call.Params.Get("LaunchTemplateId"), call.Params.Get("LaunchTemplateName"))
 	t, found := c.templates[name]
-	if !found {
+	if !found || c.isHidden(name) {
 		return nil, unknownTemplate(name)
 	}
 	data := []string{leaf("imageId", t.AMI), leaf("instanceType", t.Type)}
@@ -218,6 +221,9 @@ func (c *Cloud) describeTemplate(call Call) (reply, *Error) {
 		data = append(data, element("networkInterfaceSet", second, element("item", leaf("deviceIndex", 0), element("groupSet", groups))))
 	}
 	data = append(data, items("securityGroupIdSet", t.Groups, func(id string) string { return id }))
+	if t.TagsInterfaces {
+		data = append(data, element("tagSpecificationSet", element("item", leaf("resourceType", "network-interface"), tagSet(map[string]string{"from": "template"}))))
+	}
 	if t.PersistentSpot {
 		data = append(data, element("instanceMarketOptions", element("spotOptions", leaf("spotInstanceType", "persistent"))))
 	}

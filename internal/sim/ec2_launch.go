@@ -108,7 +108,7 @@ func (c *Cloud) readLaunch(call Call) (*Instance, *Error) {
 	var template Template
 	if name := templateOf(call); name != "" {
 		var found bool
-		if template, found = c.templates[name]; !found {
+		if template, found = c.templates[name]; !found || c.isHidden(name) {
 			return nil, unknownTemplate(name)
 		}
 	}
@@ -277,7 +277,35 @@ func (c *Cloud) checkLaunch(call Call, i *Instance) *Error {
 	case c.isHidden(profile), strings.HasPrefix(profile, "arn:"):
 		return refusal("InvalidParameterValue", "Value (%s) for parameter iamInstanceProfile.name is invalid. Invalid IAM Instance Profile name", profile)
 	}
-	return cmp.Or(c.checkImage(i.AMI), c.checkGroups(i, i.Groups))
+	return cmp.Or(checkCombinations(call.Params), c.checkImage(i.AMI), c.checkGroups(i, i.Groups), c.checkReferences(call))
+}
+
+const reservationTarget = "CapacityReservationSpecification.CapacityReservationTarget."
+
+func checkCombinations(p url.Values) *Error {
+	preference := p.Get("CapacityReservationSpecification.CapacityReservationPreference")
+	hasTarget := p.Has(reservationTarget+"CapacityReservationId") || p.Has(reservationTarget+"CapacityReservationResourceGroupArn")
+	switch {
+	case p.Has("CpuOptions.CoreCount") != p.Has("CpuOptions.ThreadsPerCore"):
+		return refusal("MissingParameter", "When specifying CpuOptions you must specify both CoreCount and ThreadsPerCore.")
+	case hasTarget && (preference == "open" || preference == "none"):
+		return refusal("InvalidParameterCombination", "A Capacity Reservation target cannot be specified with the preference %s.", preference)
+	}
+	return nil
+}
+
+func (c *Cloud) checkReferences(call Call) *Error {
+	for _, reference := range []struct{ parameter, code string }{
+		{"KeyName", "InvalidKeyPair.NotFound"},
+		{"Placement.GroupName", "InvalidPlacementGroup.Unknown"},
+		{reservationTarget + "CapacityReservationId", "InvalidCapacityReservationId.NotFound"},
+		{"BlockDeviceMapping.1.Ebs.SnapshotId", "InvalidSnapshot.NotFound"},
+	} {
+		if name := call.Params.Get(reference.parameter); c.isHidden(name) {
+			return refusal(reference.code, "'%s' does not exist", name)
+		}
+	}
+	return nil
 }
 
 func (c *Cloud) checkImage(id string) *Error {

@@ -58,7 +58,7 @@ func (c *Cloud) attachVolume(call Call) (reply, *Error) {
 	switch i, v := instances[0], c.volumes[id]; {
 	case v == nil && c.byID[id] != nil:
 		return nil, refusal("VolumeInUse", "%s is already attached to an instance", id)
-	case v == nil:
+	case v == nil || c.isHidden(id):
 		return nil, refusal("InvalidVolume.NotFound", "The volume '%s' does not exist.", id)
 	case i.State() != "running" && i.State() != "stopped":
 		return nil, refusal("IncorrectState", "Instance '%s' is not 'running'.", i.ID)
@@ -66,10 +66,14 @@ func (c *Cloud) attachVolume(call Call) (reply, *Error) {
 		return nil, refusal("InvalidVolume.ZoneMismatch", "The volume '%s' is not in the same availability zone as instance '%s'", id, i.ID)
 	case c.byID[id] != nil && !v.MultiAttach:
 		return nil, refusal("VolumeInUse", "%s is already attached to an instance", id)
+	case c.modificationState(v) == "modifying":
+		return nil, refusal("OperationNotPermitted", "Cannot attach volume %s when it is in modification state: MODIFYING", id)
 	case slices.ContainsFunc(i.Volumes, func(other *Volume) bool { return other.Device == device }):
 		return nil, refusal("InvalidParameterValue", "Invalid value '%s' for unixDevice. Attachment point %[1]s is already in use", device)
 	default:
 		i.Writes++
+		v.stuck = v.Sticks > 0
+		v.Sticks = max(v.Sticks-1, 0)
 		v.Device, v.attached = device, time.Now()
 		i.Volumes, c.byID[id] = append(i.Volumes, v), i
 	}
@@ -103,7 +107,7 @@ func (c *Cloud) mappings(i *Instance, asOf time.Time) string {
 		status := "attached"
 		if !v.detached.IsZero() && !asOf.Before(v.detached.Add(-c.options.Attaching)) {
 			status = "detaching"
-		} else if v.Zone != "" && asOf.Before(v.attached.Add(c.options.Attaching)) {
+		} else if v.stuck || v.Zone != "" && asOf.Before(v.attached.Add(c.options.Attaching)) {
 			status = "attaching"
 		}
 		return leaf("deviceName", v.Device) + element("ebs", leaf("volumeId", v.ID), leaf("deleteOnTermination", v.DeleteOnTermination),
@@ -123,10 +127,12 @@ func (c *Cloud) readNamed(call Call, i *Instance) *Error {
 	case p.Has("PrivateIpAddress") && p.Has("NetworkInterface.1.DeviceIndex"):
 		return refusal("InvalidParameterCombination", "Network interfaces and an instance-level private IP address should not be specified on the same request")
 	case i.Interface == "":
-	case nic == nil:
+	case nic == nil || c.isHidden(i.Interface):
 		return refusal("InvalidNetworkInterfaceID.NotFound", "The networkInterface ID '%s' does not exist", i.Interface)
 	case p.Get("NetworkInterface.1.DeleteOnTermination") == "true", slices.ContainsFunc(forNewOnes, func(name string) bool { return p.Has("NetworkInterface.1." + name) }):
 		return refusal("InvalidParameterCombination", "A network interface may not specify both a network interface ID and these attributes")
+	case c.templates[templateOf(call)].TagsInterfaces && !i.SecondInterface:
+		return refusal("InvalidParameterValue", "You cannot specify tags for network interfaces if there are no network interfaces being created by the request.")
 	default:
 		i.Subnet, i.PrivateIP, i.Groups = nic.Subnet, nic.Address, nic.Groups
 	}
@@ -175,7 +181,7 @@ func (c *Cloud) describeInterfaces(call Call) (reply, *Error) {
 			found = append(found, fields)
 		}
 	}
-	for _, id := range slices.Sorted(maps.Keys(c.interfaces)) {
+	for _, id := range slices.DeleteFunc(slices.Sorted(maps.Keys(c.interfaces)), c.isHidden) {
 		add(id, c.interfaces[id].Subnet, c.interfaces[id].Address, c.byID[id])
 	}
 	for _, i := range c.instances {

@@ -160,37 +160,6 @@ func (c *Cloud) changeProfile(call Call) (reply, *Error) {
 	return reply{element("iamInstanceProfileAssociation")}, nil
 }
 
-func (c *Cloud) modifyVolume(call Call) (reply, *Error) {
-	id := call.Params.Get("VolumeId")
-	instances, failure := c.lookUp([]string{id})
-	if failure != nil {
-		return nil, failure
-	}
-	i, shows := instances[0], time.Now().Add(c.options.VolumeGrowth)
-	v := i.Volumes[slices.IndexFunc(i.Volumes, func(v *Volume) bool { return v.ID == id })]
-	size, n := cmp.Or(call.Int("Size"), v.SizeGiB), len(v.modified)
-	switch {
-	case n > 0 && time.Since(v.modified[n-1]) < c.options.VolumeGrowth+c.options.Optimizing:
-		return nil, refusal("IncorrectModificationState", "Volume %s cannot be modified in modification state OPTIMIZING", id)
-	case n >= 4 && time.Since(v.modified[n-4]) < 24*time.Hour:
-		return nil, refusal("VolumeModificationRateExceeded", "You've reached the maximum modification rate per volume limit.")
-	case size < v.SizeGiB:
-		return nil, refusal("InvalidParameterValue", "New size cannot be smaller than existing size")
-	}
-	i.Writes++
-	if v.modified = append(slices.Clip(v.modified), time.Now()); !v.Unmodifiable {
-		v.pastSizes, v.SizeGiB = append(v.pastSizes, past[int]{shows, v.SizeGiB}), size
-		// A change of type puts what it omits back to the defaults.
-		retyped := call.Params.Has("VolumeType") && call.Params.Get("VolumeType") != v.Setting("VolumeType")
-		for _, parameter := range []string{"VolumeType", "Iops", "Throughput"} {
-			if retyped || call.Params.Has(parameter) {
-				v.changes = append(slices.Clip(v.changes), change{shows, parameter, call.Params.Get(parameter)})
-			}
-		}
-	}
-	return reply{element("volumeModification", leaf("volumeId", id), leaf("modificationState", "modifying"))}, nil
-}
-
 // setDeletion takes an omitted value for true.
 func (c *Cloud) setDeletion(i *Instance, call Call) (reply, *Error) {
 	device := call.Params.Get("BlockDeviceMapping.1.DeviceName")

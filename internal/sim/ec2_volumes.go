@@ -27,7 +27,7 @@ func (c *Cloud) describeVolumes(call Call) (reply, *Error) {
 
 	// A token is the ID with which its page begins, so a volume that goes between pages hides no other.
 	volumes := slices.DeleteFunc(c.volumesVisibleTo(call), func(v *Volume) bool {
-		return v.ID < call.Params.Get("NextToken") || !c.volumePasses(filters, v)
+		return v.ID < call.Params.Get("NextToken") || !c.volumePasses(filters, v) || c.isHidden(v.ID)
 	})
 	slices.SortFunc(volumes, func(a, b *Volume) int { return strings.Compare(a.ID, b.ID) })
 	size := min(call.Int("MaxResults"), volumePageLimit, cmp.Or(c.options.PageSize, volumePageLimit))

@@ -92,7 +92,7 @@ func (c *Cloud) impliedResources(call Call, id string) (resources []string) {
 	if call.Action == "StartInstances" && i.Licensed {
 		resources = append(resources, arnOf(call, "license-manager", "license-configuration:lic-1"))
 	}
-	group := i.Setting("CapacityReservationSpecification.CapacityReservationTarget.CapacityReservationResourceGroupArn")
+	group := i.Setting(reservationTarget + "CapacityReservationResourceGroupArn")
 	if call.Action == "StartInstances" && group != "" {
 		resources = append(resources, group)
 	}

@@ -69,13 +69,16 @@ type Volume struct {
 	// These are for a volume that was made apart. One that is Mounted never finishes detaching.
 	Zone                 string `json:",omitzero"`
 	MultiAttach, Mounted bool   `json:",omitzero"`
+	// Sticks is how many of its next attachments stay in attaching until it is detached.
+	Sticks int `json:",omitzero"`
 
-	mapping   url.Values // what the launch said of it
-	attached  time.Time  // zero if at launch
-	detached  time.Time  // when a detach ends, or zero
-	pastSizes []past[int]
-	changes   changes
-	modified  []time.Time
+	stuck         bool
+	mapping       url.Values // what the launch said of it
+	attached      time.Time  // zero if at launch
+	detached      time.Time  // when a detach ends, or zero
+	pastSizes     []past[int]
+	changes       changes
+	modifications []modification
 }
 
 // past is a value as it was up to some time.
