@@ -123,6 +123,7 @@ func TestOperationNotPermittedForAnotherCause(t *testing.T) {
 func TestWhatEC2AcceptsIsAccepted(t *testing.T) {
 	for _, line := range []string{
 		`root_block_device { volume_type = "gp3a" }`,
+		reserving("capacity-reservations-only"),
 		`iam_instance_profile = "arn:aws:iam::111111111111:instance-profile/web"`,
 		"metadata_options { instance_metadata_tags = \"enabled\" }\nmember_tags = { \"a:b@c\" = \"x y/{key}\" }",
 		"credit_specification { cpu_credits = \"standard\" }\nfallback_instance_types = [\"t3.large\"]",

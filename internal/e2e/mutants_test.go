@@ -110,7 +110,7 @@ func mutants() []mutant {
 		never(42, "a drained member is not put back", "fleet/edit.go", "m.State == Running && m.role != Spare"),
 		ahead(17, "one type's quota stops all", "launch/placer.go", "p.overQuota[pool.Type] = err", "for _, name := range slot.Types {\np.overQuota[name] = err\n}"),
 		never(30, "a start without capacity is not tried again", "reconcile/setbacks.go", "is(fleet.ErrNoCapacity) && waits"),
-		never(11, "force_destroy does not lift stop protection", "reconcile/setbacks.go", "lifts(fleet.ErrStopProtected, fleet.GuardStop)"),
+		never(11, "force_destroy does not lift stop protection", "reconcile/setbacks.go", "errors.Is(cause, fleet.ErrStopProtected)"),
 
 		// Nothing written is dropped.
 		never(6, "a volume is not attached", "diff/named.go", "!leaving[device]"),

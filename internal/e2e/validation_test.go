@@ -16,6 +16,10 @@ func manyTags(prefix string, n int) string {
 	return "tags = { " + strings.Join(entries, ", ") + " }"
 }
 
+func reserving(preference string) string {
+	return fmt.Sprintf("capacity_reservation_specification {\ncapacity_reservation_preference = %q\ncapacity_reservation_target { capacity_reservation_id = \"cr-1\" }\n}", preference)
+}
+
 func TestBadInputIsRefusedAtPlanTime(t *testing.T) {
 	const inMetadata = `metadata_options { instance_metadata_tags = "enabled" }`
 	one := count(1) + "\n"
@@ -64,6 +68,10 @@ func TestBadInputIsRefusedAtPlanTime(t *testing.T) {
 		{"", one + "ami = \"resolve:ssm:/base\"\nroot_block_device { volume_size = 20 }", "ami", "Resolve the parameter first"},
 		{`assume_role_with_web_identity { role_arn = "x" }`, one, "assume_role_with_web_identity", "exactly one"},
 		{"", count(2) + "\n" + `adopt_instance_ids = { 0 = "i-1", 1 = "i-1" }`, "adopt_instance_ids", "only one member"},
+		{"", one + "cpu_options { core_count = 2 }", "cpu_options.threads_per_core", "only together"},
+		{"", one + "cpu_options { threads_per_core = 1 }", "cpu_options.core_count", "only together"},
+		{"", one + reserving("open"), "capacity_reservation_preference", "conflicts with capacity_reservation_target"},
+		{"", one + reserving("none"), "capacity_reservation_preference", "conflicts with capacity_reservation_target"},
 		{"", one + "launch_template {}", "launch_template", "exactly one"},
 		{"", one + "instance_market_options {\nspot_options { spot_instance_type = \"persistent\" }\n}", "spot_instance_type", "one-time"},
 		{`retry { interval = "30" }`, one, "retry.interval", "not a duration"},
@@ -85,6 +93,12 @@ func TestBadInputIsRefusedAtPlanTime(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestAnUnknownCPUOptionIsNotTakenForAMissingOne(t *testing.T) {
+	virtually(t, sim.Options{}, func(_ *testing.T, w *workspace) {
+		w.apply(count(1), "cpu_options {\ncore_count = later(1)\nthreads_per_core = 1\n}")
+	})
 }
 
 func TestInputAtTheLimitsWorks(t *testing.T) {

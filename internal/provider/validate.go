@@ -104,14 +104,34 @@ func (a *arguments) checkSpec(diags *diag.Diagnostics) {
 	if a.spec.Spot != nil {
 		a.checkSpot(diags)
 	}
-	if r := a.spec.Reservation; r.ID != "" && r.Group != "" {
-		refuse(diags, path.Root("capacity_reservation_specification"), "A reservation's ID and a group's ARN conflict. Give one of them.")
-	}
+	a.checkCPUOptions(diags)
+	a.checkReservation(diags)
 	ports := a.at("target_ports").entries()
 	for _, group := range ports.keys() {
 		if !ports[group].IsNull() && !slices.Contains(a.at("target_group_arns").texts(), group) && !a.unknown("target_group_arns") {
 			refuse(diags, path.Root("target_ports"), "%q is not in target_group_arns. Add it there, or remove the entry.", group)
 		}
+	}
+}
+
+func (a *arguments) checkCPUOptions(diags *diag.Diagnostics) {
+	for given, other := range map[string]string{"core_count": "threads_per_core", "threads_per_core": "core_count"} {
+		if a.at("cpu_options."+given).given() && a.at("cpu_options."+other).IsNull() {
+			refuse(diags, inBlock("cpu_options", other), "EC2 takes core_count and threads_per_core only together. Give %s too.", other)
+		}
+	}
+}
+
+func (a *arguments) checkReservation(diags *diag.Diagnostics) {
+	const block = "capacity_reservation_specification"
+	r := a.spec.Reservation
+	hasTarget := r.ID != "" || r.Group != ""
+	switch {
+	case r.ID != "" && r.Group != "":
+		refuse(diags, path.Root(block), "A reservation's ID and a group's ARN conflict. Give one of them.")
+	case hasTarget && (r.Preference == "open" || r.Preference == "none"):
+		refuse(diags, inBlock(block, "capacity_reservation_preference"),
+			"%q conflicts with capacity_reservation_target. Remove one of them, or write \"capacity-reservations-only\".", r.Preference)
 	}
 }
 
