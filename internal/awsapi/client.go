@@ -137,15 +137,16 @@ type Session struct {
 	*retry.Engine
 	// signer is the credentials that its calls are made with, or nil if they are not signed.
 	signer    *aws.CredentialsCache
+	started   time.Time
 	bases     sync.Map // baseKey to launchBase
 	staggered atomic.Bool
 }
 
 // Session starts an operation.
 func (c *Client) Session() *Session {
-	return &Session{Client: c, signer: c.credentials, Engine: &retry.Engine{
-		Policy: c.config.Policy, Classify: c.classify, Random: c.config.Random, Log: c.config.Log,
-	}}
+	s := &Session{Client: c, signer: c.credentials, started: time.Now()}
+	s.Engine = &retry.Engine{Policy: c.config.Policy, Classify: s.classify, Random: c.config.Random, Log: c.config.Log}
+	return s
 }
 
 // QuickSession starts a lookup that is better skipped than waited for.

@@ -1,12 +1,14 @@
 package awsapi
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"net/http"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	sdkretry "github.com/aws/aws-sdk-go-v2/aws/retry"
@@ -32,6 +34,8 @@ func kindOf(err smithy.APIError) error {
 		return fleet.ErrStopProtected
 	case code == "InvalidParameterValue" && says("launchplan instance type does not match"), code == "ValidationError" && says("not valid instances"):
 		return fleet.ErrNotVisible
+	case code == "OperationNotPermitted" && says("modification state"):
+		return fleet.ErrInUse
 	case code == "InvalidParameterValue" && says("interface") && says("in use"):
 		return fleet.ErrInUse
 	case code == "InvalidParameterValue" && says("attachment point") && says("in use"):
@@ -70,20 +74,44 @@ func kindOf(err smithy.APIError) error {
 	return nil
 }
 
-// unseenArgument names the argument whose value EC2 may merely not have heard of yet.
-func unseenArgument(err smithy.APIError) string {
+// mayBeUnseen is true of an error about something that a call refers to, and that EC2 may merely not have heard of yet.
+// What a call acts on is left to the caller, which has the other members to think of.
+func mayBeUnseen(err smithy.APIError) bool {
+	code := err.ErrorCode()
+	kind := kindOf(err)
+	isReference := kind == nil || errors.Is(kind, fleet.ErrImage)
+	notFound := strings.Contains(code, "NotFound") || strings.HasSuffix(code, ".Unknown")
+	return isReference && notFound || isUnknownProfile(err)
+}
+
+func isUnknownProfile(err smithy.APIError) bool {
 	message := strings.ToLower(err.ErrorMessage())
-	switch err.ErrorCode() {
-	case "InvalidGroup.NotFound", "InvalidSecurityGroupID.NotFound":
-		return "vpc_security_group_ids"
-	case "InvalidSubnetID.NotFound":
-		return "subnet_id or subnet_ids"
-	case "InvalidParameterValue":
-		if strings.Contains(message, "invalid iam instance profile") || strings.Contains(message, "has no associated iam roles") {
-			return "iam_instance_profile"
-		}
+	saysSo := strings.Contains(message, "invalid iam instance profile") || strings.Contains(message, "has no associated iam roles")
+	return err.ErrorCode() == "InvalidParameterValue" && saysSo
+}
+
+// argumentOf names the argument whose value EC2 does not know, for the message alone.
+func argumentOf(err smithy.APIError) string {
+	if isUnknownProfile(err) {
+		return "iam_instance_profile"
 	}
-	return ""
+	subject, _, _ := strings.Cut(err.ErrorCode(), ".")
+	return cmp.Or(map[string]string{
+		"InvalidGroup":           "vpc_security_group_ids",
+		"InvalidSecurityGroupID": "vpc_security_group_ids",
+		"InvalidSubnetID":        "subnet_id or subnet_ids",
+		"InvalidKeyPair":         "key_name",
+		"InvalidPlacementGroup":  "placement_group",
+	}[subject], "an argument")
+}
+
+// classify stops waiting for what EC2 does not know once the operation is old enough: Terraform made it before the operation began.
+func (s *Session) classify(err error) retry.Class {
+	class := s.Client.classify(err)
+	if class == retry.NotVisible && time.Since(s.started) >= fleet.ListingLag {
+		return retry.Fatal
+	}
+	return class
 }
 
 func (c *Client) classify(err error) retry.Class {
@@ -102,7 +130,7 @@ func (c *Client) classify(err error) retry.Class {
 		// STS gives these when it cannot reach the identity provider.
 		case code == "InvalidIdentityToken", code == "IDPCommunicationError":
 			return retry.Transient
-		case unseenArgument(api) != "":
+		case mayBeUnseen(api):
 			return retry.NotVisible
 		case kindOf(api) != nil:
 			return retry.Fatal
@@ -164,8 +192,8 @@ func withKind(err error) error {
 	}
 	kind := kindOf(api)
 	switch {
-	case failure.Class == retry.NotVisible:
-		return fmt.Errorf("%w of %s: %w", fleet.ErrNoSuchValue, unseenArgument(api), err)
+	case kind == nil && mayBeUnseen(api):
+		return fmt.Errorf("%w of %s: %w", fleet.ErrNoSuchValue, argumentOf(api), err)
 	case failure.Class == retry.Throttle:
 		kind = fleet.ErrThrottled
 	case failure.Class == retry.Expired:

@@ -27,6 +27,10 @@ func TestACodeWithSeveralMeaningsIsToldApart(t *testing.T) {
 		{"InvalidParameterValue", "LaunchPlan instance type does not match attribute value", fleet.ErrNotVisible, retry.Fatal},
 		{"InvalidParameterValue", "Invalid IAM Instance Profile name", fleet.ErrNoSuchValue, retry.NotVisible},
 		{"InvalidParameterValue", "Invalid value for InstanceType.", nil, retry.Fatal},
+		{"InvalidThingOfTheFuture.NotFound", "It does not exist.", fleet.ErrNoSuchValue, retry.NotVisible},
+		{"InvalidAMIID.NotFound", "It does not exist.", fleet.ErrImage, retry.NotVisible},
+		{"InvalidAMIID.Unavailable", "It is no longer available.", fleet.ErrImage, retry.Fatal},
+		{"InvalidInstanceID.NotFound", "It does not exist.", fleet.ErrNotVisible, retry.Fatal},
 		{"RequestLimitExceeded", "Request limit exceeded.", fleet.ErrThrottled, retry.Throttle},
 		{"RequestExpired", "Request has expired.", fleet.ErrCredentials, retry.Expired},
 	} {

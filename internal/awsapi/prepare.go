@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -20,9 +21,10 @@ type launchBase struct {
 	ami        string // "" if only RunInstances can resolve it
 	rootDevice string // "" if the request has no root mapping
 	// The template's.
-	interfaces []types.InstanceNetworkInterfaceSpecification
-	groups     []string
-	devices    []string
+	interfaces                  []types.InstanceNetworkInterfaceSpecification
+	groups                      []string
+	devices                     []string
+	namesGroups, tagsInterfaces bool
 }
 
 // baseKey is the part of a spec that its launchBase depends on.
@@ -83,6 +85,24 @@ func (s *Session) MappedDevices(ctx context.Context, spec *fleet.Spec) ([]string
 		return nil, err
 	}
 	return append(base.devices, volumeDevices(image)...), nil
+}
+
+// InterfaceConflict says what in a launch template rules out an existing primary interface, or "".
+func (s *Session) InterfaceConflict(ctx context.Context, t fleet.Template) (string, error) {
+	base, err := s.readTemplate(ctx, t)
+	if err != nil {
+		return "", fmt.Errorf("reading launch_template: %w", err)
+	}
+	makesAnother := slices.ContainsFunc(base.interfaces, func(nic types.InstanceNetworkInterfaceSpecification) bool {
+		return !isPrimary(nic) && nic.NetworkInterfaceId == nil
+	})
+	switch {
+	case len(base.groups) > 0 || base.namesGroups:
+		return "has security groups outside its interfaces", nil
+	case base.tagsInterfaces && !makesAnother:
+		return "tags network interfaces", nil
+	}
+	return "", nil
 }
 
 // rootDevice returns the name of the root volume's mapping in an image that can be launched.
@@ -157,6 +177,10 @@ func (s *Session) readTemplate(ctx context.Context, t fleet.Template) (base laun
 		return base, errors.New("it asks for persistent spot requests, which relaunch what we terminate; make them one-time")
 	}
 	base.ami, base.groups = aws.ToString(data.ImageId), data.SecurityGroupIds
+	base.namesGroups = len(data.SecurityGroups) > 0
+	base.tagsInterfaces = slices.ContainsFunc(data.TagSpecifications, func(tags types.LaunchTemplateTagSpecification) bool {
+		return tags.ResourceType == types.ResourceTypeNetworkInterface
+	})
 	for _, mapping := range data.BlockDeviceMappings {
 		if mapping.Ebs != nil {
 			base.devices = append(base.devices, aws.ToString(mapping.DeviceName))

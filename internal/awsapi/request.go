@@ -43,9 +43,6 @@ func (b launchBase) setNetwork(in *ec2.RunInstancesInput, l fleet.Launch) {
 	}
 	// A request's interfaces replace the template's, so it has to repeat them all.
 	in.NetworkInterfaces = slices.Clone(b.interfaces)
-	isPrimary := func(nic types.InstanceNetworkInterfaceSpecification) bool {
-		return aws.ToInt32(nic.DeviceIndex) == 0 && aws.ToInt32(nic.NetworkCardIndex) == 0
-	}
 	if n := slices.IndexFunc(in.NetworkInterfaces, isPrimary); n >= 0 {
 		in.NetworkInterfaces[0], in.NetworkInterfaces[n] = in.NetworkInterfaces[n], in.NetworkInterfaces[0]
 	} else {
@@ -66,6 +63,10 @@ func (b launchBase) setNetwork(in *ec2.RunInstancesInput, l fleet.Launch) {
 	}
 	primary.AssociatePublicIpAddress = cmp.Or(spec.PublicIP, primary.AssociatePublicIpAddress)
 	primary.Ipv6AddressCount = cmp.Or(spec.IPv6Addresses, primary.Ipv6AddressCount)
+}
+
+func isPrimary(nic types.InstanceNetworkInterfaceSpecification) bool {
+	return aws.ToInt32(nic.DeviceIndex) == 0 && aws.ToInt32(nic.NetworkCardIndex) == 0
 }
 
 func toMapping(device string, d fleet.Disk, spec *fleet.Spec) types.BlockDeviceMapping {

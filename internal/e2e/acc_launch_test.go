@@ -143,9 +143,9 @@ func TestAccBadInput(t *testing.T) {
 
 func TestAccBadAMI(t *testing.T) {
 	c := newCLI(t, sim.Options{})
-	c.Hide(oldAMI, caughtUp)
+	c.PutImage(oldAMI, sim.Image{NotShared: true})
 	c.configure(count(500), threeSubnets)
-	says(t, c.exits(1, "apply", "-auto-approve"), "InvalidAMIID.NotFound: The image id '["+oldAMI+"]' does not exist")
+	says(t, c.exits(1, "apply", "-auto-approve"), "AuthFailure: Not authorized for images: ["+oldAMI+"]")
 	equal(t, "launch calls", len(c.Log().Of("RunInstances")), 1)
 	equal(t, "state", c.ok("state", "list"), "")
 }

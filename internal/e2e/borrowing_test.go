@@ -35,7 +35,7 @@ func TestOutputsOfAnAdoptionAreKnownAtPlanTime(t *testing.T) {
 
 func TestAFailedAdoptionIsGivenBack(t *testing.T) {
 	hindrances := map[string]func(*workspace){
-		"a mistyped group":     func(w *workspace) { w.Hide(group, time.Minute) },
+		"a mistyped group":     func(w *workspace) { w.Hide(group, 3*time.Minute) },
 		"CreateTags is denied": func(w *workspace) { w.always("CreateTags", refused("UnauthorizedOperation", "No.")) },
 		"it fails later":       func(w *workspace) { w.always("RegisterTargets", refused("AccessDenied", "No.")) },
 		"it is killed":         func(w *workspace) { w.onCall("RegisterTargets", 1, sim.Fault{Then: w.kill}) },

@@ -38,23 +38,65 @@ func TestLaggingListing(t *testing.T) {
 }
 
 func TestNewReferencesAreNotVisibleYet(t *testing.T) {
-	for argument, c := range map[string]struct{ line, value string }{
-		"iam_instance_profile":   {`iam_instance_profile = "web"`, "web"},
-		"vpc_security_group_ids": {`vpc_security_group_ids = ["sg-1"]`, "sg-1"},
-		"subnet_id":              {`subnet_id = "subnet-a"`, "subnet-a"},
+	const adoptee = "i-0123456789abcdef0"
+	const reserved = "capacity_reservation_specification {\ncapacity_reservation_target { capacity_reservation_id = \"cr-1\" }\n}"
+	two := count(2) + "\n"
+	for name, c := range map[string]struct{ lines, value, error string }{
+		"profile":            {count(500) + "\n" + `iam_instance_profile = "web"`, "web", "iam_instance_profile"},
+		"security group":     {two + `vpc_security_group_ids = ["sg-1"]`, "sg-1", "vpc_security_group_ids"},
+		"subnet":             {two + `subnet_id = "subnet-a"`, "subnet-a", "subnet_id"},
+		"image":              {two, oldAMI, "Correct ami"},
+		"image with a root":  {two + rootOf(20), oldAMI, "Correct ami"},
+		"key pair":           {two + `key_name = "ops"`, "ops", "key_name"},
+		"placement group":    {two + `placement_group = "near"`, "near", "placement_group"},
+		"launch template":    {two + `launch_template { name = "base" }`, "base", "launch_template"},
+		"reservation":        {two + reserved, "cr-1", "cr-1"},
+		"snapshot":           {two + "ebs_block_device {\ndevice_name = \"/dev/sdf\"\nsnapshot_id = \"snap-1\"\n}", "snap-1", "snap-1"},
+		"target group":       {two + inGroup, group, "target_group_arns"},
+		"instance to adopt":  {two + `adopt_instance_ids = { 0 = "` + adoptee + `" }`, adoptee, "does not exist"},
+		"address's subnet":   {membersWith(2, withAddress), "subnet-a", "does not exist"},
+		"interface":          {membersWith(2, withInterface), interfaceID(1), "does not exist"},
+		"volume":             {membersWith(2, withVolume), volumeID(1), "does not exist"},
+		"image with volumes": {membersWith(2, withVolume), oldAMI, "Correct ami"},
 	} {
-		t.Run(argument+" appears", func(t *testing.T) {
+		hide := func(w *workspace, d time.Duration) {
+			w.putNamed(2)
+			w.PutTemplate("base", sim.Template{})
+			w.Put(sim.Instance{ID: adoptee, AMI: oldAMI, Type: "m5.large", Subnet: "subnet-a"})
+			w.Hide(c.value, d)
+		}
+		t.Run(name+" appears", func(t *testing.T) {
 			virtually(t, sim.Options{}, func(t *testing.T, w *workspace) {
-				w.Hide(c.value, 40*time.Second)
-				atMost(t, "virtual time", timed(func() { w.apply(count(500), c.line) }), 70*time.Second)
-				w.finish(500)
+				hide(w, 40*time.Second)
+				atMost(t, "virtual time", timed(func() { w.apply(c.lines) }), 70*time.Second)
 			})
 		})
-		t.Run(argument+" is misspelt", func(t *testing.T) {
+		t.Run(name+" is misspelt", func(t *testing.T) {
 			virtually(t, sim.Options{}, func(t *testing.T, w *workspace) {
-				w.Hide(c.value, time.Hour)
-				took := timed(func() { says(t, w.applyFails(count(500), c.line), argument, "saved no state") })
+				hide(w, time.Hour)
+				took := timed(func() { says(t, w.applyFails(c.lines), c.error) })
 				equal(t, "whole minutes", took.Truncate(time.Minute), 2*time.Minute)
+				equal(t, "instances launched", len(w.Instances())-1, 0)
+			})
+		})
+	}
+}
+
+// Each of EC2's APIs hears of a new thing in its own time.
+func TestWhatThePlanHasSeenMayBeUnseenByTheApply(t *testing.T) {
+	for _, after := range []string{"the plan", "DescribeNetworkInterfaces"} {
+		t.Run("after "+after, func(t *testing.T) {
+			virtually(t, sim.Options{}, func(t *testing.T, w *workspace) {
+				w.putNamed(1)
+				w.apply(namedMembers(1))
+				plan := w.plan(membersWith(1, withInterface))
+				hide := func() { w.Hide(interfaceID(0), 40*time.Second) }
+				if after == "the plan" {
+					hide()
+				}
+				w.onCall(after, 2, sim.Fault{Then: hide})
+				w.applySaved(plan)
+				equal(t, "interfaces", w.holders(1, interfaceID), w.ids())
 			})
 		})
 	}

@@ -138,7 +138,7 @@ func TestAReplacementThatCannotLaunchLeavesOneMemberDown(t *testing.T) {
 		w.putNamed(3)
 		members := membersWith(3, withVolume)
 		w.apply(members)
-		w.Hide(newAMI, time.Minute)
+		w.Hide(newAMI, 3*time.Minute)
 		says(t, w.applyFails(members, ami(newAMI)), "nothing was terminated")
 
 		time.Sleep(time.Minute)

@@ -15,6 +15,7 @@ var (
 	ErrStopProtected = errors.New("stop protection is on")
 	ErrNoAnswer      = errors.New("AWS did not answer")
 	ErrNoSuchValue   = errors.New("AWS does not know the value")
+	ErrUnknownID     = errors.New("does not exist in this account and region")
 	ErrTokenSpent    = errors.New("the launch happened, and some of it has been terminated")
 	ErrNoTargetGroup = errors.New("target group does not exist")
 	ErrTargetsFull   = errors.New("target group is full")

@@ -148,7 +148,7 @@ func (b *Batch) CheckAdoption(slot *Slot, i *Instance, holder *Member) error {
 	var problem string
 	switch {
 	case i == nil:
-		problem = "does not exist in this account and region"
+		return fmt.Errorf("adopt_instance_ids[%q]: %s %w", slot.Key, slot.Adopt, ErrUnknownID)
 	case !i.Live():
 		problem = fmt.Sprintf("is %s", i.State)
 	case i.Genuine() && i.Tags[TagID] != b.ID && !(Owner{Name: b.Name, ID: b.ID}).resumes(i.Identity()):

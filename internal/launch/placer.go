@@ -52,7 +52,7 @@ type Placer struct {
 	dying      error          // the reason, once it has made us give up a slot
 }
 
-// inUse says when launches for a slot found that its address or interface was taken.
+// inUse says when launches for a slot found that its address or interface was taken, or too new for EC2 to know.
 type inUse struct{ first, last time.Time }
 
 type typeAndImage struct{ instanceType, ami string }
@@ -222,7 +222,7 @@ func (p *Placer) Answered(now time.Time, slot *fleet.Slot, pool fleet.Pool, aske
 		state.callSize = 1
 	case errors.Is(err, fleet.ErrNoCapacity), errors.Is(err, fleet.ErrSubnetFull):
 		state.rest(now, pool, err)
-	case errors.Is(err, fleet.ErrInUse):
+	case errors.Is(err, fleet.ErrInUse), errors.Is(err, fleet.ErrNotVisible):
 		first := cmp.Or(p.inUse[slot.Key].first, now)
 		p.inUse[slot.Key] = inUse{first, now}
 		if now.Sub(first) >= fleet.ReleaseLag {

@@ -49,7 +49,7 @@ func (p *planning) checkNames(ctx context.Context) {
 	if !slices.ContainsFunc(p.Batch.Slots, (*fleet.Slot).Pinned) {
 		return
 	}
-	err := p.lookUp(ctx, func(ctx context.Context, runner reconcile.Runner) error {
+	err := p.lookUpUntilSeen(ctx, func(ctx context.Context, runner reconcile.Runner) error {
 		held, err := runner.CheckNames(ctx, p.Outcomes)
 		p.Held(held)
 		return err
@@ -82,11 +82,8 @@ func (p *planning) planAdoptions(ctx context.Context) map[string]*fleet.Member {
 	}
 	refusal := p.account.ledger.ReserveAdoptions(p.Batch.Name, slots)
 	if refusal == nil && !p.planned.unknown("name") {
-		_ = p.lookUp(ctx, func(ctx context.Context, runner reconcile.Runner) error { // the warning says if they were not looked up
+		err := p.lookUpUntilSeen(ctx, func(ctx context.Context, runner reconcile.Runner) error {
 			instances, err := runner.CheckAdoptions(ctx, p.Batch, p.Record, slots)
-			if errors.Is(err, reconcile.ErrAdoption) {
-				refusal = err
-			}
 			if err != nil {
 				return err
 			}
@@ -99,6 +96,10 @@ func (p *planning) planAdoptions(ctx context.Context) map[string]*fleet.Member {
 			}
 			return nil
 		})
+		// After any other error, the warning says that they were not looked up.
+		if errors.Is(err, reconcile.ErrAdoption) {
+			refusal = err
+		}
 	}
 	if refusal != nil {
 		p.AdoptionRefused(refusal)
@@ -148,6 +149,11 @@ func (p *planning) warnOfPorts(ctx context.Context, who string, groups []string,
 		})
 		p.OtherPort(who, group, port, err)
 	}
+}
+
+// lookUpUntilSeen is lookUp for what the same apply may have just made.
+func (p *planning) lookUpUntilSeen(ctx context.Context, read func(context.Context, reconcile.Runner) error) error {
+	return reconcile.UntilSeen(ctx, func() error { return p.lookUp(ctx, read) })
 }
 
 // lookUp makes a read that a plan can go without, as the apply makes the same checks. It gives up soon.

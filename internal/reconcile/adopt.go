@@ -55,7 +55,11 @@ func (l *loop) borrow(ctx context.Context, slots []*fleet.Slot) error {
 	if err := l.runner.Ledger.ReserveAdoptions(l.batch.Name, slots); err != nil {
 		return err
 	}
-	instances, err := l.runner.CheckAdoptions(ctx, l.batch, l.record, slots)
+	var instances []*fleet.Instance
+	err := UntilSeen(ctx, func() (err error) {
+		instances, err = l.runner.CheckAdoptions(ctx, l.batch, l.record, slots)
+		return err
+	})
 	if err != nil {
 		return err
 	}

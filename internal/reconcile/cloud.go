@@ -38,6 +38,8 @@ type Cloud interface {
 	Prepare(ctx context.Context, spec *fleet.Spec) error
 	// MappedDevices also checks that the image can be launched.
 	MappedDevices(ctx context.Context, spec *fleet.Spec) ([]string, error)
+	// InterfaceConflict says what in a launch template rules out an existing primary interface, or "".
+	InterfaceConflict(ctx context.Context, template fleet.Template) (string, error)
 	DryRunRestart(ctx context.Context, instance *fleet.Instance) error
 	DryRun(ctx context.Context, launch fleet.Launch) error
 	// Launch and Write make one call, for as many as the buckets allow, and return that number.

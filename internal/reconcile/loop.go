@@ -145,13 +145,20 @@ func (l *loop) prepare(ctx context.Context) error {
 	if err := l.preflight(ctx, c); err != nil {
 		return err
 	}
+	if err := UntilSeen(ctx, func() error { return l.readGroups(ctx) }); err != nil {
+		return err
+	}
+	return l.borrow(ctx, c.Adopting().Slots())
+}
+
+// readGroups fails for a wanted target group that ELB does not know.
+func (l *loop) readGroups(ctx context.Context) error {
 	if err := l.resolvePorts(ctx); err != nil {
 		return err
 	}
-	if err := l.observer.read(ctx); err != nil || l.observer.missingGroup != nil {
-		return cmp.Or(err, l.observer.missingGroup)
-	}
-	return l.borrow(ctx, c.Adopting().Slots())
+	l.observer.missingGroup = nil
+	err := l.observer.read(ctx)
+	return cmp.Or(err, l.observer.missingGroup)
 }
 
 // shortfall is the error of an operation that can do no more, and has not done enough.

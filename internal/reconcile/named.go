@@ -34,15 +34,19 @@ func (r Runner) CheckNames(ctx context.Context, outcomes diff.Outcomes) ([]Held,
 	}
 	var refusals []error
 	for _, o := range needing {
-		if problem := places.misplaced(o); problem != "" {
-			refusals = append(refusals, fmt.Errorf("members[%q]: %s", o.Key, problem))
+		if problem := places.misplaced(o); problem != nil {
+			refusals = append(refusals, fmt.Errorf("members[%q]: %w", o.Key, problem))
 		}
 	}
 	taken, err := r.takenDevices(ctx, needing)
 	if err != nil {
 		return nil, err
 	}
-	if err := listRefusals(ErrNamed, append(refusals, taken...)); err != nil {
+	conflicts, err := r.templateConflicts(ctx, needing)
+	if err != nil {
+		return nil, err
+	}
+	if err := listRefusals(ErrNamed, slices.Concat(refusals, taken, conflicts)); err != nil {
 		return nil, err
 	}
 	return r.stillHeld(ctx, places.held(needing, outcomes))
@@ -81,8 +85,8 @@ func (r Runner) findPlaces(ctx context.Context, needing diff.Outcomes) (places, 
 	return p, err
 }
 
-// misplaced is "" if all that the slot names exists where its member lives, or will.
-func (p places) misplaced(o *diff.Outcome) string {
+// misplaced is nil if all that the slot names exists where its member lives, or will.
+func (p places) misplaced(o *diff.Outcome) error {
 	spec := o.Slot.Spec
 	where := cmp.Or(spec.Interface, strings.Join(o.Slot.Subnets, ""))
 	home, found := p.byID[where]
@@ -91,25 +95,25 @@ func (p places) misplaced(o *diff.Outcome) string {
 	case o.Stays() && !o.Adopting:
 		home.Zone = o.Member.Zone
 	case !found:
-		return where + " does not exist in this account and region"
+		return fmt.Errorf("%s %w", where, fleet.ErrUnknownID)
 	case spec.Interface != "" && !o.Slot.AllowsSubnet(home.Subnet):
-		return fmt.Sprintf("%s is in %s, not in its subnet_id", where, home.Subnet)
+		return fmt.Errorf("%s is in %s, not in its subnet_id", where, home.Subnet)
 	case ip.IsValid() && !usable(home.Range, ip):
-		return fmt.Sprintf("its private_ip is outside %s of %s, or among the first four or the last, which AWS reserves", home.Range, where)
+		return fmt.Errorf("its private_ip is outside %s of %s, or among the first four or the last, which AWS reserves", home.Range, where)
 	}
 	for _, id := range slices.Sorted(maps.Values(o.Slot.Attachments)) {
 		volume, found := p.byID[id]
 		switch {
 		case id == "":
 		case !found:
-			return id + " does not exist in this account and region"
+			return fmt.Errorf("%s %w", id, fleet.ErrUnknownID)
 		case volume.Zone != home.Zone && home.Zone != "":
-			return fmt.Sprintf("%s is in %s, and the member in %s", id, volume.Zone, home.Zone)
+			return fmt.Errorf("%s is in %s, and the member in %s", id, volume.Zone, home.Zone)
 		case volume.MultiAttach:
-			return id + " has Multi-Attach, so EC2 would not keep it to one member"
+			return fmt.Errorf("%s has Multi-Attach, so EC2 would not keep it to one member", id)
 		}
 	}
-	return ""
+	return nil
 }
 
 func usable(subnet netip.Prefix, ip netip.Addr) bool {
@@ -134,6 +138,22 @@ func (r Runner) takenDevices(ctx context.Context, needing diff.Outcomes) (taken 
 		}
 	}
 	return taken, nil
+}
+
+// templateConflicts finds the named interfaces that EC2 would not take beside the launch template, which all slots share.
+func (r Runner) templateConflicts(ctx context.Context, needing diff.Outcomes) (conflicts []error, err error) {
+	naming := needing.Where(func(o *diff.Outcome) bool { return o.Launches() && o.Slot.Spec.Interface != "" })
+	if len(naming) == 0 {
+		return nil, nil
+	}
+	conflict, err := r.Cloud.InterfaceConflict(ctx, naming[0].Slot.Spec.Template)
+	if conflict == "" {
+		return nil, err
+	}
+	for _, o := range naming {
+		conflicts = append(conflicts, fmt.Errorf("members[%q]: EC2 refuses network_interface_id with a launch_template that %s, so take that out of the template", o.Key, conflict))
+	}
+	return conflicts, nil
 }
 
 // sameDevice is true of /dev/sdf and /dev/xvdf, which EC2 takes for one attachment point.

@@ -58,7 +58,11 @@ func removesOne(o *diff.Outcome) bool { return o.Fate == diff.Removed && o.Membe
 
 // lookAtNames lets a key wait for what a stranger holds only if nobody loses anything meanwhile.
 func (l *loop) lookAtNames(ctx context.Context, c *diff.Changes) error {
-	held, err := l.runner.CheckNames(ctx, c.Outcomes)
+	var held []Held
+	err := UntilSeen(ctx, func() (err error) {
+		held, err = l.runner.CheckNames(ctx, c.Outcomes)
+		return err
+	})
 	if err != nil {
 		return err
 	}
@@ -166,8 +170,9 @@ func (l *loop) tryLaunch(ctx context.Context, slot *fleet.Slot) (err error) {
 		offered := false
 		for _, pool := range launch.PoolsOf(slot, instanceType) {
 			err = cloud.DryRun(ctx, l.launcher.request(pool, []*fleet.Slot{slot}))
-			if errors.Is(err, fleet.ErrInUse) {
-				err = nil // by the member that is to go
+			// What the slot names is held by the member that is to go, or is new: the look at the names has found it.
+			if errors.Is(err, fleet.ErrInUse) || errors.Is(err, fleet.ErrNotVisible) {
+				err = nil
 			}
 			if err != nil && !errors.Is(err, fleet.ErrNoCapacity) && !errors.Is(err, fleet.ErrUnsupported) {
 				return err

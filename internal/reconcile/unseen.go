@@ -1,0 +1,27 @@
+package reconcile
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/fleet"
+)
+
+const unseenRetry = 3 * time.Second
+
+// UntilSeen repeats a look for as long as what it misses may merely be new. A plan needs that too,
+// as Terraform plans again in the middle of an apply, a moment after it has made what the batch refers to.
+func UntilSeen(ctx context.Context, look func() error) error {
+	started := time.Now()
+	for {
+		err := look()
+		missing := errors.Is(err, fleet.ErrUnknownID) || errors.Is(err, fleet.ErrNoTargetGroup)
+		if !missing || time.Since(started) >= fleet.ListingLag {
+			return err
+		}
+		if ended := sleep(ctx, unseenRetry); ended != nil {
+			return errors.Join(err, ended)
+		}
+	}
+}
