@@ -35,7 +35,7 @@ func kindOf(err smithy.APIError) error {
 	case code == "InvalidParameterValue" && says("launchplan instance type does not match"), code == "ValidationError" && says("not valid instances"):
 		return fleet.ErrNotVisible
 	case code == "OperationNotPermitted" && says("modification state"):
-		return fleet.ErrInUse
+		return fleet.ErrNotVisible
 	case code == "InvalidParameterValue" && says("interface") && says("in use"):
 		return fleet.ErrInUse
 	case code == "InvalidParameterValue" && says("attachment point") && says("in use"):

@@ -70,7 +70,8 @@ func fromMappings(in *types.Instance) (volumes []*fleet.Volume) {
 			devices, attached = append(devices, device), append(attached, aws.ToTime(ebs.AttachTime))
 			volumes = append(volumes, &fleet.Volume{ID: aws.ToString(ebs.VolumeId),
 				Mapping: device, InTransit: strings.HasSuffix(string(ebs.Status), "ing") || ebs.Status == "busy",
-				Disk: fleet.Disk{Device: device, Keep: !aws.ToBool(ebs.DeleteOnTermination)},
+				Attaching: ebs.Status == types.AttachmentStatusAttaching,
+				Disk:      fleet.Disk{Device: device, Keep: !aws.ToBool(ebs.DeleteOnTermination)},
 			})
 		}
 	}

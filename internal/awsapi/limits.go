@@ -48,6 +48,7 @@ func DefaultLimits() Limits {
 		"ModifyNetworkInterfaceAttribute":        requests(100, 5),
 		"DescribeInstances":                      requests(100, 20),
 		"DescribeVolumes":                        requests(100, 20),
+		"DescribeVolumesModifications":           requests(100, 20),
 		"DescribeImages":                         requests(100, 20),
 		"DescribeLaunchTemplateVersions":         requests(100, 20),
 		"RegisterTargets":                        requests(20, 4),

@@ -39,6 +39,9 @@ func (s *Session) Write(ctx context.Context, w fleet.Write, confirm func(context
 	if w.Action != fleet.Register && errors.Is(err, fleet.ErrNoTargetGroup) {
 		return asked, nil // a group that is gone has no targets
 	}
+	if w.Action == fleet.ModifyVolume && errors.Is(err, fleet.ErrNotVisible) && s.isUnderWay(ctx, w.Resources[0], w.Disk) {
+		return asked, nil
+	}
 	return asked, inGroup(w.Group, err)
 }
 

@@ -147,7 +147,7 @@ func TestAVolumeThatDoesNotGrowIsNotCountedAsGrown(t *testing.T) {
 			w.apply(count(4), inPlace)
 			id := w.ids()["2"]
 			w.Edit(id, func(i *sim.Instance) { i.Volumes[0].Unmodifiable = true })
-			says(t, w.applyFails(count(4), inPlace, rootOf(30)), "1 of 4 members are still outdated", id, "does not show the change", "keep the new volume_size")
+			says(t, w.applyFails(count(4), inPlace, rootOf(30)), "1 of 4 members are still outdated", id, "failed: There is not enough capacity", "keep the new volume_size")
 			equal(t, "sizes", w.liveBy(byRootSize), map[string]int{"8": 1, "30": 3})
 			w.Edit(id, func(i *sim.Instance) { i.Volumes[0].Unmodifiable = false })
 			w.apply()

@@ -99,7 +99,7 @@ func generalAdvice(err error) string {
 		{fleet.ErrInUse, "Free it, or give the member another, then apply again. The provider takes nothing from another instance."},
 		{fleet.ErrDeviceTaken, "Unmount and detach the volume that is at that device, or choose another device name, then apply again. " +
 			"The provider detaches only what it knows from volume_attachments."},
-		{reconcile.ErrNotShown, "The console shows why, for a volume under its modifications. Correct that, then apply again."},
+		{reconcile.ErrNotShown, "Look in the console for what holds it up, then apply again."},
 		{reconcile.ErrAdoption, "Correct or remove those entries, then apply again."},
 		{reconcile.ErrNameClaimed, "Give each batch its own name, for example with count.index or each.key in it."},
 		{reconcile.ErrRival, "Give each configuration and workspace its own name, then apply again."},

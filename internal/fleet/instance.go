@@ -75,6 +75,7 @@ type Volume struct {
 	Mapping string
 	// InTransit means that it is still attaching, or already detaching.
 	InTransit bool
+	Attaching bool // the first of the two; it is not stored
 	Later     bool // was attached after the launch
 	Tags      Tags
 	// A listing of instances gives only Device and Keep. SizeGiB is 0 until the rest has been read.

@@ -19,6 +19,8 @@ type Cloud interface {
 	Find(ctx context.Context, ids []string) ([]*fleet.Instance, error)
 	// Volumes returns those that EC2 knows, by ID.
 	Volumes(ctx context.Context, ids []string) (map[string]fleet.Volume, error)
+	// Modifications returns the last one of each volume that has had any.
+	Modifications(ctx context.Context, ids []string) (map[string]fleet.Modification, error)
 	// PassingChecks returns the instances whose status checks pass.
 	PassingChecks(ctx context.Context, ids []string) (map[string]bool, error)
 	InstanceTypes(ctx context.Context, names []string) (map[string]fleet.TypeInfo, error)

@@ -22,11 +22,15 @@ type details struct {
 	// By the ID of a volume or an instance. Each is read once, and again while a change of ours has yet to show.
 	wasRead, unshown map[string]bool
 	userDataChecked  map[string]bool
+	modifications    modifications
 	missingGroup     error
 }
 
 func newDetails(cloud Cloud, b *fleet.Batch, record *fleet.Record) details {
-	return details{cloud: cloud, batch: b, record: record, wasRead: map[string]bool{}, unshown: map[string]bool{}, userDataChecked: map[string]bool{}}
+	return details{
+		cloud: cloud, batch: b, record: record,
+		wasRead: map[string]bool{}, unshown: map[string]bool{}, userDataChecked: map[string]bool{}, modifications: modifications{},
+	}
 }
 
 func (a *details) read(ctx context.Context) error {
@@ -132,7 +136,10 @@ func (a *details) readVolumes(ctx context.Context) error {
 			}
 		}
 	}
-	listed, err := a.cloud.Volumes(ctx, ids)
+	if err := a.modifications.read(ctx, a.cloud, ids); err != nil {
+		return err
+	}
+	listed, err := a.cloud.Volumes(ctx, slices.DeleteFunc(ids, a.modifications.has))
 	if err != nil {
 		return err
 	}

@@ -27,7 +27,7 @@ const (
 	// typeLag is how long EC2 may refuse to start an instance whose type has changed.
 	typeLag = 2 * time.Second
 
-	// showLimit is how long a change that EC2 has accepted may take to show. One of a volume can fail without a word.
+	// showLimit is how long a change that EC2 has accepted may take to show.
 	showLimit = 10 * time.Minute
 
 	refusalsShown = 20
@@ -72,10 +72,16 @@ type setbacks struct {
 	nextStart time.Time
 	// unshown is the resources of those among them that wait for a read.
 	unshown map[string]bool
+
+	modifications modifications
+	attachments   attachments
 }
 
 func newSetbacks(o *observer) setbacks {
-	return setbacks{batch: o.batch, record: o.record, byEdit: map[editKey]setback{}, written: map[*fleet.Member]time.Time{}, unshown: o.unshown}
+	return setbacks{
+		batch: o.batch, record: o.record, unshown: o.unshown, modifications: o.modifications,
+		byEdit: map[editKey]setback{}, written: map[*fleet.Member]time.Time{}, attachments: attachments{},
+	}
 }
 
 func (s *setbacks) of(e fleet.Edit) setback { return s.byEdit[keyOf(e)] }
@@ -89,6 +95,10 @@ func (s *setbacks) due(edits []fleet.Edit) (due []fleet.Edit) {
 		if lift := s.of(e).lift; lift != nil && !e.Member.Refused(lift) {
 			e.Change = fleet.Change{Action: lift, Value: "false"}
 		}
+		if s.attachments.isStuck(e) {
+			e.Action = fleet.Detach
+		}
+		s.followModification(e)
 		switch b := s.of(e); {
 		case b.refused || len(e.Member.Busy) > 0:
 		case !b.accepted.IsZero() && b.value == e.Value && time.Since(b.accepted) < showLimit:
@@ -115,6 +125,10 @@ func (s *setbacks) succeeded(e fleet.Edit) {
 		s.byEdit[keyOf(e)] = setback{accepted: time.Now(), value: e.Value}
 	}
 	switch e.Action {
+	case fleet.ModifyVolume:
+		s.modifications[e.Resource] = modification{wanted: e.Disk, accepted: time.Now()}
+	case fleet.Detach:
+		s.noteDetach(e)
 	case fleet.Retype:
 		s.byEdit[editKey{action: fleet.Start, resource: e.Resource}] = setback{notBefore: time.Now().Add(typeLag)}
 	case fleet.GuardTermination, fleet.GuardStop:
@@ -136,7 +150,7 @@ func (s *setbacks) failed(l *lane, sent []fleet.Edit, cause error) {
 	case is(errTaken), is(fleet.ErrTargetsFull) && s.draining() && !s.hurried:
 		s.tryAgain(sent, since, time.Second)
 		return
-	case is(fleet.ErrNotVisible) && waits:
+	case is(fleet.ErrNotVisible, fleet.ErrNoTargetGroup) && waits:
 		s.tryAgain(sent, since, restAfter(since))
 		return
 	case sent[0].Action == fleet.Attach && is(fleet.ErrInUse, fleet.ErrNotVisible) && time.Since(since) < fleet.ReleaseLag:
