@@ -103,6 +103,7 @@ func TestAccMovingInExample(t *testing.T) {
 // exampleAlone is an example without its hashicorp/aws resources, which the conformance tests add.
 func (c cli) exampleAlone(name string) {
 	c.t.Helper()
+	c.underExamplePolicy()
 	content, err := os.ReadFile(filepath.Join("..", "..", "examples", name, "main.tf"))
 	noError(c.t, err)
 	c.write(string(content))

@@ -55,6 +55,10 @@ func simulate(t *testing.T, seed uint64) (calls []string) {
 		d := dice{rand.New(rand.NewPCG(seed, 0))}
 		options := d.cloud()
 		a := newAccount(t, options, sim.Limits{RefusalsCost: d.oneIn(2), ChargeLaunchedOnly: d.oneIn(2)})
+		if seed%2 == 0 {
+			a.underExamplePolicy()
+			a.Configure(func(o *sim.Options) { o.WriteLag = o.ListLag / 2 })
+		}
 		s := &simulation{
 			workspace: a.workspace(), dice: d, history: newHistory(), excuses: newExcuses(),
 			lag: options.ListLag, flicker: options.Flicker, volumeLag: options.VolumeGrowth, firstBoot: options.StatusChecks,

@@ -21,9 +21,11 @@ func examplePolicy(t *testing.T) string {
 	return strings.NewReplacer("YOUR-TARGET-GROUP", "web", "YOUR-INSTANCE-ROLE", "*").Replace(string(content))
 }
 
-// underExamplePolicy refuses from now on whatever the example policy does not allow.
+// underExamplePolicy refuses from now on whatever the example policy does not allow. An account on moto has no simulator to do that.
 func (a *account) underExamplePolicy() {
-	noError(a.t, a.SetPolicy([]byte(examplePolicy(a.t))))
+	if a.Cloud != nil {
+		noError(a.t, a.SetPolicy([]byte(examplePolicy(a.t))))
+	}
 }
 
 func TestIAMPolicyCoversExactlyWhatIsCalled(t *testing.T) {

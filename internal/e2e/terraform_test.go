@@ -73,9 +73,10 @@ func (c cli) write(config string) {
 // configure sets the configuration to one batch.
 func (c cli) configure(lines ...string) { c.write(required + resourceBlock(lines...)) }
 
-// example sets the configuration to a directory of examples/, as it is.
+// example sets the configuration to a directory of examples/, as it is, and holds it to the example policy.
 func (c cli) example(name string) {
 	c.t.Helper()
+	c.underExamplePolicy()
 	noError(c.t, c.CopyFrom(filepath.Join("..", "..", "examples", name)))
 	c.ok("init")
 }
