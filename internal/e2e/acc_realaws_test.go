@@ -22,6 +22,7 @@ func TestSlowAccTheRealAccountTestsPassOnTheSimulator(t *testing.T) {
 		a := newAccount(t, sim.Options{VCPUQuota: 5}, sim.Limits{})
 		a.PutTemplate("lt-1", sim.Template{Groups: []string{"sg-1"}})
 		a.Hide("ami-00000000000000000", time.Hour) // the probes take it not to exist
+		a.Hide("throttlesafe-no-such-name", time.Hour)
 		cmd := exec.CommandContext(t.Context(), binary, "-test.v", "-grace=0", "-account="+sim.Account, "-ami="+oldAMI, "-subnet=subnet-a", "-template=lt-1", "-profile=web")
 		cmd.Env = append(os.Environ(), "AWS_ENDPOINT_URL="+a.serve())
 		return a, cmd
@@ -31,7 +32,7 @@ func TestSlowAccTheRealAccountTestsPassOnTheSimulator(t *testing.T) {
 	if err != nil {
 		t.Fatalf("%v\n%s", err, output)
 	}
-	says(t, string(output), "That costs under", "spot-token our token our token", "stop-protection", "template-groups", "replace-profile-stopped", "--- PASS: TestLifeCycle")
+	says(t, string(output), "That costs under", "spot-token our token our token", "stop-protection", "protection-lifted", "modification-listed", "template-groups", "replace-profile-stopped", "--- PASS: TestLifeCycle")
 	equal(t, "instances left", len(a.Live()), 0)
 
 	a, cmd = prepare()

@@ -22,6 +22,9 @@ import (
 // either marks a point on which the provider is tested both ways.
 const either = "either"
 
+// missing is a name that nothing in the account has.
+const missing = "throttlesafe-no-such-name"
+
 const patience = 5 * time.Minute
 
 // prober asks EC2 directly, so that what the provider makes of an answer cannot hide it.
@@ -126,6 +129,13 @@ func (p prober) refusals() {
 		{"dry-run-image", either, func(in *ec2.RunInstancesInput) {
 			in.DryRun, in.ImageId = aws.Bool(true), aws.String("ami-00000000000000000")
 		}},
+		{"lone-cpu-option", "Parameter", func(in *ec2.RunInstancesInput) {
+			in.CpuOptions = &types.CpuOptionsRequest{ThreadsPerCore: aws.Int32(1)}
+		}},
+		{"unknown-key-pair", "NotFound", func(in *ec2.RunInstancesInput) { in.KeyName = aws.String(missing) }},
+		{"unknown-placement-group", ".Unknown", func(in *ec2.RunInstancesInput) {
+			in.Placement = &types.Placement{GroupName: aws.String(missing)}
+		}},
 		{"metadata-off", either, func(in *ec2.RunInstancesInput) {
 			in.MetadataOptions = &types.InstanceMetadataOptionsRequest{HttpEndpoint: "disabled", HttpTokens: "required"}
 		}},
@@ -148,6 +158,9 @@ func (p prober) refusals() {
 		p.report("template-groups", "DryRunOperation", answer(p.ec2.RunInstances(p.ctx, in)))
 	}
 	p.report("unknown-id-filter", "ok", answer(p.describe(p.ctx, "instance-id", "i-00000000000000000")))
+	p.report("interfaces-paged", "ok", answer(p.ec2.DescribeNetworkInterfaces(p.ctx, &ec2.DescribeNetworkInterfacesInput{
+		Filters: []types.Filter{{Name: aws.String("network-interface-id"), Values: []string{"eni-00000000000000000"}}}, MaxResults: aws.Int32(1000),
+	})))
 	p.must(p.sweep())
 }
 
@@ -197,6 +210,7 @@ func (p prober) lifeOfAnInstance() {
 	p.report("attached-together", "within 5s: true", fmt.Sprintf("%s apart, within 5s: %t", apart, apart <= 5*time.Second))
 
 	p.settings(id, mappings[len(mappings)-1])
+	p.metadataTags(id)
 	p.holders(id)
 
 	_, err = p.ec2.StopInstances(p.ctx, &ec2.StopInstancesInput{InstanceIds: []string{id}})
@@ -219,4 +233,7 @@ func (p prober) lifeOfAnInstance() {
 	_, err = p.ec2.ModifyInstanceAttribute(p.ctx, &ec2.ModifyInstanceAttributeInput{InstanceId: &id, DisableApiStop: &types.AttributeBooleanValue{Value: aws.Bool(true)}})
 	p.must(err)
 	p.report("stop-protection", "disableApiStop", p.terminate(id))
+	_, err = p.ec2.ModifyInstanceAttribute(p.ctx, &ec2.ModifyInstanceAttributeInput{InstanceId: &id, DisableApiStop: &types.AttributeBooleanValue{Value: aws.Bool(false)}})
+	p.must(err)
+	p.worksSoon("protection-lifted", func() string { return p.terminate(id) })
 }

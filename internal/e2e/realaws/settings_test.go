@@ -47,11 +47,60 @@ func (p prober) settings(id string, data types.InstanceBlockDeviceMapping) {
 		return answer(p.ec2.ModifyVolume(p.ctx, &ec2.ModifyVolumeInput{VolumeId: data.Ebs.VolumeId, Size: &size, VolumeType: types.VolumeTypeGp3}))
 	}
 	p.report("modify-volume", "ok", modify(2))
+	p.modification(*data.Ebs.VolumeId)
 	p.report("modify-volume-again", either, modify(3))
 	if *profile != "" {
 		associate := &ec2.AssociateIamInstanceProfileInput{InstanceId: &id, IamInstanceProfile: &types.IamInstanceProfileSpecification{Name: profile}}
 		p.shows("associate-profile", id, answer(p.ec2.AssociateIamInstanceProfile(p.ctx, associate)), func(i types.Instance) bool { return i.IamInstanceProfile != nil })
 	}
+}
+
+// worksSoon reports whether a call that depends on the write before it works within two minutes, and after how long.
+func (p prober) worksSoon(name string, call func() string) {
+	began := time.Now()
+	got := call()
+	for got != "ok" && time.Since(began) < 2*time.Minute && p.ctx.Err() == nil {
+		time.Sleep(time.Second)
+		got = call()
+	}
+	p.report(name, "ok after", fmt.Sprintf("%s after %s", got, time.Since(began).Round(time.Second)))
+}
+
+// modification looks for a volume's, which has just been accepted.
+func (p prober) modification(volume string) {
+	input := &ec2.DescribeVolumesModificationsInput{
+		Filters: []types.Filter{{Name: aws.String("volume-id"), Values: []string{volume}}}, MaxResults: aws.Int32(500),
+	}
+	p.worksSoon("modification-listed", func() string {
+		out, err := p.ec2.DescribeVolumesModifications(p.ctx, input)
+		p.must(err)
+		if len(out.VolumesModifications) == 0 {
+			return "not listed"
+		}
+		m := out.VolumesModifications[0]
+		if m.ModificationState == "failed" || aws.ToInt32(m.TargetSize) != 2 {
+			return fmt.Sprintf("%s, to %d GiB", m.ModificationState, aws.ToInt32(m.TargetSize))
+		}
+		return "ok"
+	})
+}
+
+// metadataTags switches tags in the metadata service on and off, beside a key that it cannot show.
+func (p prober) metadataTags(id string) {
+	slashed := []types.Tag{{Key: aws.String("team/role"), Value: aws.String("web")}}
+	tag := func() string {
+		return answer(p.ec2.CreateTags(p.ctx, &ec2.CreateTagsInput{Resources: []string{id}, Tags: slashed}))
+	}
+	serve := func(state types.InstanceMetadataTagsState) string {
+		return answer(p.ec2.ModifyInstanceMetadataOptions(p.ctx, &ec2.ModifyInstanceMetadataOptionsInput{InstanceId: &id, InstanceMetadataTags: state}))
+	}
+	p.report("metadata-tags-on", "ok", serve("enabled"))
+	p.report("metadata-tags-off", "ok", serve("disabled"))
+	p.worksSoon("slash-after-metadata-tags", tag)
+	p.report("metadata-tags-beside-slash", either, serve("enabled"))
+	_, err := p.ec2.DeleteTags(p.ctx, &ec2.DeleteTagsInput{Resources: []string{id}, Tags: slashed})
+	p.must(err)
+	p.worksSoon("metadata-tags-after-slash", func() string { return serve("enabled") })
 }
 
 func (p prober) profileWhileStopped(id string) {
