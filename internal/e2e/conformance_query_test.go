@@ -30,8 +30,13 @@ func TestConformanceQueryFindsEveryBatch(t *testing.T) {
 		noError(t, c.Write("all.tfquery.hcl", "list \"throttlesafe_instance_batch\" \"all\" {\nprovider = throttlesafe\n"+body+"\n}"))
 		return c.ok(append([]string{"query"}, args...)...)
 	}
+	guide, err := os.ReadFile("../../docs/guides/finding.md")
+	noError(t, err)
+	_, fromTheGuide, _ := strings.Cut(string(guide), "```terraform\n")
+	fromTheGuide, _, _ = strings.Cut(fromTheGuide, "```")
+	noError(t, c.Write("all.tfquery.hcl", fromTheGuide))
 	calls := a.calls(func() {
-		says(t, query(""), "lost*: 2 instances, unfinished", "lost-and-found: 2 instances, finished", "web: 3 instances, finished")
+		says(t, c.ok("query"), "lost*: 2 instances, unfinished", "lost-and-found: 2 instances, finished", "web: 3 instances, finished")
 	})
 	equal(t, "calls", len(calls), 1)
 	says(t, query("limit = 2"), "Only 2 of 3 batches")
