@@ -181,6 +181,7 @@ func TestVolumesThatOnlyAFailedApplyNamedStayAttached(t *testing.T) {
 		w.putNamed(1)
 		w.apply(count(1), `subnet_id = "subnet-a"`)
 		w.AttachByHand(volumeID(0), w.ids()["0"], "/dev/sdh")
+		time.Sleep(caughtUp)
 		w.Hide(newAMI, time.Hour)
 		w.takesNothing(func() {
 			w.applyFails(naming(volumeID(0)), ami(newAMI))
