@@ -114,6 +114,13 @@ func (c *Changes) chanceOfDetach(o *Outcome) Chance {
 	return Will
 }
 
+// MayStopAdoptee reports whether the key may adopt an instance that instance_state then stops.
+// The plan does not rely on a lookup of the instances to adopt.
+func (c *Changes) MayStopAdoptee(o *Outcome) bool {
+	mayAdopt := o.Adopting || o.Slot != nil && o.Slot.AdoptUnknown
+	return mayAdopt && (c.batch.State == fleet.Stopped || c.batch.StateUnknown)
+}
+
 // Tally is how many members an apply surely does something to, and to how many more it may.
 type Tally struct{ Will, May int }
 
@@ -133,9 +140,7 @@ func (c *Changes) Tallies() (terminate, stop, detach Tally) {
 		terminate.add(o.TerminateSuccessor)
 		stop.add(o.Stop)
 		detach.add(o.Detach)
-		// The plan does not rely on a lookup of the instances to adopt.
-		mayAdopt := o.Adopting || o.Slot != nil && o.Slot.AdoptUnknown
-		if mayAdopt && (c.batch.State == fleet.Stopped || c.batch.StateUnknown) {
+		if c.MayStopAdoptee(o) {
 			stop.add(May)
 		}
 	}

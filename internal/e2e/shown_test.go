@@ -109,6 +109,18 @@ func TestAPlanCarriesItsDisruptions(t *testing.T) {
 	}
 }
 
+func TestAPlanSaysThatAParkedBatchMayStopWhatItAdopts(t *testing.T) {
+	virtually(t, sim.Options{}, func(t *testing.T, w *workspace) {
+		w.apply(count(1), parked)
+		id := w.Put(sim.Instance{AMI: oldAMI, Type: "m5.large", Subnet: "subnet-a"})
+		plan := w.plan(count(2), parked, `adopt_instance_ids = { 1 = "`+id+`" }`)
+		equal(t, "disruptions", disruptionsIn(plan.Planned), "unknown")
+		says(t, plan.Warnings, "may stop the instances that it adopts")
+		w.applySaved(plan)
+		equal(t, "state", w.Instance(id).State(), "stopped")
+	})
+}
+
 func TestOutputsThatTheConfigurationFixesStayKnown(t *testing.T) {
 	inZone := func(int) string { return `availability_zone = "sim-1b"` }
 	for name, c := range map[string]struct {

@@ -32,6 +32,7 @@ func (p *Plan) Update() {
 	p.warnOfTerminations()
 	p.warnOfRestarts()
 	p.warnOfUnknownPower()
+	p.warnOfStoppedAdoptees()
 	p.warnOfUpdates()
 	p.warnOfDealtKeys()
 	p.warnOfRepairs()
@@ -78,6 +79,14 @@ func (p *Plan) warnOfUnknownPower() {
 		p.warn(": this apply may stop or start members",
 			"instance_state, instance_count or members is unknown until apply, so the plan cannot tell which. "+
 				"A stop for instance_state takes all members at once, whatever max_unavailable says.")
+	}
+}
+
+func (p *Plan) warnOfStoppedAdoptees() {
+	keys := fleet.KeysOf(p.Where(p.MayStopAdoptee).Slots())
+	if len(keys) > 0 {
+		p.warn(": this apply may stop the instances that it adopts",
+			"Keys: "+fleet.Sample(keys)+`. Under instance_state = "stopped", any that runs is stopped, which erases its instance store.`)
 	}
 }
 
