@@ -121,6 +121,9 @@ func (o *Outcome) cannotRestart() bool {
 	if m.Refused(fleet.Drain, fleet.Stop, fleet.Retype, fleet.SetUserData) {
 		return true
 	}
+	if !m.Off() && m.Refused(fleet.Start) {
+		return true
+	}
 	if !m.Refused(fleet.Tag) {
 		return false
 	}

@@ -94,6 +94,21 @@ func TestNobodyIsStoppedWhoCouldNotComeBack(t *testing.T) {
 	})
 }
 
+func TestAMemberThatMayNotBeStartedKeepsRunningWhileTheOthersAreResized(t *testing.T) {
+	virtually(t, sim.Options{}, func(t *testing.T, w *workspace) {
+		w.apply(count(3))
+		first := w.ids()["0"]
+		w.SetFaults(refusing(refused("UnauthorizedOperation", "No."), func(call sim.Call) bool {
+			return call.Action == "StartInstances" && call.Names(first)
+		}))
+		says(t, w.applyFails(count(3), bigger), first, "StartInstances")
+		equal(t, "state of the one denied", w.Instance(first).State(), "running")
+		for key, want := range map[string]string{"0": "m5.large", "1": "m5.4xlarge", "2": "m5.4xlarge"} {
+			equal(t, "type of "+key, w.Instance(w.ids()[key]).Type, want)
+		}
+	})
+}
+
 func TestAMemberWhoseNewImageIsRefusedStaysWhileTheOthersRoll(t *testing.T) {
 	virtually(t, sim.Options{}, func(t *testing.T, w *workspace) {
 		w.apply(`members = { a = {}, b = {}, c = {} }`, rolling(0, 1))

@@ -90,15 +90,34 @@ func (l *loop) lookAtRestarts(ctx context.Context, c *diff.Changes) error {
 	}
 	// A member that has lost our tags may be denied for that alone, until the apply has put them back.
 	tagged := restarted.Where(func(o *diff.Outcome) bool { return o.Member.Tags[fleet.TagBatch] != "" })
-	if len(tagged) == 0 {
+	return l.tryRestarts(ctx, tagged[:min(len(tagged), mostDeniedRestarts)].Members())
+}
+
+// After this many denials, and no success, the fault is taken to lie with the credentials and not with a member.
+const mostDeniedRestarts = 3
+
+// tryRestarts asks until one of the members may be restarted. Those that were denied before it keep running.
+func (l *loop) tryRestarts(ctx context.Context, members []*fleet.Member) error {
+	var denials []error
+	for _, m := range members {
+		err := l.runner.Cloud.DryRunRestart(ctx, &m.Instance)
+		// A dry run promises no more than a check of the permission.
+		if errors.Is(err, fleet.ErrDenied) {
+			denials = append(denials, err)
+			continue
+		}
+		if endsOperation(ctx, err) {
+			return fmt.Errorf("%w: %w", ErrNoRestart, err)
+		}
+		for n, denial := range denials {
+			members[n].Refusals = append(members[n].Refusals, fleet.Refusal{Action: fleet.Start, Cause: denial})
+		}
 		return nil
 	}
-	err := l.runner.Cloud.DryRunRestart(ctx, &tagged[0].Member.Instance)
-	// A dry run promises no more than a check of the permission.
-	if errors.Is(err, fleet.ErrDenied) || endsOperation(ctx, err) {
-		return fmt.Errorf("%w: %w", ErrNoRestart, err)
+	if len(denials) == 0 {
+		return nil
 	}
-	return nil
+	return fmt.Errorf("%w: %w", ErrNoRestart, denials[0])
 }
 
 // CheckTypes says why members cannot be given their new instance types. It writes nothing.
