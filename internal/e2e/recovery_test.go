@@ -267,3 +267,10 @@ func TestResumeKeepsWhatOnlyTheRefreshSaw(t *testing.T) {
 		w.finish(6)
 	})
 }
+
+func TestACreateWaitsToMarkMembersWhoseIDsAreNotKnownYet(t *testing.T) {
+	virtually(t, sim.Options{IDLag: 20 * time.Second}, func(t *testing.T, w *workspace) {
+		equal(t, "warnings", w.apply(count(2)), "")
+		w.finish(2)
+	})
+}

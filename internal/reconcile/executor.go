@@ -177,7 +177,9 @@ func (x *executor) putBack(ctx context.Context, members []*fleet.Member) {
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), most)
 	defer func() { cancel(); _ = x.calls.collect() }() // the operation has its error already
-	for x.hurried = true; ; {
+	x.hurried = true
+	defer func() { x.hurried = false }() // the tags that end a Create are yet to be written
+	for {
 		var edits []fleet.Edit
 		for _, m := range members {
 			edits = append(edits, m.PutBack()...)
