@@ -48,6 +48,8 @@ type Options struct {
 	Unhealthy func(*Instance) bool
 	// Impaired, if set, picks the instances that fail their status checks.
 	Impaired func(*Instance) bool
+	// ImpairsSystem means that it is the system check that an impaired instance fails, and not its own.
+	ImpairsSystem bool
 	// PowersOff, if set, gives the state reason of an instance that stops as soon as it has booted, or "".
 	PowersOff func(*Instance) string
 

@@ -187,7 +187,13 @@ func (c *Cloud) describeStatus(call Call) (reply, *Error) {
 	}
 	instances = slices.DeleteFunc(instances, func(i *Instance) bool { return i.State() != "running" })
 	return reply{items("instanceStatusSet", instances, func(i *Instance) string {
-		return leaf("instanceId", i.ID) + element("systemStatus", leaf("status", "ok")) + element("instanceStatus", leaf("status", c.status(i)))
+		system := "ok"
+		own := c.status(i)
+		if own == "impaired" && c.options.ImpairsSystem {
+			system = own
+			own = "ok"
+		}
+		return leaf("instanceId", i.ID) + element("systemStatus", leaf("status", system)) + element("instanceStatus", leaf("status", own))
 	})}, failure
 }
 
