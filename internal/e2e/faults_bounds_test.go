@@ -31,7 +31,7 @@ func (s *simulation) boundsOf(c *command) *rollBounds {
 	if c.plan.Action != tfcore.Update || c.plan.Errors != "" {
 		return nil
 	}
-	want, members := c.want, c.plan.Refreshed.Strings("instance_ids")
+	want, members := c.want, c.holders()
 	b := &rollBounds{simulation: s, command: c, members: sortedValues(members), ceiling: len(want.keys) + want.surge}
 	unavailable := s.mostUnavailable(c)
 	var staying []*sim.Instance
@@ -63,12 +63,18 @@ func (s *simulation) boundsOf(c *command) *rollBounds {
 			unseen++ // it may yet get a key that is wanted
 		}
 	}
+	beyond := 0
+	if c.exchanges {
+		beyond = 1 // or they would wait for each other for ever
+	}
 	add := func(what string, excused int, holds func(*sim.Instance) bool) {
 		have := len(slices.DeleteFunc(slices.Clone(staying), func(i *sim.Instance) bool { return !holds(i) }))
-		b.floors = append(b.floors, &floor{what: what, holds: holds, least: min(have, len(want.keys)-unavailable-excused) - unseen, counted: map[string]bool{}})
+		b.floors = append(b.floors, &floor{what: what, holds: holds, least: min(have, len(want.keys)-unavailable-excused) - unseen - beyond, counted: map[string]bool{}})
 	}
 	add("live", 0, (*sim.Instance).Live)
-	if withNone := slices.DeleteFunc(slices.Clone(want.keys), func(key string) bool { return want.volumeOf(key) != "" }); len(withNone) < len(want.keys) && !guessed {
+	withNone := slices.DeleteFunc(slices.Clone(want.keys), func(key string) bool { return want.volumeOf(key) != "" })
+	countsVolumes := len(withNone) < len(want.keys) && !guessed
+	if countsVolumes {
 		add("with their volume", len(withNone), func(i *sim.Instance) bool {
 			return i.Live() && slices.ContainsFunc(want.keys, func(key string) bool {
 				isOthers := slices.Contains(b.members, i.ID) && members[key] != i.ID
@@ -80,6 +86,13 @@ func (s *simulation) boundsOf(c *command) *rollBounds {
 		return b
 	}
 	add("running", stopped, func(i *sim.Instance) bool { return i.State() == "running" })
+	if countsVolumes {
+		add("running with a volume, the old or the new", len(withNone)+stopped, func(i *sim.Instance) bool {
+			key := c.keyOf(i.ID)
+			needsOne := key == "" || slices.Contains(want.keys, key) && want.volumeOf(key) != ""
+			return needsOne && i.State() == "running" && namedVolumeOf(i) != ""
+		})
+	}
 	if len(want.targets) > 0 {
 		add("serving", stopped, func(i *sim.Instance) bool { return s.serves(i, group) || s.serves(i, otherGroup) })
 	}
@@ -87,6 +100,17 @@ func (s *simulation) boundsOf(c *command) *rollBounds {
 		add("passing their status checks", stopped, s.PassesChecks)
 	}
 	return b
+}
+
+// exchangesVolumes is true if a member that keeps its key has a volume that another key names.
+func (s *simulation) exchangesVolumes(c *command) bool {
+	for key, id := range c.holders() {
+		wantedBy := c.want.keyNaming(namedVolumeOf(s.Instance(id)))
+		if slices.Contains(c.want.keys, key) && wantedBy != "" && wantedBy != key {
+			return true
+		}
+	}
+	return false
 }
 
 // mostUnavailable is max_unavailable, but at least 1 where a member has to go down before it is mended.
@@ -176,9 +200,24 @@ func (s *simulation) checkPause(c *command) {
 	// A successor that runs already needs no turn.
 	successors := slices.DeleteFunc(slices.Clone(c.before), func(i *sim.Instance) bool { return c.keyOf(i.ID) != "" || slices.Contains(s.foreign, i.ID) })
 	wave := c.want.surge + s.mostUnavailable(c) + len(successors)
+	if c.exchanges {
+		wave++
+	}
 	times := s.takedowns(c)
 	for n := wave; n < len(times); n++ {
 		atLeast(s.t, "time from one wave to the next", times[n].Sub(times[n-wave]), rollPause)
+	}
+}
+
+// checkRollLooksAfterItsPause is for a roll with room for one member to be unavailable, which one has taken meanwhile.
+func (s *simulation) checkRollLooksAfterItsPause(c *command) {
+	if c.fellAt.IsZero() {
+		return
+	}
+	for _, call := range c.calls.Of("DeregisterTargets", "TerminateInstances") {
+		if call.At.After(c.fellAt) && call.Names(sortedValues(c.holders())...) {
+			s.t.Fatal("the roll went on, though a member had gone down during its pause")
+		}
 	}
 }
 

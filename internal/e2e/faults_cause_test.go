@@ -11,8 +11,8 @@ import (
 
 // This file holds a termination, a stop and a failed plan to a cause that the user wrote.
 
-// holders returns the members that the command's plan found, by key.
-func (c *command) holders() map[string]string { return c.plan.Refreshed.Strings("instance_ids") }
+// holders returns the members that the command's plan found, by key. One whose key is renamed has the new one.
+func (c *command) holders() map[string]string { return maps.Clone(c.members) }
 
 // keyOf is "" for an instance that held no key when the command was planned.
 func (c *command) keyOf(id string) string {
@@ -38,6 +38,9 @@ func (s *simulation) mayCost(cost ourEffect, want config, key string, i *sim.Ins
 func (s *simulation) possibleKeys(c *command, id string) []string {
 	if s.keyIsGuessed[id] {
 		return slices.Concat(c.want.keys, slices.Collect(maps.Keys(c.holders())))
+	}
+	if c.newKeys[id] != "" {
+		return []string{c.keyOf(id), c.newKeys[id]}
 	}
 	return []string{c.keyOf(id)}
 }
@@ -100,7 +103,7 @@ func (s *simulation) checkPlanKeepsMembers(c *command) {
 	planned := c.plan.Planned.Strings("instance_ids")
 	for key, id := range c.holders() {
 		i := c.atStart(id)
-		if i == nil || s.keyIsGuessed[id] || s.borrowed(id) || !s.Instance(id).Live() {
+		if i == nil || s.keyIsGuessed[id] || s.borrowed(id) || !s.Instance(id).Live() || c.newKeys[id] != "" {
 			continue
 		}
 		if planned[key] != id && !s.mayTerminate(c, i) {
@@ -174,7 +177,7 @@ func (s *simulation) expectRefusal(c *command) {
 	}
 }
 
-// checkProtectionFailsThePlan plans a roll of protected members without force_destroy.
+// checkProtectionFailsThePlan plans a roll of protected members, and a replacement of the whole batch, without force_destroy.
 func (s *simulation) checkProtectionFailsThePlan() {
 	protected := slices.ContainsFunc(sortedValues(s.ids()), func(id string) bool { return s.Instance(id).Protected })
 	if s.want.protection != on || !protected {
@@ -182,6 +185,7 @@ func (s *simulation) checkProtectionFailsThePlan() {
 	}
 	roll := s.want
 	roll.force = false
+	s.checkProtectionFailsAReplacement(roll)
 	roll.guard = ""
 	roll.adopt = nil
 	roll.triggers = map[string]string{}
@@ -190,4 +194,17 @@ func (s *simulation) checkProtectionFailsThePlan() {
 	}
 	s.configure(roll.lines())
 	says(s.t, s.Plan(s.t.Context()).Errors, "disable_api_termination")
+}
+
+// checkProtectionFailsAReplacement first applies the configuration without force_destroy, as a Delete goes by what state has.
+func (s *simulation) checkProtectionFailsAReplacement(unforced config) {
+	state := s.StateFile
+	s.apply(unforced.lines()...)
+	s.Replace = true
+	says(s.t, s.Plan(s.t.Context()).Errors, "disable_api_termination")
+	s.Replace = false
+	unforced.name = "successor"
+	s.configure(unforced.lines())
+	says(s.t, s.Plan(s.t.Context()).Errors, "disable_api_termination")
+	s.StateFile = state
 }

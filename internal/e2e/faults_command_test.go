@@ -21,6 +21,7 @@ type command struct {
 	hardship
 	want    config
 	victim  string // the member that a trouble of one member befalls
+	held    holding
 	plan    tfcore.Plan
 	prior   tfcore.StateFile
 	before  []*sim.Instance // those that were live as it began
@@ -29,8 +30,19 @@ type command struct {
 	// cutShort is true after Ctrl-C or a kill.
 	cutShort, updateFailed bool
 
+	// newKeys is, by ID, the key that names what a member has whose own key is gone.
+	newKeys map[string]string
+	// members is those that its plan found, by the key that they are to have.
+	members map[string]string
+	// exchanges is true if, as its apply began, a member had the volume of another.
+	exchanges bool
+	// fellAt is when a member went down by itself during a pause.
+	fellAt time.Time
+
 	// misread is the instances whose former settings its reads may still show.
 	misread map[string]bool
+	// volumesMisread is those whose former volumes its listings may still show.
+	volumesMisread map[string]bool
 	// meddledWith is the instances that someone changed between its plan and its apply.
 	meddledWith map[string]bool
 	// needsSwitch is the switches that its edit needs and lacks, so that it has to fail.
@@ -58,6 +70,10 @@ func (s *simulation) noteMisread(c *command) {
 	for id := range s.changedAt {
 		c.misread[id] = s.changedLately(id, c.started)
 	}
+	c.volumesMisread = map[string]bool{}
+	for id := range s.volumeMovedAt {
+		c.volumesMisread[id] = s.volumeMovedLately(id, c.started)
+	}
 }
 
 // atStart is nil for an instance that was not live as the command began.
@@ -73,9 +89,15 @@ func findInstance(instances []*sim.Instance, id string) *sim.Instance {
 
 // witness notes a call that is about to take effect.
 func (s *simulation) witness(c *command, call sim.Call) {
+	if call.Params.Has("DryRun") {
+		return
+	}
 	c.calls = append(c.calls, sim.Entry{Call: call, At: time.Now()})
-	if call.Action == "RunInstances" && !call.Params.Has("DryRun") {
+	if call.Action == "RunInstances" {
 		s.launchedBy[call.Params.Get("ClientToken")] = c
+	}
+	if call.Action == "AttachVolume" || call.Action == "DetachVolume" {
+		s.volumeMovedAt[call.Params.Get("InstanceId")] = time.Now()
 	}
 	if slices.Contains(settingActions, call.Action) {
 		s.witnessSetting(c, call)
@@ -197,12 +219,22 @@ func (s *simulation) carryOut(c *command, destroy bool, trouble func(sim.Call) s
 		c.plan = makePlan(ctx)
 		c.planned = time.Now()
 		equal(s.t, "writes of a plan", len(writes(c.calls))-len(c.calls.Of("GetCallerIdentity")), 0)
+		s.noteMembers(c)
 		s.checkPlanKeepsMembers(c)
+		s.checkFixedOutputsAreKnown(c)
 		if c.trouble == stalePlan && !destroy {
 			c.meddledWith = s.drift()
+			s.misplaceVolume(c)
 			s.upheaval()
 			time.Sleep(caughtUp)
 			s.noteMisread(c)
+		}
+		if c.trouble == taggedLate {
+			c.meddledWith = map[string]bool{}
+			for key, id := range c.holders() {
+				s.tagForBackup(key, id)
+			}
+			s.misplaceVolume(c)
 		}
 		if c.trouble == rivalApply && !destroy {
 			rival.Go(s.startRival(c))
@@ -211,6 +243,7 @@ func (s *simulation) carryOut(c *command, destroy bool, trouble func(sim.Call) s
 		c.registered = s.registrations()
 		c.settingsBefore = readSettings(s.Live())
 		s.expectRefusal(c)
+		c.exchanges = s.exchangesVolumes(c)
 		bounds = s.boundsOf(c)
 		return c.plan
 	})
@@ -242,6 +275,7 @@ func (s *simulation) startRival(c *command) func() {
 		rival.started = time.Now()
 		rival.Outcome = rival.run(func(ctx context.Context) tfcore.Plan {
 			rival.plan = rival.Plan(ctx)
+			s.noteMembers(rival)
 			return rival.plan
 		})
 	}

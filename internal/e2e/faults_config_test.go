@@ -13,6 +13,7 @@ type config struct {
 	keys      []string
 	named     bool // members with their own tags, rather than instance_count
 	oddMember bool // the member oddKey overrides the batch
+	apart     bool // the member apartKey overrides only the subnet
 
 	ami, instanceType string
 	fallbacks         []string
@@ -25,9 +26,11 @@ type config struct {
 	// guarded means that the protections may be drawn, and so that force_destroy stays on.
 	guarded, force bool
 
-	// What the members with even keys name: one of the pins, and a volume, which 0 and 2 may have swapped.
-	pin              pin
-	volumes, swapped bool
+	// What the members with even keys name: one of the pins, and a volume.
+	pin     pin
+	volumes bool
+	// swapped has 0 and 2 exchange their volumes, and 4 and 6. restored gives each a volume that no key had.
+	swapped, restored bool
 
 	env             string // a tag
 	keyTag, rootTag bool
@@ -74,12 +77,17 @@ const (
 
 	// mostNamed is more than any key.
 	mostNamed = 22
+	// renameBy is what a rename adds to a key. The new key names what the old one did.
+	renameBy = 10
 )
 
 const (
 	oddKey  = "1"
 	oddAMI  = "ami-0000000d"
 	oddType = "m6i.large"
+
+	apartKey    = "3"
+	apartSubnet = "subnet-c"
 )
 
 var instanceTypes = []string{"m5.large", "c5.large", "r5d.large", "t3.large"}
@@ -147,6 +155,25 @@ func (d dice) resize(c config) config {
 	return c.valid()
 }
 
+// renamed gives every member another key, or its first one back.
+func (c config) renamed() config {
+	c.keys = slices.Clone(c.keys)
+	for k, key := range c.keys {
+		n, _ := strconv.Atoi(key) // keys are numbers
+		c.keys[k] = strconv.Itoa((n + renameBy) % (2 * renameBy))
+	}
+	return c
+}
+
+// numberOf picks what a key names.
+func numberOf(key string) int {
+	n, _ := strconv.Atoi(key) // keys are numbers
+	if n/renameBy == 1 {
+		return n - renameBy
+	}
+	return n
+}
+
 // change makes a few edits.
 func (d dice) change(c config) config {
 	c.triggers = maps.Collect(maps.All(c.triggers))
@@ -211,6 +238,11 @@ func (d dice) change(c config) config {
 		c.instanceType = pick(d, instanceTypes)
 		c.unknown = append(c.unknown, pick(d, []string{"ami", "instance_type", resizeSwitch}))
 	})
+	if c.pinsAny() {
+		add(6, func() { c = c.renamed() })
+		add(3, func() { c.swapped = !c.swapped })
+		add(3, func() { c.restored = !c.restored })
+	}
 	if c.state == "stopped" && d.oneIn(2) {
 		c.state = "running"
 		add(20, image)
@@ -262,7 +294,11 @@ func (c config) of(key string) config {
 			c.groups = []string{"sg-odd"}
 		}
 	}
-	if n, _ := strconv.Atoi(key); n%2 == 1 || !c.named {
+	c.apart = c.apart && key == apartKey && c.subnets[0] != farSubnet && !c.has(inZoneA)
+	if c.apart {
+		c.subnets = []string{apartSubnet}
+	}
+	if numberOf(key)%2 == 1 || !c.named {
 		c.pin, c.volumes = "", false
 	}
 	if c.pin != "" || c.volumes {
@@ -276,9 +312,12 @@ func (c config) of(key string) config {
 
 // volumeOf is "" for a member that names none.
 func (c config) volumeOf(key string) string {
-	n, _ := strconv.Atoi(key) // keys are numbers
-	if c.swapped && n <= 2 {
-		n = 2 - n
+	n := numberOf(key)
+	if c.swapped && n < 8 {
+		n ^= 2
+	}
+	if c.restored && n < renameBy {
+		n += renameBy
 	}
 	if !c.of(key).volumes {
 		return ""
@@ -289,7 +328,7 @@ func (c config) volumeOf(key string) string {
 // overrides gives a member's own text attributes, but for its image, type and subnet.
 func (c config) overrides(key string) map[string]string {
 	member := c.of(key)
-	n, _ := strconv.Atoi(key) // keys are numbers
+	n := numberOf(key)
 	own := map[string]string{}
 	switch member.pin {
 	case fixedAddress:

@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"maps"
 	"slices"
 	"strconv"
 
@@ -20,7 +21,7 @@ func (s *simulation) drift() map[string]bool {
 		func(_, id string) { s.lose(s.Reclaim, id) },
 		func(_, id string) { s.lose(s.Purge, id) },
 		func(_, id string) { s.RemoveTarget(group, id) },
-		tag("env", "edited"), tag("backup", "daily"), tag(ignoredTag, "passed"),
+		tag("env", "edited"), s.tagForBackup, tag(ignoredTag, "passed"),
 		s.stopByHand, s.switchMonitoring, s.switchMonitoring, s.growRoot, s.attachTheirVolume, s.swapDataDisk,
 		s.detachNamed, s.detachNamed,
 		s.registerTheirPort, s.registerTheirPort, s.registerTheirPort, s.registerTheirPort,
@@ -35,6 +36,52 @@ func (s *simulation) drift() map[string]bool {
 		touched[id] = true
 	}
 	return touched
+}
+
+// The keys of someone else's tags, on an instance and on its root.
+const (
+	theirTag       = "backup"
+	theirVolumeTag = "snapshots"
+)
+
+func (s *simulation) tagForBackup(_, id string) {
+	s.Edit(id, func(i *sim.Instance) {
+		i.Tags[theirTag] = "daily"
+		i.Volumes[0].Tags = maps.Collect(maps.All(i.Volumes[0].Tags))
+		i.Volumes[0].Tags[theirVolumeTag] = "daily"
+	})
+}
+
+// misplaceVolume attaches a free volume that a key names to the member of a key that names none.
+func (s *simulation) misplaceVolume(c *command) {
+	var volume, member string
+	for _, key := range c.want.keys {
+		own := c.want.volumeOf(key)
+		if own != "" && s.isFree(own) {
+			volume = own
+		}
+		i := c.atStart(c.holders()[key])
+		if own == "" && i != nil && s.canTakeAVolume(s.Instance(i.ID)) {
+			member = i.ID
+		}
+	}
+	if volume == "" || member == "" {
+		return
+	}
+	s.AttachByHand(volume, member, namedDevice)
+	c.meddledWith[member] = true
+	s.tell("attach %s to %s", volume, member)
+}
+
+func (s *simulation) canTakeAVolume(i *sim.Instance) bool {
+	return i.State() == "running" && i.Subnet == "subnet-a" && namedVolumeOf(i) == "" && !s.borrowed(i.ID)
+}
+
+// attachAhead gives the member by hand the volume that its key may come to name.
+func (s *simulation) attachAhead(key, id string) {
+	if numberOf(key)%2 == 0 {
+		s.AttachByHand(volumeID(numberOf(key)), id, namedDevice)
+	}
 }
 
 func (s *simulation) stopByHand(_, id string) {

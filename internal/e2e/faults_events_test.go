@@ -36,6 +36,8 @@ func (s *simulation) revert() {
 	}
 }
 
+func (s *simulation) loseState() { s.replaceState(tfcore.StateFile{}) }
+
 // take is terraform import. What it lists is the batch's from then on.
 func (s *simulation) take(w *workspace, id string) tfcore.Outcome {
 	outcome := w.Import(s.t.Context(), id)
@@ -68,7 +70,7 @@ func (s *simulation) event() {
 		{"-replace", func() { s.Replace = true }},
 		{"switch create_before_destroy", func() { s.CreateBeforeDestroy = !s.CreateBeforeDestroy }},
 		{"change the name under create_before_destroy", func() { s.CreateBeforeDestroy = true; newName() }},
-		{"lose state", func() { s.replaceState(tfcore.StateFile{}) }},
+		{"lose state", s.loseState},
 		{"restore state", func() { s.replaceState(pick(s.dice, append(s.backups, s.StateFile))) }},
 		{"-replace, and restore the state from before", func() {
 			before := s.StateFile
@@ -76,7 +78,7 @@ func (s *simulation) event() {
 			s.attempt(false, noFaults)
 			s.replaceState(before)
 		}},
-		{"lose state and import", func() { s.replaceState(tfcore.StateFile{}); s.take(s.workspace, s.want.name) }},
+		{"lose state and import", func() { s.loseState(); s.take(s.workspace, s.want.name) }},
 		{"import at a new address", func() { s.RenameBlock(); s.take(s.workspace, s.want.name) }},
 		{"adopt", s.offer},
 		{"move an unfinished batch to an alias", s.moveToAlias},
@@ -108,6 +110,7 @@ func (s *simulation) offerFor(key string) {
 		i.Tags = map[string]string{"aws:autoscaling:groupName": "theirs"}
 	}
 	id := s.Put(i)
+	s.tagForBackup(key, id)
 	// It may have the key's volume, or the one that the key named before.
 	volume := s.want.volumeOf(key)
 	if volume == "" && s.was.name != "" {
@@ -147,14 +150,32 @@ func (s *simulation) moveToAlias() {
 	alias.destroy()
 }
 
-// stray plans, or applies a saved plan, under another region or account than state records.
-func (s *simulation) stray() {
+const (
+	otherRegion  = `region = "eu-west-1"`
+	otherAccount = `assume_role { role_arn = "` + deployRole + `" }`
+)
+
+func (s *simulation) stray() { s.strayTo(otherRegion, otherAccount) }
+
+// strayToNamesake strays into an account that has a batch of the same name.
+func (s *simulation) strayToNamesake() {
+	namesake := s.account.workspace()
+	namesake.Provider = otherAccount
+	namesake.try(fmt.Sprintf("name = %q", s.want.name), count(1))
+	time.Sleep(caughtUp)
+	s.strayTo(otherAccount)
+	namesake.destroy()
+	time.Sleep(caughtUp)
+}
+
+// strayTo plans, or applies a saved plan, under one of some providers whose region or account is not the one that state records.
+func (s *simulation) strayTo(providers ...string) {
 	if s.State.String("account_id") == "" {
 		return
 	}
 	s.configure(s.want.lines())
 	plan, state := s.Plan(s.t.Context()), s.StateFile
-	s.Provider = pick(s.dice, []string{`region = "eu-west-1"`, `assume_role { role_arn = "` + deployRole + `" }`})
+	s.Provider = pick(s.dice, providers)
 	commands := []func(context.Context) tfcore.Plan{s.Plan, s.PlanDestroy}
 	if plan.Action == tfcore.Update && plan.Errors == "" && len(s.Objects()) == 1 {
 		commands = append(commands, func(context.Context) tfcore.Plan { return plan })
@@ -209,7 +230,7 @@ var (
 func (s *simulation) followAdvice(said string) {
 	toImport := importAdvice.FindAllStringSubmatch(said, -1)
 	adoption := strings.Contains(said, "adopt_instance_ids[") || strings.Contains(said, `adopt_instance_ids names "`)
-	switches, _ := s.switchesInTheWay(s.want, s.ids())
+	switches, _ := s.switchesInTheWay(s.want, underNewKeys(s.ids(), s.newKeysOf(s.want, s.ids())))
 	switches = slices.DeleteFunc(switches, func(name string) bool { return !strings.Contains(said, name) })
 	hasSpot := slices.ContainsFunc(s.ours(), (*sim.Instance).Spot)
 	switch {

@@ -20,6 +20,8 @@ type excuses struct {
 	inDoubt map[settingOf]bool
 	// changedAt is when a setting of the instance last changed. Reads show the old value for a while.
 	changedAt map[string]time.Time
+	// volumeMovedAt is when a volume was last attached to the instance, or detached. Listings show that late too.
+	volumeMovedAt map[string]time.Time
 	// keyIsGuessed lasts from an import until an apply has succeeded.
 	keyIsGuessed map[string]bool
 	// mayBeStopped is true if it was stopped by hand, by instance_state, or as an apply has said. That lasts until it runs again.
@@ -35,6 +37,7 @@ func newExcuses() excuses {
 		drifted:         map[settingOf]string{},
 		inDoubt:         map[settingOf]bool{},
 		changedAt:       map[string]time.Time{},
+		volumeMovedAt:   map[string]time.Time{},
 		keyIsGuessed:    map[string]bool{},
 		mayBeStopped:    map[string]bool{},
 		strandedTargets: map[target]bool{},
@@ -52,6 +55,11 @@ func (s *simulation) isInDoubt(id string, d difference) bool {
 // changedLately is true if reads at that time could still show a former setting of the instance.
 func (s *simulation) changedLately(id string, at time.Time) bool {
 	return !s.changedAt[id].Add(s.lag + s.volumeLag).Before(at)
+}
+
+// volumeMovedLately is true if listings at that time could still show other volumes than the instance has.
+func (s *simulation) volumeMovedLately(id string, at time.Time) bool {
+	return !s.volumeMovedAt[id].Add(s.lag + s.attaching).Before(at)
 }
 
 func (s *simulation) editByHand(key, id string, edit func(*sim.Instance)) {

@@ -66,7 +66,7 @@ func (c config) members() string {
 			own = fmt.Sprintf(`ami = %q, instance_type = %q, volume_tags = { odd = "yes" }, `, member.ami, member.instanceType)
 			own += "vpc_security_group_ids = " + hclList(member.groups) + ", "
 		}
-		if member.oddMember || member.pin != "" || member.volumes {
+		if member.oddMember || member.apart || member.pin != "" || member.volumes {
 			own += fmt.Sprintf("subnet_id = %q, ", member.subnets[0])
 		}
 		if member.volumes {

@@ -1,8 +1,11 @@
 package e2e
 
 import (
+	"cmp"
+	"maps"
 	"slices"
 
+	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/e2e/tfcore"
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/sim"
 )
 
@@ -16,6 +19,82 @@ func (s *simulation) putNamedThings() {
 		s.EditVolume(volumeID(n), func(v *sim.Volume) { v.Tags["owner"] = "dba" })
 		s.theirVolumes = append(s.theirVolumes, volumeID(n))
 	}
+}
+
+// namesOf returns the interface or address that the key names, and then its volume.
+func (c config) namesOf(key string) []string {
+	own := c.overrides(key)
+	names := []string{own["network_interface_id"], own["private_ip"], c.volumeOf(key)}
+	return slices.DeleteFunc(names, func(name string) bool { return name == "" })
+}
+
+// keyNaming is "" if no key names the address, interface or volume.
+func (c config) keyNaming(name string) string {
+	for _, key := range c.keys {
+		if slices.Contains(c.namesOf(key), name) {
+			return key
+		}
+	}
+	return ""
+}
+
+// namedVolumeOf is "" for an instance with nothing at namedDevice.
+func namedVolumeOf(i *sim.Instance) string {
+	for _, v := range i.Volumes {
+		if v.Device == namedDevice {
+			return v.ID
+		}
+	}
+	return ""
+}
+
+func (s *simulation) isFree(name string) bool {
+	holder, _ := s.Holder(name)
+	return holder == "" && !slices.ContainsFunc(s.Live(), func(i *sim.Instance) bool { return i.Address() == name })
+}
+
+// newKeysOf returns, by ID, the key without a member that names what a member has whose own key is gone.
+func (s *simulation) newKeysOf(want config, members map[string]string) map[string]string {
+	newKeys := map[string]string{}
+	for key, id := range members {
+		i := s.Instance(id)
+		if slices.Contains(want.keys, key) || !i.Live() || s.borrowed(id) {
+			continue
+		}
+		newKey := cmp.Or(want.keyNaming(i.Interface), want.keyNaming(i.Address()), want.keyNaming(namedVolumeOf(i)))
+		if newKey != "" && members[newKey] == "" && want.adopt[newKey] == "" {
+			newKeys[id] = newKey
+		}
+	}
+	return newKeys
+}
+
+// underNewKeys moves each member to its new key, unless another has a claim to that too.
+func underNewKeys(members, newKeys map[string]string) map[string]string {
+	claims := map[string]int{}
+	for _, key := range newKeys {
+		claims[key]++
+	}
+	moved := map[string]string{}
+	for key, id := range members {
+		if claims[newKeys[id]] == 1 {
+			key = newKeys[id]
+		}
+		moved[key] = id
+	}
+	return moved
+}
+
+// noteMembers follows the command's plan. A member need not follow a volume that listings may not show.
+func (s *simulation) noteMembers(c *command) {
+	c.members = c.plan.Refreshed.Strings("instance_ids")
+	if c.plan.Action != tfcore.Update {
+		return
+	}
+	c.newKeys = s.newKeysOf(c.want, c.members)
+	certain := maps.Clone(c.newKeys)
+	maps.DeleteFunc(certain, func(id, _ string) bool { return c.volumesMisread[id] })
+	c.members = underNewKeys(c.members, certain)
 }
 
 // checkNamed holds after every command, a killed one too.

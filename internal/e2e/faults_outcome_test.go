@@ -26,6 +26,8 @@ func (s *simulation) checkOutcome(c *command) {
 		s.checkOthersWentOn(c)
 		s.checkShortageIsWorkedAround(c)
 		s.checkStopsAndStarts(c)
+		s.checkRestWereResized(c)
+		s.checkHolderIsNamed(c)
 	}
 }
 
@@ -103,7 +105,7 @@ func (s *simulation) checkTriggerRebuilt(c *command, key, id string) {
 	had := s.triggersOf[id]
 	isNew := trigger != "" && len(had) > 0 && !slices.Contains(had, trigger)
 	stayed := c.plan.Action == tfcore.Update && c.keyOf(id) == key && !s.keyIsGuessed[id] && !s.borrowed(id)
-	if isNew && stayed {
+	if isNew && stayed && c.newKeys[id] == "" {
 		s.t.Fatalf("member %s (%s) was not rebuilt for its entry of replace_triggers", key, id)
 	}
 }
@@ -153,6 +155,19 @@ func (s *simulation) checkOthersWentOn(c *command) {
 			s.t.Fatalf("member %s (%s) lives on, though only %s was refused", key, id, c.victim)
 		case i.Tags["env"] != c.want.env || c.want.state != "" && i.State() != c.want.state:
 			s.t.Fatalf("member %s (%s) was not updated, though only %s was refused", key, id, c.victim)
+		}
+	}
+}
+
+// checkRestWereResized follows a resize in which the first member took the type, and some later ones were refused it.
+func (s *simulation) checkRestWereResized(c *command) {
+	if c.trouble != typeRefused || len(c.refusals) == 0 {
+		return
+	}
+	for key, id := range c.ids() {
+		refused := slices.ContainsFunc(c.refusals, func(e sim.Entry) bool { return e.Names(id) })
+		if !refused && s.mayCost(weRestart, c.want, key, s.Instance(id)) {
+			s.t.Fatalf("member %s (%s) was not resized, though only others were refused", key, id)
 		}
 	}
 }

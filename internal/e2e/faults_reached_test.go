@@ -36,7 +36,7 @@ func (s *simulation) checkTags(key string, i *sim.Instance) {
 		equal(s.t, "the role of the root of "+key, root.Tags["role"], "root")
 	}
 	if !want.keepsOtherTags && !want.has(withTemplate) {
-		equal(s.t, "someone else's tag on "+key, i.Tags["backup"], "")
+		equal(s.t, "someone else's tag on "+key, i.Tags[theirTag], "")
 	}
 }
 

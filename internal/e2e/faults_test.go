@@ -61,7 +61,7 @@ func simulate(t *testing.T, seed uint64) (calls []string) {
 		}
 		s := &simulation{
 			workspace: a.workspace(), dice: d, history: newHistory(), excuses: newExcuses(),
-			lag: options.ListLag, flicker: options.Flicker, volumeLag: options.VolumeGrowth, firstBoot: options.StatusChecks,
+			lag: options.ListLag, flicker: options.Flicker, volumeLag: options.VolumeGrowth, firstBoot: options.StatusChecks, attaching: options.Attaching,
 		}
 		s.savesAsItGoes = d.oneIn(2)
 		s.Provider = ignoreTags
@@ -114,7 +114,7 @@ type simulation struct {
 	dice
 	history
 	excuses
-	lag, flicker, volumeLag, firstBoot time.Duration
+	lag, flicker, volumeLag, firstBoot, attaching time.Duration
 
 	was, want config
 	// applied is true while the members are as want has left them, with no edit under way.

@@ -12,6 +12,8 @@ type theme struct {
 	// meddle is what someone does to each member between the two configurations.
 	meddle func(s *simulation, key, id string)
 	adopts bool
+	// event is what the user does just before the first attempt.
+	event func(*simulation)
 }
 
 func themes() []theme {
@@ -56,6 +58,16 @@ func themes() []theme {
 		c.volumes = true
 		c.unavailable = min(c.unavailable, 1)
 	})
+	// Four of its members have a volume.
+	cluster := all(pinned, func(c *config) { c.keys = []string{"0", "1", "2", "3", "4", "6"} })
+	pinTo := func(p pin) func(*config) { return func(c *config) { c.pin = p } }
+	inOneSubnet := func(c *config) { c.subnets = []string{"subnet-a"} }
+	unpinned := all(running, inOneSubnet, pinTo(""), func(c *config) { c.volumes = false })
+	dropKeys := func(c *config) { c.keys = c.keys[3:] }
+	renameKeys := func(c *config) { *c = c.renamed() }
+	restore := func(c *config) { c.restored = !c.restored }
+	newName := func(c *config) { c.name = "api" }
+	replace := func(s *simulation) { s.Replace = true }
 	harden := all(with(monitored), with(withProfile), with(withIMDSv2), func(c *config) { c.rootType = "gp3" })
 	return []theme{
 		{before: all(running, bounds(0, 3), func(c *config) { c.least = "1" }), after: image, trouble: emptySlot},
@@ -94,6 +106,28 @@ func themes() []theme {
 			c.keys = append(c.keys, "5", "6", "7")
 			c.least = "7"
 		}, trouble: quota},
+		{before: cluster, after: renameKeys},
+		{before: all(cluster, pinTo(fixedAddress)), after: all(renameKeys, image)},
+		{before: cluster, after: restore},
+		{before: cluster, after: func(c *config) { c.swapped = !c.swapped }},
+		{before: cluster, after: restore, trouble: heldByStranger},
+		{before: unpinned, after: all(pinned, pinTo(fixedAddress), renameKeys), trouble: heldByStranger},
+		{before: unpinned, after: all(pinned, pinTo(ownInterface), newName), trouble: heldByStranger},
+		{before: unpinned, meddle: (*simulation).attachAhead, after: all(pinned, newName), trouble: marked},
+		{before: unpinned, meddle: (*simulation).attachAhead, after: pinned, event: replace, trouble: marked},
+		{before: running, after: image, event: replace, trouble: imageGone},
+		{before: all(cluster, inOneSubnet, func(c *config) { c.keepsOtherTags = false }, without(withTemplate)),
+			meddle: (*simulation).detachNamed, after: retagged, trouble: taggedLate},
+		{before: all(pinned, pinTo(ownInterface)), after: dropKeys, trouble: marked},
+		{before: all(running, bounds(0, 1)), after: all(image, func(c *config) { c.pause = true }), trouble: fallsInPause},
+		{before: all(unpinned, without(inZoneA), bounds(0, 2)), after: all(image, func(c *config) {
+			c.named = true
+			c.apart = true
+		}), trouble: subnetGone},
+		{before: all(harden, with(withTemplate)), after: all(without(monitored), without(withProfile))},
+		{before: all(resizing, bounds(0, 1)), after: ofType("c5.large"), trouble: typeRefused},
+		{before: all(with("a public address"), with("an IPv6 address")), after: asDrawn, event: (*simulation).strayToNamesake},
+		{before: park, after: asDrawn, event: (*simulation).loseState},
 	}
 }
 
@@ -122,6 +156,9 @@ func (s *simulation) play(th theme) {
 		if th.adopts {
 			s.offer()
 			time.Sleep(caughtUp)
+		}
+		if th.event != nil {
+			th.event(s)
 		}
 		if s.attempt(false, hardship{trouble: th.trouble}).Errors != "" && s.oneIn(2) {
 			s.revert()

@@ -38,6 +38,12 @@ const (
 	oneUnmodifiable trouble = "modifications of one volume fail"
 	stillMounted    trouble = "one volume is not unmounted"
 	marked          trouble = "what the members name is marked to be deleted"
+	heldByStranger  trouble = "a stranger holds something that a key names"
+	imageGone       trouble = "the image does not exist"
+	subnetGone      trouble = "one member's subnet does not exist"
+	typeRefused     trouble = "three members are refused a type that the first has taken"
+	fallsInPause    trouble = "a new member goes down during the roll's pause"
+	taggedLate      trouble = "members are tagged, and a volume is moved, after the plan"
 	stalePlan       trouble = "things change after the plan"
 	rivalApply      trouble = "a rival applies too"
 )
@@ -47,8 +53,13 @@ var noFaults hardship
 // keepsUnready is true if no member that boots under the trouble becomes ready.
 func (t trouble) keepsUnready() bool { return t == unhealthy || t == impaired || t == poweringOff }
 
+// followsThePlan is true if the trouble comes between a plan and its apply.
+func (t trouble) followsThePlan() bool { return t == stalePlan || t == taggedLate }
+
 // hidesMembers is true if the plan may not see the members as its apply finds them.
-func (t trouble) hidesMembers() bool { return t == stalePlan || t == rivalApply || t == volumesUnread }
+func (t trouble) hidesMembers() bool {
+	return t.followsThePlan() || t == rivalApply || t == volumesUnread
+}
 
 func (s *simulation) hardship() hardship {
 	troubles := []trouble{quota, quota, shortOfType, shortOfType, unhealthy, unhealthy, poweringOff, poweringOff, turnsSick, slowCapacity,
@@ -74,6 +85,7 @@ func (s *simulation) hardship() hardship {
 	favour(s.State == nil, rivalApply)
 	favour(s.want.volumes != s.was.volumes || s.want.swapped != s.was.swapped, stillMounted)
 	favour(s.want.rootGiB != s.was.rootGiB || s.want.rootType != s.was.rootType, oneUnmodifiable, volumesUnread)
+	favour(s.want.pinsAny(), heldByStranger, heldByStranger)
 	switch s.IntN(3) {
 	case 0:
 		return hardship{noisy: true}
@@ -86,6 +98,7 @@ func (s *simulation) hardship() hardship {
 // afflict begins the command's trouble. It returns the faults of its calls, and what ends it.
 func (s *simulation) afflict(c *command) (faults func(sim.Call) sim.Fault, relieve func()) {
 	faults = func(sim.Call) sim.Fault { return sim.Fault{} }
+	var silence *time.Timer
 	members := slices.DeleteFunc(sortedValues(s.ids()), func(id string) bool { return !s.Instance(id).Live() })
 	if len(members) > 0 {
 		c.victim = pick(s.dice, members)
@@ -107,7 +120,26 @@ func (s *simulation) afflict(c *command) (faults func(sim.Call) sim.Fault, relie
 	case c.trouble == unhealthy:
 		s.Configure(func(o *sim.Options) { o.Unhealthy = changed })
 	case c.trouble == impaired:
-		s.Configure(func(o *sim.Options) { o.Impaired = changed })
+		s.Configure(func(o *sim.Options) {
+			o.Impaired = changed
+			o.ImpairsSystem = !o.ImpairsSystem
+		})
+	case c.trouble == heldByStranger:
+		s.holdSomething(c)
+	case c.trouble == imageGone:
+		s.Hide(c.want.ami, time.Hour)
+	case c.trouble == subnetGone:
+		s.Hide(apartSubnet, time.Hour)
+	case c.trouble == typeRefused:
+		faults = refusingTypes()
+	case c.trouble == fallsInPause:
+		// Only in its pause is the provider silent for so long.
+		const long = rollPause - 5*time.Second
+		silence = time.AfterFunc(long, func() { s.stopNewMember(c) })
+		faults = func(sim.Call) sim.Fault {
+			silence.Reset(long)
+			return sim.Fault{}
+		}
 	case c.trouble == checksDenied:
 		faults = refusing(refused("UnauthorizedOperation", "You may not look."), func(call sim.Call) bool { return call.Action == "DescribeInstanceStatus" })
 	case c.trouble == volumesUnread:
@@ -131,10 +163,11 @@ func (s *simulation) afflict(c *command) (faults func(sim.Call) sim.Fault, relie
 	case c.trouble == slowCapacity:
 		var until time.Time
 		faults = refusing(refused("InsufficientInstanceCapacity", "Not yet."), func(call sim.Call) bool {
-			if call.Action == "StartInstances" {
-				until = cmp.Or(until, time.Now().Add(40*time.Second))
+			if call.Action != "StartInstances" || call.Params.Has("DryRun") {
+				return false
 			}
-			return call.Action == "StartInstances" && time.Now().Before(until)
+			until = cmp.Or(until, time.Now().Add(40*time.Second))
+			return time.Now().Before(until)
 		})
 	case c.trouble == taggingDenied:
 		faults = refusing(refused("UnauthorizedOperation", "You may not tag."), func(call sim.Call) bool { return call.Action == "CreateTags" })
@@ -179,6 +212,18 @@ func (s *simulation) afflict(c *command) (faults func(sim.Call) sim.Fault, relie
 		})
 		s.LiftShortages()
 		s.Hide(group, 0)
+		s.Hide(c.want.ami, 0)
+		s.Hide(apartSubnet, 0)
+		s.letGo(c.held)
+		if silence != nil {
+			silence.Stop()
+		}
+		// If the edit is now taken back, a volume that only it has named is anyone's to delete.
+		if c.trouble == marked && !s.was.pinsAny() {
+			for _, id := range members {
+				s.mark(id, false)
+			}
+		}
 		s.EditVolume(volumeID(0), func(v *sim.Volume) { v.Mounted = false })
 		if c.victim == "" {
 			return
@@ -186,6 +231,31 @@ func (s *simulation) afflict(c *command) (faults func(sim.Call) sim.Fault, relie
 		s.Edit(c.victim, func(i *sim.Instance) { i.Volumes[0].Unmodifiable = false })
 		if c.trouble == oneProtected {
 			s.setProtections(c.victim, false, false)
+		}
+	}
+}
+
+// refusingTypes lets the first member have a new type, and refuses it to the next three.
+func refusingTypes() func(sim.Call) sim.Fault {
+	var asked []string
+	return refusing(refused("NobodyKnowsThisCode", "Not this one."), func(call sim.Call) bool {
+		if !call.Params.Has("InstanceType.Value") || call.Params.Has("DryRun") {
+			return false
+		}
+		id := call.Params.Get("InstanceId")
+		if !slices.Contains(asked, id) {
+			asked = append(asked, id)
+		}
+		return id != asked[0] && slices.Index(asked, id) <= 3
+	})
+}
+
+// stopNewMember stops an instance that the command has launched, if none has gone down yet.
+func (s *simulation) stopNewMember(c *command) {
+	for _, i := range s.Live() {
+		if s.launchedBy[i.Token] == c && c.fellAt.IsZero() {
+			s.stopByHand("", i.ID)
+			c.fellAt = time.Now()
 		}
 	}
 }

@@ -86,7 +86,7 @@ func (s *simulation) checkUnsetIsNotManaged(c *command) {
 			was := c.settingsBefore[settingOf{id, name}]
 			is := setting.read(after)
 			_, byHand := s.drifted[settingOf{id, name}]
-			undone := is == setting.onceDeleted && !byHand
+			undone := is == wanted(written, name) && !byHand
 			changed := was != is && was != "" && is != ""
 			if changed && written[name] == "" && !undone && !c.hasSideEffect(name, before, after) {
 				s.t.Fatalf("it changed %s of member %s (%s) from %s to %s, though no line sets that", name, key, id, was, is)

@@ -1,0 +1,123 @@
+package e2e
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/e2e/tfcore"
+	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/sim"
+)
+
+// This file wants nothing taken from a member while what is to follow cannot be had.
+
+// holding is an address, an interface or a volume that a key names, and a stranger has.
+type holding struct{ key, name, stranger string }
+
+func (h holding) isOfVolume() bool { return strings.HasPrefix(h.name, "vol-") }
+
+// holdSomething gives a stranger one of the free things that the configuration names, if there is any.
+func (s *simulation) holdSomething(c *command) {
+	time.Sleep(caughtUp) // for what is still being released
+	var free []holding
+	for _, key := range c.want.keys {
+		for _, name := range c.want.namesOf(key) {
+			if s.isFree(name) && c.want.adopt[key] == "" {
+				free = append(free, holding{key: key, name: name})
+			}
+		}
+	}
+	if len(free) == 0 {
+		return
+	}
+	c.held = pick(s.dice, free)
+	stranger := sim.Instance{AMI: oldAMI, Type: "m5.large", Subnet: "subnet-a"}
+	switch {
+	case c.held.isOfVolume():
+	case strings.HasPrefix(c.held.name, "eni-"):
+		stranger.Interface = c.held.name
+	case s.oneIn(2):
+		stranger.PrivateIP = c.held.name
+	default:
+		stranger.SecondaryIP = c.held.name
+	}
+	c.held.stranger = s.Put(stranger)
+	if c.held.isOfVolume() {
+		s.AttachByHand(c.held.name, c.held.stranger, namedDevice)
+	}
+	s.foreign = append(s.foreign, c.held.stranger)
+	s.tell("hold %+v", c.held)
+}
+
+func (s *simulation) letGo(h holding) {
+	if h.stranger == "" {
+		return
+	}
+	equal(s.t, "writes to the holder", s.Instance(h.stranger).Writes, 0)
+	equal(s.t, "the holder lives", s.Instance(h.stranger).Live(), true)
+	s.Purge(h.stranger)
+	s.foreign = slices.DeleteFunc(s.foreign, func(id string) bool { return id == h.stranger })
+	time.Sleep(caughtUp)
+}
+
+// needsWhatIsHeld is true if the command cannot do without it. A member that stays needs no new address or interface.
+func (s *simulation) needsWhatIsHeld(c *command) bool {
+	if c.held.stranger == "" || c.plan.Action == tfcore.Delete {
+		return false
+	}
+	mayHaveTheKey := func(i *sim.Instance) bool {
+		keyless := c.keyOf(i.ID) == "" && !slices.Contains(s.foreign, i.ID)
+		return keyless || slices.Contains(s.possibleKeys(c, i.ID), c.held.key)
+	}
+	return c.held.isOfVolume() || c.plan.Action == tfcore.Replace || !slices.ContainsFunc(c.before, mayHaveTheKey)
+}
+
+// seesWhatFollows is true if the batch is alone in state, and a Delete of it can be told all of its successor.
+func (c *command) seesWhatFollows() bool {
+	knowsSuccessor := c.plan.Action == tfcore.Replace && len(c.want.unknown) == 0
+	return len(c.plan.Prior().Objects()) == 1 && (c.plan.Action == tfcore.Update || knowsSuccessor)
+}
+
+// checkNothingIsTakenForWhatIsHeld is for the member of the key that has to wait, and for those that would make way for it.
+func (s *simulation) checkNothingIsTakenForWhatIsHeld(c *command) {
+	if c.held.stranger == "" || !c.seesWhatFollows() {
+		return
+	}
+	for key, id := range c.holders() {
+		makesWay := c.plan.Action == tfcore.Replace || !slices.Contains(c.want.keys, key)
+		spared := key == c.held.key || makesWay && s.needsWhatIsHeld(c)
+		lostVolume := c.held.isOfVolume() && slices.Contains(c.detachedFrom(), id)
+		lostSomething := slices.ContainsFunc(c.terminated, hasID(id)) || lostVolume
+		if spared && lostSomething && !s.keyIsGuessed[id] {
+			s.t.Fatalf("member %s (%s) lost its life or its volume, though a stranger holds %s", key, id, c.held.name)
+		}
+	}
+}
+
+// checkHolderIsNamed is for a command whose calls all got through.
+func (s *simulation) checkHolderIsNamed(c *command) {
+	if !s.needsWhatIsHeld(c) {
+		return
+	}
+	if len(c.want.unknown) == 0 {
+		says(s.t, c.plan.Warnings, c.held.stranger)
+	}
+	if strings.Contains(c.Errors, c.held.name) {
+		says(s.t, c.Errors, c.held.stranger)
+	}
+}
+
+// checkNobodyGoesForWhatCannotLaunch is for an image or a subnet that does not exist.
+func (s *simulation) checkNobodyGoesForWhatCannotLaunch(c *command) {
+	if !c.seesWhatFollows() {
+		return
+	}
+	for _, i := range c.terminated {
+		key := c.keyOf(i.ID)
+		lacksImage := c.trouble == imageGone && key != ""
+		lacksSubnet := c.trouble == subnetGone && c.want.of(key).apart
+		if lacksImage || lacksSubnet {
+			s.t.Fatalf("it terminated member %s (%s), though nothing can be launched in its place", key, i.ID)
+		}
+	}
+}

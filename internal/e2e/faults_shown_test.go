@@ -1,0 +1,158 @@
+package e2e
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/e2e/tfcore"
+	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/sim"
+)
+
+// This file holds what a plan carries to the configuration, and to what its apply did.
+
+// plannedCount reads one count of disruptions.
+func (c *command) plannedCount(key string) (n int, known bool) {
+	counts := c.plan.Planned.Value.GetAttr("disruptions")
+	if !counts.IsKnown() {
+		return 0, false
+	}
+	if counts.IsNull() {
+		return 0, true
+	}
+	count, listed := counts.AsValueMap()[key]
+	if !listed || !count.IsKnown() {
+		return 0, !listed
+	}
+	whole, _ := count.AsBigFloat().Int64() // counts are whole
+	return int(whole), true
+}
+
+func (c *command) detachedFrom() (ids []string) {
+	for _, call := range c.calls.Of("DetachVolume") {
+		ids = append(ids, call.Params.Get("InstanceId"))
+	}
+	return ids
+}
+
+func idsOf(instances []*sim.Instance) (ids []string) {
+	for _, i := range instances {
+		ids = append(ids, i.ID)
+	}
+	return ids
+}
+
+// disrupted counts the instances that the update found, leaving out what it launched and what another object's Delete took.
+func (s *simulation) disrupted(c *command, ids []string) int {
+	return len(slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(ids))), func(id string) bool {
+		i := s.Instance(id)
+		return s.launchedBy[i.Token] == c || s.mayDestroy(c, i)
+	}))
+}
+
+// wasUndisturbed is true of a success that met no trouble, and whose plan saw every instance as it was.
+func (s *simulation) wasUndisturbed(c *command) bool {
+	unsettled := slices.ContainsFunc(c.before, func(i *sim.Instance) bool {
+		lately := c.misread[i.ID] || c.volumesMisread[i.ID] || !s.isListed(i, c.started)
+		return lately || i.StateAt(c.started) == "pending"
+	})
+	return c.Errors == "" && c.hardship == noFaults && !unsettled
+}
+
+func (s *simulation) checkDisruptions(c *command) {
+	if c.plan.Action != tfcore.Update || c.plan.Errors != "" {
+		return
+	}
+	terminated := idsOf(c.terminated)
+	survivors := func(ids []string) []string {
+		return slices.DeleteFunc(ids, func(id string) bool { return slices.Contains(terminated, id) })
+	}
+	s.checkCount(c, "terminate", s.disrupted(c, terminated), 0)
+	s.checkCount(c, "detach", s.disrupted(c, survivors(c.detachedFrom())), 0)
+
+	// A member that is to go counts only as terminated. In a parked batch it is stopped first, and a failure may leave it so.
+	stopped := survivors(idsOf(c.stopped))
+	planned := sortedValues(c.plan.Planned.Strings("instance_ids"))
+	wereToGo := slices.DeleteFunc(slices.Clone(stopped), func(id string) bool {
+		return c.want.state != "stopped" || slices.Contains(planned, id) || !s.mayTerminate(c, s.Instance(id))
+	})
+	s.checkCount(c, "stop", s.disrupted(c, stopped), s.disrupted(c, wereToGo))
+}
+
+// checkCount compares one count of disruptions with the number of instances that the update did that to.
+func (s *simulation) checkCount(c *command, key string, done, excused int) {
+	planned, known := c.plannedCount(key)
+	switch {
+	case !known:
+		says(s.t, c.plan.Warnings, " may ")
+	case s.wasUndisturbed(c):
+		equal(s.t, "instances that it did "+key+", against disruptions", done, planned)
+	default:
+		atMost(s.t, "instances that it did "+key+", against disruptions", done-excused, planned)
+	}
+}
+
+// checkOnlyShownTagsGo is for someone else's tags on a member, or on an instance to adopt.
+func (s *simulation) checkOnlyShownTagsGo(c *command) {
+	for _, call := range c.calls.Of("DeleteTags") {
+		for _, i := range c.before {
+			isMember := c.plan.Action == tfcore.Update && c.keyOf(i.ID) != ""
+			if !isMember && !s.borrowed(i.ID) {
+				continue
+			}
+			keys := call.List("Tag.%d.Key")
+			if call.Names(i.ID) && slices.Contains(keys, theirTag) {
+				s.checkTagWasShown(c, i.ID, theirTag, i.Tags)
+			}
+			if call.Names(i.Volumes[0].ID) && slices.Contains(keys, theirVolumeTag) {
+				s.checkTagWasShown(c, i.ID, theirVolumeTag, i.Volumes[0].Tags)
+			}
+		}
+	}
+}
+
+func (s *simulation) checkTagWasShown(c *command, id, key string, tagsAtPlan map[string]string) {
+	if tagsAtPlan[key] == "" {
+		s.t.Fatalf("it removed the tag %s of %s, which came after its plan", key, id)
+	}
+	inDiff := c.plan.Refreshed.Strings("tags_all")[key] != ""
+	named := inDiff || strings.Contains(c.plan.Warnings, strconv.Quote(key))
+	adopteeUnread := s.borrowed(id) && (strings.Contains(c.plan.Warnings, "may adopt") || strings.Contains(c.plan.Warnings, "were not compared"))
+	if !named && !adopteeUnread && len(c.want.unknown) == 0 {
+		s.t.Fatalf("it removed the tag %s of %s, which its plan did not show", key, id)
+	}
+}
+
+func (s *simulation) checkOnlyShownVolumesGo(c *command) {
+	for _, call := range c.calls.Of("DetachVolume") {
+		i := c.atStart(call.Params.Get("InstanceId"))
+		volume := call.Params.Get("VolumeId")
+		if i != nil && namedVolumeOf(i) != volume && !c.volumesMisread[i.ID] {
+			s.t.Fatalf("it detached %s from %s, which got it after the plan", volume, i.ID)
+		}
+	}
+}
+
+// checkFixedOutputsAreKnown runs once the plan is made. Terraform replaces what depends on an output that turns unknown.
+func (s *simulation) checkFixedOutputsAreKnown(c *command) {
+	fixing := []string{"members", "instance_count", "adopt_instance_ids", "availability_zone", "subnet_id", "subnet_ids"}
+	open := slices.ContainsFunc(c.want.unknown, func(name string) bool { return slices.Contains(fixing, name) })
+	if c.plan.Action != tfcore.Update || c.plan.Errors != "" || open {
+		return
+	}
+	for key, id := range c.holders() {
+		i := c.atStart(id)
+		keepsKey := slices.Contains(c.want.keys, key) && c.want.adopt[key] == "" && !s.keyIsGuessed[id]
+		if i == nil || !keepsKey || s.borrowed(id) {
+			continue
+		}
+		written := c.want.written(key)
+		fixesInterface := i.Interface != "" && written["network_interface_id"] == i.Interface
+		if fixesInterface || written["private_ip"] == i.Address() {
+			equal(s.t, "the planned address of "+key, c.plan.Planned.Strings("private_ips")[key], i.Address())
+		}
+		if written["subnet_id"] == i.Subnet {
+			equal(s.t, "the planned zone of "+key, c.plan.Planned.Strings("availability_zones")[key], i.Zone())
+		}
+	}
+}
