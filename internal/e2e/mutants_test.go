@@ -50,19 +50,29 @@ func mutants() []mutant {
 		ahead(12, "a change counts as made before a read shows it", "reconcile/setbacks.go", "s.deferred, s.unshown[e.Resource] =", "continue"),
 		never(23, "what a failed apply left is forgotten", "fleet/record.go", "m.Fresh && !succeeded"),
 		never(20, "a shortfall is not reported", "explain/outcome.go", "report.Short != nil"),
+		{24, "a member whose system check fails counts as ready", "awsapi/describe.go", "ok(status.SystemStatus)", "(MUTANT || ok(status.SystemStatus))"},
 
 		// Only what was shown.
-		always(29, "an adoption's outputs are unknown", "provider/outputs.go", "adoptees == nil"),
+		always(29, "an adoption's outputs are unknown", "provider/plan_outputs.go", "adoptee == nil"),
 		never(44, "a stop erases local disks without a word", "explain/plan.go", "len(losing) > 0"),
 		never(1, "an unknown value hides a resize", "explain/plan.go", "o.Stop == diff.May"),
 		always(11, "the plan does not warn of a stop", "explain/plan.go", "len(restarted)+len(open) == 0"),
 		ahead(1, "the plan counts too few terminations", "explain/plan_terminations.go", "if total == 0 {", "total = max(total-1, 0)"),
 		always(1, "an apply stops and starts members that its plan left alone", "diff/permit.go", "p.Power[key]"),
 		never(11, "the plan ignores protection", "diff/refusals.go", "!b.ProtectionUnknown"),
+		{129, "a tag that came after the plan is removed", "diff/permit.go", "shown || !known", "MUTANT || shown || !known"},
+		{129, "a volume that came after the plan is detached", "diff/permit.go", "shown || p.AnyKey", "MUTANT || shown || p.AnyKey"},
+		{54, "an adoption removes volume tags that its plan did not show", "diff/tags.go", "; b.OwnsVolume(v)", "; !MUTANT && b.OwnsVolume(v)"},
+		ahead(3, "disruptions leaves out the stops", "diff/disruptions.go", "stop.add(o.Stop)", "o = &Outcome{Disruptions: Disruptions{Detach: o.Detach}}"),
+		ahead(99, "disruptions counts a detach that is not made", "diff/disruptions.go", "detach.add(o.Detach)", "detach.add(o.Terminate)"),
+		ahead(1, "disruptions is unknown, and the plan does not say may", "diff/disruptions.go", "terminate.add(o.TerminateSuccessor)", "detach.add(May)"),
+		ahead(102, "an address that the configuration fixes turns unknown", "fleet/addresses.go", "fixed.Zone = cmp.Or(", `fixed.PrivateIP = ""`),
+		ahead(72, "a zone that the configuration fixes turns unknown", "fleet/addresses.go", "zone := r.Zones[", `return ""`),
 
 		// Nothing runs unreported.
 		always(55, "another batch of the name is not reported", "explain/others.go", "other.InState"),
 		never(14, "a batch launches beside a newer one", "reconcile/rivals.go", "other.Blocks(o.record)"),
+		{150, "stopped instances of another batch go unreported", "reconcile/observer.go", "i.Live() {\n\t\t\to.others[", "i.Live() && !(MUTANT && i.Off()) {\no.others["},
 
 		// One name, one operation at a time.
 		ahead(280, "no safeguards against a rival", "reconcile/rivals.go", "switch {\n\tcase o.deleting:", "return nil"),
@@ -72,6 +82,7 @@ func mutants() []mutant {
 		// State knows where it lives.
 		never(11, "another region goes unnoticed", "reconcile/location.go", "here != region"),
 		never(73, "another account goes unnoticed", "reconcile/location.go", "account != r.Location.Account"),
+		always(147, "a namesake in another account passes for the batch", "reconcile/location.go", "held[i.ID] != nil"),
 
 		// Touch only what is ours, and look before destroying.
 		always(2, "no drain before a termination", "diff/repairs.go", "r.drain(m, m.Targets)"),
@@ -84,6 +95,13 @@ func mutants() []mutant {
 		always(63, "a volume that was attached later is modified", "diff/remedy.go", "!volume.Later"),
 		never(15, "a disk grows before the type has changed", "diff/settings.go", "t.restartsFor(fleet.Retype)"),
 		never(45, "a stop drops someone else's registration", "diff/power.go", "!r.record.OwnsTarget(t)"),
+		ahead(138, "the dry run skips a member that differs only in its subnet", "reconcile/preflight.go", "if _, tried := verdicts[kind]", "kind = fmt.Sprint(spec.Hash(), spec.SecurityGroups, slot.Types)"),
+		{114, "a key is dropped for one whose address a stranger holds", "reconcile/preflight.go", "if removes ||", "if removes && !MUTANT ||"},
+		never(111, "a member gives up its volume for one that a stranger holds", "reconcile/preflight.go", "c.LosesVolume(h.Outcome)"),
+		always(111, "the plan does not name a holder", "explain/plan.go", "len(held) == 0"),
+		always(117, "a batch goes for a successor that names what is held", "reconcile/preflight.go", "members[h.Holder] != nil"),
+		{126, "a batch goes for a successor whose image is gone", "reconcile/preflight.go", "AMI: ami}); err != nil", "AMI: ami}); err != nil && !MUTANT"},
+		{11, "the plan replaces a protected batch", "stored/record.go", "ForceDestroy: s.ForceDestroy", "ForceDestroy: MUTANT || s.ForceDestroy"},
 
 		// What we did not make is borrowed.
 		ahead(48, "an adopted instance is ours at once", "reconcile/adopt.go", "return l.observer.read(ctx)",
@@ -92,6 +110,8 @@ func mutants() []mutant {
 		{23, "a detach is forced", "awsapi/write.go", "&ec2.DetachVolumeInput{", "&ec2.DetachVolumeInput{Force: optional(MUTANT), "},
 		always(258, "a volume is detached from a borrowed instance", "diff/named.go", "!m.Borrowed()"),
 		never(1, "a borrowed instance is not given back", "diff/assign.go", "m.Live() && m.Borrowed()"),
+		{132, "the interface of a dropped key is deleted with its member", "fleet/named.go", "name != slot.Spec.PrivateIP", "name != slot.Spec.PrivateIP && !(MUTANT && name == slot.Spec.Interface)"},
+		{120, "a volume that the successor names is deleted with the batch", "reconcile/preflight.go", "l.record.Named[id] = true", "l.record.Named[id] = l.record.Named[id] || !MUTANT"},
 
 		// A termination needs a cause that the user wrote.
 		{246, "a member is replaced for a value that it has", "diff/compare.go", "d.Wanted != d.Shown", "(d.Wanted != d.Shown || MUTANT && d.Edited && row.Way == fleet.ByReplacement)"},
@@ -104,6 +124,8 @@ func mutants() []mutant {
 		ahead(27, "an edit that the plan should refuse replaces", "diff/remedy.go", "switch d.Way {", "if d.Way == fleet.NotInPlace {\nreturn Replace\n}"),
 		never(24, "a stop goes ahead under max_unavailable = 0", "diff/refusals.go", "b.Roll.NoneUnavailable"),
 		ahead(1, "replace_outdated_members = false spares no stop", "diff/remedy.go", "return !s.batch.ReplaceOutdated", "askedFor = askedFor || remedy == Restart"),
+		never(141, "a line deleted under a launch template is taken for EC2's default", "diff/compare.go", "c.slot.Spec.Template != (fleet.Template{})"),
+		never(99, "a member is terminated when its key is renamed", "diff/assign.go", "a.namingSlot(m) != nil"),
 
 		// One member's trouble is its own.
 		always(30, "one member's refusal counts for its whole call", "reconcile/setbacks.go", "len(sent) == 1 || slices.Contains(named, e.Resource) && !is(fleet.ErrNoCapacity)"),
@@ -111,14 +133,18 @@ func mutants() []mutant {
 		ahead(17, "one type's quota stops all", "launch/placer.go", "p.overQuota[pool.Type] = err", "for _, name := range slot.Types {\np.overQuota[name] = err\n}"),
 		never(30, "a start without capacity is not tried again", "reconcile/setbacks.go", "is(fleet.ErrNoCapacity) && waits"),
 		never(11, "force_destroy does not lift stop protection", "reconcile/setbacks.go", "errors.Is(cause, fleet.ErrStopProtected)"),
+		always(144, "three refusals halt a resize that has worked for others", "reconcile/executor.go", "!l.worked"),
 
 		// Nothing written is dropped.
 		never(6, "a volume is not attached", "diff/named.go", "!leaving[device]"),
 		{33, "an outdated member is not woken", "diff/power.go", "m.Off() && b.State == fleet.Running:", "m.Off() && b.State == fleet.Running && !(MUTANT && t.Fate == Replaced):"},
 		ahead(11, "new user data is not applied", "diff/compare.go", "if justLaunched", "justLaunched = justLaunched || row.Name == fleet.UserDataSetting"),
 		never(11, "a new trigger rebuilds nothing", "diff/assign.go", "slot.Trigger != m.Trigger"),
+		ahead(147, "ipv6_address_count is dropped beside an interface block", "awsapi/request.go", "primary.Ipv6AddressCount = ", "return"),
 
 		// Rolls.
+		{135, "a roll does not look again after its pause", "reconcile/loop.go", "sleep(ctx, pause); err == nil", "sleep(ctx, pause); err == nil && !MUTANT"},
+		never(105, "volumes are swapped all at once", "diff/named.go", "t.Swaps && !t.down"),
 		{48, "an adopted instance need not be ready", "diff/roll.go", "(b.Ready(successor) ||", "(MUTANT && successor.Borrowed() || b.Ready(successor) ||"},
 		{93, "an empty slot stops the roll", "diff/roll.go", "open := round.Roll &&", "open := !(MUTANT && len(c.Launch) > 0) && round.Roll &&"},
 		always(125, "a member leaves its group before it serves in the new", "diff/repairs.go", "t.Health != fleet.Serving"),
