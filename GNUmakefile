@@ -2,6 +2,7 @@ VERSION    ?= 0.1.0
 PLATFORMS  ?= $(HOST)
 FIRST_SEED ?= 1
 SEEDS      ?= 2000
+MUTANTS    ?= .
 DIST       ?= dist
 PEERS      ?= $(CURDIR)/.build/peers
 PULUMI     ?= $(CURDIR)/.build/pulumi
@@ -37,7 +38,7 @@ faults:
 	GOGC=1500 $(E2E) -run='^TestFaultInjection$$' -first-seed=$(FIRST_SEED) -seeds=$(SEEDS)
 
 mutants:
-	GOGC=1500 $(E2E) -run='^TestTheSimulationCatchesEveryMutant$$' -mutants
+	GOGC=1500 $(E2E) -run='^TestTheSimulationCatchesEveryMutant$$' -mutants='$(MUTANTS)'
 
 conformance: $(PEERS)/bin/moto_server
 	$(E2E) -tags=peers -parallel=6 -run='^TestConformance' -peers=$(PEERS) $(TESTARGS)

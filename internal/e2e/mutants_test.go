@@ -4,16 +4,19 @@ import (
 	"encoding/json"
 	"flag"
 	"fmt"
+	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"testing"
 )
 
-var runMutants = flag.Bool("mutants", false, "run the fault simulation against each of the known faults")
+var mutantsToRun = flag.String("mutants", "", "run the fault simulation against each known fault whose name matches this regular expression")
 
 // seedsPerMutant is how many seeds a mutant may survive, besides its own.
 const seedsPerMutant = 600
@@ -157,6 +160,16 @@ func mutants() []mutant {
 	}
 }
 
+// switchboard is the source of a file that tells a package which mutants are on.
+const switchboard = `package %s
+import ("os"; "strings")
+var mutants = map[string]bool{}
+func init() {
+	for name := range strings.SplitSeq(os.Getenv("MUTANTS"), "\n") {
+		mutants[name] = true
+	}
+}`
+
 // patchAll returns the product's files with every patch applied, by path.
 func patchAll(t *testing.T) map[string]string {
 	files := map[string]string{}
@@ -168,9 +181,13 @@ func patchAll(t *testing.T) map[string]string {
 			noError(t, err)
 			files[path] = string(source)
 		}
-		equal(t, "places in "+m.file+" for the mutant "+strconv.Quote(m.name), strings.Count(files[path], m.old), 1)
-		files[path] = strings.Replace(files[path], m.old, strings.ReplaceAll(m.patched, "MUTANT", fmt.Sprintf("(mutant == %q)", m.name)), 1)
-		files[filepath.Join(filepath.Dir(path), "mutant.go")] = "package " + filepath.Dir(m.file) + "\nimport \"os\"\nvar mutant = os.Getenv(\"MUTANT\")\n"
+		places := strings.Count(files[path], m.old)
+		if places != 1 {
+			t.Errorf("the mutant %q fits %d places in %s, not one", m.name, places, m.file)
+		}
+		patched := strings.ReplaceAll(m.patched, "MUTANT", fmt.Sprintf("mutants[%q]", m.name))
+		files[path] = strings.Replace(files[path], m.old, patched, 1)
+		files[filepath.Join(filepath.Dir(path), "mutant.go")] = fmt.Sprintf(switchboard, filepath.Dir(m.file))
 	}
 	return files
 }
@@ -178,25 +195,74 @@ func patchAll(t *testing.T) map[string]string {
 // Without -mutants, this only checks that every patch still applies.
 func TestTheSimulationCatchesEveryMutant(t *testing.T) {
 	files := patchAll(t)
-	if !*runMutants {
+	if *mutantsToRun == "" || t.Failed() {
 		return
 	}
-	binary := buildWith(t, files)
-	for _, m := range mutants() {
-		t.Run(m.name, func(t *testing.T) {
-			t.Parallel()
-			seed, reason := firstFailure(t, binary, m.name, m.seed, 1)
-			if reason == "" {
-				seed, reason = firstFailure(t, binary, m.name, 1, seedsPerMutant)
-			}
-			if reason == "" {
-				t.Fatalf("it survived %d seeds", seedsPerMutant)
-			}
-			_, unmutated := firstFailure(t, binary, "", seed, 1)
-			equal(t, "the failure of the same seed without the mutant", unmutated, "")
-			fmt.Printf("| %s | %d | %.110s |\n", m.name, seed, reason)
-		})
+	wanted := regexp.MustCompile(*mutantsToRun)
+	chosen := slices.DeleteFunc(mutants(), func(m mutant) bool { return !wanted.MatchString(m.name) })
+	atLeast(t, "mutants that match", len(chosen), 1)
+	h := &hunt{binary: buildWith(t, files), caught: map[string]int{}}
+
+	t.Run("recorded seeds", func(t *testing.T) {
+		for _, m := range chosen {
+			t.Run(m.name, func(t *testing.T) {
+				t.Parallel()
+				h.try(t, []mutant{m}, m.seed)
+			})
+		}
+	})
+	for _, m := range h.search(t, chosen) {
+		t.Errorf("the mutant %q survived %d seeds", m.name, seedsPerMutant)
 	}
+}
+
+// hunt looks for a seed that fails under each mutant, and passes without it.
+type hunt struct {
+	binary string
+	mutex  sync.Mutex
+	caught map[string]int // seeds, by the mutant's name
+	clean  sync.Map       // the seeds that have passed without a mutant
+}
+
+// search returns the survivors. It has them all on at once, so that a seed which catches none is run only once.
+func (h *hunt) search(t *testing.T, chosen []mutant) []mutant {
+	for next := 1; ; {
+		left := slices.DeleteFunc(slices.Clone(chosen), func(m mutant) bool { return h.caught[m.name] != 0 })
+		if len(left) == 0 || next > seedsPerMutant {
+			return left
+		}
+		seed, reason := h.firstFailure(t, left, next, seedsPerMutant)
+		if reason == "" {
+			return left
+		}
+		h.blame(t, left, seed, reason)
+		next = seed + 1
+	}
+}
+
+func (h *hunt) try(t *testing.T, group []mutant, seed int) {
+	_, reason := h.firstFailure(t, group, seed, seed)
+	if reason != "" {
+		h.blame(t, group, seed, reason)
+	}
+}
+
+// blame halves a group under which the seed has failed, down to the mutants that fail it alone.
+func (h *hunt) blame(t *testing.T, group []mutant, seed int, reason string) {
+	_, known := h.clean.LoadOrStore(seed, true)
+	if !known {
+		_, unmutated := h.firstFailure(t, nil, seed, seed)
+		equal(t, fmt.Sprint("the failure of seed ", seed, " without a mutant"), unmutated, "")
+	}
+	if len(group) > 1 {
+		h.try(t, group[:len(group)/2], seed)
+		h.try(t, group[len(group)/2:], seed)
+		return
+	}
+	h.mutex.Lock()
+	defer h.mutex.Unlock()
+	h.caught[group[0].name] = seed
+	fmt.Printf("| %s | %d | %.110s |\n", group[0].name, seed, reason)
 }
 
 // buildWith builds this package's tests with other contents for some files, and returns the binary's path.
@@ -222,18 +288,27 @@ func buildWith(t *testing.T, files map[string]string) string {
 
 var failedSeed = regexp.MustCompile(`--- FAIL: TestFaultInjection/seed_(\d+).*\n\s*(.*)`)
 
-// firstFailure runs seeds under a mutant until one fails. The reason is "" if none does.
-func firstFailure(t *testing.T, binary, name string, first, seeds int) (seed int, reason string) {
-	cmd := exec.CommandContext(t.Context(), binary, "-test.run=^TestFaultInjection$", "-test.failfast", fmt.Sprint("-first-seed=", first), fmt.Sprint("-seeds=", seeds))
-	cmd.Env = append(os.Environ(), "MUTANT="+name)
+// firstFailure runs the seeds from first to last under some mutants, until one fails. The reason is "" if none does.
+func (h *hunt) firstFailure(t *testing.T, group []mutant, first, last int) (seed int, reason string) {
+	var names []string
+	for _, m := range group {
+		names = append(names, m.name)
+	}
+	cmd := exec.CommandContext(t.Context(), h.binary, "-test.run=^TestFaultInjection$", "-test.failfast", fmt.Sprint("-first-seed=", first), fmt.Sprint("-seeds=", last-first+1))
+	cmd.Env = append(os.Environ(), "MUTANTS="+strings.Join(names, "\n"))
 	output, err := cmd.CombinedOutput()
 	if err == nil {
 		return 0, ""
 	}
-	failure := failedSeed.FindSubmatch(output)
-	if failure == nil {
+	// Seeds run side by side, so more than one may have failed.
+	reasons := map[int]string{}
+	for _, failure := range failedSeed.FindAllStringSubmatch(string(output), -1) {
+		seed, _ = strconv.Atoi(failure[1]) // digits
+		reasons[seed] = failure[2]
+	}
+	if len(reasons) == 0 {
 		t.Fatalf("%v\n%s", err, tail(string(output)))
 	}
-	seed, _ = strconv.Atoi(string(failure[1])) // digits
-	return seed, string(failure[2])
+	seed = slices.Min(slices.Collect(maps.Keys(reasons)))
+	return seed, reasons[seed]
 }
