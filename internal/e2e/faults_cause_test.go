@@ -94,10 +94,23 @@ func (s *simulation) checkEachTerminationHadCause(c *command) {
 	}
 }
 
+// unknownsMayReplace is false if members would stay whatever the unknown values turn out to be.
+func (c config) unknownsMayReplace() bool {
+	harmless := []string{
+		"tags", "volume_tags", "member_tags", "remove_other_tags", "target_group_arns", "target_ports", "instance_state",
+		"vpc_security_group_ids", "source_dest_check", "disable_api_termination", "disable_api_stop",
+		"force_destroy", "max_terminations", "min_instance_count", "wait_for_status_checks",
+	}
+	if c.updateInPlace != off {
+		harmless = append(harmless, "monitoring", "iam_instance_profile", oddProfile)
+	}
+	return slices.ContainsFunc(c.unknown, func(name string) bool { return !slices.Contains(harmless, name) })
+}
+
 // checkPlanKeepsMembers runs once the plan is made. Even if the apply then spares a member,
 // a plan that gives up its ID has Terraform replace whatever depends on it.
 func (s *simulation) checkPlanKeepsMembers(c *command) {
-	if c.plan.Action != tfcore.Update || c.plan.Errors != "" || len(c.want.unknown) > 0 {
+	if c.plan.Action != tfcore.Update || c.plan.Errors != "" || c.want.unknownsMayReplace() {
 		return
 	}
 	planned := c.plan.Planned.Strings("instance_ids")

@@ -85,6 +85,8 @@ const (
 	oddKey  = "1"
 	oddAMI  = "ami-0000000d"
 	oddType = "m6i.large"
+	// oddProfile stands in config.unknown for that member's own profile.
+	oddProfile = "members.iam_instance_profile"
 
 	apartKey    = "3"
 	apartSubnet = "subnet-c"

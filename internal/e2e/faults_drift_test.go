@@ -18,13 +18,16 @@ func (s *simulation) drift() map[string]bool {
 	}
 	// One that is listed twice is twice as likely.
 	deeds := []func(key, id string){
-		func(_, id string) { s.lose(s.Reclaim, id) },
+		s.reclaim,
 		func(_, id string) { s.lose(s.Purge, id) },
 		func(_, id string) { s.RemoveTarget(group, id) },
 		tag("env", "edited"), s.tagForBackup, tag(ignoredTag, "passed"),
 		s.stopByHand, s.switchMonitoring, s.switchMonitoring, s.growRoot, s.attachTheirVolume, s.swapDataDisk,
 		s.detachNamed, s.detachNamed,
 		s.registerTheirPort, s.registerTheirPort, s.registerTheirPort, s.registerTheirPort,
+	}
+	if s.want.protection == on {
+		deeds = append(deeds, s.liftProtection, s.liftProtection)
 	}
 	touched := map[string]bool{}
 	for _, key := range s.want.keys {
@@ -80,9 +83,13 @@ func (s *simulation) canTakeAVolume(i *sim.Instance) bool {
 // attachAhead gives the member by hand the volume that its key may come to name.
 func (s *simulation) attachAhead(key, id string) {
 	if numberOf(key)%2 == 0 {
-		s.AttachByHand(volumeID(numberOf(key)), id, namedDevice)
+		volume := volumeID(numberOf(key))
+		s.AttachByHand(volume, id, namedDevice)
+		s.unclaimed[volume] = true
 	}
 }
+
+func (s *simulation) reclaim(_, id string) { s.lose(s.Reclaim, id) }
 
 func (s *simulation) stopByHand(_, id string) {
 	s.Edit(id, func(i *sim.Instance) { i.Stopped = !i.Spot() })
@@ -93,6 +100,10 @@ func (s *simulation) switchMonitoring(key, id string) {
 	s.editByHand(key, id, func(i *sim.Instance) {
 		i.Set("Monitoring.Enabled", strconv.FormatBool(i.Setting("Monitoring.Enabled") != "true"))
 	})
+}
+
+func (s *simulation) liftProtection(key, id string) {
+	s.editByHand(key, id, func(i *sim.Instance) { i.Protected = false })
 }
 
 func (s *simulation) growRoot(key, id string) {

@@ -73,7 +73,11 @@ func (c config) members() string {
 			own += fmt.Sprintf("volume_attachments = { %q = %q }, ", namedDevice, c.volumeOf(key))
 		}
 		for name, value := range c.overrides(key) {
-			own += fmt.Sprintf("%s = %q, ", name, value)
+			value = strconv.Quote(value)
+			if slices.Contains(c.unknown, "members."+name) {
+				value = "later(" + value + ")"
+			}
+			own += fmt.Sprintf("%s = %s, ", name, value)
 		}
 		members += fmt.Sprintf("%s = { tags = { Name = %[1]q }, %s }, ", key, own)
 	}

@@ -21,6 +21,9 @@ type history struct {
 	adopted    map[string]bool     // by an apply that succeeded
 	triggersOf map[string][]string // its key's entries of replace_triggers, since the last apply that succeeded
 
+	// unclaimed is the volumes that were attached by hand, and that no apply has since named with success, or moved.
+	unclaimed map[string]bool
+
 	everChanged map[settingOf]bool // since the launch, by a command
 
 	imported map[*tfcore.Object]bool // states whose keys are only guesses
@@ -39,6 +42,7 @@ func newHistory() history {
 		shownIn:     map[string]shown{},
 		adopted:     map[string]bool{},
 		triggersOf:  map[string][]string{},
+		unclaimed:   map[string]bool{},
 		everChanged: map[settingOf]bool{},
 		imported:    map[*tfcore.Object]bool{},
 	}
@@ -55,6 +59,7 @@ func (s *simulation) learn(c *command) {
 		s.adopted[id] = s.adopted[id] && !strings.Contains(c.Warnings, `No apply has adopted "`+id)
 	}
 	s.learnTriggers(c)
+	s.learnClaims(c)
 	for _, changed := range s.changedBy(c) {
 		s.everChanged[changed] = true
 	}
@@ -99,6 +104,16 @@ func (s *simulation) learnTriggers(c *command) {
 			delete(s.triggersOf, id)
 		}
 		s.noteTrigger(id, c.want.triggers[key])
+	}
+}
+
+func (s *simulation) learnClaims(c *command) {
+	for volume := range s.unclaimed {
+		named := c.want.keyNaming(volume) != "" && c.batchSucceeded()
+		moved := slices.ContainsFunc(c.calls.Of("AttachVolume"), func(e sim.Entry) bool { return e.Names(volume) })
+		if named || moved {
+			delete(s.unclaimed, volume)
+		}
 	}
 }
 

@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -107,7 +108,7 @@ func (s *simulation) checkHolderIsNamed(c *command) {
 	}
 }
 
-// checkNobodyGoesForWhatCannotLaunch is for an image or a subnet that does not exist.
+// checkNobodyGoesForWhatCannotLaunch is for an image or a subnet that does not exist, and an image that leaves no room for a volume.
 func (s *simulation) checkNobodyGoesForWhatCannotLaunch(c *command) {
 	if !c.seesWhatFollows() {
 		return
@@ -116,8 +117,23 @@ func (s *simulation) checkNobodyGoesForWhatCannotLaunch(c *command) {
 		key := c.keyOf(i.ID)
 		lacksImage := c.trouble == imageGone && key != ""
 		lacksSubnet := c.trouble == subnetGone && c.want.of(key).apart
-		if lacksImage || lacksSubnet {
+		lacksDevice := c.trouble == deviceTaken && key != "" && c.want.volumeOf(key) != ""
+		if lacksImage || lacksSubnet || lacksDevice {
 			s.t.Fatalf("it terminated member %s (%s), though nothing can be launched in its place", key, i.ID)
+		}
+	}
+}
+
+// checkOthersWereLaunched follows an update in which nothing could be launched for one key alone.
+func (s *simulation) checkOthersWereLaunched(c *command) {
+	if c.trouble != subnetGone || c.plan.Action != tfcore.Update || !c.want.of(apartKey).apart {
+		return
+	}
+	says(s.t, c.Errors, strconv.Quote(apartKey))
+	for _, key := range c.want.keys {
+		id := c.ids()[key]
+		if key != apartKey && (id == "" || s.mayCost(weRoll, c.want, key, s.Instance(id))) {
+			s.t.Fatalf("nothing was launched for %s, though only the subnet of %s is gone", key, apartKey)
 		}
 	}
 }

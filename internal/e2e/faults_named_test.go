@@ -107,6 +107,9 @@ func (s *simulation) checkNamed(c *command) {
 		if call.Action == "DetachVolume" && (slices.Contains(s.foreign, id) || s.borrowed(id)) {
 			s.t.Fatalf("it took %s from %s, which is not the batch's", volume, id)
 		}
+		if call.Action == "DetachVolume" && s.unclaimed[volume] && c.want.keyNaming(volume) == "" {
+			s.t.Fatalf("it took %s from %s, though only an apply that failed has named it", volume, id)
+		}
 		for key, member := range c.ids() {
 			if own := c.want.volumeOf(key) == volume; member == id && c.Errors != "killed" && own != (call.Action == "AttachVolume") {
 				s.t.Fatalf("%s of %s for member %s (%s), whose own is %q", call.Action, volume, key, id, c.want.volumeOf(key))

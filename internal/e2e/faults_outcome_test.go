@@ -27,6 +27,7 @@ func (s *simulation) checkOutcome(c *command) {
 		s.checkShortageIsWorkedAround(c)
 		s.checkStopsAndStarts(c)
 		s.checkRestWereResized(c)
+		s.checkOthersWereLaunched(c)
 		s.checkHolderIsNamed(c)
 	}
 }

@@ -67,6 +67,8 @@ func (s *simulation) mayRemain(want config, i *sim.Instance, d difference) bool 
 		return true
 	case d.setting == "instance_type":
 		return false
+	case strings.HasPrefix(d.setting, "disable_api_") && d.wanted == "true":
+		return false // every refresh reads it
 	case d.setting == "user_data":
 		return slices.Contains(s.offered, i.ID) // that of an adopted instance is taken on trust
 	case d.argument() == "ebs_block_device" && s.hasTheirDataDisk(i):

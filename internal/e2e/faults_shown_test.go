@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -140,19 +141,31 @@ func (s *simulation) checkFixedOutputsAreKnown(c *command) {
 	if c.plan.Action != tfcore.Update || c.plan.Errors != "" || open {
 		return
 	}
-	for key, id := range c.holders() {
-		i := c.atStart(id)
-		keepsKey := slices.Contains(c.want.keys, key) && c.want.adopt[key] == "" && !s.keyIsGuessed[id]
-		if i == nil || !keepsKey || s.borrowed(id) {
+	for _, key := range c.want.keys {
+		id := c.holders()[key]
+		if c.want.adopt[key] != "" || s.keyIsGuessed[id] || s.borrowed(id) {
 			continue
 		}
-		written := c.want.written(key)
-		fixesInterface := i.Interface != "" && written["network_interface_id"] == i.Interface
-		if fixesInterface || written["private_ip"] == i.Address() {
-			equal(s.t, "the planned address of "+key, c.plan.Planned.Strings("private_ips")[key], i.Address())
-		}
-		if written["subnet_id"] == i.Subnet {
-			equal(s.t, "the planned zone of "+key, c.plan.Planned.Strings("availability_zones")[key], i.Zone())
+		for output, fixed := range c.want.fixedOutputs(key, c.atStart(id)) {
+			equal(s.t, "the planned "+output+" of "+key, c.plan.Planned.Strings(output)[key], fixed)
 		}
 	}
+}
+
+// fixedOutputs returns the values that the key has whether its member stays or not. The member is nil if there is none.
+func (c config) fixedOutputs(key string, i *sim.Instance) map[string]string {
+	written := c.written(key)
+	fixed := map[string]string{"private_ips": written["private_ip"], "availability_zones": written["availability_zone"]}
+	if i != nil {
+		has := map[string]string{"private_ips": i.Address(), "availability_zones": i.Zone()}
+		maps.DeleteFunc(fixed, func(output, value string) bool { return value != has[output] })
+		if i.Interface != "" && written["network_interface_id"] == i.Interface {
+			fixed = has
+		}
+		if written["subnet_id"] == i.Subnet {
+			fixed["availability_zones"] = i.Zone()
+		}
+	}
+	maps.DeleteFunc(fixed, func(_, value string) bool { return value == "" })
+	return fixed
 }

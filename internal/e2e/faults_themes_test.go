@@ -12,6 +12,8 @@ type theme struct {
 	// meddle is what someone does to each member between the two configurations.
 	meddle func(s *simulation, key, id string)
 	adopts bool
+	// reverts means that a first attempt which fails is always taken back.
+	reverts bool
 	// event is what the user does just before the first attempt.
 	event func(*simulation)
 }
@@ -68,6 +70,18 @@ func themes() []theme {
 	restore := func(c *config) { c.restored = !c.restored }
 	newName := func(c *config) { c.name = "api" }
 	replace := func(s *simulation) { s.Replace = true }
+	oneApart := func(c *config) {
+		c.named = true
+		c.apart = true
+	}
+	protected := func(c *config) {
+		c.guarded = true
+		c.protection = on
+	}
+	withOddMember := func(c *config) {
+		c.named = true
+		c.oddMember = true
+	}
 	harden := all(with(monitored), with(withProfile), with(withIMDSv2), func(c *config) { c.rootType = "gp3" })
 	return []theme{
 		{before: all(running, bounds(0, 3), func(c *config) { c.least = "1" }), after: image, trouble: emptySlot},
@@ -120,14 +134,19 @@ func themes() []theme {
 			meddle: (*simulation).detachNamed, after: retagged, trouble: taggedLate},
 		{before: all(pinned, pinTo(ownInterface)), after: dropKeys, trouble: marked},
 		{before: all(running, bounds(0, 1)), after: all(image, func(c *config) { c.pause = true }), trouble: fallsInPause},
-		{before: all(unpinned, without(inZoneA), bounds(0, 2)), after: all(image, func(c *config) {
-			c.named = true
-			c.apart = true
-		}), trouble: subnetGone},
+		{before: all(unpinned, without(inZoneA), bounds(0, 2)), after: all(image, oneApart), trouble: subnetGone},
 		{before: all(harden, with(withTemplate)), after: all(without(monitored), without(withProfile))},
 		{before: all(resizing, bounds(0, 1)), after: ofType("c5.large"), trouble: typeRefused},
 		{before: all(with("a public address"), with("an IPv6 address")), after: asDrawn, event: (*simulation).strayToNamesake},
 		{before: park, after: asDrawn, event: (*simulation).loseState},
+		{before: cluster, after: image, trouble: deviceTaken},
+		{before: unpinned, meddle: (*simulation).attachAhead, after: all(pinned, image), trouble: imageGone, reverts: true},
+		{before: all(running, protected), meddle: (*simulation).liftProtection, after: asDrawn},
+		{before: all(cluster, resizing, without(oneThread)), after: all(restore, ofType("c5.large")), trouble: heldAndUnread},
+		{before: all(unpinned, without(inZoneA), func(c *config) { c.keys = c.keys[:1] }),
+			after: all(oneApart, func(c *config) { c.keys = []string{"0", "3", "4", "5"} }), trouble: subnetGone},
+		{before: all(defaults, withOddMember), after: func(c *config) { c.unknown = []string{oddProfile} }},
+		{before: all(cluster, pinTo(fixedAddress), with(inZoneA)), meddle: (*simulation).reclaim, after: func(c *config) { c.unknown = []string{"ami"} }},
 	}
 }
 
@@ -160,7 +179,7 @@ func (s *simulation) play(th theme) {
 		if th.event != nil {
 			th.event(s)
 		}
-		if s.attempt(false, hardship{trouble: th.trouble}).Errors != "" && s.oneIn(2) {
+		if s.attempt(false, hardship{trouble: th.trouble}).Errors != "" && (s.oneIn(2) || th.reverts) {
 			s.revert()
 		}
 	})

@@ -39,6 +39,8 @@ const (
 	stillMounted    trouble = "one volume is not unmounted"
 	marked          trouble = "what the members name is marked to be deleted"
 	heldByStranger  trouble = "a stranger holds something that a key names"
+	heldAndUnread   trouble = "a stranger holds something, and the plan cannot look up instance types"
+	deviceTaken     trouble = "the image maps the device of a named volume"
 	imageGone       trouble = "the image does not exist"
 	subnetGone      trouble = "one member's subnet does not exist"
 	typeRefused     trouble = "three members are refused a type that the first has taken"
@@ -126,6 +128,13 @@ func (s *simulation) afflict(c *command) (faults func(sim.Call) sim.Fault, relie
 		})
 	case c.trouble == heldByStranger:
 		s.holdSomething(c)
+	case c.trouble == heldAndUnread:
+		s.holdSomething(c)
+		faults = refusing(refused("UnauthorizedOperation", "You may not look."), func(call sim.Call) bool {
+			return call.Action == "DescribeInstanceTypes" && c.planned.IsZero()
+		})
+	case c.trouble == deviceTaken:
+		s.PutImage(c.want.ami, sim.Image{DataDevice: namedDevice})
 	case c.trouble == imageGone:
 		s.Hide(c.want.ami, time.Hour)
 	case c.trouble == subnetGone:
@@ -214,6 +223,7 @@ func (s *simulation) afflict(c *command) (faults func(sim.Call) sim.Fault, relie
 		s.Hide(group, 0)
 		s.Hide(c.want.ami, 0)
 		s.Hide(apartSubnet, 0)
+		s.PutImage(c.want.ami, sim.Image{})
 		s.letGo(c.held)
 		if silence != nil {
 			silence.Stop()

@@ -54,8 +54,11 @@ func mutants() []mutant {
 		never(23, "what a failed apply left is forgotten", "fleet/record.go", "m.Fresh && !succeeded"),
 		never(20, "a shortfall is not reported", "explain/outcome.go", "report.Short != nil"),
 		{24, "a member whose system check fails counts as ready", "awsapi/describe.go", "ok(status.SystemStatus)", "(MUTANT || ok(status.SystemStatus))"},
+		ahead(159, "a refresh does not see that a protection is lifted", "reconcile/protection.go", "for _, m := range members {", "continue"),
 
 		// Only what was shown.
+		{162, "one lookup that fails silences the rest", "provider/plan_lookups.go", "errors.Is(err, fleet.ErrNoAnswer)", "errors.Is(err, fleet.ErrNoAnswer) || MUTANT && err != nil"},
+		{171, "the address of a member that has died turns unknown", "provider/plan_outputs.go", `if fixed == "" ||`, `if fixed == "" || MUTANT && o.Member == nil ||`},
 		always(29, "an adoption's outputs are unknown", "provider/plan_outputs.go", "adoptee == nil"),
 		never(44, "a stop erases local disks without a word", "explain/plan.go", "len(losing) > 0"),
 		never(1, "an unknown value hides a resize", "explain/plan.go", "o.Stop == diff.May"),
@@ -98,15 +101,17 @@ func mutants() []mutant {
 		always(63, "a volume that was attached later is modified", "diff/remedy.go", "!volume.Later"),
 		never(15, "a disk grows before the type has changed", "diff/settings.go", "t.restartsFor(fleet.Retype)"),
 		never(45, "a stop drops someone else's registration", "diff/power.go", "!r.record.OwnsTarget(t)"),
-		ahead(138, "the dry run skips a member that differs only in its subnet", "reconcile/preflight.go", "if _, tried := verdicts[kind]", "kind = fmt.Sprint(spec.Hash(), spec.SecurityGroups, slot.Types)"),
+		ahead(138, "the dry run skips a member that differs only in its subnet", "reconcile/preflight.go", "if _, tried := verdicts[kind]", "kind = fmt.Sprint(slot.SpecHash, slot.Spec.SecurityGroups, slot.Types)"),
 		{114, "a key is dropped for one whose address a stranger holds", "reconcile/preflight.go", "if removes ||", "if removes && !MUTANT ||"},
 		never(111, "a member gives up its volume for one that a stranger holds", "reconcile/preflight.go", "c.LosesVolume(h.Outcome)"),
 		always(111, "the plan does not name a holder", "explain/plan.go", "len(held) == 0"),
 		always(117, "a batch goes for a successor that names what is held", "reconcile/preflight.go", "members[h.Holder] != nil"),
 		{126, "a batch goes for a successor whose image is gone", "reconcile/preflight.go", "AMI: ami}); err != nil", "AMI: ami}); err != nil && !MUTANT"},
 		{11, "the plan replaces a protected batch", "stored/record.go", "ForceDestroy: s.ForceDestroy", "ForceDestroy: MUTANT || s.ForceDestroy"},
+		never(153, "a member goes for an image that maps its volume's device", "reconcile/named.go", "sameDevice(mapped, device)"),
 
 		// What we did not make is borrowed.
+		always(156, "a volume that only a failed apply named is detached", "fleet/named.go", "!r.Found[id]"),
 		ahead(48, "an adopted instance is ours at once", "reconcile/adopt.go", "return l.observer.read(ctx)",
 			"for _, slot := range slots {\nl.record.ByID()[slot.Adopt].SpecHash = slot.SpecHash\n}"),
 		ahead(66, "a marked volume is deleted with its instance", "awsapi/instance.go", "return volumes\n", "for _, v := range volumes {\nv.Keep = v.Keep || v.Device == \"/dev/sdh\"\n}"),
@@ -129,8 +134,12 @@ func mutants() []mutant {
 		ahead(1, "replace_outdated_members = false spares no stop", "diff/remedy.go", "return !s.batch.ReplaceOutdated", "askedFor = askedFor || remedy == Restart"),
 		never(141, "a line deleted under a launch template is taken for EC2's default", "diff/compare.go", "c.slot.Spec.Template != (fleet.Template{})"),
 		never(99, "a member is terminated when its key is renamed", "diff/assign.go", "a.namingSlot(m) != nil"),
+		ahead(168, "a member's unknown profile may replace it", "diff/remedy.go", "b := s.batch", "if d.Unknown && d.Name == \"iam_instance_profile\" {\nreturn Replace\n}"),
 
 		// One member's trouble is its own.
+		ahead(165, "one key's refused launch stops all", "reconcile/launcher.go", "load := map[string]int{}",
+			"if slices.ContainsFunc(c.Launch, l.placer.Refused) {\nfor _, slot := range c.Launch {\nl.placer.Refuse(slot, fleet.ErrImage)\n}\n}"),
+		{165, "the error of a refused launch names no key", "launch/placer.go", "for n, err := range refusals {", "for n, err := range refusals {\nif MUTANT {\nbreak\n}"},
 		always(30, "one member's refusal counts for its whole call", "reconcile/setbacks.go", "len(sent) == 1 || slices.Contains(named, e.Resource) && !is(fleet.ErrNoCapacity)"),
 		never(42, "a drained member is not put back", "fleet/edit.go", "m.State == Running && m.role != Spare"),
 		ahead(17, "one type's quota stops all", "launch/placer.go", "p.overQuota[pool.Type] = err", "for _, name := range slot.Types {\np.overQuota[name] = err\n}"),
