@@ -48,6 +48,7 @@ type command struct {
 	// needsSwitch is the switches that its edit needs and lacks, so that it has to fail.
 	needsSwitch    []string
 	settingsBefore map[settingOf]string // as its apply began
+	atApply        []*sim.Instance      // those that were live then
 
 	calls      sim.Log
 	refusals   sim.Log         // by its hardship
@@ -241,7 +242,8 @@ func (s *simulation) carryOut(c *command, destroy bool, trouble func(sim.Call) s
 			time.Sleep(s.sometimes(5) + time.Microsecond)
 		}
 		c.registered = s.registrations()
-		c.settingsBefore = readSettings(s.Live())
+		c.atApply = s.Live()
+		c.settingsBefore = readSettings(c.atApply)
 		s.expectRefusal(c)
 		c.exchanges = s.exchangesVolumes(c)
 		bounds = s.boundsOf(c)

@@ -96,17 +96,20 @@ func (s *simulation) checkCount(c *command, key string, done, excused int) {
 // checkOnlyShownTagsGo is for someone else's tags on a member, or on an instance to adopt.
 func (s *simulation) checkOnlyShownTagsGo(c *command) {
 	for _, call := range c.calls.Of("DeleteTags") {
-		for _, i := range c.before {
+		keys := call.List("Tag.%d.Key")
+		for _, i := range c.atApply {
+			atPlan := c.atStart(i.ID)
 			isMember := c.plan.Action == tfcore.Update && c.keyOf(i.ID) != ""
-			if !isMember && !s.borrowed(i.ID) {
+			if atPlan == nil || !isMember && !s.borrowed(i.ID) {
 				continue
 			}
-			keys := call.List("Tag.%d.Key")
-			if call.Names(i.ID) && slices.Contains(keys, theirTag) {
-				s.checkTagWasShown(c, i.ID, theirTag, i.Tags)
+			// A listing that lags may have the apply remove a tag that is gone already.
+			if call.Names(i.ID) && slices.Contains(keys, theirTag) && i.Tags[theirTag] != "" {
+				s.checkTagWasShown(c, i.ID, theirTag, atPlan.Tags)
 			}
-			if call.Names(i.Volumes[0].ID) && slices.Contains(keys, theirVolumeTag) {
-				s.checkTagWasShown(c, i.ID, theirVolumeTag, i.Volumes[0].Tags)
+			root := i.Volumes[0]
+			if call.Names(root.ID) && slices.Contains(keys, theirVolumeTag) && root.Tags[theirVolumeTag] != "" {
+				s.checkTagWasShown(c, i.ID, theirVolumeTag, atPlan.Volumes[0].Tags)
 			}
 		}
 	}
