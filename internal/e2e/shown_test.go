@@ -121,6 +121,16 @@ func TestAPlanSaysThatAParkedBatchMayStopWhatItAdopts(t *testing.T) {
 	})
 }
 
+func TestACountThatIsStillOpenAsTheApplyBeginsStaysInDisruptions(t *testing.T) {
+	virtually(t, sim.Options{}, func(t *testing.T, w *workspace) {
+		w.apply(count(1))
+		id := w.Put(sim.Instance{AMI: oldAMI, Type: "m5.large", Subnet: "subnet-a"})
+		w.apply(count(2), parked, `adopt_instance_ids = { 1 = "`+id+`" }`)
+		equal(t, "members by state", w.liveBy((*sim.Instance).State), map[string]int{"stopped": 2})
+		w.finish(2)
+	})
+}
+
 func TestOutputsThatTheConfigurationFixesStayKnown(t *testing.T) {
 	inZone := func(int) string { return `availability_zone = "sim-1b"` }
 	for name, c := range map[string]struct {

@@ -3,6 +3,8 @@ package provider
 import (
 	"maps"
 
+	"github.com/zclconf/go-cty/cty"
+
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/diff"
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/fleet"
 )
@@ -81,6 +83,8 @@ func (o object) applied(b *fleet.Batch, record *fleet.Record, err error) object 
 			result[name] = o[name]
 		}
 	}
+	// Terraform lets no key of a planned map vanish, so a count that was left open stays, as null.
+	result[disruptions] = value{cty.UnknownAsNull(o[disruptions].Value)}
 	for _, output := range memberOutputs() {
 		if !o[output.name].IsKnown() {
 			continue
