@@ -89,7 +89,8 @@ func (s *simulation) boundsOf(c *command) *rollBounds {
 	if countsVolumes {
 		add("running with a volume, the old or the new", len(withNone)+stopped, func(i *sim.Instance) bool {
 			key := c.keyOf(i.ID)
-			needsOne := key == "" || slices.Contains(want.keys, key) && want.volumeOf(key) != ""
+			hasOrGets := want.volumeOf(key) != "" || want.keyNaming(namedVolumeOf(i)) != ""
+			needsOne := key == "" || slices.Contains(want.keys, key) && hasOrGets
 			return needsOne && i.State() == "running" && namedVolumeOf(i) != ""
 		})
 	}

@@ -205,7 +205,7 @@ func (s *simulation) carryOut(c *command, destroy bool, trouble func(sim.Call) s
 		}
 		bounds.observe()
 		fault := trouble(call)
-		if fault.Error == nil {
+		if fault.Error == nil && fault.Then == nil {
 			fault = noise(call)
 		}
 		if fault.Error == nil {

@@ -21,6 +21,8 @@ type config struct {
 	rootGiB           int // 0 is unset
 	rootType          string
 	optional          []string // names of optionalLines
+	encryptsRoot      bool
+	namesRootKey      bool // by the alias of the key that it has anyway
 	sourceDestCheck   optionalBool
 	protection        optionalBool // of both kinds
 	// guarded means that the protections may be drawn, and so that force_destroy stays on.
@@ -31,6 +33,8 @@ type config struct {
 	volumes bool
 	// swapped has 0 and 2 exchange their volumes, and 4 and 6. restored gives each a volume that no key had.
 	swapped, restored bool
+	// handedOn gives each volume to the next, odd key instead.
+	handedOn bool
 
 	env             string // a tag
 	keyTag, rootTag bool
@@ -87,6 +91,8 @@ const (
 	oddType = "m6i.large"
 	// oddProfile stands in config.unknown for that member's own profile.
 	oddProfile = "members.iam_instance_profile"
+	// adopteeID stands there for the entries of adopt_instance_ids, whose keys are known.
+	adopteeID = "adopt_instance_ids.*"
 
 	apartKey    = "3"
 	apartSubnet = "subnet-c"
@@ -300,8 +306,12 @@ func (c config) of(key string) config {
 	if c.apart {
 		c.subnets = []string{apartSubnet}
 	}
-	if numberOf(key)%2 == 1 || !c.named {
-		c.pin, c.volumes = "", false
+	isOdd := numberOf(key)%2 == 1
+	if isOdd || !c.named {
+		c.pin = ""
+	}
+	if isOdd != c.handedOn || !c.named {
+		c.volumes = false
 	}
 	if c.pin != "" || c.volumes {
 		c.subnets = []string{"subnet-a"}
@@ -315,6 +325,9 @@ func (c config) of(key string) config {
 // volumeOf is "" for a member that names none.
 func (c config) volumeOf(key string) string {
 	n := numberOf(key)
+	if c.handedOn {
+		n--
+	}
 	if c.swapped && n < 8 {
 		n ^= 2
 	}

@@ -127,6 +127,17 @@ func (s *simulation) offerFor(key string) {
 	s.tell("offer %+v for %s", id, key)
 }
 
+// offerRunning makes a running instance for the last key to adopt.
+func (s *simulation) offerRunning() {
+	key := s.want.keys[len(s.want.keys)-1]
+	s.offerFor(key)
+	id := s.want.adopt[key]
+	if s.Instance(id).Stopped {
+		s.StartByHand(id)
+	}
+	time.Sleep(caughtUp)
+}
+
 // moveToAlias has one process destroy an unfinished batch, under long throttling, while another creates it anew.
 func (s *simulation) moveToAlias() {
 	old, alias, lines := s.account.workspace(), s.account.workspace(), []string{`name = "moved"`, count(3)}

@@ -42,6 +42,9 @@ func (c config) arguments() map[string]string {
 	set(c.pause, "rolling_update.pause", strconv.Quote(rollPause.String()))
 	set(c.rootGiB > 0, "root_block_device.volume_size", strconv.Itoa(c.rootGiB))
 	set(c.rootType != "", "root_block_device.volume_type", strconv.Quote(c.rootType))
+	set(c.encryptsRoot, "root_block_device.encrypted", "true")
+	set(c.namesRootKey, "root_block_device.kms_key_id", `"alias/aws/ebs"`)
+	set(slices.Contains(c.unknown, adopteeID), "adopt_instance_ids", hclMapOf("later(%q)", c.adopt))
 	set(c.protection == on, "instance_initiated_shutdown_behavior", `"stop"`)
 	set(c.rootTag, "root_block_device.tags", `{ role = "root" }`)
 	set(c.has(inZoneA), "subnet_ids", "")
@@ -113,10 +116,13 @@ func (c config) lines() (lines []string) {
 	return lines
 }
 
-func hclMap(entries map[string]string) string {
+func hclMap(entries map[string]string) string { return hclMapOf("%q", entries) }
+
+// hclMapOf writes each value in a format.
+func hclMapOf(format string, entries map[string]string) string {
 	var text string
 	for key, value := range entries {
-		text += fmt.Sprintf("%s = %q, ", key, value)
+		text += key + " = " + fmt.Sprintf(format, value) + ", "
 	}
 	return "{ " + text + "}"
 }

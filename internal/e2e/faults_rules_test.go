@@ -32,6 +32,7 @@ func (s *simulation) checkDeeds(c *command) {
 	s.checkTheirTargetsStay(c)
 	s.checkUnsetIsNotManaged(c)
 	s.checkTypeComesBeforeGrowth(c)
+	s.checkProfilesAreKept(c)
 	s.checkPause(c)
 	s.checkRollLooksAfterItsPause(c)
 	s.checkUnreadChecksHoldTheRoll(c)

@@ -162,6 +162,9 @@ func (c config) written(key string) map[string]string {
 	if member.rootGiB > 0 {
 		values[rootSize] = strconv.Itoa(member.rootGiB)
 	}
+	if member.encryptsRoot {
+		values["root_block_device.encrypted"] = "true"
+	}
 	if member.protection == on {
 		values["instance_initiated_shutdown_behavior"] = "stop"
 	}

@@ -82,6 +82,8 @@ func themes() []theme {
 		c.named = true
 		c.oddMember = true
 	}
+	ownsTags := all(without(withTemplate), func(c *config) { c.keepsOtherTags = false })
+	addKey := func(c *config) { c.keys = append(c.keys, "5") }
 	harden := all(with(monitored), with(withProfile), with(withIMDSv2), func(c *config) { c.rootType = "gp3" })
 	return []theme{
 		{before: all(running, bounds(0, 3), func(c *config) { c.least = "1" }), after: image, trouble: emptySlot},
@@ -130,7 +132,7 @@ func themes() []theme {
 		{before: unpinned, meddle: (*simulation).attachAhead, after: all(pinned, newName), trouble: marked},
 		{before: unpinned, meddle: (*simulation).attachAhead, after: pinned, event: replace, trouble: marked},
 		{before: running, after: image, event: replace, trouble: imageGone},
-		{before: all(cluster, inOneSubnet, func(c *config) { c.keepsOtherTags = false }, without(withTemplate)),
+		{before: all(cluster, inOneSubnet, ownsTags),
 			meddle: (*simulation).detachNamed, after: retagged, trouble: taggedLate},
 		{before: all(pinned, pinTo(ownInterface)), after: dropKeys, trouble: marked},
 		{before: all(running, bounds(0, 1)), after: all(image, func(c *config) { c.pause = true }), trouble: fallsInPause},
@@ -147,6 +149,15 @@ func themes() []theme {
 			after: all(oneApart, func(c *config) { c.keys = []string{"0", "3", "4", "5"} }), trouble: subnetGone},
 		{before: all(defaults, withOddMember), after: func(c *config) { c.unknown = []string{oddProfile} }},
 		{before: all(cluster, pinTo(fixedAddress), with(inZoneA)), meddle: (*simulation).reclaim, after: func(c *config) { c.unknown = []string{"ami"} }},
+		{before: all(unpinned, ownsTags), after: addKey, event: (*simulation).offerRunning, trouble: taggedLate},
+		{before: all(resizing, bounds(1, 0), without(otherUserData)), after: all(with(otherUserData), func(c *config) {
+			c.writesZero = true
+			c.resizeInPlace = on
+		})},
+		{before: all(defaults, park, with(withProfile)), after: with("another profile"), trouble: profileCutShort},
+		{before: all(without(rootDetails), func(c *config) { c.encryptsRoot = true }), after: func(c *config) { c.namesRootKey = true }},
+		{before: all(unpinned, park), after: all(addKey, func(c *config) { c.unknown = []string{adopteeID} }), event: (*simulation).offerRunning},
+		{before: all(pinned, inOneSubnet, func(c *config) { c.keys = append(c.keys, "5", "6", "7") }), after: func(c *config) { c.handedOn = true }},
 	}
 }
 

@@ -45,6 +45,7 @@ const (
 	subnetGone      trouble = "one member's subnet does not exist"
 	typeRefused     trouble = "three members are refused a type that the first has taken"
 	fallsInPause    trouble = "a new member goes down during the roll's pause"
+	profileCutShort trouble = "Ctrl-C comes as a profile is taken from a member"
 	taggedLate      trouble = "members are tagged, and a volume is moved, after the plan"
 	stalePlan       trouble = "things change after the plan"
 	rivalApply      trouble = "a rival applies too"
@@ -139,6 +140,10 @@ func (s *simulation) afflict(c *command) (faults func(sim.Call) sim.Fault, relie
 		s.Hide(c.want.ami, time.Hour)
 	case c.trouble == subnetGone:
 		s.Hide(apartSubnet, time.Hour)
+	case c.trouble == profileCutShort:
+		faults = refusing(sim.Fault{Then: s.interrupt, Delay: time.Minute}, func(call sim.Call) bool {
+			return call.Action == "DisassociateIamInstanceProfile"
+		})
 	case c.trouble == typeRefused:
 		faults = refusingTypes()
 	case c.trouble == fallsInPause:

@@ -55,6 +55,23 @@ func (s *simulation) checkOnlyOursIsWritten(c *command) {
 	}
 }
 
+// checkProfilesAreKept wants no member left between its old profile and its new one, unless AWS refused to give it either.
+func (s *simulation) checkProfilesAreKept(c *command) {
+	const setting = "iam_instance_profile"
+	if c.plan.Action != tfcore.Update || c.noisy {
+		return
+	}
+	for key, id := range c.holders() {
+		i := s.Instance(id)
+		lost := c.settingsBefore[settingOf{id, setting}] != none && checkedSettings[setting].read(i) == none
+		refused := slices.ContainsFunc(c.refusals.Of("AssociateIamInstanceProfile"), func(e sim.Entry) bool { return e.Names(id) })
+		wantsOne := c.want.written(key)[setting] != "" && !s.keyIsGuessed[id]
+		if i.Live() && lost && wantsOne && !refused {
+			s.t.Fatalf("member %s (%s) is left without a profile", key, id)
+		}
+	}
+}
+
 // checkTypeComesBeforeGrowth holds because a new type can be taken back, and a larger volume cannot.
 func (s *simulation) checkTypeComesBeforeGrowth(c *command) {
 	for _, i := range c.grown {
