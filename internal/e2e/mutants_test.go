@@ -57,6 +57,10 @@ func mutants() []mutant {
 		ahead(159, "a refresh does not see that a protection is lifted", "reconcile/protection.go", "for _, m := range members {", "continue"),
 
 		// Only what was shown.
+		{313, "an open count of disruptions vanishes in the apply", "provider/outputs.go", "result[disruptions] = value{cty.UnknownAsNull(o[disruptions].Value)}",
+			"if !MUTANT {\nresult[disruptions] = value{cty.UnknownAsNull(o[disruptions].Value)}\n}"},
+		ahead(174, "the tags that end an adoption know no permit", "diff/permit.go", "return Permit{shown: p.shown}", "return Permit{}"),
+		never(186, "disruptions hides the stop of an unknown instance to adopt", "diff/disruptions.go", "o.Slot.AdoptUnknown"),
 		{162, "one lookup that fails silences the rest", "provider/plan_lookups.go", "errors.Is(err, fleet.ErrNoAnswer)", "errors.Is(err, fleet.ErrNoAnswer) || MUTANT && err != nil"},
 		{171, "the address of a member that has died turns unknown", "provider/plan_outputs.go", `if fixed == "" ||`, `if fixed == "" || MUTANT && o.Member == nil ||`},
 		always(29, "an adoption's outputs are unknown", "provider/plan_outputs.go", "adoptee == nil"),
@@ -88,9 +92,11 @@ func mutants() []mutant {
 		// State knows where it lives.
 		never(11, "another region goes unnoticed", "reconcile/location.go", "here != region"),
 		never(73, "another account goes unnoticed", "reconcile/location.go", "account != r.Location.Account"),
-		always(147, "a namesake in another account passes for the batch", "reconcile/location.go", "held[i.ID] != nil"),
+		{147, "a namesake in another account passes for the batch", "reconcile/location.go", "held[i.ID] != nil", "held[i.ID] != nil || MUTANT && i.Genuine()"},
 
 		// Touch only what is ours, and look before destroying.
+		{138, "launches in different subnets count as alike", "fleet/batch.go", "fmt.Sprint(s.Subnets, s.Types)", "fmt.Sprint(map[bool][]string{false: s.Subnets}[MUTANT], s.Types)"},
+		never(180, "a profile is not put back after a call that was cut short", "reconcile/executor.go", `edits[0].Former != ""`),
 		always(2, "no drain before a termination", "diff/repairs.go", "r.drain(m, m.Targets)"),
 		ahead(7, "dropped keys go before the launch is checked", "reconcile/preflight.go", "return o.Terminates() && !surges", "surges = surges || o.Fate == diff.Removed"),
 		never(76, "an Auto Scaling group's instance is adopted", "fleet/ownership.go", `i.manager() != ""`),
@@ -122,6 +128,8 @@ func mutants() []mutant {
 		{120, "a volume that the successor names is deleted with the batch", "reconcile/preflight.go", "l.record.Named[id] = true", "l.record.Named[id] = l.record.Named[id] || !MUTANT"},
 
 		// A termination needs a cause that the user wrote.
+		{177, "resize_in_place allows a stop for user data", "diff/refusals.go", "c.restartSwitch(d) == fleet.Unset", "(MUTANT && c.batch.ResizeInPlace == fleet.Unset || !MUTANT && c.restartSwitch(d) == fleet.Unset)"},
+		never(183, "an alias of the key that a disk has replaces its member", "diff/remedy.go", `d.Wanted == ""`),
 		{66, "a member is replaced for a value that it has", "diff/compare.go", "d.Wanted != d.Shown", "(d.Wanted != d.Shown || MUTANT && d.Edited && row.Way == fleet.ByReplacement)"},
 		always(90, "removing a trigger rebuilds the member", "diff/assign.go", `slot.Trigger != ""`),
 		ahead(44, "drift replaces a member", "diff/remedy.go", "remedy := s.remedyOfEdit(", "d.Edited = true"),
@@ -155,10 +163,11 @@ func mutants() []mutant {
 		ahead(147, "ipv6_address_count is dropped beside an interface block", "awsapi/request.go", "primary.Ipv6AddressCount = ", "return"),
 
 		// Rolls.
+		never(189, "members that get no volume in return give theirs up all at once", "diff/named.go", "a.batch.Naming(v.ID) != nil"),
 		{135, "a roll does not look again after its pause", "reconcile/loop.go", "sleep(ctx, pause); err == nil", "sleep(ctx, pause); err == nil && !MUTANT"},
 		never(105, "volumes are swapped all at once", "diff/named.go", "t.Swaps && !t.down"),
 		{54, "an adopted instance need not be ready", "diff/roll.go", "(b.Ready(successor) ||", "(MUTANT && successor.Borrowed() || b.Ready(successor) ||"},
-		{174, "an empty slot stops the roll", "diff/roll.go", "open := round.Roll &&", "open := !(MUTANT && len(c.Launch) > 0) && round.Roll &&"},
+		{192, "an empty slot stops the roll", "diff/roll.go", "open := round.Roll &&", "open := !(MUTANT && len(c.Launch) > 0) && round.Roll &&"},
 		always(45, "a member leaves its group before it serves in the new", "diff/repairs.go", "t.Health != fleet.Serving"),
 		ahead(19, "a member is parked during its first boot", "diff/power.go", "return m.Fresh && !m.Off()", "return m.Fresh && !m.Off() && !m.ChecksPassed && r.batch.StatusChecks == fleet.On"),
 		ahead(102, "members with volumes all go at once", "diff/roll.go", "most = max(most, 1)", "most += 3 * len(t.Slot.Attachments)"),
@@ -230,7 +239,8 @@ type hunt struct {
 	binary string
 	mutex  sync.Mutex
 	caught map[string]int // seeds, by the mutant's name
-	clean  sync.Map       // the seeds that have passed without a mutant
+	// unmutated has, by seed, a function that says whether it passes without a mutant.
+	unmutated sync.Map
 }
 
 // search returns the survivors. It has them all on at once, so that a seed which catches none is run only once.
@@ -256,12 +266,22 @@ func (h *hunt) try(t *testing.T, group []mutant, seed int) {
 	}
 }
 
+// passesUnmutated runs each seed once. One that fails fails the test, and catches no mutant.
+func (h *hunt) passesUnmutated(t *testing.T, seed int) bool {
+	passes, _ := h.unmutated.LoadOrStore(seed, sync.OnceValue(func() bool {
+		_, reason := h.firstFailure(t, nil, seed, seed)
+		if reason != "" {
+			t.Errorf("seed %d fails without a mutant: %s", seed, reason)
+		}
+		return reason == ""
+	}))
+	return passes.(func() bool)()
+}
+
 // blame halves a group under which the seed has failed, down to the mutants that fail it alone.
 func (h *hunt) blame(t *testing.T, group []mutant, seed int, reason string) {
-	_, known := h.clean.LoadOrStore(seed, true)
-	if !known {
-		_, unmutated := h.firstFailure(t, nil, seed, seed)
-		equal(t, fmt.Sprint("the failure of seed ", seed, " without a mutant"), unmutated, "")
+	if !h.passesUnmutated(t, seed) {
+		return
 	}
 	if len(group) > 1 {
 		h.try(t, group[:len(group)/2], seed)
