@@ -113,7 +113,7 @@ func mutants() []mutant {
 		always(111, "the plan does not name a holder", "explain/plan.go", "len(held) == 0"),
 		always(117, "a batch goes for a successor that names what is held", "reconcile/preflight.go", "members[h.Holder] != nil"),
 		{126, "a batch goes for a successor whose image is gone", "reconcile/preflight.go", "AMI: ami}); err != nil", "AMI: ami}); err != nil && !MUTANT"},
-		{11, "the plan replaces a protected batch", "stored/record.go", "ForceDestroy: s.ForceDestroy", "ForceDestroy: MUTANT || s.ForceDestroy"},
+		{11, "the plan replaces a protected batch", "stored/record.go", "s.ForceDestroy", "MUTANT || s.ForceDestroy"},
 		never(153, "a member goes for an image that maps its volume's device", "reconcile/named.go", "sameDevice(mapped, device)"),
 
 		// What we did not make is borrowed.
