@@ -271,7 +271,7 @@ func (s *simulation) followAdvice(said string) {
 		s.detachUnwanted()
 	case strings.Contains(said, "Lift the protection"):
 		s.tell("lift the protections")
-		s.unprotect()
+		s.unprotect(s.ours())
 	case hasSpot && strings.Contains(said, "Remove instance_state"):
 		s.tell("remove instance_state")
 		s.want.state = ""
@@ -326,13 +326,13 @@ func (s *simulation) removeFormerNames() {
 		atMost(s.t, "imports to remove former names", tries, 8)
 		w := s.account.workspace()
 		equal(s.t, "errors of import", w.Import(s.t.Context(), left[0].Tags[tagID]).Errors, "")
-		s.unprotect()
+		s.unprotect(left)
 		w.destroy()
 	}
 }
 
-func (s *simulation) unprotect() {
-	for _, i := range s.ours() {
+func (s *simulation) unprotect(instances []*sim.Instance) {
+	for _, i := range instances {
 		s.setProtections(i.ID, false, false)
 	}
 }
