@@ -158,6 +158,9 @@ func themes() []theme {
 		{before: all(without(rootDetails), func(c *config) { c.encryptsRoot = true }), after: func(c *config) { c.namesRootKey = true }},
 		{before: all(unpinned, park), after: all(addKey, func(c *config) { c.unknown = []string{adopteeID} }), event: (*simulation).offerRunning},
 		{before: all(pinned, inOneSubnet, func(c *config) { c.keys = append(c.keys, "5", "6", "7") }), after: func(c *config) { c.handedOn = true }},
+		{before: all(unpinned, without(inZoneA)), after: with(inZoneA)},
+		{before: all(defaults, ofType("t3.large"), without(withCredits)), after: with(withCredits)},
+		{before: all(resizing, ofType("r5d.large")), after: ofType("c5.large")},
 	}
 }
 
