@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"encoding/base64"
 	"fmt"
 	"maps"
 	"math/rand/v2"
@@ -76,6 +77,11 @@ func (c config) members() string {
 			own += fmt.Sprintf("volume_attachments = { %q = %q }, ", namedDevice, c.volumeOf(key))
 		}
 		for name, value := range c.overrides(key) {
+			batchHasText := c.has(withUserData) || c.has(otherUserData)
+			if name == "user_data" && !batchHasText {
+				name = "user_data_base64"
+				value = base64.StdEncoding.EncodeToString([]byte(value))
+			}
 			value = strconv.Quote(value)
 			if slices.Contains(c.unknown, "members."+name) {
 				value = "later(" + value + ")"
