@@ -71,7 +71,7 @@ func (a *assigner) sortByRole() (adoptees map[*fleet.Slot]*fleet.Member) {
 		}
 		switch m := a.byID[slot.Adopt]; {
 		// Tags cannot tell that an adopted instance has since been replaced, so an import assumes it, if the key gets a member.
-		case a.record.Adopted[slot.Key] == slot.Adopt && (m == nil || !m.Borrowed()), m == nil && a.record.KeysGuessed:
+		case a.record.Adopted[slot.Key] == slot.Adopt && (m == nil || !m.Borrowed), m == nil && a.record.KeysGuessed:
 			a.adopted[slot.Key] = slot.Adopt
 		case m != nil && m.Live():
 			adoptees[slot], reserved[m] = m, true
@@ -81,7 +81,7 @@ func (a *assigner) sortByRole() (adoptees map[*fleet.Slot]*fleet.Member) {
 	for _, m := range a.record.Members {
 		switch slot := a.batch.Slot(m.Key()); {
 		case reserved[m]:
-		case m.Live() && m.Borrowed():
+		case m.Live() && m.Borrowed:
 			a.leaving = append(a.leaving, &Outcome{Key: m.Key(), Member: m, Fate: GivenBack})
 		case !m.Live():
 			a.leave(m)
@@ -119,7 +119,7 @@ func (a *assigner) rename(m *fleet.Member) {
 func (a *assigner) assignAdopted(adoptees map[*fleet.Slot]*fleet.Member) {
 	for _, slot := range a.batch.Slots {
 		if m := adoptees[slot]; m != nil && a.batch.MayChange(m) {
-			if a.give(slot, m); a.members[slot.Key] == m && !m.Borrowed() {
+			if a.give(slot, m); a.members[slot.Key] == m && !m.Borrowed {
 				a.adopted[slot.Key] = m.ID
 			}
 		}
@@ -158,7 +158,7 @@ func (a *assigner) remove(m *fleet.Member, key string, reason Reason) {
 // outdated says why a member should be replaced.
 func (a *assigner) outdated(slot *fleet.Slot, m *fleet.Member) Reason {
 	switch {
-	case m.Origin == fleet.Launched, m.Borrowed():
+	case m.Origin == fleet.Launched, m.Borrowed:
 		return none
 	case a.adopting(slot):
 		return Displaced

@@ -55,7 +55,7 @@ type comparison struct {
 // compare believes EC2 where it shows a setting. Elsewhere the member is taken to have what its hash stands for.
 func compare(r *fleet.Record, slot *fleet.Slot, m *fleet.Member) []Difference {
 	c := comparison{slot: slot, member: m}
-	if (m.SpecHash != slot.SpecHash || slot.SpecUnknown()) && !m.Borrowed() {
+	if (m.SpecHash != slot.SpecHash || slot.SpecUnknown()) && !m.Borrowed {
 		c.recorded, c.imported = r.Recorded(m)
 		if c.recorded == nil {
 			c.add(Difference{Setting: fleet.UnknownSpec, Edited: true, Unread: true})

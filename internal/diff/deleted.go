@@ -11,7 +11,7 @@ func (c *Changes) Deleted(prior *fleet.Batch) (settings []string, members Outcom
 	bySpecs := map[[2]*fleet.Spec][]string{} // most slots share one spec
 	for _, o := range c.Where((*Outcome).Stays) {
 		was := prior.Slot(o.Slot.Key)
-		if was == nil || o.Member.Borrowed() {
+		if was == nil || o.Member.Borrowed {
 			continue
 		}
 		specs := [2]*fleet.Spec{was.Spec, o.Slot.Spec}

@@ -69,7 +69,7 @@ func (c *Changes) chanceOfTermination(o *Outcome, sparesUnsure bool) Chance {
 	keyUnsure := sparesUnsure && (o.Member.Role() == fleet.Spare || c.record.KeysGuessed)
 	forSetting := o.Fate == Replaced && o.Reason < TriggerChanged
 	switch {
-	case o.Fate == GivenBack || o.Member.Borrowed():
+	case o.Fate == GivenBack || o.Member.Borrowed:
 		return No
 	case b.KeysUnknown, keyUnsure, o.Unread():
 		return May

@@ -71,7 +71,7 @@ func (c *Changes) volumeHolders(permit Permit) volumeHolders {
 				continue
 			}
 			misplaced := slot != o.Slot || slot.Attachments[v.Device] != v.ID
-			detaches := o.Stays() && misplaced && !o.Member.Borrowed() && permit.mayDetach(o.Member, v.ID) && !o.Member.Refused(fleet.Detach)
+			detaches := o.Stays() && misplaced && !o.Member.Borrowed && permit.mayDetach(o.Member, v.ID) && !o.Member.Refused(fleet.Detach)
 			if detaches || o.Terminates() {
 				holders[v.ID] = o
 			}
@@ -98,7 +98,7 @@ func (c *Changes) LosesVolume(o *Outcome) bool {
 // misplacedVolumes returns the named volumes that the member has, and that its slot does not want where they are.
 func (s *settings) misplacedVolumes(slot *fleet.Slot, m *fleet.Member) (volumes []*fleet.Volume) {
 	for _, v := range m.Volumes {
-		if slot.Attachments[v.Device] != v.ID && s.record.PlacesVolume(s.batch, v.ID) && !m.Borrowed() {
+		if slot.Attachments[v.Device] != v.ID && s.record.PlacesVolume(s.batch, v.ID) && !m.Borrowed {
 			volumes = append(volumes, v)
 		}
 	}

@@ -42,7 +42,7 @@ func toBeRunning(s *scene)    { s.batch.State = fleet.Running }
 func isStopped(s *scene)      { s.member().State = fleet.Stopped }
 func isShuttingDown(s *scene) { s.member().State = fleet.ShuttingDown }
 func isSpot(s *scene)         { s.member().Spot = true }
-func isBorrowed(s *scene)     { s.member().SpecHash = fleet.BorrowedSpec }
+func isBorrowed(s *scene)     { s.member().Borrow() }
 func stateUnknown(s *scene)   { s.batch.StateUnknown = true }
 func switchUnknown(s *scene)  { s.batch.SwitchUnknown = true }
 func triggerUnknown(s *scene) { s.slot().TriggerUnknown = true }

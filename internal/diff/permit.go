@@ -114,7 +114,7 @@ func (p Permit) MaySwitch(key string) bool { return p.Power[key] || p.MayFill(ke
 // MayTerminate reports whether the member may be terminated. A borrowed one never may, and one stays
 // that AWS would not drain or terminate, or part from what has to outlive it.
 func (p Permit) MayTerminate(m *fleet.Member) bool {
-	if m.Borrowed() || m.Live() && m.Refused(fleet.Drain, fleet.Terminate, fleet.SetDeletion, fleet.KeepInterface) {
+	if m.Borrowed || m.Live() && m.Refused(fleet.Drain, fleet.Terminate, fleet.SetDeletion, fleet.KeepInterface) {
 		return false
 	}
 	return (p.AnyInstance || p.Instances[m.ID] || m.Origin == fleet.Launched) && (p.Except == nil || !p.Except(m))

@@ -90,7 +90,7 @@ func (r *repairer) specTag(t turn, to course) string {
 	if t.restarts && to == toStop && t.restartsFor(fleet.SetUserData) {
 		return fleet.ChangingSpec
 	}
-	return t.Member.SpecHash
+	return t.Member.SpecTag()
 }
 
 // await lists the member with those that the operation waits for, if it is one.

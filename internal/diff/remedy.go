@@ -30,7 +30,7 @@ func (s *settings) remedy(slot *fleet.Slot, m *fleet.Member, d Difference) Remed
 		return Leave
 	case (remedy == Update || remedy == Postpone) && !d.Unread:
 		return remedy
-	case !d.Edited || m.Borrowed():
+	case !d.Edited || m.Borrowed:
 		return Leave
 	case s.spares(d, remedy):
 		return Spare
@@ -85,7 +85,7 @@ func (s *settings) remedyOfSize(m *fleet.Member, d Difference) Remedy {
 		return Refuse
 	case !d.Edited && !s.batch.UpdateInPlace:
 		return Leave
-	case m.Borrowed():
+	case m.Borrowed:
 		return Postpone
 	}
 	return Update

@@ -90,7 +90,7 @@ func (r *repairer) claimAdopted(slot *fleet.Slot, m *fleet.Member) {
 	case m.Genuine():
 		r.claim(m)
 	default:
-		r.tagInstance(&Outcome{Slot: slot, Member: m}, m.SpecHash, false)
+		r.tagInstance(&Outcome{Slot: slot, Member: m}, m.SpecTag(), false)
 	}
 }
 

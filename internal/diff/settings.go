@@ -82,7 +82,7 @@ func (r *repairer) noteRehash(o *Outcome) {
 	lacks := func(d Difference) bool {
 		return d.lacks() && d.Setting != fleet.InstanceType && d.Setting != fleet.Subnet
 	}
-	if m := o.Member; m.SpecHash != o.Slot.SpecHash && !o.Slot.SpecUnknown() && !m.Borrowed() && m.Origin != fleet.Launched &&
+	if m := o.Member; m.SpecHash != o.Slot.SpecHash && !o.Slot.SpecUnknown() && !m.Borrowed && m.Origin != fleet.Launched &&
 		!slices.ContainsFunc(o.Differences, lacks) {
 		r.rehash = append(r.rehash, o)
 	}

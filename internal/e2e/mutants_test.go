@@ -119,11 +119,11 @@ func mutants() []mutant {
 		// What we did not make is borrowed.
 		always(156, "a volume that only a failed apply named is detached", "fleet/named.go", "!r.Found[id]"),
 		ahead(29, "an adopted instance is ours at once", "reconcile/adopt.go", "return l.observer.read(ctx)",
-			"for _, slot := range slots {\nl.record.ByID()[slot.Adopt].SpecHash = slot.SpecHash\n}"),
+			"for _, slot := range slots {\nl.record.ByID()[slot.Adopt].Borrowed = false\nl.record.ByID()[slot.Adopt].SpecHash = slot.SpecHash\n}"),
 		ahead(72, "a marked volume is deleted with its instance", "awsapi/instance.go", "return volumes\n", "for _, v := range volumes {\nv.Keep = v.Keep || v.Device == \"/dev/sdh\"\n}"),
 		{75, "a detach is forced", "awsapi/write.go", "&ec2.DetachVolumeInput{", "&ec2.DetachVolumeInput{Force: optional(MUTANT), "},
-		always(78, "a volume is detached from a borrowed instance", "diff/named.go", "!m.Borrowed()"),
-		never(29, "a borrowed instance is not given back", "diff/assign.go", "m.Live() && m.Borrowed()"),
+		always(78, "a volume is detached from a borrowed instance", "diff/named.go", "!m.Borrowed"),
+		never(29, "a borrowed instance is not given back", "diff/assign.go", "m.Live() && m.Borrowed"),
 		{132, "the interface of a dropped key is deleted with its member", "fleet/named.go", "name != slot.Spec.PrivateIP", "name != slot.Spec.PrivateIP && !(MUTANT && name == slot.Spec.Interface)"},
 		{120, "a volume that the successor names is deleted with the batch", "reconcile/preflight.go", "l.record.Named[id] = true", "l.record.Named[id] = l.record.Named[id] || !MUTANT"},
 
@@ -166,7 +166,7 @@ func mutants() []mutant {
 		never(189, "members that get no volume in return give theirs up all at once", "diff/named.go", "a.batch.Naming(v.ID) != nil"),
 		{135, "a roll does not look again after its pause", "reconcile/loop.go", "sleep(ctx, pause); err == nil", "sleep(ctx, pause); err == nil && !MUTANT"},
 		never(105, "volumes are swapped all at once", "diff/named.go", "t.Swaps && !t.down"),
-		{54, "an adopted instance need not be ready", "diff/roll.go", "(b.Ready(successor) ||", "(MUTANT && successor.Borrowed() || b.Ready(successor) ||"},
+		{54, "an adopted instance need not be ready", "diff/roll.go", "(b.Ready(successor) ||", "(MUTANT && successor.Borrowed || b.Ready(successor) ||"},
 		{201, "an empty slot stops the roll", "diff/roll.go", "open := round.Roll &&", "open := !(MUTANT && len(c.Launch) > 0) && round.Roll &&"},
 		always(45, "a member leaves its group before it serves in the new", "diff/repairs.go", "t.Health != fleet.Serving"),
 		ahead(19, "a member is parked during its first boot", "diff/power.go", "return m.Fresh && !m.Off()", "return m.Fresh && !m.Off() && !m.ChecksPassed && r.batch.StatusChecks == fleet.On"),

@@ -87,7 +87,7 @@ func (s *Situation) Survivors() {
 		return
 	}
 	next := "In that case apply again to take them over."
-	if own := fleet.IDs(slices.DeleteFunc(slices.Clone(left), (*fleet.Member).Borrowed)); len(own) > 0 {
+	if own := fleet.IDs(slices.DeleteFunc(slices.Clone(left), func(m *fleet.Member) bool { return m.Borrowed })); len(own) > 0 {
 		next = paragraphs("In that case apply again to take them over, or remove them:", s.terminateCommand(s.Batch.ID, own))
 	}
 	s.warn(fmt.Sprintf(" (%s): %s left running for its replacement", s.Batch.ID, plural(len(left), "instance")),

@@ -38,7 +38,7 @@ func (p *Plan) findings(members diff.Outcomes, treat func(diff.Difference) strin
 				n, all = len(all), append(all, &finding{argument: d.Path(), treatment: treatment})
 			}
 			f := all[n]
-			if f.members = append(f.members, o); d.Shown != "" && len(f.shown) <= valuesShown && !slices.Contains(f.shown, d.Shown) && (o.Member.Borrowed() || p.drifted(d)) {
+			if f.members = append(f.members, o); d.Shown != "" && len(f.shown) <= valuesShown && !slices.Contains(f.shown, d.Shown) && (o.Member.Borrowed || p.drifted(d)) {
 				f.shown = append(f.shown, d.Shown)
 			}
 		}
@@ -125,7 +125,7 @@ func (p *Plan) warnOfUpdates() {
 
 // drift has the lines for settings that differ though no argument has changed, or that nothing will change.
 func (p *Plan) drift() (lines []string, advice string) {
-	own := slices.DeleteFunc(slices.Clone(p.staying()), func(o *diff.Outcome) bool { return o.Member.Borrowed() })
+	own := slices.DeleteFunc(slices.Clone(p.staying()), func(o *diff.Outcome) bool { return o.Member.Borrowed })
 	lines = p.findings(own, func(d diff.Difference) string {
 		if d.Remedy == diff.Leave {
 			advice = "To rebuild a member as configured, give it an entry in replace_triggers. To keep what it has, and end this warning, configure that."

@@ -246,7 +246,7 @@ func TestWordsForWhatAPlanHasLookedUp(t *testing.T) {
 		return []reconcile.Held{{Outcome: p.Outcomes[0], Name: "vol-a", Holder: "i-x"}}
 	}
 	adoptee := newMember("i-x", fleet.Spare, "")
-	adoptee.SpecHash = fleet.BorrowedSpec
+	adoptee.Borrow()
 	adoptee.Spot = true
 	adoptee.Tags = fleet.Tags{"team": "x"}
 	adoptee.Shown.KeyName = "theirs"

@@ -28,13 +28,14 @@ func OwnTags() Tags {
 	return Tags{TagBatch: "", TagID: "", TagSpec: "", TagPending: "", TagMember: "", TagAdopted: "", TagResizing: ""}
 }
 
-// BorrowedSpec stands in the spec tag of an instance that we did not launch, until the apply that adopts it
-// has succeeded. A borrowed instance is never terminated: if it is not wanted, it is given back.
-const BorrowedSpec = "borrowed"
-
-// ChangingSpec stands in the spec tag from before a member's user data is changed until its new hash is known.
-// Whichever run comes after a crash then reads the user data, and does not trust the record.
-const ChangingSpec = "changing"
+// The values of the spec tag that are no hash.
+const (
+	// BorrowedSpec is the tag of a member that is Borrowed.
+	BorrowedSpec = "borrowed"
+	// ChangingSpec is the tag from before a member's user data is changed until its new hash is known.
+	// After a crash, the next run then reads the user data instead of trusting the record.
+	ChangingSpec = "changing"
+)
 
 // TokenPrefix starts the client token of every launch of ours.
 const TokenPrefix = "throttlesafe-"
@@ -63,20 +64,47 @@ func (i *Instance) Genuine() bool {
 	return i.Tags[TagID] != "" && (i.ShowsOurToken() || i.Tags[TagAdopted] == i.ID)
 }
 
-// SpecTag is the spec hash that the instance's tags give. Earlier releases wrote the hash at once,
-// but left an instance pending until the create that adopted it had succeeded.
-func (i *Instance) SpecTag() string {
-	if !i.ShowsOurToken() && (i.Tags[TagSpec] == "" || i.Identity().Pending && !i.Spot) {
-		return BorrowedSpec
+// TaggedBorrowed reports whether the tags say that no apply has adopted the instance with success.
+func (i *Instance) TaggedBorrowed() bool {
+	if i.Tags[TagSpec] == BorrowedSpec {
+		return true
 	}
+	// Earlier releases wrote the hash at once, but left the instance pending until their create had succeeded.
+	adoptionPending := i.Identity().Pending && !i.Spot
+	return !i.ShowsOurToken() && (i.Tags[TagSpec] == "" || adoptionPending)
+}
+
+// taggedHash is the spec hash that the tags give an instance that is not borrowed.
+func (i *Instance) taggedHash() string {
 	if i.Tags[TagSpec] == ChangingSpec {
-		return ChangingSpec + "-" + i.ID // it need not be like any other
+		// Its user data may be the old or the new, so it gets a hash that no other member or slot has.
+		return ChangingSpec + "-" + i.ID
 	}
 	return i.Tags[TagSpec]
 }
 
-// Borrowed reports whether the member is someone's instance that no apply has adopted with success.
-func (m *Member) Borrowed() bool { return m.SpecHash == BorrowedSpec }
+// takeSpecFrom sets Borrowed and SpecHash from a listing's tags.
+func (m *Member) takeSpecFrom(listed *Instance) {
+	if listed.TaggedBorrowed() {
+		m.Borrow()
+	} else {
+		m.SpecHash = listed.taggedHash()
+	}
+}
+
+// Borrow makes the member Borrowed.
+func (m *Member) Borrow() {
+	m.Borrowed = true
+	m.SpecHash = ""
+}
+
+// SpecTag is what the member's spec tag is to say, unless its user data is being changed.
+func (m *Member) SpecTag() string {
+	if m.Borrowed {
+		return BorrowedSpec
+	}
+	return m.SpecHash
+}
 
 // ShowsOurToken reports whether the instance's client token is one of ours.
 func (i *Instance) ShowsOurToken() bool { return strings.HasPrefix(i.Token, TokenPrefix) }

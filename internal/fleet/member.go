@@ -28,6 +28,10 @@ const (
 // Member is an instance that a batch answers for, with what we have decided about it.
 type Member struct {
 	Instance
+	// Borrowed means that we did not launch it, and that no apply has adopted it with success.
+	// It is never terminated: if no key wants it, it is given back.
+	Borrowed bool
+	// SpecHash is "" while it is borrowed.
 	SpecHash string
 	Trigger  string
 	Origin   Origin
@@ -73,7 +77,9 @@ type Progress struct {
 
 // NewMember returns a spare, with the key and spec that the instance's tags give.
 func NewMember(i *Instance) *Member {
-	return &Member{Instance: *i, SpecHash: i.SpecTag(), key: i.Tags[TagMember]}
+	m := &Member{Instance: *i, key: i.Tags[TagMember]}
+	m.takeSpecFrom(i)
+	return m
 }
 
 // Role returns the member's relation to its key.
@@ -123,7 +129,9 @@ func (m *Member) Refresh(listed *Instance, tags bool, now time.Time) {
 	m.Launched, m.Targets = was.Launched, was.Targets
 	m.UserDataRead = was.UserDataRead
 	m.Subnet = cmp.Or(m.Subnet, was.Subnet) // a terminated instance is listed without it
-	m.SpecHash = cmp.Or(m.SpecHash, listed.SpecTag())
+	if m.SpecHash == "" && !m.Borrowed {
+		m.takeSpecFrom(listed)
+	}
 	if m.Shown.CopyUnlisted(&was.Shown); !tags {
 		m.Tags = was.Tags
 	}

@@ -53,9 +53,9 @@ func (o Owner) Relation(i *Instance) Relation {
 		return Foreign
 	case shown.ID == o.ID:
 		return Ours
-	case o.resumes(shown) && (o.wants(i.SpecTag()) || i.SpecTag() == BorrowedSpec):
+	case o.resumes(shown) && (i.TaggedBorrowed() || o.wants(i.taggedHash())):
 		return Orphan
-	case i.SpecTag() == BorrowedSpec:
+	case i.TaggedBorrowed():
 		return Foreign
 	}
 	return OtherBatch
@@ -140,7 +140,7 @@ func (o Owner) Inherits(m *Member, unfinished bool) bool {
 		return true
 	}
 	mayAdopt := o.AnyAdoption && !m.ShowsOurToken()
-	return unfinished && (mayAdopt || !m.Borrowed() && o.resumes(m.Identity()) && o.wants(m.SpecHash))
+	return unfinished && (mayAdopt || !m.Borrowed && o.resumes(m.Identity()) && o.wants(m.SpecHash))
 }
 
 // CheckAdoption says why the slot cannot take in the instance, which is nil if EC2 does not know it. So is holder, if the key has none.

@@ -20,7 +20,7 @@ func (b *Batch) Guards(m *Member, protection *Action) bool {
 func (b *Batch) Protected(members []*Member, from *Action) (protected []*Member) {
 	for _, m := range members {
 		guarded := b.Guards(m, GuardStop) || from == Terminate && b.Guards(m, GuardTermination)
-		if guarded && !b.ForceDestroy && !m.Borrowed() {
+		if guarded && !b.ForceDestroy && !m.Borrowed {
 			protected = append(protected, m)
 		}
 	}

@@ -63,7 +63,7 @@ func (r *Record) Note(b *Batch) {
 	}
 	specs, read, zones := map[string]Settings{}, map[string]Settings{}, maps.Collect(maps.All(r.Zones))
 	for _, m := range r.Members {
-		switch hash := m.SpecHash; {
+		switch hash := m.SpecTag(); {
 		case specs[hash] != nil:
 		case r.ReadSpecs[hash] != nil && (wanted[hash] == nil || r.KeysGuessed):
 			read[hash] = r.ReadSpecs[hash]

@@ -8,10 +8,10 @@ import (
 // Recorded returns what the member's spec hash stands for, or nil if that is not known.
 // imported means that it was read from EC2, and so that no configuration has asked for it.
 func (r *Record) Recorded(m *Member) (settings Settings, imported bool) {
-	if settings := r.Specs[m.SpecHash]; settings != nil {
+	if settings := r.Specs[m.SpecTag()]; settings != nil {
 		return settings, false
 	}
-	return r.ReadSpecs[m.SpecHash], true
+	return r.ReadSpecs[m.SpecTag()], true
 }
 
 // NoteUserData gives the member a spec hash that stands for user data which it is known to have.
@@ -44,7 +44,7 @@ func (r *Record) DoubtsUserData(m *Member) bool {
 	tag := m.Tags[TagSpec]
 	// No apply changes user data under the tag of a borrowed instance, which can outlast the adoption.
 	tagTellsNothing := tag == "" || tag == BorrowedSpec
-	if m.UserDataRead || m.Borrowed() || tagTellsNothing || tag == m.SpecHash {
+	if m.UserDataRead || m.Borrowed || tagTellsNothing || tag == m.SpecHash {
 		return false
 	}
 	// User data from a template, or from before an adoption, must not be taken for ours and then undone.
@@ -57,7 +57,7 @@ func (r *Record) DoubtsUserData(m *Member) bool {
 func (r *Record) NoteGiven(b *Batch) {
 	for key, m := range r.Holders() {
 		slot := b.Slot(key)
-		if slot == nil || slot.SpecHash == m.SpecHash || m.Borrowed() {
+		if slot == nil || slot.SpecHash == m.SpecHash || m.Borrowed {
 			continue
 		}
 		given := slices.Concat(m.Given, slot.Spec.toUndo())

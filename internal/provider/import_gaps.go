@@ -19,7 +19,7 @@ func (i importing) gaps(shared *fleet.Spec) explain.ImportGaps {
 	members := i.found.Record.Members
 	perHash := map[string]int{}
 	for _, m := range members {
-		perHash[m.SpecHash]++
+		perHash[m.SpecTag()]++
 	}
 	note := func(argument string, mayBeSet bool) {
 		if mayBeSet {
@@ -31,7 +31,7 @@ func (i importing) gaps(shared *fleet.Spec) explain.ImportGaps {
 	for _, m := range members {
 		note(fleet.PathOf("instance_market_options.max_price"), m.Spot)
 		note("instance_state", m.Off())
-		note("private_ip", perHash[m.SpecHash] == 1) // it would give the member a hash of its own
+		note("private_ip", perHash[m.SpecTag()] == 1) // it would give the member a hash of its own
 		note("volume_attachments", slices.ContainsFunc(m.Volumes, func(v *fleet.Volume) bool { return v.Later }))
 	}
 

@@ -27,7 +27,7 @@ func fillArguments(state object, found *reconcile.Imported, provider *account) e
 	i := importing{state: state, account: provider, found: found, holders: found.Record.Holders()}
 	i.keys = slices.SortedFunc(maps.Keys(i.holders), fleet.CompareKeys)
 	i.counted = areCounted(i.keys)
-	i.hashes = distinct(i, func(m *fleet.Member) string { return m.SpecHash })
+	i.hashes = distinct(i, func(m *fleet.Member) string { return m.SpecTag() })
 	members := map[string]object{}
 	for _, key := range i.keys {
 		members[key] = object{}
@@ -62,7 +62,7 @@ func distinct[T comparable](i importing, of func(*fleet.Member) T) (values []T) 
 
 // specOf is all that is known of the member's launch: what a listing shows of it, and what was read of another with its hash.
 func (i importing) specOf(m *fleet.Member) *fleet.Spec {
-	spec := i.found.Specs[m.SpecHash]
+	spec := i.found.Specs[m.SpecTag()]
 	for _, row := range fleet.MemberRows() {
 		if row.Source == fleet.Listed && row.Spells == "" {
 			row.Set(&spec, row.Get(&m.Shown))
@@ -83,7 +83,7 @@ func (i importing) sharedSpec(members map[string]object) fleet.Spec {
 		specs[m] = i.specOf(m)
 	}
 	all := i.found.Record.Members
-	shared := *specs[all[slices.IndexFunc(all, func(m *fleet.Member) bool { return m.SpecHash == i.hashes[0] })]]
+	shared := *specs[all[slices.IndexFunc(all, func(m *fleet.Member) bool { return m.SpecTag() == i.hashes[0] })]]
 	for _, row := range fleet.MemberRows() {
 		values := distinct(i, func(m *fleet.Member) string { return row.Argument(specs[m]) })
 		if len(values) == 1 && !row.Unique {

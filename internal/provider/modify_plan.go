@@ -117,7 +117,7 @@ func (r *instanceBatch) planDestroy(b *fleet.Batch, record *fleet.Record, diags 
 	s := r.account.situation(b, record, diags)
 	s.Leaving = true
 	s.Others() // terraform destroy drops the warnings of its refresh
-	s.GivingBack("gives back", fleet.IDs(slices.DeleteFunc(record.Live(), func(m *fleet.Member) bool { return !m.Borrowed() })))
+	s.GivingBack("gives back", fleet.IDs(slices.DeleteFunc(record.Live(), func(m *fleet.Member) bool { return !m.Borrowed })))
 	r.account.planEnd(b, record, diags)
 	s.KeptAndDestroyed(r.account.ledger.PlanFate(b.ID, record, true))
 	s.AdoptedAndTerminated(r.account.ledger.PlanTerminations(b, record.Live()))
@@ -126,7 +126,7 @@ func (r *instanceBatch) planDestroy(b *fleet.Batch, record *fleet.Record, diags 
 // planEnd refuses the end of a whole batch, by a destroy or a replacement, that a protection or another batch rules out.
 // b gives the name, and what has to outlive the members.
 func (p *account) planEnd(b *fleet.Batch, record *fleet.Record, diags *diag.Diagnostics) {
-	s, members := p.situation(b, record, diags), slices.DeleteFunc(record.Live(), (*fleet.Member).Borrowed)
+	s, members := p.situation(b, record, diags), slices.DeleteFunc(record.Live(), func(m *fleet.Member) bool { return m.Borrowed })
 	if !record.Unfinished {
 		// A Delete goes by what state has, and not by the new configuration.
 		was := fleet.Batch{ForceDestroy: record.ForceDestroy}

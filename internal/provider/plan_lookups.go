@@ -88,7 +88,7 @@ func (p *planning) planAdoptions(ctx context.Context) map[string]*fleet.Member {
 				return err
 			}
 			for _, i := range instances {
-				adoptees = append(adoptees, &fleet.Member{Instance: *i, SpecHash: fleet.BorrowedSpec})
+				adoptees = append(adoptees, &fleet.Member{Instance: *i, Borrowed: true})
 			}
 			p.warnOfPorts(ctx, "instances to adopt", p.Batch.TargetGroups, instances)
 			if err := runner.Inspect(ctx, p.Batch, p.Record, adoptees); err != nil {

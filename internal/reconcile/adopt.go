@@ -67,8 +67,8 @@ func (l *loop) borrow(ctx context.Context, slots []*fleet.Slot) error {
 	for n, i := range instances {
 		switch m := held[i.ID]; {
 		case m == nil:
-			l.observer.add(i).SpecHash = fleet.BorrowedSpec
-		case !m.Borrowed():
+			l.observer.add(i).Borrow()
+		case !m.Borrowed:
 			m.SpecHash = slots[n].SpecHash // a member that only moves to another key
 		}
 	}
@@ -80,12 +80,15 @@ func (l *loop) borrow(ctx context.Context, slots []*fleet.Slot) error {
 func (l *loop) keepBorrowed() (kept bool) {
 	l.record.Note(l.batch)
 	for _, o := range l.diff().Where((*diff.Outcome).Stays) {
-		if m, spec := o.Member, *o.Slot.Spec; m.Borrowed() {
+		if m, spec := o.Member, *o.Slot.Spec; m.Borrowed {
 			// What EC2 cannot show is taken on trust. Another image is no drift: replace_outdated_members spares it only while it is false.
 			if spec.AsShown().AMI != "" {
 				spec.AMI = m.Shown.AMI
 			}
-			m.SpecHash, l.record.Specs[spec.Hash()], kept = spec.Hash(), spec.Settings(), true
+			m.Borrowed = false
+			m.SpecHash = spec.Hash()
+			l.record.Specs[spec.Hash()] = spec.Settings()
+			kept = true
 			m.Learnt()
 		}
 	}

@@ -42,12 +42,12 @@ func (r Runner) Inventory(ctx context.Context, found Found) (*Imported, error) {
 	// An adopted member has its spec only on trust, and only a running one shows all.
 	tells := func(m *fleet.Member) bool { return m.ShowsOurToken() && m.State == fleet.Running }
 	for _, m := range record.Members {
-		if sample := samples[m.SpecHash]; sample == nil || !tells(sample) && (tells(m) || m.ShowsOurToken() && !sample.ShowsOurToken()) {
-			samples[m.SpecHash] = m
+		if sample := samples[m.SpecTag()]; sample == nil || !tells(sample) && (tells(m) || m.ShowsOurToken() && !sample.ShowsOurToken()) {
+			samples[m.SpecTag()] = m
 		}
 	}
 	imported := &Imported{Identity: identity, Record: record, Specs: map[string]fleet.Spec{}}
-	sampled := slices.DeleteFunc(slices.Clone(record.Members), func(m *fleet.Member) bool { return samples[m.SpecHash] != m })
+	sampled := slices.DeleteFunc(slices.Clone(record.Members), func(m *fleet.Member) bool { return samples[m.SpecTag()] != m })
 	if err := r.importVolumes(ctx, record); err != nil {
 		return nil, err
 	}
@@ -62,13 +62,13 @@ func (r Runner) Inventory(ctx context.Context, found Found) (*Imported, error) {
 	}
 	// A resize that was cut short may have grown the sample's volumes, and not yet the others'.
 	for _, m := range record.Members {
-		spec := imported.Specs[m.SpecHash]
+		spec := imported.Specs[m.SpecTag()]
 		for _, v := range m.Volumes {
 			if disk := spec.Disk(v.Device); v.SizeGiB > 0 && !v.Later && m.ShowsOurToken() {
 				disk.SizeGiB = min(disk.SizeGiB, v.SizeGiB)
 			}
 		}
-		imported.Specs[m.SpecHash] = spec
+		imported.Specs[m.SpecTag()] = spec
 	}
 	record.ReadSpecs = map[string]fleet.Settings{}
 	for hash, spec := range imported.Specs {

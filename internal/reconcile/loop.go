@@ -122,7 +122,7 @@ func (l *loop) noteUndone(report *Report) {
 	left := diff.Plan(l.batch, l.record)
 	report.TagsLeft = left.RemovedTags()
 	for _, o := range left.Where((*diff.Outcome).Outdated) {
-		if !o.Member.Borrowed() {
+		if !o.Member.Borrowed {
 			report.Outdated = append(report.Outdated, o.Member.Label())
 		}
 	}

@@ -199,7 +199,7 @@ func comesFree(holder, needing *diff.Outcome, isVolume bool) bool {
 	case holder == needing, holder.Fate == diff.Removed:
 		return true
 	case isVolume:
-		return holder.HoldsKey() && !holder.Member.Borrowed()
+		return holder.HoldsKey() && !holder.Member.Borrowed
 	}
 	// One that has to go down first would wait for the key that waits for it.
 	return holder.Fate == diff.Replaced && !holder.Slot.Pinned() && needing.Fate == diff.Launched

@@ -187,7 +187,7 @@ func (o *observer) discover(i *fleet.Instance) *fleet.Member {
 		m := o.add(i)
 		// State lacks it, so the apply that adopted it did not get to its end, whatever its tags say.
 		if !i.ShowsOurToken() && !i.Spot {
-			m.SpecHash = fleet.BorrowedSpec
+			m.Borrow()
 		}
 		if m.Fresh = i.ShowsOurToken(); own {
 			m.Origin = fleet.Launched

@@ -96,7 +96,7 @@ func (r Runner) listInTurn(ctx context.Context, name string) (listed []*fleet.In
 }
 
 func (r Runner) isFinished(i *fleet.Instance) bool {
-	return i.Live() && i.Genuine() && !i.Identity().Pending && i.SpecTag() != fleet.BorrowedSpec && !r.Ledger.isTerminated(i.ID)
+	return i.Live() && i.Genuine() && !i.Identity().Pending && !i.TaggedBorrowed() && !r.Ledger.isTerminated(i.ID)
 }
 
 // Preview returns the record that a Create would start from. It writes nothing.

@@ -193,7 +193,7 @@ func toStoredMember(m *fleet.Member) storedMember {
 	s := storedMember{
 		ID:             m.ID,
 		Key:            m.Key(),
-		Spec:           m.SpecHash,
+		Spec:           m.SpecTag(),
 		Trigger:        m.Trigger,
 		Fresh:          m.Fresh,
 		Given:          m.Given,
@@ -251,6 +251,9 @@ func (s storedMember) member() *fleet.Member {
 				return fleet.Target{Group: t.Group, InstanceID: s.ID, Port: t.Port, Health: t.Health}
 			}),
 		},
+	}
+	if s.Spec == fleet.BorrowedSpec {
+		m.Borrow()
 	}
 	if s.Role == storedCurrent {
 		m.Assign(fleet.Current, s.Key)
