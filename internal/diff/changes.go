@@ -171,6 +171,7 @@ func (c *Changes) AssignIn(r *fleet.Record) {
 	}
 	r.Adopted = c.adopted
 	r.KeysGuessed = false
+	r.UnfinishedGuessed = false
 }
 
 // FillEmptyKeysIn carries out only the assignments that take a key from nobody.

@@ -17,8 +17,11 @@ type Record struct {
 	Unfinished bool
 	// Rolling means that the fresh members belong to a roll or resize, and so have to become healthy.
 	Rolling bool
-	// KeysGuessed means that the record was rebuilt from tags, and that no configuration has said yet who has which key.
+	// KeysGuessed means that no configuration has said yet which member has which key, as after an import.
 	KeysGuessed bool
+	// UnfinishedGuessed means that Unfinished holds only if a listing shows a member with the pending tag.
+	// Both are true of a record that had to be rebuilt, from tags or from the instance IDs in state.
+	UnfinishedGuessed bool
 	// Adopted holds the adopt_instance_ids entries that have been carried out.
 	Adopted map[string]string
 	// Unanswered are launches that may have started instances which are not listed yet.
@@ -129,7 +132,7 @@ func (r *Record) ByID() map[string]*Member {
 // Import builds a record from the instances of a batch. Those without a member tag are
 // numbered, until a configuration says what their keys are.
 func Import(instances []*Instance) *Record {
-	r := &Record{KeysGuessed: true, Unfinished: true}
+	r := &Record{KeysGuessed: true, Unfinished: true, UnfinishedGuessed: true}
 	for _, i := range instances {
 		r.Members = append(r.Members, NewMember(i))
 		r.Unfinished = r.Unfinished && i.Identity().Pending

@@ -50,7 +50,7 @@ func load[T any](ctx context.Context, private privateState, key string, diags *d
 // loadRecord returns the stored record, or else one made from the state's instance IDs:
 // Terraform withholds private state from the Delete of a tainted resource.
 func (r *instanceBatch) loadRecord(ctx context.Context, state object, private privateState, diags *diag.Diagnostics) *fleet.Record {
-	record, ids := &fleet.Record{KeysGuessed: true, Unfinished: true}, state["instance_ids"].entries()
+	record, ids := &fleet.Record{KeysGuessed: true, Unfinished: true, UnfinishedGuessed: true}, state["instance_ids"].entries()
 	if saved := load[stored.Record](ctx, private, recordKey, diags); saved != nil {
 		record = saved.Open()
 	} else {

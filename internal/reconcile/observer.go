@@ -60,9 +60,8 @@ func (o *observer) survey(ctx context.Context) error {
 			return err
 		}
 		if len(o.record.Unanswered) == 0 && !slices.ContainsFunc(o.record.Members, func(m *fleet.Member) bool { return !o.seen[m.ID] }) {
-			// A record that was rebuilt from instance IDs only guesses at this.
 			r := o.record
-			r.Unfinished = r.Unfinished && (!r.KeysGuessed || slices.ContainsFunc(r.Members, func(m *fleet.Member) bool { return m.Identity().Pending }))
+			r.Unfinished = r.Unfinished && (!r.UnfinishedGuessed || slices.ContainsFunc(r.Members, func(m *fleet.Member) bool { return m.Identity().Pending }))
 			return nil
 		}
 		if err := o.pace.wait(ctx); err != nil {

@@ -170,6 +170,7 @@ func (s *Record) Open() *fleet.Record {
 		Found:         s.Found,
 		ForceDestroy:  s.ForceDestroy,
 	}
+	r.UnfinishedGuessed = s.KeysGuessed // one flag stores both
 	// Earlier releases kept what an import had read in Specs.
 	if s.KeysGuessed && s.Shown == nil {
 		r.ReadSpecs = s.Specs
