@@ -41,7 +41,11 @@ func member(id string, role fleet.Role, key, spec string, edits ...func(*fleet.M
 
 // recordOf knows the two spec hashes of these tests, each of which is named after its image.
 func recordOf(members ...*fleet.Member) *fleet.Record {
-	return &fleet.Record{Members: members, Specs: map[string]fleet.Settings{"old": {"ami": "old"}, "new": {"ami": "new"}}}
+	r := &fleet.Record{Members: members}
+	for _, image := range []string{"old", "new"} {
+		r.NoteSpec(image, fleet.RecordedSpec{Settings: fleet.Settings{"ami": image}, Configured: true})
+	}
+	return r
 }
 
 func current(key, spec string, edits ...func(*fleet.Member)) *fleet.Member {

@@ -56,7 +56,8 @@ type comparison struct {
 func compare(r *fleet.Record, slot *fleet.Slot, m *fleet.Member) []Difference {
 	c := comparison{slot: slot, member: m}
 	if (m.SpecHash != slot.SpecHash || slot.SpecUnknown()) && !m.Borrowed {
-		c.recorded, c.imported = r.Recorded(m)
+		c.recorded = r.Recorded(m).Settings
+		c.imported = !r.Recorded(m).Configured
 		if c.recorded == nil {
 			c.add(Difference{Setting: fleet.UnknownSpec, Edited: true, Unread: true})
 		}

@@ -26,7 +26,7 @@ func remedies(argument, had, shown, wanted string, edits ...func(*fleet.Batch)) 
 		root.Device = fleet.RootDevice
 		m.Volumes = []*fleet.Volume{{Disk: root}}
 	})
-	record := &fleet.Record{Members: []*fleet.Member{m}, Specs: map[string]fleet.Settings{m.SpecHash: spec(had).Settings()}}
+	record := &fleet.Record{Members: []*fleet.Member{m}, Specs: map[string]fleet.RecordedSpec{m.SpecHash: {Settings: spec(had).Settings(), Configured: true}}}
 	changes := Plan(b, record)
 	return fleet.Each(changes.Differences(b.Slots[0], m), func(d Difference) Remedy { return d.Remedy })
 }

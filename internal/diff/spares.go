@@ -142,13 +142,11 @@ func (a *assigner) offer(to func(*fleet.Member) *fleet.Slot, accepts match) {
 // byUserData spares a batch with a script for each member the comparison of each with each.
 func (a *assigner) byUserData() grouping {
 	digests := map[string]string{}
-	for _, known := range []map[string]fleet.Settings{a.record.ReadSpecs, a.record.Specs} {
-		for hash, settings := range known {
-			digests[hash] = settings[fleet.UserDataSetting]
-		}
+	for hash, spec := range a.record.Specs {
+		digests[hash] = spec.Settings[fleet.UserDataSetting]
 	}
 	for _, slot := range a.batch.Slots {
-		if _, known := digests[slot.SpecHash]; !known || a.record.ReadSpecs[slot.SpecHash] != nil {
+		if !a.record.Specs[slot.SpecHash].Configured {
 			digests[slot.SpecHash] = slot.Spec.Settings()[fleet.UserDataSetting]
 		}
 	}

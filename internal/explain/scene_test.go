@@ -57,7 +57,7 @@ func newMember(id string, role fleet.Role, key string) *fleet.Member {
 func sceneWith(twists ...twist) *scene {
 	s := &scene{batch: firstBatch(), prior: firstBatch(), member: newMember("i-a", fleet.Current, "a")}
 	s.slot = s.batch.Slots[0]
-	s.record = &fleet.Record{Members: []*fleet.Member{s.member}, Specs: map[string]fleet.Settings{s.member.SpecHash: firstSpec().Settings()}}
+	s.record = &fleet.Record{Members: []*fleet.Member{s.member}, Specs: map[string]fleet.RecordedSpec{s.member.SpecHash: {Settings: firstSpec().Settings(), Configured: true}}}
 	for _, apply := range twists {
 		apply(s)
 	}

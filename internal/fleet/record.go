@@ -38,9 +38,8 @@ type Record struct {
 	// Ports holds, for a target group that target_ports has named, the ports that we have used. 0 is the group's own.
 	Ports map[string][]int32
 
-	// Specs says what the members' spec hashes stand for, where that is known. For a hash whose
-	// configuration is lost, ReadSpecs has what an import read, which also spells out what that left unset.
-	Specs, ReadSpecs map[string]Settings
+	// Specs says what each member's SpecTag stands for, where that is known.
+	Specs map[string]RecordedSpec
 	// Template is what the launch_template stood for, if a plan has had to look that up.
 	Template ResolvedTemplate
 	// Zones gives the zone of each subnet in which a member has been seen.
@@ -64,22 +63,27 @@ func (r *Record) Note(b *Batch) {
 			wanted[slot.SpecHash] = slot.Spec
 		}
 	}
-	specs, read, zones := map[string]Settings{}, map[string]Settings{}, maps.Collect(maps.All(r.Zones))
+	specs := map[string]RecordedSpec{}
+	r.Zones = maps.Collect(maps.All(r.Zones))
 	for _, m := range r.Members {
-		switch hash := m.SpecTag(); {
-		case specs[hash] != nil:
-		case r.ReadSpecs[hash] != nil && (wanted[hash] == nil || r.KeysGuessed):
-			read[hash] = r.ReadSpecs[hash]
-		case wanted[hash] != nil:
-			specs[hash] = wanted[hash].Settings()
-		case r.Specs[hash] != nil:
-			specs[hash] = r.Specs[hash]
-		}
 		if m.Zone != "" && m.Subnet != "" {
-			zones[m.Subnet] = m.Zone
+			r.Zones[m.Subnet] = m.Zone
+		}
+		tag := m.SpecTag()
+		if _, done := specs[tag]; done {
+			continue
+		}
+		recorded := r.Specs[tag]
+		// Until the first apply after an import, what EC2 showed counts for more than the configuration.
+		keepsImported := r.KeysGuessed && recorded.imported()
+		if wanted[tag] != nil && !keepsImported {
+			recorded = RecordedSpec{Settings: wanted[tag].Settings(), Configured: true}
+		}
+		if recorded.Settings != nil {
+			specs[tag] = recorded
 		}
 	}
-	r.Specs, r.ReadSpecs, r.Zones = specs, read, zones
+	r.Specs = specs
 	r.ForceDestroy = b.ForceDestroy
 	r.NoteFixed(b)
 }

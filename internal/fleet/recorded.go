@@ -5,38 +5,56 @@ import (
 	"slices"
 )
 
-// Recorded returns what the member's spec hash stands for, or nil if that is not known.
-// imported means that it was read from EC2, and so that no configuration has asked for it.
-func (r *Record) Recorded(m *Member) (settings Settings, imported bool) {
-	if settings := r.Specs[m.SpecTag()]; settings != nil {
-		return settings, false
+// RecordedSpec is what a spec hash stands for.
+type RecordedSpec struct {
+	// Settings is nil if that is not known.
+	Settings Settings
+	// Configured means that they come from a configuration. Otherwise they were read
+	// from EC2, which also gives values for what the configuration left unset.
+	Configured bool
+}
+
+func (s RecordedSpec) imported() bool { return s.Settings != nil && !s.Configured }
+
+// Recorded returns what the member's spec hash stands for.
+func (r *Record) Recorded(m *Member) RecordedSpec { return r.Specs[m.SpecTag()] }
+
+// NoteSpec records what a hash stands for. What was read from EC2 gives way only in Note, to a slot with that hash.
+func (r *Record) NoteSpec(hash string, spec RecordedSpec) {
+	if r.Specs == nil {
+		r.Specs = map[string]RecordedSpec{}
 	}
-	return r.ReadSpecs[m.SpecTag()], true
+	if !spec.Configured || !r.Specs[hash].imported() {
+		r.Specs[hash] = spec
+	}
+}
+
+// HasConfiguredSpec reports whether any of the recorded specs comes from a configuration.
+func (r *Record) HasConfiguredSpec() bool {
+	for _, spec := range r.Specs {
+		if spec.Configured {
+			return true
+		}
+	}
+	return false
 }
 
 // NoteUserData gives the member a spec hash that stands for user data which it is known to have.
 func (r *Record) NoteUserData(m *Member, data []byte) {
 	m.UserDataRead = true
 	m.Learnt()
-	recorded, imported := r.Recorded(m)
+	spec := r.Recorded(m)
 	digest := UserDataDigest(data)
-	if recorded == nil {
-		recorded = m.Shown.Spelt()
-	} else if recorded[UserDataSetting] == digest {
+	if spec.Settings == nil {
+		spec.Settings = m.Shown.Spelt()
+	} else if spec.Settings[UserDataSetting] == digest {
 		return
 	}
 
-	settings := maps.Clone(recorded)
-	settings[UserDataSetting] = digest
-	m.SpecHash = settings.Hash()
-	known := &r.Specs
-	if imported {
-		known = &r.ReadSpecs
-	}
-	if *known == nil {
-		*known = map[string]Settings{}
-	}
-	(*known)[m.SpecHash] = settings
+	spec.Settings = maps.Clone(spec.Settings)
+	spec.Settings[UserDataSetting] = digest
+	m.SpecHash = spec.Settings.Hash()
+	r.NoteSpec(m.SpecHash, spec)
 }
 
 // DoubtsUserData reports whether an apply may have changed the member's user data without state hearing of it.
@@ -48,7 +66,7 @@ func (r *Record) DoubtsUserData(m *Member) bool {
 		return false
 	}
 	// User data from a template, or from before an adoption, must not be taken for ours and then undone.
-	recorded, _ := r.Recorded(m)
+	recorded := r.Recorded(m).Settings
 	mayHaveOthers := m.Shown.Template.ID != "" || !m.ShowsOurToken()
 	return recorded != nil && (recorded[UserDataSetting] != "" || !mayHaveOthers)
 }

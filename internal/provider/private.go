@@ -73,7 +73,7 @@ func (r *instanceBatch) loadRecord(ctx context.Context, state object, private pr
 	record.Location = fleet.Location{Region: state["region"].text(), Account: state["account_id"].text()}
 	record.ForceDestroy = state["force_destroy"].is(true)
 	// State from before the record had specs holds them as its arguments.
-	if record.Specs == nil {
+	if !record.HasConfiguredSpec() {
 		record.Note(readArguments(state, diags).batch(r.account))
 	}
 	return record

@@ -87,7 +87,7 @@ func (l *loop) keepBorrowed() (kept bool) {
 			}
 			m.Borrowed = false
 			m.SpecHash = spec.Hash()
-			l.record.Specs[spec.Hash()] = spec.Settings()
+			l.record.NoteSpec(m.SpecHash, fleet.RecordedSpec{Settings: spec.Settings(), Configured: true})
 			kept = true
 			m.Learnt()
 		}

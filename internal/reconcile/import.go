@@ -70,9 +70,8 @@ func (r Runner) Inventory(ctx context.Context, found Found) (*Imported, error) {
 		}
 		imported.Specs[m.SpecTag()] = spec
 	}
-	record.ReadSpecs = map[string]fleet.Settings{}
 	for hash, spec := range imported.Specs {
-		record.ReadSpecs[hash] = spec.Spelt()
+		record.NoteSpec(hash, fleet.RecordedSpec{Settings: spec.Spelt()})
 	}
 	return imported, nil
 }

@@ -126,14 +126,21 @@ func From(r *fleet.Record) *Record {
 		VolumeTagKeys: r.VolumeTagKeys,
 		Rolling:       r.Rolling,
 		Ports:         r.Ports,
-		Specs:         r.Specs,
+		Specs:         map[string]fleet.Settings{},
 		Zones:         r.Zones,
-		ReadSpecs:     r.ReadSpecs,
+		ReadSpecs:     map[string]fleet.Settings{},
 		Named:         r.Named,
 		Template:      r.Template,
 		Fixed:         r.Fixed,
 		Found:         r.Found,
 		ForceDestroy:  r.ForceDestroy,
+	}
+	for hash, spec := range r.Specs {
+		if spec.Configured {
+			s.Specs[hash] = spec.Settings
+		} else {
+			s.ReadSpecs[hash] = spec.Settings
+		}
 	}
 	positions := map[string]int{} // in s.Shown, by JSON
 	for n, m := range r.Members {
@@ -161,9 +168,7 @@ func (s *Record) Open() *fleet.Record {
 		VolumeTagKeys: s.VolumeTagKeys,
 		Rolling:       s.Rolling,
 		Ports:         s.Ports,
-		Specs:         s.Specs,
 		Zones:         s.Zones,
-		ReadSpecs:     s.ReadSpecs,
 		Named:         s.Named,
 		Template:      s.Template,
 		Fixed:         s.Fixed,
@@ -172,9 +177,12 @@ func (s *Record) Open() *fleet.Record {
 	}
 	r.UnfinishedGuessed = s.KeysGuessed // one flag stores both
 	// Earlier releases kept what an import had read in Specs.
-	if s.KeysGuessed && s.Shown == nil {
-		r.ReadSpecs = s.Specs
-		r.Specs = nil
+	oldImport := s.KeysGuessed && s.Shown == nil
+	for hash, settings := range s.Specs {
+		r.NoteSpec(hash, fleet.RecordedSpec{Settings: settings, Configured: !oldImport})
+	}
+	for hash, settings := range s.ReadSpecs {
+		r.NoteSpec(hash, fleet.RecordedSpec{Settings: settings})
 	}
 	holders := r.Holders()
 	for n, m := range r.Members {
