@@ -121,7 +121,7 @@ func (s *Session) InstanceTypes(ctx context.Context, names []string) (map[string
 				architectures := cmp.Or(t.ProcessorInfo, &types.ProcessorInfo{}).SupportedArchitectures
 				described[string(t.InstanceType)] = fleet.TypeInfo{
 					InstanceStore: aws.ToBool(t.InstanceStorageSupported),
-					Architectures: fleet.Each(architectures, func(a types.ArchitectureType) string { return string(a) }),
+					Architectures: fleet.Map(architectures, func(a types.ArchitectureType) string { return string(a) }),
 				}
 			}
 		})

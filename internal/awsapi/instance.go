@@ -53,12 +53,12 @@ func fromInstance(in *types.Instance, account *string) *fleet.Instance {
 	if a := primary.Attachment; a != nil {
 		i.Interface = fleet.Interface{
 			ID: aws.ToString(primary.NetworkInterfaceId), Attachment: aws.ToString(a.AttachmentId),
-			Keep: !aws.ToBool(a.DeleteOnTermination), HasCompany: len(in.NetworkInterfaces) > 1,
+			Keep: !aws.ToBool(a.DeleteOnTermination), OneOfSeveral: len(in.NetworkInterfaces) > 1,
 			HasElasticIP:  primary.Association != nil && aws.ToString(primary.Association.IpOwnerId) == i.Account,
-			IPv6Addresses: fleet.Each(primary.Ipv6Addresses, func(a types.InstanceIpv6Address) string { return aws.ToString(a.Ipv6Address) }),
+			IPv6Addresses: fleet.Map(primary.Ipv6Addresses, func(a types.InstanceIpv6Address) string { return aws.ToString(a.Ipv6Address) }),
 		}
 	}
-	i.Shown = shownBy(in, &primary, i)
+	i.Observed = shownBy(in, &primary, i)
 	return i
 }
 

@@ -52,7 +52,7 @@ func (s *Session) Launch(ctx context.Context, launch fleet.Launch) (launched []*
 		// The reply need not repeat what was asked. The token counts only until a listing shows what EC2 has kept.
 		i.Token, i.Tags = token, i.Tags.With(launch.Tags)
 		if groups := launch.Spec.SecurityGroups; len(groups) > 0 {
-			i.Shown.SecurityGroups = groups
+			i.Observed.SecurityGroups = groups
 		}
 		launched = append(launched, i)
 	}

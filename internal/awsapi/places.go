@@ -57,7 +57,7 @@ func (s *Session) subnets(ctx context.Context, filters []types.Filter) (places [
 func (s *Session) interfaces(ctx context.Context, filters []types.Filter) (places []fleet.Place, err error) {
 	input := &ec2.DescribeNetworkInterfacesInput{Filters: filters, MaxResults: aws.Int32(itemsPerPage)}
 	err = eachPage(ctx, s, "DescribeNetworkInterfaces", ec2.NewDescribeNetworkInterfacesPaginator(s.ec2, input), func(page *ec2.DescribeNetworkInterfacesOutput) {
-		places = append(places, fleet.Each(page.NetworkInterfaces, placeOfInterface)...)
+		places = append(places, fleet.Map(page.NetworkInterfaces, placeOfInterface)...)
 	})
 	return places, err
 }

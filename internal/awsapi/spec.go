@@ -131,7 +131,7 @@ func shownBy(in *types.Instance, primary *types.InstanceNetworkInterface, i *fle
 		groups, checked = primary.Groups, primary.SourceDestCheck
 	}
 	spec.SourceDestCheck = cmp.Or(checked, new(true))
-	spec.SecurityGroups = fleet.Each(groups, func(g types.GroupIdentifier) string { return aws.ToString(g.GroupId) })
+	spec.SecurityGroups = fleet.Map(groups, func(g types.GroupIdentifier) string { return aws.ToString(g.GroupId) })
 	slices.Sort(spec.SecurityGroups)
 	return spec
 }

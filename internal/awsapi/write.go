@@ -177,7 +177,7 @@ func (s *Session) sender(w fleet.Write) sender {
 // setCredits turns the failures that EC2 reports inside a success into an error. It names the first, and the rest are sent again.
 func (s *Session) setCredits(ctx context.Context, ids []string, option string) error {
 	out, err := s.ec2.ModifyInstanceCreditSpecification(ctx, &ec2.ModifyInstanceCreditSpecificationInput{
-		InstanceCreditSpecifications: fleet.Each(ids, func(id string) types.InstanceCreditSpecificationRequest {
+		InstanceCreditSpecifications: fleet.Map(ids, func(id string) types.InstanceCreditSpecificationRequest {
 			return types.InstanceCreditSpecificationRequest{InstanceId: &id, CpuCredits: &option}
 		}),
 	})

@@ -29,7 +29,7 @@ func batchOf(n int, edits ...func(*fleet.Batch)) *fleet.Batch {
 
 func member(id string, role fleet.Role, key, spec string, edits ...func(*fleet.Member)) *fleet.Member {
 	m := fleet.NewMember(&fleet.Instance{
-		ID: id, State: fleet.Running, Type: "m5.large", Subnet: "subnet-a", Token: fleet.TokenPrefix, Shown: fleet.Spec{AMI: spec},
+		ID: id, State: fleet.Running, Type: "m5.large", Subnet: "subnet-a", Token: fleet.TokenPrefix, Observed: fleet.Spec{AMI: spec},
 		Tags: fleet.Tags{fleet.TagBatch: "web", fleet.TagID: batchID, fleet.TagSpec: spec},
 	})
 	m.Assign(role, key)

@@ -12,8 +12,8 @@ type Difference struct {
 	*fleet.Setting
 	// Device is "" unless the setting is a disk's.
 	Device string
-	// Wanted is "" if it cannot be told what EC2 would show, and Shown if it does not show the setting.
-	Wanted, Shown string
+	// Wanted is "" if it cannot be told what EC2 would show, and Observed if it does not show the setting.
+	Wanted, Observed string
 	// Edited means that the configuration has changed since the member got its spec. Otherwise the member has drifted, or was adopted so.
 	Edited bool
 	// Added means that the configuration did not set it before.
@@ -78,7 +78,7 @@ func (c *comparison) add(d Difference) { c.differences = append(c.differences, d
 
 // addChoice is for a setting of which the member has none of the allowed values.
 func (c *comparison) addChoice(setting *fleet.Setting, allowed []string, shown string) {
-	c.add(Difference{Setting: setting, Wanted: cmp.Or(allowed...), Shown: shown, Edited: true, Unknown: c.slot.Unknown.Has(setting.Name)})
+	c.add(Difference{Setting: setting, Wanted: cmp.Or(allowed...), Observed: shown, Edited: true, Unknown: c.slot.Unknown.Has(setting.Name)})
 }
 
 // sides is a spec or a disk as it is configured, as it is hashed, as EC2 would show it, and as EC2 shows the member's.
@@ -90,10 +90,10 @@ type sides[T any] struct {
 
 func (c *comparison) compareSpec() {
 	spec, m := c.slot.Spec, c.member
-	shown := m.Shown
+	shown := m.Observed
 	shown.PrivateIP = m.PrivateIP
 	shown.Interface = m.Interface.ID
-	s := sides[fleet.Spec]{spec, new(spec.Normal()), new(spec.AsShown()), &shown, shown.AMI != "", shown.CPUCredits != ""}
+	s := sides[fleet.Spec]{spec, new(spec.Normal()), new(spec.AsObserved()), &shown, shown.AMI != "", shown.CPUCredits != ""}
 	for n := range fleet.SpecRows {
 		compareRow(c, &fleet.SpecRows[n], "", s)
 	}
@@ -122,7 +122,7 @@ func (c *comparison) compareDisk(device string, disk *fleet.Disk) {
 	} else if listed {
 		rows = rows[:1] // a disk that is missing differs in nothing else
 	}
-	s := sides[fleet.Disk]{disk, new(disk.Silent()), new(disk.AsShown()), &shown, listed, shown.SizeGiB > 0}
+	s := sides[fleet.Disk]{disk, new(disk.WithoutDefaults()), new(disk.AsObserved()), &shown, listed, shown.SizeGiB > 0}
 	for n := range rows {
 		if device != fleet.RootDevice || rows[n].Name != "device_name" {
 			compareRow(c, &rows[n], device, s)
@@ -150,9 +150,9 @@ func compareRow[T any](c *comparison, row *fleet.Row[T], device string, s sides[
 		return // unset is not managed
 	}
 
-	d.Shown = row.Get(s.shown)
+	d.Observed = row.Get(s.shown)
 	if row.Source == fleet.Listed && s.listed || row.Source == fleet.OnRequest && s.read {
-		d.Shown = cmp.Or(d.Shown, row.Default)
+		d.Observed = cmp.Or(d.Observed, row.Default)
 	}
 	d.Unread = row.Source == fleet.OnRequest && !s.read
 	if c.recorded != nil && row.Way != fleet.Always {
@@ -163,8 +163,8 @@ func compareRow[T any](c *comparison, row *fleet.Row[T], device string, s sides[
 	}
 
 	differs := d.Edited || row.Way == fleet.Always
-	if d.Wanted != "" && d.Shown != "" {
-		differs = d.Wanted != d.Shown
+	if d.Wanted != "" && d.Observed != "" {
+		differs = d.Wanted != d.Observed
 	}
 	if differs {
 		c.add(d)
@@ -182,9 +182,9 @@ func (c *comparison) undoes(d Difference) bool {
 
 // compareTemplate goes by the ID and version number that the block stands for, whichever way it spells them.
 func (c *comparison) compareTemplate(resolved fleet.ResolvedTemplate) {
-	wanted, shown := c.slot.Spec.Template, c.member.Shown.Template
+	wanted, shown := c.slot.Spec.Template, c.member.Observed.Template
 	had := c.recorded.Template()
-	d := Difference{Setting: fleet.LaunchTemplate, Shown: cmp.Or(shown.ID, fleet.None), Edited: c.recorded != nil && had != wanted}
+	d := Difference{Setting: fleet.LaunchTemplate, Observed: cmp.Or(shown.ID, fleet.None), Edited: c.recorded != nil && had != wanted}
 	if resolved.Written == wanted {
 		wanted = resolved.Is
 	}
@@ -199,7 +199,7 @@ func (c *comparison) compareTemplate(resolved fleet.ResolvedTemplate) {
 	case wanted == fleet.Template{}:
 		differs = d.Edited && !c.imported
 	case versionUnset && (sameName || wanted.ID == shown.ID && shown.ID != ""):
-	case shown.ID == "" && c.member.Shown.AMI != "", wanted.ID != "" && wanted.ID != shown.ID:
+	case shown.ID == "" && c.member.Observed.AMI != "", wanted.ID != "" && wanted.ID != shown.ID:
 		differs = true
 	case wanted.ID == "" || wanted.Version == "$Latest":
 		differs, d.Unread = d.Edited, true

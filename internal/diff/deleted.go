@@ -32,12 +32,12 @@ func (c *Changes) Deleted(prior *fleet.Batch) (settings []string, members Outcom
 
 // deletedSettings leaves out a line that only spelt out a default.
 func deletedSettings(was, is *fleet.Spec) (names []string) {
-	before, after := was.Normal(), is.Spelt()
+	before, after := was.Normal(), is.AllSettings()
 	before.Attributes = was.Attributes
 	if is.Template != (fleet.Template{}) {
 		before.Template = fleet.Template{Version: was.Template.Version} // its ID and its name stand for each other
 	}
-	for name := range before.Spelt() {
+	for name := range before.AllSettings() {
 		if after[name] == "" {
 			names = append(names, name)
 		}

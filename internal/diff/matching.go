@@ -112,8 +112,8 @@ func (x *matching) lots(by grouping) map[string][]*lot {
 	}
 	byKind, groups := map[kind]*lot{}, map[string][]*lot{}
 	for _, m := range x.spares {
-		shown := m.Shown
-		shown.Disks = fleet.Each(m.Volumes, func(v *fleet.Volume) fleet.Disk { return v.Disk })
+		shown := m.Observed
+		shown.Disks = fleet.Map(m.Volumes, func(v *fleet.Volume) fleet.Disk { return v.Disk })
 		k := kind{by.ofSpare(m), m.SpecHash, shown.Hash(), fleet.Pool{Subnet: m.Subnet, Type: m.Type}, x.mayServe(m), x.permit.MayTerminate(m), x.batch.MayChange(m)}
 		if byKind[k] == nil {
 			byKind[k] = &lot{}

@@ -155,10 +155,10 @@ func (all Outcomes) Adopting() Outcomes {
 
 // Slots returns the slot of each.
 func (all Outcomes) Slots() []*fleet.Slot {
-	return fleet.Each(all, func(o *Outcome) *fleet.Slot { return o.Slot })
+	return fleet.Map(all, func(o *Outcome) *fleet.Slot { return o.Slot })
 }
 
 // Members returns the member of each.
 func (all Outcomes) Members() []*fleet.Member {
-	return fleet.Each(all, func(o *Outcome) *fleet.Member { return o.Member })
+	return fleet.Map(all, func(o *Outcome) *fleet.Member { return o.Member })
 }

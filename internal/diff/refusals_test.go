@@ -32,7 +32,7 @@ func TestAPlanRefusesOnlyWhatIsCertain(t *testing.T) {
 	resizeWritten := func(s *scene) { s.batch.ResizeInPlace = fleet.On }
 	noTermination := func(s *scene) { s.batch.Spec.TerminationProtection = new(true) }
 	noStop := func(s *scene) { s.batch.Spec.StopProtection = new(true) }
-	wasProtected := func(s *scene) { s.member().Shown.TerminationProtection = new(true) }
+	wasProtected := func(s *scene) { s.member().Observed.TerminationProtection = new(true) }
 	lifted := func(s *scene) { s.batch.Spec.TerminationProtection = new(false) }
 	forced := func(s *scene) { s.batch.ForceDestroy = true }
 	protectionUnknown := func(s *scene) { s.batch.ProtectionUnknown = true }

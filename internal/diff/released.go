@@ -47,14 +47,14 @@ func givenUp(o *Outcome) (names []string) {
 	}
 	ends := o.Terminate != No
 	if ends {
-		names = append(names, m.Interface.ID, m.Subnet, m.Shown.PlacementGroup)
+		names = append(names, m.Interface.ID, m.Subnet, m.Observed.PlacementGroup)
 	}
 	if ends || o.Detach != No {
-		names = append(names, fleet.Each(m.Volumes, func(v *fleet.Volume) string { return v.ID })...)
+		names = append(names, fleet.Map(m.Volumes, func(v *fleet.Volume) string { return v.ID })...)
 	}
 	regrouped := slices.ContainsFunc(o.Differences, func(d Difference) bool { return d.Action == fleet.Regroup })
 	if ends || regrouped {
-		names = append(names, m.Shown.SecurityGroups...)
+		names = append(names, m.Observed.SecurityGroups...)
 	}
 	return names
 }

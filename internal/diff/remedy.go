@@ -93,7 +93,7 @@ func (s *settings) remedyOfSize(m *fleet.Member, d Difference) Remedy {
 
 // Shrinks reports whether the difference is in a volume's size, and the wanted one is the smaller.
 func (d Difference) Shrinks() bool {
-	has, _ := strconv.Atoi(d.Shown)
+	has, _ := strconv.Atoi(d.Observed)
 	wanted, _ := strconv.Atoi(d.Wanted)
 	return d.Way == fleet.ByGrowth && wanted < has
 }
@@ -131,5 +131,5 @@ func userDataInDoubt(m *fleet.Member, d Difference, remedy Remedy) bool {
 
 // cannotBeCompared is true of a new line whose value the member may have had all along.
 func cannotBeCompared(d Difference) bool {
-	return d.Added && d.Default == "" && (d.Wanted == "" || d.Shown == "")
+	return d.Added && d.Default == "" && (d.Wanted == "" || d.Observed == "")
 }

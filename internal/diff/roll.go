@@ -127,7 +127,7 @@ func (q *queue) sortLine(c *Changes) {
 		*turn
 		rank int
 	}
-	line := fleet.Each(q.line, func(t *turn) ranked {
+	line := fleet.Map(q.line, func(t *turn) ranked {
 		switch m := t.Member; {
 		case onItsWayDown(m):
 			return ranked{t, math.MaxInt32}
@@ -141,7 +141,7 @@ func (q *queue) sortLine(c *Changes) {
 		return ranked{t, 0}
 	})
 	slices.SortStableFunc(line, func(x, y ranked) int { return y.rank - x.rank })
-	q.line = fleet.Each(line, func(r ranked) *turn { return r.turn })
+	q.line = fleet.Map(line, func(r ranked) *turn { return r.turn })
 }
 
 func onItsWayDown(m *fleet.Member) bool {

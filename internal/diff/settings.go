@@ -105,11 +105,11 @@ func (r *repairer) update(t turn, to course) {
 		// A new type can be taken back and a larger volume cannot, so the type comes first.
 		case d.Action == fleet.ModifyVolume && t.restartsFor(fleet.Retype):
 			continue
-		case (d.Action == fleet.Regroup || d.Action == fleet.SwitchCheck) && m.Interface.HasCompany:
+		case (d.Action == fleet.Regroup || d.Action == fleet.SwitchCheck) && m.Interface.OneOfSeveral:
 			resource = m.Interface.ID
 		// EC2 replaces a profile only while the instance runs.
-		case d.Action == fleet.SetProfile && m.Off() && m.Shown.InstanceProfile != "" && d.Wanted != fleet.None:
-			change = fleet.Change{Action: d.Action, Value: fleet.None, Former: d.Shown, Spec: &fleet.Spec{}}
+		case d.Action == fleet.SetProfile && m.Off() && m.Observed.InstanceProfile != "" && d.Wanted != fleet.None:
+			change = fleet.Change{Action: d.Action, Value: fleet.None, Former: d.Observed, Spec: &fleet.Spec{}}
 		case d.Action == fleet.SetDeletion:
 			change.Device = volume.Mapping
 		case d.Action == fleet.ModifyVolume:

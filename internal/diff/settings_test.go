@@ -21,14 +21,14 @@ func remedies(argument, had, shown, wanted string, edits ...func(*fleet.Batch)) 
 		b.Slots[0].SpecHash = b.Spec.Hash()
 	})...)
 	m := current("0", spec(had).Hash(), func(m *fleet.Member) {
-		m.Shown = spec(shown)
-		root := m.Shown.Root
+		m.Observed = spec(shown)
+		root := m.Observed.Root
 		root.Device = fleet.RootDevice
 		m.Volumes = []*fleet.Volume{{Disk: root}}
 	})
 	record := &fleet.Record{Members: []*fleet.Member{m}, Specs: map[string]fleet.RecordedSpec{m.SpecHash: {Settings: spec(had).Settings(), Configured: true}}}
 	changes := Plan(b, record)
-	return fleet.Each(changes.Differences(b.Slots[0], m), func(d Difference) Remedy { return d.Remedy })
+	return fleet.Map(changes.Differences(b.Slots[0], m), func(d Difference) Remedy { return d.Remedy })
 }
 
 func TestWhatIsDoneAboutASetting(t *testing.T) {

@@ -46,7 +46,7 @@ func (r *repairer) tagInstance(o *Outcome, specTag string, resizing bool) {
 // stillServesTags reports whether the member's metadata service shows its tags, and an update or its replacement is to end that.
 func stillServesTags(o *Outcome) bool {
 	m := o.Member
-	if m.Shown.Metadata.Tags != "enabled" {
+	if m.Observed.Metadata.Tags != "enabled" {
 		return false
 	}
 	updates := func(d Difference) bool { return d.Action == fleet.SetMetadata && d.Remedy == Update }

@@ -130,7 +130,7 @@ func mutants() []mutant {
 		// A termination needs a cause that the user wrote.
 		{177, "resize_in_place allows a stop for user data", "diff/refusals.go", "c.restartSwitch(d) == fleet.Unset", "(MUTANT && c.batch.ResizeInPlace == fleet.Unset || !MUTANT && c.restartSwitch(d) == fleet.Unset)"},
 		never(183, "an alias of the key that a disk has replaces its member", "diff/remedy.go", `d.Wanted == ""`),
-		{192, "a member is replaced for a value that it has", "diff/compare.go", "d.Wanted != d.Shown", "(d.Wanted != d.Shown || MUTANT && d.Edited && row.Way == fleet.ByReplacement)"},
+		{192, "a member is replaced for a value that it has", "diff/compare.go", "d.Wanted != d.Observed", "(d.Wanted != d.Observed || MUTANT && d.Edited && row.Way == fleet.ByReplacement)"},
 		always(90, "removing a trigger rebuilds the member", "diff/assign.go", `slot.Trigger != ""`),
 		ahead(44, "drift replaces a member", "diff/remedy.go", "remedy := s.remedyOfEdit(", "d.Edited = true"),
 		always(2, "a deleted line is taken for its default", "diff/compare.go", "c.undoes(d)"),

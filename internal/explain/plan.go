@@ -106,7 +106,7 @@ func (p *Plan) Held(held []reconcile.Held) {
 	if len(held) == 0 {
 		return
 	}
-	lines := fleet.Each(held[:min(len(held), settingsShown)], func(h reconcile.Held) string { return "- " + h.Error() })
+	lines := fleet.Map(held[:min(len(held), settingsShown)], func(h reconcile.Held) string { return "- " + h.Error() })
 	p.warn(": what a member names is in use", strings.Join(lines, "\n"),
 		fmt.Sprintf("The provider takes nothing from another instance. A member waits up to %.0f minutes for the holder to let go, in case this plan destroys the holder. ", fleet.ReleaseLag.Minutes())+
 			"Where a member would be terminated or lose a volume meanwhile, the apply fails before it changes anything.")

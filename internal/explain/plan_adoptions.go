@@ -20,7 +20,7 @@ func (p *Plan) Adoptions(adoptees []*fleet.Member) {
 			spot = append(spot, o)
 		}
 		if len(o.Slot.Spec.SecurityGroups) == 0 && o.Slot.Spec.Template == (fleet.Template{}) {
-			groups = append(groups, m.Shown.SecurityGroups...)
+			groups = append(groups, m.Observed.SecurityGroups...)
 		}
 	}
 	verb, more := "will", []string{fmt.Sprintf("Keys: %s. They get the configured tags and security groups. "+

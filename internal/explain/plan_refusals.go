@@ -33,7 +33,7 @@ func (p *Plan) refuseEdits(refused diff.Outcomes) {
 		case !d.FailsPlan():
 			return ""
 		case d.Way == fleet.ByGrowth:
-			return "a volume cannot shrink, and has " + d.Shown + " GiB; resize_in_place = false replaces the members"
+			return "a volume cannot shrink, and has " + d.Observed + " GiB; resize_in_place = false replaces the members"
 		case d.Way == fleet.ByRestart:
 			return "a new type would reset cpu_options; resize_in_place = false replaces the members"
 		}
@@ -64,7 +64,7 @@ func (p *Plan) refuseStops(refused diff.Outcomes) {
 
 // RefuseProtected fails a plan that would "stop" or "terminate" members against their protection.
 func (s *Situation) RefuseProtected(verb string, members []*fleet.Member, advice string) {
-	protected := fleet.Each(members, (*fleet.Member).Label)
+	protected := fleet.Map(members, (*fleet.Member).Label)
 	if len(protected) > 0 {
 		s.fail(" would "+verb+" "+plural(len(protected), "protected member"),
 			when(verb == "terminate", "disable_api_termination or ")+"disable_api_stop is on, or is to be, for "+fleet.List(protected, fleet.KeysShown)+".", "Nothing was changed.", advice)
@@ -76,7 +76,7 @@ func (s *Situation) NamedAndDeleted(losses []reconcile.Loss) {
 	if len(losses) == 0 {
 		return
 	}
-	lines := fleet.Each(losses[:min(len(losses), settingsShown)], func(l reconcile.Loss) string {
+	lines := fleet.Map(losses[:min(len(losses), settingsShown)], func(l reconcile.Loss) string {
 		return fmt.Sprintf("- %s is named by the batch %q, and would be deleted with a member of %q", l.ID, l.NamedBy, l.DeletedBy)
 	})
 	s.fail(": this plan would delete what a member names", strings.Join(lines, "\n"), "Nothing was changed.",

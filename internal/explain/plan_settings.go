@@ -38,8 +38,8 @@ func (p *Plan) findings(members diff.Outcomes, treat func(diff.Difference) strin
 				n, all = len(all), append(all, &finding{argument: d.Path(), treatment: treatment})
 			}
 			f := all[n]
-			if f.members = append(f.members, o); d.Shown != "" && len(f.shown) <= valuesShown && !slices.Contains(f.shown, d.Shown) && (o.Member.Borrowed || p.drifted(d)) {
-				f.shown = append(f.shown, d.Shown)
+			if f.members = append(f.members, o); d.Observed != "" && len(f.shown) <= valuesShown && !slices.Contains(f.shown, d.Observed) && (o.Member.Borrowed || p.drifted(d)) {
+				f.shown = append(f.shown, d.Observed)
 			}
 		}
 	}
@@ -66,7 +66,7 @@ func ec2Shows(values []string) string {
 	if len(values) == 0 {
 		return ""
 	}
-	shown := fleet.Each(values[:min(len(values), valuesShown)], func(value string) string { return fmt.Sprintf("%.*s", longestValueShown, value) })
+	shown := fleet.Map(values[:min(len(values), valuesShown)], func(value string) string { return fmt.Sprintf("%.*s", longestValueShown, value) })
 	if len(values) > valuesShown {
 		shown = append(shown, "more")
 	}
@@ -173,7 +173,7 @@ func when(condition bool, text string) string {
 // labels names the first few members by key, ID and Name.
 func labels(members diff.Outcomes) string {
 	members = slices.SortedFunc(slices.Values(members), func(a, b *diff.Outcome) int { return fleet.CompareKeys(a.Key, b.Key) })
-	return fleet.List(fleet.Each(members, func(o *diff.Outcome) string {
+	return fleet.List(fleet.Map(members, func(o *diff.Outcome) string {
 		name := when(o.Member.Tags["Name"] != "", ", "+o.Member.Tags["Name"])
 		if o.Key == "" {
 			return o.Member.ID + name

@@ -87,7 +87,7 @@ func (p *Plan) causes(reason diff.Reason, members diff.Outcomes) (lines []string
 			}
 		}
 	}
-	return fleet.Each(lines, func(line string) string { return "  " + strings.TrimSuffix(line, ": "+labels(members)) })
+	return fleet.Map(lines, func(line string) string { return "  " + strings.TrimSuffix(line, ": "+labels(members)) })
 }
 
 // waysToKeep is for replacements that only a switch, or being a spot instance, brings about.
@@ -128,7 +128,7 @@ func (p *Plan) Takeover(terminates bool) {
 	if len(found) == 0 {
 		return
 	}
-	ids := slices.Compact(slices.Sorted(slices.Values(fleet.Each(found, func(m *fleet.Member) string { return m.Identity().ID }))))
+	ids := slices.Compact(slices.Sorted(slices.Values(fleet.Map(found, func(m *fleet.Member) string { return m.Identity().ID }))))
 	summary := "this apply takes over " + plural(len(found), "instance")
 	detail := fmt.Sprintf("An unfinished create of this name (%s) left %s. This one takes over those that still run then and that it has room for.",
 		strings.Join(ids, ", "), plural(len(found), "instance"))

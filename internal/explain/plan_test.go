@@ -97,7 +97,7 @@ func TestWarningsOfChangesInPlace(t *testing.T) {
 
 func TestWarningsOfWhatNoEditAccountsFor(t *testing.T) {
 	const differ, untags = ": members differ from the configuration", ": this apply removes tags that it did not set"
-	otherKeyPair := func(s *scene) { s.member.Shown.KeyName = "theirs" }
+	otherKeyPair := func(s *scene) { s.member.Observed.KeyName = "theirs" }
 	tagged := func(s *scene) { s.member.Tags["team"] = "x" }
 	tagsUnknown := func(s *scene) { s.unknown = []string{"tags"} }
 	unready := func(s *scene) { s.member.Fresh = true }
@@ -154,11 +154,11 @@ func TestWarningsOfWhatTheBatchLetsGoOf(t *testing.T) {
 	}
 	hadSubnet := func(s *scene) { s.prior.Slots[0].Subnets = []string{"subnet-a"} }
 	hadPlacement := func(s *scene) {
-		s.member.Shown.PlacementGroup = "rack"
+		s.member.Observed.PlacementGroup = "rack"
 		s.prior.Spec.PlacementGroup = "rack"
 	}
 	hadGroups := func(s *scene) {
-		s.member.Shown.SecurityGroups = []string{"sg-1", "sg-2", "sg-by-hand"}
+		s.member.Observed.SecurityGroups = []string{"sg-1", "sg-2", "sg-by-hand"}
 		s.prior.Spec.SecurityGroups = []string{"sg-1", "sg-2"}
 	}
 	membersUnknown := func(s *scene) { s.unknown = append(s.unknown, "members") }
@@ -196,8 +196,8 @@ func TestRefusalsOfAnUpdate(t *testing.T) {
 	noneUnavailable := func(s *scene) { s.batch.Roll.NoneUnavailable = true }
 	noTermination := func(s *scene) { s.batch.Spec.TerminationProtection = new(true) }
 	noStop := func(s *scene) { s.batch.Spec.StopProtection = new(true) }
-	twoCores := func(s *scene) { s.member.Shown.CPU.Cores = 2 }
-	oneCore := func(s *scene) { s.member.Shown.CPU.Cores = 1 }
+	twoCores := func(s *scene) { s.member.Observed.CPU.Cores = 2 }
+	oneCore := func(s *scene) { s.member.Observed.CPU.Cores = 1 }
 	wordings{
 		"a new image":               {sceneWith(newImage), nothing},
 		"max_terminations":          {sceneWith(newImage, noneMayGo), refusal(" would lose too many members", "it is 0, and the update would terminate 1", unchanged, "raise max_terminations")},
@@ -249,8 +249,8 @@ func TestWordsForWhatAPlanHasLookedUp(t *testing.T) {
 	adoptee.Borrow()
 	adoptee.Spot = true
 	adoptee.Tags = fleet.Tags{"team": "x"}
-	adoptee.Shown.KeyName = "theirs"
-	adoptee.Shown.SecurityGroups = []string{"sg-1"}
+	adoptee.Observed.KeyName = "theirs"
+	adoptee.Observed.SecurityGroups = []string{"sg-1"}
 	for name, c := range map[string]struct {
 		say  func(*Plan)
 		want said

@@ -31,7 +31,7 @@ func (p *Plan) Unchanged(prior *fleet.Batch) {
 		settings = nil
 	}
 	if len(settings) > 0 {
-		lines = append(lines, line(members, "keep what they have for "+fleet.List(fleet.Each(settings, fleet.PathOf), settingsShown)+", which the configuration no longer sets"))
+		lines = append(lines, line(members, "keep what they have for "+fleet.List(fleet.Map(settings, fleet.PathOf), settingsShown)+", which the configuration no longer sets"))
 	}
 	resets := func(name string) bool { return fleet.Argument(name) == "cpu_options" }
 	if slices.ContainsFunc(settings, resets) {

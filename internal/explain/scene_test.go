@@ -46,7 +46,7 @@ func firstBatch() *fleet.Batch {
 
 func newMember(id string, role fleet.Role, key string) *fleet.Member {
 	m := fleet.NewMember(&fleet.Instance{
-		ID: id, State: fleet.Running, Type: "m5.large", Subnet: "subnet-a", Token: fleet.TokenPrefix, Shown: firstSpec(), UserDataRead: true,
+		ID: id, State: fleet.Running, Type: "m5.large", Subnet: "subnet-a", Token: fleet.TokenPrefix, Observed: firstSpec(), UserDataRead: true,
 		Tags:    fleet.Tags{fleet.TagBatch: "web", fleet.TagID: batchID, fleet.TagSpec: firstSpec().Hash()},
 		Volumes: []*fleet.Volume{{ID: "vol-root", Disk: fleet.Disk{Device: fleet.RootDevice, SizeGiB: 20}}},
 	})

@@ -26,7 +26,7 @@ func paragraphs(parts ...string) string {
 
 func shellQuote(s string) string { return "'" + strings.ReplaceAll(s, "'", `'\''`) + "'" }
 
-func quoted(keys []string, most int) string { return fleet.List(fleet.Each(keys, strconv.Quote), most) }
+func quoted(keys []string, most int) string { return fleet.List(fleet.Map(keys, strconv.Quote), most) }
 
 func plural(n int, noun string) string {
 	if n == 1 {

@@ -222,5 +222,5 @@ type Work struct {
 
 // KeysOf returns the slots' keys.
 func KeysOf(slots []*Slot) []string {
-	return Each(slots, func(slot *Slot) string { return slot.Key })
+	return Map(slots, func(slot *Slot) string { return slot.Key })
 }

@@ -49,7 +49,7 @@ func (m *Member) Refused(actions ...*Action) bool {
 func (e Edit) Note(now time.Time) {
 	m := e.Member
 	volume := m.Volume(e.Resource)
-	m.Learnt()
+	m.Invalidate()
 	switch e.Action {
 	case Tag, Untag:
 		edited := map[*Action]func(Tags) Tags{Tag: func(t Tags) Tags { return t.With(e.Tags) }, Untag: func(t Tags) Tags { return t.Without(e.Tags) }}[e.Action]
@@ -66,7 +66,7 @@ func (e Edit) Note(now time.Time) {
 	case GiveBack:
 		m.GivenBack = true
 	case GuardTermination, GuardStop, SetShutdown:
-		rowOf(e.Action).Set(&m.Shown, e.Value) // no read will show it
+		rowOf(e.Action).Set(&m.Observed, e.Value) // no read will show it
 	case SetProfile, RestoreProfile:
 		m.FormerProfile = e.Former
 	case Register:

@@ -45,8 +45,8 @@ type Instance struct {
 	PrivateIP, PublicIP   string
 	PrivateDNS, PublicDNS string
 	Interface             Interface
-	// Shown is its settings, less the disks. It has no AMI if state is from before they were read.
-	Shown Spec
+	// Observed is its settings, less the disks. It has no AMI if state is from before they were read.
+	Observed Spec
 
 	// UserDataRead means that the member's spec hash is known to stand for the user data that it has.
 	UserDataRead bool
@@ -61,7 +61,7 @@ type Interface struct {
 	ID, Attachment string
 	IPv6Addresses  []string
 	Keep           bool // outlives the instance
-	HasCompany     bool // the instance has others
+	OneOfSeveral   bool // the instance has others
 	HasElasticIP   bool
 }
 

@@ -99,11 +99,11 @@ func (m *Member) Label() string {
 // Assign is the only way to change a member's role or key.
 func (m *Member) Assign(role Role, key string) {
 	m.role, m.key = role, key
-	m.Learnt()
+	m.Invalidate()
 }
 
-// Learnt follows any news of the member, so that the next diff compares it anew.
-func (m *Member) Learnt() { m.revision, m.AtRest = m.revision+1, false }
+// Invalidate follows any news of the member, so that the next diff compares it anew.
+func (m *Member) Invalidate() { m.revision, m.AtRest = m.revision+1, false }
 
 // Revision rises with each piece of news.
 func (m *Member) Revision() int { return m.revision }
@@ -124,7 +124,7 @@ func (m *Member) NoteTags(tags Tags, now time.Time) {
 // since after our own write a listing may be older than what the member holds.
 func (m *Member) Refresh(listed *Instance, tags bool, now time.Time) {
 	was := m.Instance
-	m.Learnt()
+	m.Invalidate()
 	m.Instance, m.Unmarking = *listed, m.Unmarking && listed.Tags[TagResizing] != ""
 	m.Launched, m.Targets = was.Launched, was.Targets
 	m.UserDataRead = was.UserDataRead
@@ -132,7 +132,7 @@ func (m *Member) Refresh(listed *Instance, tags bool, now time.Time) {
 	if m.SpecHash == "" && !m.Borrowed {
 		m.takeSpecFrom(listed)
 	}
-	if m.Shown.CopyUnlisted(&was.Shown); !tags {
+	if m.Observed.CopyUnlisted(&was.Observed); !tags {
 		m.Tags = was.Tags
 	}
 	if len(m.Volumes) == 0 {
@@ -155,4 +155,4 @@ func (m *Member) Refresh(listed *Instance, tags bool, now time.Time) {
 }
 
 // IDs returns the members' instance IDs.
-func IDs(members []*Member) []string { return Each(members, func(m *Member) string { return m.ID }) }
+func IDs(members []*Member) []string { return Map(members, func(m *Member) string { return m.ID }) }

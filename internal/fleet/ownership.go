@@ -69,22 +69,22 @@ func (o Owner) resumes(other Identity) bool {
 
 func (o Owner) precedes(id string) bool { return o.ID != "" && id > o.ID && IsID(id) }
 
-// Standing is what a listing means for a member of the record.
-type Standing int
+// Ownership is what a listing means for a member of the record.
+type Ownership int
 
 // The standings.
 const (
-	Held  Standing = iota // still ours, and the listing's ownership tags are the truth
-	Stale                 // the listing is older than our last write of those tags
-	Lost                  // another batch has it
+	Held  Ownership = iota // still ours, and the listing's ownership tags are the truth
+	Stale                  // the listing is older than our last write of those tags
+	Lost                   // another batch has it
 )
 
-// Standing judges a member by a listing. Tags that are missing or garbled are only drift.
+// Ownership judges a member by a listing. Tags that are missing or garbled are only drift.
 //
 // Processes share no lock, so each reads back what it writes: a takeover its ID, and a
 // finishing Create the absence of the pending tag. Of two that race, at least one sees the
 // other's write, and gives way. That is why a takeover never writes the pending tag.
-func (o Owner) Standing(m *Member, listed *Instance, now time.Time) Standing {
+func (o Owner) Ownership(m *Member, listed *Instance, now time.Time) Ownership {
 	known, shown, write := m.Identity(), listed.Identity(), m.Unconfirmed
 	awaited := write != nil && now.Sub(write.At) < ListingLag
 	switch {
@@ -111,8 +111,8 @@ func (o Owner) LostTo(listed *Instance) bool {
 	return shown.ID != o.ID && IsID(shown.ID) && !o.resumes(shown)
 }
 
-// Restitution returns the tags that undo our takeover of a lost member, or nil if we wrote none.
-func (o Owner) Restitution(m *Member, listed *Instance) Tags {
+// TagsToRestore returns the tags that undo our takeover of a lost member, or nil if we wrote none.
+func (o Owner) TagsToRestore(m *Member, listed *Instance) Tags {
 	write := m.Unconfirmed
 	if write == nil || write.Before.ID == o.ID {
 		return nil
@@ -159,8 +159,8 @@ func (b *Batch) CheckAdoption(slot *Slot, i *Instance, holder *Member) error {
 		problem = "is stopped, and would take the place of a member that runs; start it first"
 	case slot.SpecUnknown() || !b.ReplaceOutdated:
 		return nil
-	case slot.Spec.AMI != "" && !slot.Spec.ImageIsAlias() && i.Shown.AMI != slot.Spec.AMI:
-		problem = fmt.Sprintf("runs %s, but ami is %s", i.Shown.AMI, slot.Spec.AMI)
+	case slot.Spec.AMI != "" && !slot.Spec.ImageIsAlias() && i.Observed.AMI != slot.Spec.AMI:
+		problem = fmt.Sprintf("runs %s, but ami is %s", i.Observed.AMI, slot.Spec.AMI)
 	case !slot.AllowsType(i.Type):
 		problem = fmt.Sprintf("has the type %s, which is not among %v", i.Type, slot.Types)
 	case !slot.AllowsSubnet(i.Subnet):

@@ -44,7 +44,7 @@ func TestRelation(t *testing.T) {
 	}
 }
 
-func TestStanding(t *testing.T) {
+func TestOwnership(t *testing.T) {
 	now := time.Now()
 	// written is a member whose tags we changed a while ago.
 	written := func(from, to Tags, ago time.Duration) *Member {
@@ -57,7 +57,7 @@ func TestStanding(t *testing.T) {
 	for name, c := range map[string]struct {
 		member   *Member
 		listed   Tags
-		want     Standing
+		want     Ownership
 		restored string
 	}{
 		"unchanged":                          {settled, nil, Held, ""},
@@ -76,9 +76,9 @@ func TestStanding(t *testing.T) {
 		"claimed long ago, never shown":      {written(pendingUnder(older), pendingUnder(ours), time.Hour), pendingUnder(older), Held, ""},
 	} {
 		listed := tagged(c.listed)
-		got := owner().Standing(c.member, listed, now)
-		if got != c.want || got == Lost && owner().Restitution(c.member, listed)[TagID] != c.restored {
-			t.Errorf("%s: standing %d and restitution %v, want %d and %q", name, got, owner().Restitution(c.member, listed), c.want, c.restored)
+		got := owner().Ownership(c.member, listed, now)
+		if got != c.want || got == Lost && owner().TagsToRestore(c.member, listed)[TagID] != c.restored {
+			t.Errorf("%s: standing %d and restitution %v, want %d and %q", name, got, owner().TagsToRestore(c.member, listed), c.want, c.restored)
 		}
 	}
 }

@@ -13,7 +13,7 @@ func rowOf(action *Action) Row[Spec] {
 // Guards reports whether the member is to have a protection: GuardTermination or GuardStop. Unless the batch says, it keeps what we gave it.
 func (b *Batch) Guards(m *Member, protection *Action) bool {
 	row := rowOf(protection)
-	return cmp.Or(row.Get(&b.Spec), row.Get(&m.Shown)) == "true" && !m.Spot
+	return cmp.Or(row.Get(&b.Spec), row.Get(&m.Observed)) == "true" && !m.Spot
 }
 
 // Protected returns those of the members whose protection forbids the action: Stop or Terminate.
@@ -38,11 +38,11 @@ func Protections() []*Action { return []*Action{GuardTermination, GuardStop} }
 // ClaimsProtection reports whether state would say that the member has the protection, by its arguments or its record.
 func (b *Batch) ClaimsProtection(m *Member, protection *Action) bool {
 	row := rowOf(protection)
-	return !m.Spot && (row.Get(&b.Spec) == "true" || row.Get(&m.Shown) == "true")
+	return !m.Spot && (row.Get(&b.Spec) == "true" || row.Get(&m.Observed) == "true")
 }
 
 // NoteProtection takes in what a read shows.
 func (m *Member) NoteProtection(protection *Action, on bool) {
-	rowOf(protection).Set(&m.Shown, strconv.FormatBool(on))
-	m.Learnt()
+	rowOf(protection).Set(&m.Observed, strconv.FormatBool(on))
+	m.Invalidate()
 }

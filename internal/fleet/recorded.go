@@ -42,11 +42,11 @@ func (r *Record) HasConfiguredSpec() bool {
 // NoteUserData gives the member a spec hash that stands for user data which it is known to have.
 func (r *Record) NoteUserData(m *Member, data []byte) {
 	m.UserDataRead = true
-	m.Learnt()
+	m.Invalidate()
 	spec := r.Recorded(m)
 	digest := UserDataDigest(data)
 	if spec.Settings == nil {
-		spec.Settings = m.Shown.Spelt()
+		spec.Settings = m.Observed.AllSettings()
 	} else if spec.Settings[UserDataSetting] == digest {
 		return
 	}
@@ -67,7 +67,7 @@ func (r *Record) DoubtsUserData(m *Member) bool {
 	}
 	// User data from a template, or from before an adoption, must not be taken for ours and then undone.
 	recorded := r.Recorded(m).Settings
-	mayHaveOthers := m.Shown.Template.ID != "" || !m.ShowsOurToken()
+	mayHaveOthers := m.Observed.Template.ID != "" || !m.ShowsOurToken()
 	return recorded != nil && (recorded[UserDataSetting] != "" || !mayHaveOthers)
 }
 

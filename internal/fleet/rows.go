@@ -114,10 +114,10 @@ func maxPrice() Field[Spec] {
 type Settings map[string]string
 
 // Settings lists what the spec's hash stands for.
-func (s Spec) Settings() Settings { return s.Normal().Spelt() }
+func (s Spec) Settings() Settings { return s.Normal().AllSettings() }
 
-// Spelt lists every argument that the spec sets, as it spells it.
-func (s Spec) Spelt() Settings {
+// AllSettings lists every argument that the spec sets, as it spells it.
+func (s Spec) AllSettings() Settings {
 	all := Settings{}
 	list(all, "", SpecRows, &s)
 	list(all, BlockOf(RootDevice), DiskRows, &s.Root)
@@ -135,7 +135,7 @@ func list[T any](into Settings, block string, rows []Row[T], of *T) {
 	}
 }
 
-// Spec is the inverse of Spelt, but for user data, which it takes as text.
+// Spec is the inverse of AllSettings, but for user data, which it takes as text.
 func (s Settings) Spec() (spec Spec) {
 	for _, row := range SpecRows {
 		if s[row.Name] != "" {
@@ -148,7 +148,7 @@ func (s Settings) Spec() (spec Spec) {
 		}
 		return d
 	}
-	spec.Root, spec.Disks = disk(RootDevice), Each(s.Devices(), disk)
+	spec.Root, spec.Disks = disk(RootDevice), Map(s.Devices(), disk)
 	return spec
 }
 

@@ -10,7 +10,7 @@ import (
 const KeysShown = 5
 
 // Sample quotes the first few of the keys, for a message.
-func Sample(keys []string) string { return List(Each(keys, strconv.Quote), KeysShown) }
+func Sample(keys []string) string { return List(Map(keys, strconv.Quote), KeysShown) }
 
 // List joins at most so many items, and counts the rest.
 func List(items []string, most int) string {

@@ -12,8 +12,8 @@ type Setting struct {
 	Name string
 	// Inner is a further block that its argument is in, which Name leaves out.
 	Inner string
-	// Spells is the setting that this is only another spelling of, if it is one.
-	Spells string
+	// AliasOf is the setting that this is only another spelling of, if it is one.
+	AliasOf string
 	// PerMember means that a member can have its own, and Unique that no two can have the same.
 	PerMember, Unique bool
 	// Default is what leaving the argument unset comes to, or "" if the image, the subnet or EC2 chooses.
@@ -79,7 +79,7 @@ var SpecRows = []Row[Spec]{
 	{Setting{Name: "key_name", Default: None}, at(func(s *Spec) *string { return &s.KeyName })},
 	{Setting{Name: "iam_instance_profile", PerMember: true, Default: None, Way: ByUpdate, Action: SetProfile, Undone: true}, at(func(s *Spec) *string { return &s.InstanceProfile })},
 	{Setting{Name: UserDataSetting, PerMember: true, Default: None, Source: Singly, Way: ByRestart, Action: SetUserData, Undone: true}, userData()},
-	{Setting{Name: "user_data_base64", PerMember: true, Spells: UserDataSetting, For: never}, userDataBase64()},
+	{Setting{Name: "user_data_base64", PerMember: true, AliasOf: UserDataSetting, For: never}, userDataBase64()},
 	{Setting{Name: "availability_zone", PerMember: true}, at(func(s *Spec) *string { return &s.Zone })},
 	{Setting{Name: "private_ip", PerMember: true, Unique: true}, at(func(s *Spec) *string { return &s.PrivateIP })},
 	{Setting{Name: "network_interface_id", PerMember: true, Unique: true}, at(func(s *Spec) *string { return &s.Interface })},
@@ -183,11 +183,11 @@ func isBurstable(_ *Spec, i *Instance) bool    { return Burstable(i.Type) }
 
 // servesMetadata is false where the service is to be off, as EC2 then takes no other option.
 func servesMetadata(s *Spec, i *Instance) bool {
-	return cmp.Or(s.Metadata.Endpoint, i.Shown.Metadata.Endpoint) != "disabled"
+	return cmp.Or(s.Metadata.Endpoint, i.Observed.Metadata.Endpoint) != "disabled"
 }
 
-// AsShown returns what EC2 shows of a launch with the spec. A value that stands for another is left out.
-func (s Spec) AsShown() Spec {
+// AsObserved returns what EC2 shows of a launch with the spec. A value that stands for another is left out.
+func (s Spec) AsObserved() Spec {
 	if s.ImageIsAlias() {
 		s.AMI = ""
 	}
@@ -195,8 +195,8 @@ func (s Spec) AsShown() Spec {
 	return s
 }
 
-// AsShown is Spec.AsShown for a disk. EC2 shows a key by its ARN, whatever named it.
-func (d Disk) AsShown() Disk {
+// AsObserved is Spec.AsObserved for a disk. EC2 shows a key by its ARN, whatever named it.
+func (d Disk) AsObserved() Disk {
 	if !strings.Contains(d.KMSKey, ":key/") {
 		d.KMSKey = ""
 	}

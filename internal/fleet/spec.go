@@ -71,8 +71,8 @@ type Disk struct {
 	KeepSet      bool `json:"-"`
 }
 
-// Silent returns the disk without what only spells out a default.
-func (d Disk) Silent() Disk {
+// WithoutDefaults returns the disk without what only spells out a default.
+func (d Disk) WithoutDefaults() Disk {
 	d.EncryptedSet, d.KeepSet = false, false
 	return d
 }
@@ -132,10 +132,10 @@ func (s *Spec) Override(row *Row[Spec], text string) {
 
 // Normal returns the spec as it is hashed.
 func (s Spec) Normal() Spec {
-	s.Root, s.Attributes = s.Root.Silent(), Attributes{}
+	s.Root, s.Attributes = s.Root.WithoutDefaults(), Attributes{}
 	s.Disks = slices.SortedFunc(slices.Values(s.Disks), func(a, b Disk) int { return strings.Compare(a.Device, b.Device) })
 	for n, d := range s.Disks {
-		s.Disks[n] = d.Silent()
+		s.Disks[n] = d.WithoutDefaults()
 	}
 	if s.Template == (Template{}) {
 		// With no template to override, these are what EC2 does anyway.

@@ -114,7 +114,7 @@ func (d *batchLookup) Read(ctx context.Context, req datasource.ReadRequest, resp
 			return strings.HasPrefix(key, fleet.TagPrefix) || strings.HasPrefix(key, "aws:")
 		})
 		m.Keys, m.Instances[key] = append(m.Keys, key), instanceModel{
-			i.ID, string(i.State), i.Type, i.Shown.AMI, modelString(i.Subnet), modelString(i.Zone),
+			i.ID, string(i.State), i.Type, i.Observed.AMI, modelString(i.Subnet), modelString(i.Zone),
 			modelString(i.PrivateIP), modelString(i.PublicIP), modelString(i.PrivateDNS), modelString(i.PublicDNS), i.Spot,
 			awsapi.InstanceARN(d.account.region, &i.Instance), tags, append([]string{}, i.Interface.IPv6Addresses...), modelString(i.Interface.ID),
 		}

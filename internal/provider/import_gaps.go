@@ -36,7 +36,7 @@ func (i importing) gaps(shared *fleet.Spec) explain.ImportGaps {
 	}
 
 	gaps := explain.ImportGaps{Unread: slices.Sorted(maps.Keys(unread)), Unlike: map[string][]string{}}
-	common := shared.Spelt()
+	common := shared.AllSettings()
 	for _, key := range i.keys {
 		for _, setting := range i.unlike(i.holders[key], shared, common) {
 			gaps.Unlike[setting] = append(gaps.Unlike[setting], key)
@@ -49,7 +49,7 @@ func (i importing) gaps(shared *fleet.Spec) explain.ImportGaps {
 func (i importing) unlike(m *fleet.Member, shared *fleet.Spec, common fleet.Settings) []string {
 	spec := i.specOf(m)
 	spec.SourceDestCheck = nil // as for the batch, true goes without saying
-	if !*m.Shown.SourceDestCheck {
+	if !*m.Observed.SourceDestCheck {
 		spec.SourceDestCheck = new(false)
 	}
 	for _, row := range fleet.SpecRows {
@@ -58,7 +58,7 @@ func (i importing) unlike(m *fleet.Member, shared *fleet.Spec, common fleet.Sett
 			row.Set(spec, row.Argument(shared))
 		}
 	}
-	own := spec.Spelt()
+	own := spec.AllSettings()
 	var arguments []string
 	for name := range fleet.Tags(own).With(fleet.Tags(common)) {
 		if own[name] != common[name] {

@@ -64,8 +64,8 @@ func distinct[T comparable](i importing, of func(*fleet.Member) T) (values []T) 
 func (i importing) specOf(m *fleet.Member) *fleet.Spec {
 	spec := i.found.Specs[m.SpecTag()]
 	for _, row := range fleet.MemberRows() {
-		if row.Source == fleet.Listed && row.Spells == "" {
-			row.Set(&spec, row.Get(&m.Shown))
+		if row.Source == fleet.Listed && row.AliasOf == "" {
+			row.Set(&spec, row.Get(&m.Observed))
 		}
 	}
 	// EC2 deletes with its instance an interface that a launch has made.
@@ -101,7 +101,7 @@ func (i importing) sharedSpec(members map[string]object) fleet.Spec {
 	}
 	shared.Metadata = shared.Metadata.Sent()
 	shared.SourceDestCheck = nil
-	if slices.Equal(distinct(i, func(m *fleet.Member) bool { return *m.Shown.SourceDestCheck }), []bool{false}) {
+	if slices.Equal(distinct(i, func(m *fleet.Member) bool { return *m.Observed.SourceDestCheck }), []bool{false}) {
 		shared.SourceDestCheck = new(false)
 	}
 	return shared
@@ -121,7 +121,7 @@ func (i importing) isOwn(row *fleet.Row[fleet.Spec], member object) bool {
 		// EC2 spreads the members of one launch spec over the partitions.
 		return len(i.hashes) > 1
 	}
-	return !member[row.Spells].given()
+	return !member[row.AliasOf].given()
 }
 
 // fillPools gives the subnets and types. It reports whether a member would not get its own back without being told it.

@@ -37,7 +37,7 @@ func writeSpec(into object, spec fleet.Spec, deviceTags map[string]fleet.Tags) {
 	into["root_block_device"] = listOfBlock(rootType, diskTexts(spec.Root), "", deviceTags[fleet.RootDevice])
 	into["ebs_block_device"] = value{cty.SetValEmpty(diskType)}
 	if len(spec.Disks) > 0 {
-		into["ebs_block_device"] = value{cty.SetVal(fleet.Each(spec.Disks, func(disk fleet.Disk) cty.Value {
+		into["ebs_block_device"] = value{cty.SetVal(fleet.Map(spec.Disks, func(disk fleet.Disk) cty.Value {
 			return listOfBlock(diskType, diskTexts(disk), "", deviceTags[disk.Device]).block().Value
 		}))}
 	}

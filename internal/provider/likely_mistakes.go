@@ -23,7 +23,7 @@ func (a *arguments) warnOfLikelyMistakes(diags *diag.Diagnostics) {
 	if a.spec.CPUCredits != "" && !a.mayBurst() {
 		unused("credit_specification", "None of the instance types is burstable.")
 	}
-	if a.spec.ImageIsAlias() && a.spec.Root != (fleet.Disk{}) && a.spec.Root.Silent() == (fleet.Disk{}) {
+	if a.spec.ImageIsAlias() && a.spec.Root != (fleet.Disk{}) && a.spec.Root.WithoutDefaults() == (fleet.Disk{}) {
 		unused("root_block_device", "It needs the image's root device, which EC2 does not give for an SSM parameter, "+
 			"so the image's own settings apply. "+resolveFirst)
 	}

@@ -18,7 +18,7 @@ import (
 // sees it, reach the resource through the context, and are put back into the reply.
 
 func perMemberAttributes() []string {
-	outputs := fleet.Each(memberOutputs(), func(output memberOutput) string { return output.name })
+	outputs := fleet.Map(memberOutputs(), func(output memberOutput) string { return output.name })
 	return append(outputs, "members", "member_keys")
 }
 
@@ -158,7 +158,7 @@ func (s perMemberServer) ApplyResourceChange(ctx context.Context, req *tfprotov6
 func (s perMemberServer) ImportResourceState(ctx context.Context, req *tfprotov6.ImportResourceStateRequest) (*tfprotov6.ImportResourceStateResponse, error) {
 	ctx, _ = withAside(ctx)
 	return forward(ctx, s.listingServer.ImportResourceState, req, func(r *tfprotov6.ImportResourceStateResponse) []*tfprotov6.DynamicValue {
-		return fleet.Each(r.ImportedResources, func(i *tfprotov6.ImportedResource) *tfprotov6.DynamicValue { return i.State })
+		return fleet.Map(r.ImportedResources, func(i *tfprotov6.ImportedResource) *tfprotov6.DynamicValue { return i.State })
 	})
 }
 

@@ -127,7 +127,7 @@ func (p *planning) checkStops(ctx context.Context) {
 
 	var types map[string]fleet.TypeInfo
 	err = p.lookUp(ctx, func(ctx context.Context, runner reconcile.Runner) (err error) {
-		names := fleet.Each(stopping, func(o *diff.Outcome) string { return o.Member.Type })
+		names := fleet.Map(stopping, func(o *diff.Outcome) string { return o.Member.Type })
 		types, err = runner.Cloud.InstanceTypes(ctx, slices.Compact(slices.Sorted(slices.Values(names))))
 		return err
 	})
@@ -137,7 +137,7 @@ func (p *planning) checkStops(ctx context.Context) {
 	groups := slices.DeleteFunc(slices.Clone(p.Batch.TargetGroups), func(group string) bool {
 		return p.Batch.TargetPorts[group] != 0 || p.planned.unknown("target_ports")
 	})
-	p.warnOfPorts(ctx, "members to stop", groups, fleet.Each(stopping, func(o *diff.Outcome) *fleet.Instance { return &o.Member.Instance }))
+	p.warnOfPorts(ctx, "members to stop", groups, fleet.Map(stopping, func(o *diff.Outcome) *fleet.Instance { return &o.Member.Instance }))
 }
 
 func (p *planning) warnOfPorts(ctx context.Context, who string, groups []string, instances []*fleet.Instance) {

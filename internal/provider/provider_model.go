@@ -134,7 +134,7 @@ func (m *providerModel) validate(written object, diags *diag.Diagnostics) {
 
 func (m *providerModel) awsConfig() awsapi.Config {
 	endpoints, r := first(m.Endpoints), first(m.Retry)
-	roles := fleet.Each(m.AssumeRole, func(role assumeRoleModel) awsapi.Role {
+	roles := fleet.Map(m.AssumeRole, func(role assumeRoleModel) awsapi.Role {
 		return awsapi.Role{
 			ARN: role.RoleARN.ValueString(), SessionName: role.SessionName.ValueString(),
 			ExternalID: role.ExternalID.ValueString(), Duration: toDuration(role.Duration), SourceIdentity: role.SourceIdentity.ValueString(),
@@ -144,8 +144,8 @@ func (m *providerModel) awsConfig() awsapi.Config {
 	return awsapi.Config{
 		Region:           m.Region.ValueString(),
 		Profile:          m.Profile.ValueString(),
-		ConfigFiles:      fleet.Each(toStrings(m.ConfigFiles), expandPath),
-		CredentialsFiles: fleet.Each(toStrings(m.CredentialsFiles), expandPath),
+		ConfigFiles:      fleet.Map(toStrings(m.ConfigFiles), expandPath),
+		CredentialsFiles: fleet.Map(toStrings(m.CredentialsFiles), expandPath),
 		AccessKey:        m.AccessKey.ValueString(),
 		SecretKey:        m.SecretKey.ValueString(),
 		Token:            m.Token.ValueString(),

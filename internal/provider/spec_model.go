@@ -56,7 +56,7 @@ func noteUnknown(unknown fleet.UnknownSettings, setting *fleet.Setting, block st
 	if setting.Way == fleet.Always {
 		return unknown
 	}
-	return unknown.With(block+cmp.Or(setting.Spells, setting.Name), v.unknown())
+	return unknown.With(block+cmp.Or(setting.AliasOf, setting.Name), v.unknown())
 }
 
 // readDeviceTags returns the tags of each block device, by its name or fleet.RootDevice.

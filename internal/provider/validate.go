@@ -61,7 +61,7 @@ func (a *arguments) checkSize(diags *diag.Diagnostics, keys []string) {
 // checkOverridable checks what both the batch and a member can be given.
 func (a *arguments) checkOverridable(diags *diag.Diagnostics, at path.Path, o object) {
 	checkUserData(diags, at, o)
-	if image := (fleet.Spec{AMI: o["ami"].text()}); image.ImageIsAlias() && a.spec.Root.Silent() != (fleet.Disk{}) {
+	if image := (fleet.Spec{AMI: o["ami"].text()}); image.ImageIsAlias() && a.spec.Root.WithoutDefaults() != (fleet.Disk{}) {
 		refuse(diags, at.AtName("ami"), "root_block_device needs the image's root device, which EC2 does not give for %q. %s", image.AMI, resolveFirst)
 	}
 	mayHaveGroup := a.spec.PlacementGroup != "" || a.at("launch_template").block().given() || a.unknown("placement_group", "launch_template")

@@ -56,7 +56,7 @@ func (v value) elements() []value {
 	if !v.given() {
 		return nil
 	}
-	return fleet.Each(v.AsValueSlice(), func(element cty.Value) value { return value{element} })
+	return fleet.Map(v.AsValueSlice(), func(element cty.Value) value { return value{element} })
 }
 
 // entries returns an object's attributes or a map's elements.
@@ -188,7 +188,7 @@ func listValue(texts []string) value {
 	if len(texts) == 0 {
 		return value{cty.ListValEmpty(cty.String)}
 	}
-	return value{cty.ListVal(fleet.Each(texts, cty.StringVal))}
+	return value{cty.ListVal(fleet.Map(texts, cty.StringVal))}
 }
 
 // first is the one instance of an optional block, or its zero value.

@@ -82,14 +82,14 @@ func (l *loop) keepBorrowed() (kept bool) {
 	for _, o := range l.diff().Where((*diff.Outcome).Stays) {
 		if m, spec := o.Member, *o.Slot.Spec; m.Borrowed {
 			// What EC2 cannot show is taken on trust. Another image is no drift: replace_outdated_members spares it only while it is false.
-			if spec.AsShown().AMI != "" {
-				spec.AMI = m.Shown.AMI
+			if spec.AsObserved().AMI != "" {
+				spec.AMI = m.Observed.AMI
 			}
 			m.Borrowed = false
 			m.SpecHash = spec.Hash()
 			l.record.NoteSpec(m.SpecHash, fleet.RecordedSpec{Settings: spec.Settings(), Configured: true})
 			kept = true
-			m.Learnt()
+			m.Invalidate()
 		}
 	}
 	return kept

@@ -50,7 +50,7 @@ func (a *details) read(ctx context.Context) error {
 func (a *details) forget() {
 	a.record.Template = fleet.ResolvedTemplate{}
 	for _, m := range a.record.Members {
-		m.Shown.CPUCredits = ""
+		m.Observed.CPUCredits = ""
 		m.UserDataRead = false
 		for _, v := range m.Volumes {
 			v.NoteDisk(fleet.Disk{})
@@ -148,7 +148,7 @@ func (a *details) readVolumes(ctx context.Context) error {
 			if m.Volume(id).NoteDisk(current.Disk); !a.wasRead[id] && !a.withoutTags {
 				m.Volume(id).Tags = current.Tags
 			}
-			m.Learnt()
+			m.Invalidate()
 		}
 		a.wasRead[id] = true
 	}
@@ -166,8 +166,8 @@ func (a *details) readCredits(ctx context.Context) error {
 	options, err := a.cloud.Credits(ctx, fleet.IDs(members))
 	for _, m := range members {
 		if option, listed := options[m.ID]; listed {
-			m.Shown.CPUCredits, a.wasRead[m.ID] = option, true
-			m.Learnt()
+			m.Observed.CPUCredits, a.wasRead[m.ID] = option, true
+			m.Invalidate()
 		}
 	}
 	return err

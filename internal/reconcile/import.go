@@ -58,7 +58,7 @@ func (r Runner) Inventory(ctx context.Context, found Found) (*Imported, error) {
 		return nil, err
 	}
 	for hash, m := range samples {
-		imported.Specs[hash], m.Shown.UserData = launchedWith(&m.Instance), nil
+		imported.Specs[hash], m.Observed.UserData = launchedWith(&m.Instance), nil
 	}
 	// A resize that was cut short may have grown the sample's volumes, and not yet the others'.
 	for _, m := range record.Members {
@@ -71,14 +71,14 @@ func (r Runner) Inventory(ctx context.Context, found Found) (*Imported, error) {
 		imported.Specs[m.SpecTag()] = spec
 	}
 	for hash, spec := range imported.Specs {
-		record.NoteSpec(hash, fleet.RecordedSpec{Settings: spec.Spelt()})
+		record.NoteSpec(hash, fleet.RecordedSpec{Settings: spec.AllSettings()})
 	}
 	return imported, nil
 }
 
 // launchedWith returns the instance's settings, with the disks that a launch needs to make its volumes.
 func launchedWith(i *fleet.Instance) fleet.Spec {
-	spec := i.Shown
+	spec := i.Observed
 	for _, v := range i.Volumes {
 		if v.Device == fleet.RootDevice {
 			spec.Root = v.Disk
@@ -109,7 +109,7 @@ func (r Runner) importVolumes(ctx context.Context, record *fleet.Record) error {
 func (r Runner) importUserData(ctx context.Context, samples []*fleet.Member) error {
 	userData, err := r.Cloud.UserData(ctx, fleet.IDs(samples))
 	for _, m := range samples {
-		m.Shown.UserData = userData[m.ID]
+		m.Observed.UserData = userData[m.ID]
 	}
 	return err
 }
@@ -118,7 +118,7 @@ func (r Runner) importCredits(ctx context.Context, samples []*fleet.Member) erro
 	samples = slices.DeleteFunc(samples, func(m *fleet.Member) bool { return !fleet.Burstable(m.Type) })
 	options, err := r.Cloud.Credits(ctx, fleet.IDs(samples))
 	for _, m := range samples {
-		m.Shown.CPUCredits = options[m.ID]
+		m.Observed.CPUCredits = options[m.ID]
 	}
 	return err
 }

@@ -153,7 +153,7 @@ func (l *launcher) receive(ctx context.Context, call *launchCall) error {
 	for n, i := range call.launched {
 		m := o.add(i)
 		m.Assign(fleet.Spare, call.slots[n].Key)
-		m.Shown.CopyUnlisted(call.request.Spec)
+		m.Observed.CopyUnlisted(call.request.Spec)
 		m.Origin, m.Launched, m.Fresh = fleet.Launched, time.Now(), true
 	}
 	l.launched += len(call.launched)

@@ -207,7 +207,7 @@ func comesFree(holder, needing *diff.Outcome, isVolume bool) bool {
 
 // stillHeld leaves out what an instance has that is on its way out.
 func (r Runner) stillHeld(ctx context.Context, held []Held) ([]Held, error) {
-	holders, err := r.Cloud.Find(ctx, fleet.Each(held, func(h Held) string { return h.Holder }))
+	holders, err := r.Cloud.Find(ctx, fleet.Map(held, func(h Held) string { return h.Holder }))
 	byID := index(holders)
 	return slices.DeleteFunc(held, func(h Held) bool {
 		i := byID[h.Holder]

@@ -147,7 +147,7 @@ func (o *observer) refresh(m *fleet.Member, listed *fleet.Instance) {
 		o.behind = true
 		return
 	}
-	standing := o.owner.Standing(m, listed, time.Now())
+	standing := o.owner.Ownership(m, listed, time.Now())
 	if standing == fleet.Lost {
 		o.lose(m, listed)
 		return

@@ -48,7 +48,7 @@ func (l *loop) makeWayFor(ctx context.Context, successor *fleet.Successor) error
 	// A member that is left running for the successor keeps what it has.
 	members := l.record.ByID()
 	held = slices.DeleteFunc(held, func(h Held) bool { return members[h.Holder] != nil })
-	if err = cmp.Or(err, listRefusals(ErrNamed, fleet.Each(held, func(h Held) error { return h }))); err != nil {
+	if err = cmp.Or(err, listRefusals(ErrNamed, fleet.Map(held, func(h Held) error { return h }))); err != nil {
 		return fmt.Errorf("%w: %w", ErrNoSuccessor, err)
 	}
 	return nil

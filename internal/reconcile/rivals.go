@@ -32,7 +32,7 @@ type restitution struct {
 
 // lose drops a member that another batch has.
 func (o *observer) lose(m *fleet.Member, listed *fleet.Instance) {
-	if tags := o.owner.Restitution(m, listed); tags != nil {
+	if tags := o.owner.TagsToRestore(m, listed); tags != nil {
 		o.restitutions = append(o.restitutions, restitution{m.ID, tags})
 		listed.Tags = listed.Tags.With(tags)
 	}

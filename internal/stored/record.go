@@ -31,8 +31,8 @@ type Record struct {
 	Fixed        map[string]fleet.Addresses `json:"fixed,omitempty"`
 	Found        map[string]bool            `json:"found,omitempty"`
 	ForceDestroy bool                       `json:"force_destroy,omitzero"`
-	// Shown lists the distinct settings that EC2 reports for members. Most members have the same.
-	Shown []fleet.Spec `json:"shown,omitempty"`
+	// Observed lists the distinct settings that EC2 reports for members. Most members have the same.
+	Observed []fleet.Spec `json:"shown,omitempty"`
 }
 
 type storedMember struct {
@@ -57,14 +57,14 @@ type storedMember struct {
 	KeepsInterface bool           `json:"keeps_interface,omitzero"`
 	ElasticIP      bool           `json:"elastic_ip,omitzero"`
 	Spot           bool           `json:"spot,omitzero"`
-	Shown          int            `json:"shown,omitzero"` // a position in Record.Shown, counted from 1
+	Observed       int            `json:"shown,omitzero"` // a position in Record.Observed, counted from 1
 	Tags           fleet.Tags     `json:"tags,omitempty"`
 	Volumes        []storedVolume `json:"volumes,omitempty"`
 	Targets        []storedTarget `json:"targets,omitempty"`
 
 	Unconfirmed *storedWrite `json:"unconfirmed,omitzero"`
 
-	// Earlier releases stored these in place of Shown.
+	// Earlier releases stored these in place of Observed.
 	SourceDestCheckOff bool     `json:"source_dest_check_off,omitzero"`
 	Groups             []string `json:"groups,omitempty"`
 }
@@ -116,9 +116,9 @@ const (
 // From returns the record in its stored form.
 func From(r *fleet.Record) *Record {
 	s := &Record{
-		Instances:     fleet.Each(r.Members, toStoredMember),
-		Others:        fleet.Each(r.Others, func(o fleet.Other) storedOther { return storedOther(o) }),
-		Unanswered:    fleet.Each(r.Unanswered, func(u fleet.Unanswered) storedUnanswered { return storedUnanswered(u) }),
+		Instances:     fleet.Map(r.Members, toStoredMember),
+		Others:        fleet.Map(r.Others, func(o fleet.Other) storedOther { return storedOther(o) }),
+		Unanswered:    fleet.Map(r.Unanswered, func(u fleet.Unanswered) storedUnanswered { return storedUnanswered(u) }),
 		Unfinished:    r.Unfinished,
 		KeysGuessed:   r.KeysGuessed,
 		Adopted:       r.Adopted,
@@ -142,15 +142,15 @@ func From(r *fleet.Record) *Record {
 			s.ReadSpecs[hash] = spec.Settings
 		}
 	}
-	positions := map[string]int{} // in s.Shown, by JSON
+	positions := map[string]int{} // in s.Observed, by JSON
 	for n, m := range r.Members {
-		encoded, _ := json.Marshal(m.Shown) // plain data always encodes
+		encoded, _ := json.Marshal(m.Observed) // plain data always encodes
 		key := string(encoded)
 		if positions[key] == 0 {
-			s.Shown = append(s.Shown, m.Shown)
-			positions[key] = len(s.Shown)
+			s.Observed = append(s.Observed, m.Observed)
+			positions[key] = len(s.Observed)
 		}
-		s.Instances[n].Shown = positions[key]
+		s.Instances[n].Observed = positions[key]
 	}
 	return s
 }
@@ -158,9 +158,9 @@ func From(r *fleet.Record) *Record {
 // Open returns the record that was stored.
 func (s *Record) Open() *fleet.Record {
 	r := &fleet.Record{
-		Members:       fleet.Each(s.Instances, storedMember.member),
-		Others:        fleet.Each(s.Others, func(o storedOther) fleet.Other { return fleet.Other(o) }),
-		Unanswered:    fleet.Each(s.Unanswered, func(u storedUnanswered) fleet.Unanswered { return fleet.Unanswered(u) }),
+		Members:       fleet.Map(s.Instances, storedMember.member),
+		Others:        fleet.Map(s.Others, func(o storedOther) fleet.Other { return fleet.Other(o) }),
+		Unanswered:    fleet.Map(s.Unanswered, func(u storedUnanswered) fleet.Unanswered { return fleet.Unanswered(u) }),
 		Unfinished:    s.Unfinished,
 		KeysGuessed:   s.KeysGuessed,
 		Adopted:       s.Adopted,
@@ -177,7 +177,7 @@ func (s *Record) Open() *fleet.Record {
 	}
 	r.UnfinishedGuessed = s.KeysGuessed // one flag stores both
 	// Earlier releases kept what an import had read in Specs.
-	oldImport := s.KeysGuessed && s.Shown == nil
+	oldImport := s.KeysGuessed && s.Observed == nil
 	for hash, settings := range s.Specs {
 		r.NoteSpec(hash, fleet.RecordedSpec{Settings: settings, Configured: !oldImport})
 	}
@@ -187,8 +187,8 @@ func (s *Record) Open() *fleet.Record {
 	holders := r.Holders()
 	for n, m := range r.Members {
 		saved := s.Instances[n]
-		if saved.Shown > 0 && saved.Shown <= len(s.Shown) {
-			m.Shown = s.Shown[saved.Shown-1]
+		if saved.Observed > 0 && saved.Observed <= len(s.Observed) {
+			m.Observed = s.Observed[saved.Observed-1]
 		}
 		// A retiring member gets its key back if that is free. The next plan decides whether to terminate it.
 		if saved.Role == storedRetiring && m.Key() != "" && holders[m.Key()] == nil {
@@ -219,10 +219,10 @@ func toStoredMember(m *fleet.Member) storedMember {
 		Interface:      m.Interface.ID,
 		KeepsInterface: m.Interface.Keep,
 		ElasticIP:      m.Interface.HasElasticIP,
-		Volumes: fleet.Each(m.Volumes, func(v *fleet.Volume) storedVolume {
+		Volumes: fleet.Map(m.Volumes, func(v *fleet.Volume) storedVolume {
 			return storedVolume{v.ID, v.Mapping, v.Later, v.InTransit, v.Tags, v.Disk}
 		}),
-		Targets: fleet.Each(m.Targets, func(t fleet.Target) storedTarget { return storedTarget{t.Group, t.Port, t.Health} }),
+		Targets: fleet.Map(m.Targets, func(t fleet.Target) storedTarget { return storedTarget{t.Group, t.Port, t.Health} }),
 	}
 	if m.Role() == fleet.Current {
 		s.Role = storedCurrent
@@ -252,11 +252,11 @@ func (s storedMember) member() *fleet.Member {
 			UserDataRead: s.UserDataRead,
 			Spot:         s.Spot,
 			Interface:    fleet.Interface{ID: s.Interface, Keep: s.KeepsInterface, HasElasticIP: s.ElasticIP},
-			Shown:        fleet.Spec{Attributes: fleet.Attributes{SecurityGroups: s.Groups, SourceDestCheck: new(!s.SourceDestCheckOff)}},
-			Volumes: fleet.Each(s.Volumes, func(v storedVolume) *fleet.Volume {
+			Observed:     fleet.Spec{Attributes: fleet.Attributes{SecurityGroups: s.Groups, SourceDestCheck: new(!s.SourceDestCheckOff)}},
+			Volumes: fleet.Map(s.Volumes, func(v storedVolume) *fleet.Volume {
 				return &fleet.Volume{ID: v.ID, Mapping: v.Mapping, Later: v.Later, InTransit: v.InTransit, Tags: v.Tags, Disk: v.Disk}
 			}),
-			Targets: fleet.Each(s.Targets, func(t storedTarget) fleet.Target {
+			Targets: fleet.Map(s.Targets, func(t storedTarget) fleet.Target {
 				return fleet.Target{Group: t.Group, InstanceID: s.ID, Port: t.Port, Health: t.Health}
 			}),
 		},

@@ -1,0 +1,10 @@
+package fleet
+
+// Map returns the result of convert for each of the values.
+func Map[From, To any](values []From, convert func(From) To) []To {
+	converted := make([]To, len(values))
+	for n, value := range values {
+		converted[n] = convert(value)
+	}
+	return converted
+}
