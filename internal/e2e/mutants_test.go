@@ -87,7 +87,7 @@ func mutants() []mutant {
 		// One name, one operation at a time.
 		ahead(280, "no safeguards against a rival", "reconcile/rivals.go", "switch {\n\tcase o.deleting:", "return nil"),
 		always(82, "a Delete that has waited does not look again", "reconcile/terminator.go", "len(contested) == 0"),
-		never(68, "a plan imports a batch and destroys it", "reconcile/ledger.go", "planned && other != destroying"),
+		never(68, "a plan imports a batch and destroys it", "reconcile/conflicts.go", "planned && other != destroying"),
 
 		// State knows where it lives.
 		never(11, "another region goes unnoticed", "reconcile/location.go", "here != region"),

@@ -119,8 +119,8 @@ func (r *instanceBatch) planDestroy(b *fleet.Batch, record *fleet.Record, diags 
 	s.Others() // terraform destroy drops the warnings of its refresh
 	s.GivingBack("gives back", fleet.IDs(slices.DeleteFunc(record.Live(), func(m *fleet.Member) bool { return !m.Borrowed })))
 	r.account.planEnd(b, record, diags)
-	s.KeptAndDestroyed(r.account.ledger.PlanFate(b.ID, record, true))
-	s.AdoptedAndTerminated(r.account.ledger.PlanTerminations(b, record.Live()))
+	s.KeptAndDestroyed(r.account.ledger.Conflicts.NoteFate(b.ID, record, true))
+	s.AdoptedAndTerminated(r.account.ledger.Conflicts.NoteTerminations(b, record.Live()))
 }
 
 // planEnd refuses the end of a whole batch, by a destroy or a replacement, that a protection or another batch rules out.
@@ -132,7 +132,7 @@ func (p *account) planEnd(b *fleet.Batch, record *fleet.Record, diags *diag.Diag
 		was := fleet.Batch{ForceDestroy: record.ForceDestroy}
 		s.RefuseProtected("terminate", was.Protected(members, fleet.Terminate), "If that is meant, first apply force_destroy = true, or the protection as false.")
 	}
-	s.NamedAndDeleted(p.ledger.PlanNames(b.Name, nil, record.GoingWith(b, members)))
+	s.NamedAndDeleted(p.ledger.Conflicts.NoteNames(b.Name, nil, record.GoingWith(b, members)))
 }
 
 func (p *planning) planCreate(ctx context.Context) {
@@ -169,8 +169,8 @@ func (p *planning) planUpdate(ctx context.Context) {
 	p.planned[disruptions] = disruptionsOf(p.Changes)
 	p.Refuse()
 	doomed := p.Where((*diff.Outcome).Terminates).Members()
-	p.AdoptedAndTerminated(p.account.ledger.PlanTerminations(p.Batch, doomed))
-	p.KeptAndDestroyed(p.account.ledger.PlanFate(p.Batch.ID, p.Record, false))
+	p.AdoptedAndTerminated(p.account.ledger.Conflicts.NoteTerminations(p.Batch, doomed))
+	p.KeptAndDestroyed(p.account.ledger.Conflicts.NoteFate(p.Batch.ID, p.Record, false))
 	p.Update()
 	p.checkStops(ctx)
 	prior := p.priorBatch()
@@ -205,7 +205,7 @@ func (p *planning) plan(ctx context.Context, operation string) {
 	p.checkZones(ctx)
 	p.checkNames(ctx)
 	doomed := p.Where(func(o *diff.Outcome) bool { return o.Terminate == diff.Will }).Members()
-	p.NamedAndDeleted(p.account.ledger.PlanNames(p.Batch.Name, p.Batch.NamedIDs(), p.Record.GoingWith(p.Batch, doomed)))
+	p.NamedAndDeleted(p.account.ledger.Conflicts.NoteNames(p.Batch.Name, p.Batch.NamedIDs(), p.Record.GoingWith(p.Batch, doomed)))
 	adoptees := p.planAdoptions(ctx)
 	p.GivingBack(map[bool]string{false: "gives back", true: "may give back"}[p.Batch.HasUnknowns()], fleet.IDs(p.With(diff.GivenBack).Members()))
 	if work := reconcile.Estimate(p.Batch, p.Changes); !p.diags.HasError() {

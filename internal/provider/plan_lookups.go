@@ -80,7 +80,7 @@ func (p *planning) planAdoptions(ctx context.Context) map[string]*fleet.Member {
 	if len(slots) == 0 {
 		return nil
 	}
-	refusal := p.account.ledger.ReserveAdoptions(p.Batch.Name, slots)
+	refusal := p.account.ledger.Conflicts.ReserveAdoptions(p.Batch.Name, slots)
 	if refusal == nil && !p.planned.unknown("name") {
 		err := p.lookUpUntilSeen(ctx, func(ctx context.Context, runner reconcile.Runner) error {
 			instances, err := runner.CheckAdoptions(ctx, p.Batch, p.Record, slots)

@@ -52,7 +52,7 @@ func (l *loop) borrow(ctx context.Context, slots []*fleet.Slot) error {
 	if len(slots) == 0 {
 		return nil
 	}
-	if err := l.runner.Ledger.ReserveAdoptions(l.batch.Name, slots); err != nil {
+	if err := l.runner.Ledger.Conflicts.ReserveAdoptions(l.batch.Name, slots); err != nil {
 		return err
 	}
 	var instances []*fleet.Instance

@@ -39,7 +39,7 @@ type launchCall struct {
 
 func newLauncher(r Runner, c *calls, o *observer) *launcher {
 	placer := launch.NewPlacer()
-	placer.Freed(r.Ledger.lastFreed())
+	placer.Freed(r.Ledger.instances.lastFreed())
 	return &launcher{
 		cloud: r.Cloud, calls: c, observer: o, placer: placer,
 		tokenPrefix: fmt.Sprintf("%s%016x", fleet.TokenPrefix, r.Random()),
@@ -67,7 +67,7 @@ func (l *launcher) noteEnd(m *fleet.Member, key string, died bool) {
 		l.placer.Died(time.Now(), l.observer.batch.Slot(key), &m.Instance)
 	case !died && !launched:
 		l.placer.Freed(time.Now())
-		l.observer.ledger.noteFreed()
+		l.observer.instanceLog.noteFreed()
 	}
 }
 

@@ -19,7 +19,7 @@ const idsPerListing = 200
 // observer keeps the record in step with EC2's listings.
 type observer struct {
 	details
-	ledger          *Ledger
+	instanceLog     *instanceLog
 	owner           fleet.Owner
 	started, looked time.Time // looked is when the last listing came
 	pace            *poller
@@ -43,7 +43,7 @@ type observer struct {
 
 func (r Runner) newObserver(b *fleet.Batch, record *fleet.Record) *observer {
 	return &observer{
-		details: newDetails(r.Cloud, b, record), ledger: r.Ledger, owner: b.Owner(),
+		details: newDetails(r.Cloud, b, record), instanceLog: r.Ledger.instances, owner: b.Owner(),
 		started: time.Now(), pace: &poller{started: time.Now(), restarted: time.Now()},
 		ownLaunch: func(string) (bool, bool) { return false, false }, ended: func(*fleet.Member, string, bool) {},
 		seen: map[string]bool{}, gone: map[string]bool{}, others: map[string]*fleet.Instance{},
@@ -171,11 +171,11 @@ func (o *observer) discover(i *fleet.Instance) *fleet.Member {
 	if !i.Live() {
 		delete(o.others, i.ID)
 	}
-	if i.State == fleet.Terminated || awaited || o.ledger.isTerminated(i.ID) {
+	if i.State == fleet.Terminated || awaited || o.instanceLog.isTerminated(i.ID) {
 		return nil
 	}
 	// A Delete leaves alone what the Create before it has taken over.
-	taken := o.gone[i.ID] || o.deleting && o.ledger.heldByAnother(i.ID, o.owner.ID)
+	taken := o.gone[i.ID] || o.deleting && o.instanceLog.heldByAnother(i.ID, o.owner.ID)
 	switch relation := o.owner.Relation(i); {
 	case relation == fleet.Foreign:
 	case relation == fleet.OtherBatch, relation == fleet.Unproven, relation == fleet.Orphan && (taken || o.rivalLaunched):
@@ -213,7 +213,7 @@ func (o *observer) noteOthers() {
 	o.record.Others = nil
 	for _, id := range slices.Sorted(maps.Keys(byBatch)) {
 		other := o.owner.Other(id, byBatch[id])
-		other.InState = !slices.ContainsFunc(other.Instances, func(instance string) bool { return !o.ledger.heldByAnother(instance, o.owner.ID) })
+		other.InState = !slices.ContainsFunc(other.Instances, func(instance string) bool { return !o.instanceLog.heldByAnother(instance, o.owner.ID) })
 		o.record.Others = append(o.record.Others, other)
 	}
 }

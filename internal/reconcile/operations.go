@@ -55,13 +55,13 @@ type Report struct {
 // Of those that it has no room for, it terminates only what a Delete has handed over, unless
 // its plan showed a surplus.
 func (r Runner) Create(ctx context.Context, b *fleet.Batch, record *fleet.Record, surplusShown bool) (Report, error) {
-	if !r.Ledger.firstCreate(b.Name) {
+	if !r.Ledger.names.firstCreate(b.Name) {
 		return Report{}, ErrNameClaimed
 	}
 	listed, done, err := r.listInTurn(ctx, b.Name)
 	defer done()
 
-	record.Unfinished, record.Members = true, r.Ledger.inheritance(b.Name)
+	record.Unfinished, record.Members = true, r.Ledger.instances.inheritance(b.Name)
 	earlier, permit := slices.Clone(listed), diff.Permit{AnyKey: true, AnyInstance: surplusShown, Instances: map[string]bool{}}
 	for _, m := range record.Members {
 		earlier, permit.Instances[m.ID] = append(earlier, &m.Instance), true
@@ -70,7 +70,7 @@ func (r Runner) Create(ctx context.Context, b *fleet.Batch, record *fleet.Record
 	if err != nil {
 		return Report{}, err
 	}
-	defer r.Ledger.hold(b.ID, record)
+	defer r.Ledger.instances.hold(b.ID, record)
 
 	l := r.newLoop(b, record, permit)
 	defer r.noteBirthplace(ctx, record)
@@ -84,7 +84,7 @@ func (r Runner) Create(ctx context.Context, b *fleet.Batch, record *fleet.Record
 // listInTurn takes the name's turn and lists it. If a finished batch shows, its Delete gets a moment to go first.
 func (r Runner) listInTurn(ctx context.Context, name string) (listed []*fleet.Instance, done func(), err error) {
 	for waited := false; ; waited = true {
-		if done, err = r.Ledger.takeTurn(ctx, name); err == nil {
+		if done, err = r.Ledger.names.lock(ctx, name); err == nil {
 			listed, err = r.Cloud.List(ctx, fleet.TagBatch, name)
 		}
 		if err != nil || waited || !slices.ContainsFunc(listed, r.isFinished) {
@@ -96,7 +96,7 @@ func (r Runner) listInTurn(ctx context.Context, name string) (listed []*fleet.In
 }
 
 func (r Runner) isFinished(i *fleet.Instance) bool {
-	return i.Live() && i.Genuine() && !i.Identity().Pending && !i.TaggedBorrowed() && !r.Ledger.isTerminated(i.ID)
+	return i.Live() && i.Genuine() && !i.Identity().Pending && !i.TaggedBorrowed() && !r.Ledger.instances.isTerminated(i.ID)
 }
 
 // Preview returns the record that a Create would start from. It writes nothing.
@@ -105,7 +105,7 @@ func (r Runner) Preview(ctx context.Context, b *fleet.Batch) (*fleet.Record, err
 	if err != nil {
 		return nil, err
 	}
-	record := &fleet.Record{Unfinished: true, Members: r.Ledger.inheritance(b.Name)}
+	record := &fleet.Record{Unfinished: true, Members: r.Ledger.instances.inheritance(b.Name)}
 	r.newObserver(b, record).merge(listed, nil)
 	return record, nil
 }
@@ -125,7 +125,7 @@ func (r Runner) Read(ctx context.Context, b *fleet.Batch, record *fleet.Record) 
 		changes := diff.Plan(b, record)
 		changes.FillEmptyKeysIn(record)
 	}
-	r.Ledger.hold(b.ID, record)
+	r.Ledger.instances.hold(b.ID, record)
 	return Report{Lost: o.lostToOtherNames}, nil
 }
 
@@ -142,12 +142,12 @@ func (r Runner) Update(ctx context.Context, b *fleet.Batch, record *fleet.Record
 	if record.KeysGuessed {
 		shown.AssignIn(record)
 	}
-	done, err := r.Ledger.takeTurn(ctx, b.Name)
+	done, err := r.Ledger.names.lock(ctx, b.Name)
 	defer done()
 	if err != nil {
 		return Report{}, err
 	}
-	defer r.Ledger.hold(b.ID, record)
+	defer r.Ledger.instances.hold(b.ID, record)
 
 	l := r.newLoop(b, record, permit)
 	l.terminator.most = b.MaxTerminations
@@ -160,13 +160,13 @@ func (r Runner) Update(ctx context.Context, b *fleet.Batch, record *fleet.Record
 // Delete terminates the batch and waits until it is gone. What the successor, which may be
 // nil, inherits is left running, and stays in the record.
 func (r Runner) Delete(ctx context.Context, b *fleet.Batch, record *fleet.Record, successor *fleet.Successor) (Report, error) {
-	done, err := r.Ledger.takeTurn(ctx, b.Name)
+	done, err := r.Ledger.names.lock(ctx, b.Name)
 	defer done()
 	if err != nil {
 		return Report{}, err
 	}
 	// A Create that came first may have taken members over, and listings may not show that yet.
-	record.Members = slices.DeleteFunc(record.Members, func(m *fleet.Member) bool { return r.Ledger.heldByAnother(m.ID, b.ID) })
+	record.Members = slices.DeleteFunc(record.Members, func(m *fleet.Member) bool { return r.Ledger.instances.heldByAnother(m.ID, b.ID) })
 
 	guessed, adopted := record.KeysGuessed, record.Adopted
 	permit := diff.Permit{AnyInstance: true, Except: func(m *fleet.Member) bool {
@@ -185,7 +185,7 @@ func (r Runner) Delete(ctx context.Context, b *fleet.Batch, record *fleet.Record
 	record.EndOperation(b, false)
 	record.KeysGuessed, record.Adopted = guessed, adopted // still true of whatever survives
 	if err == nil && successor != nil && successor.Name == b.Name {
-		r.Ledger.handOver(b.Name, record.Live())
+		r.Ledger.instances.handOver(b.Name, record.Live())
 	}
 	return Report{Lost: l.observer.lostToOtherNames, GivenBack: l.givenBack}, err
 }

@@ -60,7 +60,7 @@ func (t *terminator) clear(edits []fleet.Edit) (confirm func(context.Context) er
 
 func (t *terminator) note(e fleet.Edit) {
 	if e.Action == fleet.Terminate {
-		t.observer.ledger.noteTerminated(e.Resource)
+		t.observer.instanceLog.noteTerminated(e.Resource)
 		if t.terminated++; e.Member.Origin != fleet.Launched {
 			t.notLaunched++
 		}
