@@ -1,17 +1,13 @@
 package fleet
 
 import (
-	"crypto/sha256"
-	"encoding/json"
-	"fmt"
 	"slices"
 	"strings"
 )
 
 // Spec is what an instance is launched with, less its type and subnet. It is what a slot wants, or what EC2 shows.
 //
-// Its JSON is the input of Hash, which running instances carry as a tag. Never rename or
-// reorder a field, and give a new one omitzero: any other change would roll every fleet.
+// Its JSON is hashed and stored: read hash_v1.go before you change a field.
 type Spec struct {
 	AMI             string      `json:"ami,omitzero"`
 	KeyName         string      `json:"key_name,omitzero"`
@@ -35,12 +31,12 @@ type Spec struct {
 	IPv6Addresses   *int32      `json:"ipv6_addresses,omitzero"`
 	PrivateIP       string      `json:"private_ip,omitzero"`
 	Interface       string      `json:"interface,omitzero"` // an existing one, as the primary
-	// Own names some of the settings that a member gives itself. It has no use but to keep the hash as it is.
+	// Own is only for the hash: see Override.
 	Own []string `json:"own,omitempty"`
 
 	Attributes `json:"attributes,omitzero"`
 
-	// UserDataEncoded means that UserData is base64 already. The hash is of the text all the same.
+	// UserDataEncoded means that UserData is base64 already.
 	UserDataEncoded bool `json:"-"`
 }
 
@@ -66,15 +62,9 @@ type Disk struct {
 	Snapshot   string `json:"snapshot,omitzero"`
 	Keep       bool   `json:"keep,omitzero"` // outlives the instance
 
-	// A false Encrypted or Keep is sent if it was spelt out. Hashes have never told that from silence.
+	// These mean that the argument is written, so that even a false Encrypted or Keep is sent.
 	EncryptedSet bool `json:"-"`
 	KeepSet      bool `json:"-"`
-}
-
-// WithoutDefaults returns the disk without what only spells out a default.
-func (d Disk) WithoutDefaults() Disk {
-	d.EncryptedSet, d.KeepSet = false, false
-	return d
 }
 
 // Metadata configures the instance metadata service.
@@ -112,50 +102,8 @@ type Template struct {
 	Version string `json:"version,omitzero"`
 }
 
-// Hash identifies the spec across releases. Spellings that launch the same hash the same.
-func (s Spec) Hash() string {
-	encoded, _ := json.Marshal(s.Normal()) // plain data always encodes
-	sum := sha256.Sum256(encoded)
-	return fmt.Sprintf("v1-%x", sum[:16])
-}
-
-// Override gives a copy of the batch's spec a member's own value.
-func (s *Spec) Override(row *Row[Spec], text string) {
-	row.Set(s, text)
-	// The hash has always told these, and no others, from the same value on the batch.
-	hashed := []string{"availability_zone", "iam_instance_profile", "network_interface_id", "private_ip"}
-	if text != "" && slices.Contains(hashed, row.Name) {
-		s.Own = append(slices.Clip(s.Own), row.Name)
-		slices.Sort(s.Own)
-	}
-}
-
-// Normal returns the spec as it is hashed.
-func (s Spec) Normal() Spec {
-	s.Root, s.Attributes = s.Root.WithoutDefaults(), Attributes{}
-	s.Disks = slices.SortedFunc(slices.Values(s.Disks), func(a, b Disk) int { return strings.Compare(a.Device, b.Device) })
-	for n, d := range s.Disks {
-		s.Disks[n] = d.WithoutDefaults()
-	}
-	if s.Template == (Template{}) {
-		// With no template to override, these are what EC2 does anyway.
-		s.Monitoring, s.EBSOptimized = nilIfFalse(s.Monitoring), nilIfFalse(s.EBSOptimized)
-		if s.Tenancy == "default" {
-			s.Tenancy = ""
-		}
-	}
-	return s
-}
-
 // ImageIsAlias reports whether AMI names an SSM parameter, which only RunInstances resolves.
 func (s *Spec) ImageIsAlias() bool { return strings.HasPrefix(s.AMI, "resolve:ssm:") }
-
-func nilIfFalse(b *bool) *bool {
-	if b != nil && *b {
-		return b
-	}
-	return nil
-}
 
 // Burstable reports whether instances of the type have CPU credits.
 func Burstable(instanceType string) bool {
