@@ -28,7 +28,7 @@ type Edit struct {
 	Resource string
 }
 
-// Write is one call. It runs beside the operation, so it refers to nothing in the record.
+// Write is one call. It runs in a goroutine of its own, so it refers to nothing in the record.
 type Write struct {
 	Change
 	Resources []string
@@ -45,24 +45,13 @@ func (m *Member) Refused(actions ...*Action) bool {
 	return slices.ContainsFunc(m.Refusals, func(r Refusal) bool { return slices.Contains(actions, r.Action) })
 }
 
-// Note brings the member up to date with an edit that AWS has agreed to. A setting is left for a read to show.
+// Note brings the member up to date with an edit that AWS has agreed to. Most settings are left for a read to show.
 func (e Edit) Note(now time.Time) {
 	m := e.Member
-	volume := m.Volume(e.Resource)
 	m.Invalidate()
 	switch e.Action {
 	case Tag, Untag:
-		edited := map[*Action]func(Tags) Tags{Tag: func(t Tags) Tags { return t.With(e.Tags) }, Untag: func(t Tags) Tags { return t.Without(e.Tags) }}[e.Action]
-		if volume != nil {
-			volume.Tags = edited(volume.Tags)
-		} else if e.Resource == m.ID {
-			m.NoteTags(edited(m.Tags), now)
-			if _, mark := e.Tags[TagResizing]; mark && e.Action == Tag {
-				m.Phase, m.Unmarking = Marked, false
-			} else if mark {
-				m.Unmarking = true
-			}
-		}
+		e.noteTags(now)
 	case GiveBack:
 		m.GivenBack = true
 	case GuardTermination, GuardStop, SetShutdown:
@@ -70,14 +59,11 @@ func (e Edit) Note(now time.Time) {
 	case SetProfile, RestoreProfile:
 		m.FormerProfile = e.Former
 	case Register:
-		m.Targets = append(slices.DeleteFunc(m.Targets, e.isOf), Target{Group: e.Group, InstanceID: m.ID, Port: e.Port, Health: NotServing, Detail: "registering"})
-		m.Drained = slices.DeleteFunc(m.Drained, e.isOf)
+		target := Target{Group: e.Group, InstanceID: m.ID, Port: e.Port, Health: NotServing, Detail: "registering"}
+		m.Targets = append(slices.DeleteFunc(m.Targets, e.isFor), target)
+		m.Drained = slices.DeleteFunc(m.Drained, e.isFor)
 	case Deregister, Drain:
-		if n := slices.IndexFunc(m.Targets, e.isOf); n >= 0 {
-			if m.Targets[n].Health = Draining; e.Action == Drain {
-				m.Drained = append(m.Drained, m.Targets[n])
-			}
-		}
+		e.noteDraining()
 	case Detach:
 		m.LostVolume = true
 	case Stop:
@@ -92,7 +78,42 @@ func (e Edit) Note(now time.Time) {
 	}
 }
 
-func (c Change) isOf(t Target) bool { return t.Group == c.Group && t.Port == c.Port }
+func (e Edit) noteTags(now time.Time) {
+	m := e.Member
+	edited := func(tags Tags) Tags {
+		if e.Action == Tag {
+			return tags.With(e.Tags)
+		}
+		return tags.Without(e.Tags)
+	}
+	if volume := m.Volume(e.Resource); volume != nil {
+		volume.Tags = edited(volume.Tags)
+	}
+	if e.Resource != m.ID {
+		return
+	}
+	m.NoteTags(edited(m.Tags), now)
+	if _, resizing := e.Tags[TagResizing]; resizing {
+		m.Unmarking = e.Action == Untag
+		if e.Action == Tag {
+			m.Phase = Marked
+		}
+	}
+}
+
+func (e Edit) noteDraining() {
+	m := e.Member
+	n := slices.IndexFunc(m.Targets, e.isFor)
+	if n < 0 {
+		return
+	}
+	m.Targets[n].Health = Draining
+	if e.Action == Drain {
+		m.Drained = append(m.Drained, m.Targets[n])
+	}
+}
+
+func (c Change) isFor(t Target) bool { return t.Group == c.Group && t.Port == c.Port }
 
 // PutBack returns the edits that undo the member's drain.
 func (m *Member) PutBack() (edits []Edit) {
@@ -104,7 +125,7 @@ func (m *Member) PutBack() (edits []Edit) {
 	return edits
 }
 
-// PutProfileBack returns the edit for a member that has lost its profile and not got the next, if it is one.
+// PutProfileBack returns the edit that restores the member's profile, if it has lost that and not got the next.
 func (m *Member) PutProfileBack() []Edit {
 	if m.FormerProfile == "" || !m.Live() {
 		return nil

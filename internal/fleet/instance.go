@@ -10,7 +10,8 @@ import (
 // ListingLag is how long after a launch or a write EC2's listings may still not show it.
 const ListingLag = 2 * time.Minute
 
-// EC2 may hold on to an address, interface or volume for up to ReleaseLag after its instance has gone. It is asked for every ReleaseRetry.
+// EC2 may hold on to an address, interface or volume for up to ReleaseLag after its instance has gone.
+// Until then, a call that needs it is tried again every ReleaseRetry.
 const (
 	ReleaseLag   = 10 * time.Minute
 	ReleaseRetry = 5 * time.Second
@@ -45,7 +46,7 @@ type Instance struct {
 	PrivateIP, PublicIP   string
 	PrivateDNS, PublicDNS string
 	Interface             Interface
-	// Observed is its settings, less the disks. It has no AMI if state is from before they were read.
+	// Observed is its settings, less the disks. It has no AMI if it comes from the state of a release that did not read them.
 	Observed Spec
 
 	// UserDataRead means that the member's spec hash is known to stand for the user data that it has.
@@ -84,7 +85,8 @@ type Volume struct {
 
 // NoteDisk takes in what a read of the volume itself shows.
 func (v *Volume) NoteDisk(d Disk) {
-	d.Device, d.Keep = v.Device, v.Keep
+	d.Device = v.Device
+	d.Keep = v.Keep
 	v.Disk = d
 }
 
@@ -112,12 +114,14 @@ func (i *Instance) Live() bool { return i.State != ShuttingDown && i.State != Te
 // Off reports whether the instance is stopped or stopping.
 func (i *Instance) Off() bool { return i.State == Stopping || i.State == Stopped }
 
-// SortByLaunch orders members as keys are dealt out at launch: oldest first, a subnet at a time in turn.
+// SortByLaunch puts members in the order in which a launch gives out keys: the oldest of
+// each subnet, then the second oldest of each, and so on.
 func SortByLaunch(members []*Member) {
 	slices.SortStableFunc(members, func(a, b *Member) int {
 		return cmp.Or(a.Launched.Compare(b.Launched), strings.Compare(a.Token, b.Token), cmp.Compare(a.LaunchIndex, b.LaunchIndex))
 	})
-	turn, perSubnet := make(map[*Member]int, len(members)), map[string]int{}
+	turn := make(map[*Member]int, len(members))
+	perSubnet := map[string]int{}
 	for _, m := range members {
 		turn[m] = perSubnet[m.Subnet]
 		perSubnet[m.Subnet]++
@@ -129,16 +133,20 @@ func SortByLaunch(members []*Member) {
 
 // Volume returns nil if the instance has none with the ID.
 func (i *Instance) Volume(id string) *Volume {
-	if n := slices.IndexFunc(i.Volumes, func(v *Volume) bool { return v.ID == id }); n >= 0 {
-		return i.Volumes[n]
+	for _, v := range i.Volumes {
+		if v.ID == id {
+			return v
+		}
 	}
 	return nil
 }
 
 // VolumeAt returns nil if the instance has none at the device. The root is at RootDevice, and at its own.
 func (i *Instance) VolumeAt(device string) *Volume {
-	if n := slices.IndexFunc(i.Volumes, func(v *Volume) bool { return v.Device == device || v.Mapping == device && device != "" }); n >= 0 {
-		return i.Volumes[n]
+	for _, v := range i.Volumes {
+		if v.Device == device || device != "" && v.Mapping == device {
+			return v
+		}
 	}
 	return nil
 }

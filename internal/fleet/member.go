@@ -37,9 +37,10 @@ type Member struct {
 	Origin   Origin
 	// Unconfirmed is a write of the ownership tags that no listing has shown yet.
 	Unconfirmed *IdentityWrite
-	// Given is the Undone settings that an apply may have given it since it got its spec hash.
+	// Given names the settings that an apply may have changed since it got its spec hash,
+	// so that deleting their lines undoes them even if that apply failed. See Setting.Undone.
 	Given []string
-	// Fresh means that we launched or started it, and no apply has seen that through.
+	// Fresh means that we launched or started it, and that no apply has seen it ready yet.
 	Fresh bool
 	Progress
 
@@ -52,10 +53,10 @@ type Member struct {
 type Progress struct {
 	Phase        Phase
 	ChecksPassed bool
-	// AtRest means that the last diff found nothing to do for it, and that nothing has been learnt of it since.
-	// It spares each round of a long roll the comparison of every member.
+	// AtRest means that the last diff found nothing to do for it, and that it has not been invalidated since.
+	// Each round of a long roll then looks only at the few members that are not.
 	AtRest bool
-	// Unmarking means that the resize mark has been removed, and that listings still show it.
+	// Unmarking means that the resizing tag has been removed, and that listings still show it.
 	Unmarking bool
 	// GivenBack means that it has lost our tags, and is about to leave the record.
 	GivenBack bool
@@ -71,8 +72,8 @@ type Progress struct {
 	// Busy is the calls under way for it. A listing may or may not show their effect.
 	Busy []*Action
 
-	switched time.Time // of a stop or start that no listing has shown yet
-	booted   time.Time // the launch time as last listed
+	switchedAt time.Time // of a stop or start that no listing has shown yet
+	bootedAt   time.Time // the launch time as last listed
 }
 
 // NewMember returns a spare, with the key and spec that the instance's tags give.
@@ -98,20 +99,25 @@ func (m *Member) Label() string {
 
 // Assign is the only way to change a member's role or key.
 func (m *Member) Assign(role Role, key string) {
-	m.role, m.key = role, key
+	m.role = role
+	m.key = key
 	m.Invalidate()
 }
 
-// Invalidate follows any news of the member, so that the next diff compares it anew.
-func (m *Member) Invalidate() { m.revision, m.AtRest = m.revision+1, false }
+// Invalidate must follow any change to the member, so that the next diff compares it anew.
+func (m *Member) Invalidate() {
+	m.revision++
+	m.AtRest = false
+}
 
-// Revision rises with each piece of news.
+// Revision rises with each Invalidate.
 func (m *Member) Revision() int { return m.revision }
 
 // NoteTags follows a successful write of the member's tags.
 func (m *Member) NoteTags(tags Tags, now time.Time) {
 	before := m.Identity()
-	if m.Tags = tags; m.Identity() == before {
+	m.Tags = tags
+	if m.Identity() == before {
 		return
 	}
 	if m.Unconfirmed != nil {
@@ -120,21 +126,39 @@ func (m *Member) NoteTags(tags Tags, now time.Time) {
 	m.Unconfirmed = &IdentityWrite{Before: before, At: now}
 }
 
-// Refresh takes in a listing of the member. Its tags are taken only if asked for,
+// Refresh takes in a listing of the member. Its tags are taken only if withTags is true,
 // since after our own write a listing may be older than what the member holds.
-func (m *Member) Refresh(listed *Instance, tags bool, now time.Time) {
+func (m *Member) Refresh(listed *Instance, withTags bool, now time.Time) {
 	was := m.Instance
+	m.Instance = *listed
 	m.Invalidate()
-	m.Instance, m.Unmarking = *listed, m.Unmarking && listed.Tags[TagResizing] != ""
-	m.Launched, m.Targets = was.Launched, was.Targets
-	m.UserDataRead = was.UserDataRead
-	m.Subnet = cmp.Or(m.Subnet, was.Subnet) // a terminated instance is listed without it
+	m.keepUnlisted(&was)
+	if !withTags {
+		m.Tags = was.Tags
+	}
+	if listed.Tags[TagResizing] == "" {
+		m.Unmarking = false
+	}
 	if m.SpecHash == "" && !m.Borrowed {
 		m.takeSpecFrom(listed)
 	}
-	if m.Observed.CopyUnlisted(&was.Observed); !tags {
-		m.Tags = was.Tags
+	switch {
+	case !was.Live() && listed.State != Terminated:
+		m.State = was.State // no instance comes back, so the listing lags
+	case was.Live() && !listed.Live():
+		m.Assign(Spare, "") // someone else has terminated it
+	case listed.Live():
+		m.keepPowerWrites(&was, listed, now)
 	}
+}
+
+// keepUnlisted puts back what we knew of the member, and a listing of instances does not show.
+func (m *Member) keepUnlisted(was *Instance) {
+	m.Launched = was.Launched // a listing gives the time of the last start
+	m.Targets = was.Targets
+	m.UserDataRead = was.UserDataRead
+	m.Subnet = cmp.Or(m.Subnet, was.Subnet) // a terminated instance is listed without it
+	m.Observed.CopyUnlisted(&was.Observed)
 	if len(m.Volumes) == 0 {
 		m.Volumes = was.Volumes // a pending instance may be listed without them
 	}
@@ -143,14 +167,6 @@ func (m *Member) Refresh(listed *Instance, tags bool, now time.Time) {
 			volume.Tags = known.Tags
 			volume.NoteDisk(known.Disk)
 		}
-	}
-	switch {
-	case !was.Live() && listed.State != Terminated:
-		m.State = was.State
-	case was.Live() && !listed.Live():
-		m.Assign(Spare, "")
-	case listed.Live():
-		m.keepPowerWrites(&was, listed, now)
 	}
 }
 
