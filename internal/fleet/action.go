@@ -8,7 +8,7 @@ type Action struct {
 	API string
 	// PerCall is the most resources that one call may name.
 	PerCall int
-	// Serial means one call at a time, because a bucket decides how large each can be.
+	// Serial means one call at a time, as the tokens that a call leaves decide how large the next can be.
 	Serial bool
 	Effect Effect
 }
@@ -59,7 +59,7 @@ var (
 	SetMonitoring = &Action{Verb: "change monitoring of", API: "MonitorInstances", PerCall: 1000, Effect: ReadBack}
 	SetCredits    = &Action{Verb: "change credit_specification of", API: "ModifyInstanceCreditSpecification", PerCall: 1000, Effect: ReadBack}
 
-	// A profile takes one of three APIs, by what the instance has. This is the slowest.
+	// A profile is set by one of three APIs, by what the instance has. The estimate goes by the slowest.
 	SetProfile     = &Action{Verb: "change iam_instance_profile of", API: "ReplaceIamInstanceProfileAssociation", PerCall: 1, Effect: ReadBack}
 	RestoreProfile = &Action{Verb: "give the former iam_instance_profile back to", API: "ReplaceIamInstanceProfileAssociation", PerCall: 1}
 

@@ -19,7 +19,7 @@ func (i *Instance) Addresses() Addresses {
 	return Addresses{i.Zone, i.PrivateIP, i.PrivateDNS, i.PublicIP, i.PublicDNS}
 }
 
-// FixedFor returns the addresses that any instance launched for the slot will have. Those that are open are "".
+// FixedFor returns the addresses that any instance launched for the slot will have. Those that EC2 chooses are "".
 func (r *Record) FixedFor(slot *Slot) Addresses {
 	fixed := r.Fixed[cmp.Or(slot.Spec.Interface, slot.Spec.PrivateIP)]
 	fixed.PrivateIP = cmp.Or(slot.Spec.PrivateIP, fixed.PrivateIP)
@@ -41,7 +41,8 @@ func (r *Record) zoneOfSubnets(slot *Slot) string {
 	return zone
 }
 
-// NoteFixed learns from the members what a named interface or address brings with it, and keeps that while the name is in use.
+// NoteFixed records the addresses that come with each interface or private IP that a slot names.
+// They outlast the member that showed them, for as long as a slot has the name.
 func (r *Record) NoteFixed(b *Batch) {
 	fixed := map[string]Addresses{}
 	for name, addresses := range r.Fixed {
@@ -51,7 +52,7 @@ func (r *Record) NoteFixed(b *Batch) {
 	}
 	for _, m := range r.Live() {
 		addresses := Addresses{PrivateIP: m.PrivateIP}
-		// The other kind of name is made from the instance's ID.
+		// A name such as ip-10-0-0-5 goes with the address. One such as i-0123 goes with the instance.
 		if strings.HasPrefix(m.PrivateDNS, "ip-") {
 			addresses.PrivateDNS = m.PrivateDNS
 		}

@@ -25,8 +25,10 @@ func Times(n int, d time.Duration) time.Duration {
 type Batch struct {
 	Name, ID string
 	Slots    []*Slot // in the order of CompareKeys; set by SetSlots
-	// An apply fails if it cannot launch up to Min members, or if fewer than Survivors are left by losses since its plan.
-	Min, Survivors int
+	// An apply fails if it cannot launch up to Min members.
+	Min int
+	// It fails too if members are lost after its plan, and fewer than Survivors are left.
+	Survivors int
 
 	Spec         Spec
 	TargetGroups []string
@@ -52,9 +54,12 @@ type Batch struct {
 	KeysUnknown bool
 	// AnySlot is then what is known of every key.
 	AnySlot *Slot
-	// Whether these are unknown until apply: instance_state, a switch that chooses between
-	// a replacement and a gentler way, and a protection or force_destroy.
-	StateUnknown, SwitchUnknown, ProtectionUnknown bool
+	// StateUnknown means that instance_state is unknown until apply.
+	StateUnknown bool
+	// SwitchUnknown means the same of a switch that chooses between a replacement and a change in place.
+	SwitchUnknown bool
+	// ProtectionUnknown means the same of a protection or force_destroy.
+	ProtectionUnknown bool
 
 	byKey, byName    map[string]*Slot
 	memberVolumeTags bool
@@ -108,8 +113,8 @@ type Slot struct {
 // LaunchKind is equal for launches that EC2 would refuse for the same reason.
 // User data is no part of it, as validation has checked that.
 type LaunchKind struct {
-	// Shared is all but what no other member can have, which is in Unique.
-	Shared, Unique string
+	Shared string // the settings that members can have in common
+	Unique string // the address and the interface
 }
 
 // LaunchKind returns that of a launch for the slot.
@@ -132,7 +137,9 @@ func (s *Slot) LaunchKind() LaunchKind {
 // SetSlots gives the batch its slots. A member whose tags are unique needs a tagging call
 // of its own anyway, so that call also writes its key.
 func (b *Batch) SetSlots(slots []*Slot) {
-	b.Slots, b.byKey, b.byName = slots, make(map[string]*Slot, len(slots)), map[string]*Slot{}
+	b.Slots = slots
+	b.byKey = make(map[string]*Slot, len(slots))
+	b.byName = map[string]*Slot{}
 	alike := map[string][]*Slot{}
 	for _, slot := range slots {
 		b.byKey[slot.Key] = slot
@@ -176,7 +183,8 @@ func (s *Slot) AllowsSubnet(id string) bool {
 
 // Serves reports whether the instance runs, and is healthy in the target group on the wanted port.
 func (b *Batch) Serves(i *Instance, group string) bool {
-	return i.State == Running && slices.ContainsFunc(i.Targets, func(t Target) bool { return b.Wants(t) && t.Group == group && t.Health == Serving })
+	serves := func(t Target) bool { return t.Group == group && t.Health == Serving && b.Wants(t) }
+	return i.State == Running && slices.ContainsFunc(i.Targets, serves)
 }
 
 // Wants reports whether the registration is one that the batch asks for.
@@ -186,20 +194,30 @@ func (b *Batch) Wants(t Target) bool {
 
 // CompareKeys is the natural order, in which "web-9" comes before "web-10".
 func CompareKeys(a, b string) int {
-	for x, y := a, b; x != "" && y != ""; {
-		m, n := leadingDigits(x), leadingDigits(y)
-		if m == 0 || n == 0 {
-			m, n = 1, 1
+	restA := a
+	restB := b
+	for restA != "" && restB != "" {
+		// Compare a whole number if both go on with one, and otherwise one byte.
+		lenA := leadingDigits(restA)
+		lenB := leadingDigits(restB)
+		if lenA == 0 || lenB == 0 {
+			lenA = 1
+			lenB = 1
 		}
-		left, right := strings.TrimLeft(x[:m-1], "0")+x[m-1:m], strings.TrimLeft(y[:n-1], "0")+y[n-1:n]
-		if order := cmp.Or(cmp.Compare(len(left), len(right)), strings.Compare(left, right)); order != 0 {
+		if order := compareNumbers(restA[:lenA], restB[:lenB]); order != 0 {
 			return order
 		}
-		if x, y = x[m:], y[n:]; (x == "") != (y == "") {
-			return cmp.Compare(len(x), len(y))
-		}
+		restA = restA[lenA:]
+		restB = restB[lenB:]
 	}
-	return strings.Compare(a, b)
+	// Of keys that differ only in leading zeros, such as "01" and "1", the text decides.
+	return cmp.Or(cmp.Compare(len(restA), len(restB)), strings.Compare(a, b))
+}
+
+// compareNumbers orders two runs of digits, of any length, by value. It orders single bytes as text.
+func compareNumbers(a, b string) int {
+	width := max(len(a), len(b))
+	return strings.Compare(strings.Repeat("0", width-len(a))+a, strings.Repeat("0", width-len(b))+b)
 }
 
 func leadingDigits(s string) (n int) {

@@ -23,7 +23,7 @@ const (
 	MaxUserTags = 44
 )
 
-// OwnTags returns all of those keys, to remove them.
+// OwnTags returns the keys of all our tags, to remove them.
 func OwnTags() Tags {
 	return Tags{TagBatch: "", TagID: "", TagSpec: "", TagPending: "", TagMember: "", TagAdopted: "", TagResizing: ""}
 }
@@ -112,22 +112,22 @@ func (i *Instance) ShowsOurToken() bool { return strings.HasPrefix(i.Token, Toke
 // NewID returns a batch ID that is newer than that of every batch among earlier, whatever
 // the clock says. The order tells a batch's predecessors from its successors.
 func NewID(now time.Time, random uint64, earlier []*Instance) string {
-	born := now.UnixMilli()
+	millis := now.UnixMilli()
 	for _, i := range earlier {
-		born = max(born, birth(i.Tags[TagID])+1)
+		millis = max(millis, createdAt(i.Tags[TagID])+1)
 	}
-	return fmt.Sprintf("%012x-%016x", born, random)
+	return fmt.Sprintf("%012x-%016x", millis, random)
 }
 
 // IsID reports whether the text has the form of a batch ID.
-func IsID(text string) bool { return birth(text) > 0 }
+func IsID(text string) bool { return createdAt(text) > 0 }
 
-// birth is 0 for anything but a batch ID.
-func birth(id string) int64 {
+// createdAt returns the time in a batch ID, in Unix milliseconds, or 0 for any other text.
+func createdAt(id string) int64 {
 	stamp, random, _ := strings.Cut(id, "-")
-	born, err := strconv.ParseInt(stamp, 16, 64)
+	millis, err := strconv.ParseInt(stamp, 16, 64)
 	if err != nil || len(stamp) != 12 || len(random) != 16 {
 		return 0
 	}
-	return born
+	return millis
 }

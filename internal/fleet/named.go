@@ -19,7 +19,8 @@ func (s *Slot) Names() []string {
 
 // Pinned reports whether the slot names anything. Its member then has to go before another can come.
 func (s *Slot) Pinned() bool {
-	return s.Spec.PrivateIP != "" || s.Spec.Interface != "" || len(s.Attachments) > 0 || s.AttachmentsUnknown
+	namesVolumes := len(s.Attachments) > 0 || s.AttachmentsUnknown
+	return s.Spec.PrivateIP != "" || s.Spec.Interface != "" || namesVolumes
 }
 
 // NamesUnknown reports whether anything that the slot names is unknown until apply.
@@ -33,7 +34,9 @@ func (b *Batch) Naming(name string) *Slot { return b.byName[name] }
 // Lacks returns the devices at which the instance does not have the slot's volume, in order.
 func (s *Slot) Lacks(i *Instance) (devices []string) {
 	for device, id := range s.Attachments {
-		if v := i.VolumeAt(device); id != "" && (v == nil || v.ID != id || v.InTransit) {
+		v := i.VolumeAt(device)
+		attached := v != nil && v.ID == id && !v.InTransit
+		if id != "" && !attached {
 			devices = append(devices, device)
 		}
 	}
@@ -41,7 +44,7 @@ func (s *Slot) Lacks(i *Instance) (devices []string) {
 	return devices
 }
 
-// NoteNames adds what the batch names to what the record says that it has named.
+// NoteNames adds the batch's volumes and interfaces to Named, and to Found those volumes that a member has already.
 func (r *Record) NoteNames(b *Batch) {
 	r.Named = maps.Collect(maps.All(r.Named))
 	r.Found = maps.Collect(maps.All(r.Found))
@@ -75,7 +78,7 @@ func (b *Batch) NamedIDs() (ids []string) {
 	return ids
 }
 
-// PlacesVolume reports whether it is for the batch to say which member has the volume, if any.
+// PlacesVolume reports whether the batch manages the volume's attachment: it names the volume, or has attached it before.
 func (r *Record) PlacesVolume(b *Batch, id string) bool {
 	return b.byName[id] != nil || r.Named[id] && !r.Found[id]
 }
@@ -110,5 +113,8 @@ type Place struct {
 
 // WouldDeleteNamed reports whether a termination of the instance would take a named volume or interface with it.
 func (r *Record) WouldDeleteNamed(b *Batch, i *Instance) bool {
-	return !i.Interface.Keep && r.IsNamed(b, i.Interface.ID) || slices.ContainsFunc(i.Volumes, func(v *Volume) bool { return !v.Keep && r.IsNamed(b, v.ID) })
+	if !i.Interface.Keep && r.IsNamed(b, i.Interface.ID) {
+		return true
+	}
+	return slices.ContainsFunc(i.Volumes, func(v *Volume) bool { return !v.Keep && r.IsNamed(b, v.ID) })
 }

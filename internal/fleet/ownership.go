@@ -21,10 +21,18 @@ type Owner struct {
 
 // Owner returns the batch's part in ownership.
 func (b *Batch) Owner() Owner {
-	o := Owner{Name: b.Name, ID: b.ID, Specs: map[string]bool{}, Adopts: map[string]bool{}, AnySpec: b.KeysUnknown, AnyAdoption: b.KeysUnknown}
+	o := Owner{
+		Name:        b.Name,
+		ID:          b.ID,
+		Specs:       map[string]bool{},
+		AnySpec:     b.KeysUnknown,
+		Adopts:      map[string]bool{},
+		AnyAdoption: b.KeysUnknown,
+	}
 	for _, slot := range b.Slots {
 		o.Specs[slot.SpecHash] = true
-		o.AnySpec, o.AnyAdoption = o.AnySpec || slot.SpecUnknown(), o.AnyAdoption || slot.TriggerUnknown
+		o.AnySpec = o.AnySpec || slot.SpecUnknown()
+		o.AnyAdoption = o.AnyAdoption || slot.TriggerUnknown
 		if slot.Adopt != "" {
 			o.Adopts[slot.Adopt] = true
 		}
@@ -46,14 +54,19 @@ const (
 
 // Relation judges an instance by its tags.
 func (o Owner) Relation(i *Instance) Relation {
-	switch shown := i.Identity(); {
-	case shown.Name == o.Name && !i.Genuine() && i.Spot && IsID(shown.ID) && i.Tags[TagAdopted] == "":
-		return Unproven
-	case !i.Genuine() || shown.Name != o.Name:
+	tagged := i.Identity()
+	// A spot instance may not show the client token of its launch.
+	mayLackToken := i.Spot && IsID(tagged.ID) && i.Tags[TagAdopted] == ""
+	switch {
+	case tagged.Name != o.Name:
 		return Foreign
-	case shown.ID == o.ID:
+	case !i.Genuine() && mayLackToken:
+		return Unproven
+	case !i.Genuine():
+		return Foreign
+	case tagged.ID == o.ID:
 		return Ours
-	case o.resumes(shown) && (i.TaggedBorrowed() || o.wants(i.taggedHash())):
+	case o.resumes(tagged) && (i.TaggedBorrowed() || o.wants(i.taggedHash())):
 		return Orphan
 	case i.TaggedBorrowed():
 		return Foreign
@@ -63,16 +76,18 @@ func (o Owner) Relation(i *Instance) Relation {
 
 func (o Owner) wants(spec string) bool { return o.AnySpec || o.Specs[spec] }
 
+// resumes reports whether the other is an unfinished batch of this name, and no newer than this one.
 func (o Owner) resumes(other Identity) bool {
 	return other.Name == o.Name && other.Pending && !o.precedes(other.ID)
 }
 
+// precedes reports whether the batch with that ID is the newer.
 func (o Owner) precedes(id string) bool { return o.ID != "" && id > o.ID && IsID(id) }
 
-// Ownership is what a listing means for a member of the record.
+// Ownership says whether a member of the record is still ours, going by a listing.
 type Ownership int
 
-// The standings.
+// What a listing can show.
 const (
 	Held  Ownership = iota // still ours, and the listing's ownership tags are the truth
 	Stale                  // the listing is older than our last write of those tags
@@ -85,17 +100,20 @@ const (
 // finishing Create the absence of the pending tag. Of two that race, at least one sees the
 // other's write, and gives way. That is why a takeover never writes the pending tag.
 func (o Owner) Ownership(m *Member, listed *Instance, now time.Time) Ownership {
-	known, shown, write := m.Identity(), listed.Identity(), m.Unconfirmed
+	known := m.Identity()
+	tagged := listed.Identity()
+	write := m.Unconfirmed
 	awaited := write != nil && now.Sub(write.At) < ListingLag
+	takingOver := awaited && write.Before.ID != o.ID && write.Before.Pending
+	pendingRemovedByOther := known.Pending && !tagged.Pending
 	switch {
-	case shown == known:
+	case tagged == known:
 		return Held
-	case awaited && shown == write.Before:
+	case awaited && tagged == write.Before:
 		return Stale
-	case shown.ID == o.ID:
-		if awaited && write.Before.ID != o.ID && write.Before.Pending && known.Pending && !shown.Pending {
-			return Lost // its Create finished just before we took it over
-		}
+	case tagged.ID == o.ID && takingOver && pendingRemovedByOther:
+		return Lost // the other batch's Create finished just before we took it over
+	case tagged.ID == o.ID:
 		return Held
 	case o.LostTo(listed):
 		return Lost
@@ -107,8 +125,8 @@ func (o Owner) Ownership(m *Member, listed *Instance, now time.Time) Ownership {
 
 // LostTo reports whether the listing shows the instance with a batch that we cannot take it from.
 func (o Owner) LostTo(listed *Instance) bool {
-	shown := listed.Identity()
-	return shown.ID != o.ID && IsID(shown.ID) && !o.resumes(shown)
+	tagged := listed.Identity()
+	return tagged.ID != o.ID && IsID(tagged.ID) && !o.resumes(tagged)
 }
 
 // TagsToRestore returns the tags that undo our takeover of a lost member, or nil if we wrote none.
@@ -117,8 +135,8 @@ func (o Owner) TagsToRestore(m *Member, listed *Instance) Tags {
 	if write == nil || write.Before.ID == o.ID {
 		return nil
 	}
-	if shown := listed.Identity(); shown.ID != o.ID {
-		return Tags{TagBatch: shown.Name, TagID: shown.ID}
+	if tagged := listed.Identity(); tagged.ID != o.ID {
+		return Tags{TagBatch: tagged.Name, TagID: tagged.ID}
 	}
 	return Tags{TagID: write.Before.ID}
 }
@@ -140,22 +158,27 @@ func (o Owner) Inherits(m *Member, unfinished bool) bool {
 		return true
 	}
 	mayAdopt := o.AnyAdoption && !m.ShowsOurToken()
-	return unfinished && (mayAdopt || !m.Borrowed && o.resumes(m.Identity()) && o.wants(m.SpecHash))
+	takesOver := !m.Borrowed && o.resumes(m.Identity()) && o.wants(m.SpecHash)
+	return unfinished && (mayAdopt || takesOver)
 }
 
-// CheckAdoption says why the slot cannot take in the instance, which is nil if EC2 does not know it. So is holder, if the key has none.
+// CheckAdoption says why the slot cannot adopt the instance, which is nil if EC2 does not know it.
+// holder is the member that has the key now, or nil.
 func (b *Batch) CheckAdoption(slot *Slot, i *Instance, holder *Member) error {
+	if i == nil {
+		return fmt.Errorf("adopt_instance_ids[%q]: %s %w", slot.Key, slot.Adopt, ErrUnknownID)
+	}
+	ofAnotherBatch := i.Genuine() && i.Tags[TagID] != b.ID
+	displacesRunning := holder != nil && !holder.Off() && holder.ID != i.ID
 	var problem string
 	switch {
-	case i == nil:
-		return fmt.Errorf("adopt_instance_ids[%q]: %s %w", slot.Key, slot.Adopt, ErrUnknownID)
 	case !i.Live():
 		problem = fmt.Sprintf("is %s", i.State)
-	case i.Genuine() && i.Tags[TagID] != b.ID && !(Owner{Name: b.Name, ID: b.ID}).resumes(i.Identity()):
+	case ofAnotherBatch && !(Owner{Name: b.Name, ID: b.ID}).resumes(i.Identity()):
 		problem = fmt.Sprintf("belongs to the batch %q (%s)", i.Tags[TagBatch], i.Tags[TagID])
 	case i.manager() != "":
 		problem = fmt.Sprintf("belongs to %s, which may replace or terminate it; detach it there first", i.manager())
-	case i.Off() && b.State == "" && holder != nil && !holder.Off() && holder.ID != i.ID:
+	case i.Off() && b.State == "" && displacesRunning:
 		problem = "is stopped, and would take the place of a member that runs; start it first"
 	case slot.SpecUnknown() || !b.ReplaceOutdated:
 		return nil
@@ -173,11 +196,14 @@ func (b *Batch) CheckAdoption(slot *Slot, i *Instance, holder *Member) error {
 
 // manager names the AWS service that looks after the instance, if one does.
 func (i *Instance) manager() string {
-	for _, by := range [][2]string{
-		{"aws:autoscaling:groupName", "the Auto Scaling group"}, {"aws:ec2:fleet-id", "the EC2 Fleet"}, {"aws:ec2spot:fleet-request-id", "the Spot Fleet"},
-	} {
-		if name := i.Tags[by[0]]; name != "" {
-			return fmt.Sprintf("%s %q", by[1], name)
+	managers := []struct{ tag, kind string }{
+		{"aws:autoscaling:groupName", "the Auto Scaling group"},
+		{"aws:ec2:fleet-id", "the EC2 Fleet"},
+		{"aws:ec2spot:fleet-request-id", "the Spot Fleet"},
+	}
+	for _, by := range managers {
+		if name := i.Tags[by.tag]; name != "" {
+			return fmt.Sprintf("%s %q", by.kind, name)
 		}
 	}
 	return ""
@@ -208,4 +234,7 @@ func (o Owner) Other(id string, instances []*Instance) Other {
 }
 
 // Blocks reports whether launching beside the other batch would double the fleet.
-func (o Other) Blocks(r *Record) bool { return !o.Unproven && (o.Newer || o.Finished && r.Unfinished) }
+func (o Other) Blocks(r *Record) bool {
+	finishedFirst := o.Finished && r.Unfinished
+	return !o.Unproven && (o.Newer || finishedFirst)
+}

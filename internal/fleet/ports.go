@@ -9,7 +9,9 @@ import (
 func (r *Record) NotePorts(b *Batch) {
 	r.Ports = maps.Collect(maps.All(r.Ports))
 	for _, group := range b.TargetGroups {
-		used, port := r.Ports[group], b.TargetPorts[group]
+		port := b.TargetPorts[group]
+		used := r.Ports[group]
+		// Members from before target_ports named the group are on its own port.
 		if used == nil && len(r.Members) > 0 && !r.Unfinished {
 			used = []int32{0}
 		}
@@ -32,7 +34,7 @@ func (r *Record) NotePortsLeft(groups []string, configured map[string]int32) {
 	}
 }
 
-// OwnsTarget is false for someone else's registration of a member. Only target_ports tells those apart.
+// OwnsTarget is false for someone else's registration of a member. Without target_ports, all count as ours.
 func (r *Record) OwnsTarget(t Target) bool {
 	used := r.Ports[t.Group]
 	return len(used) == 0 || slices.Contains(used, t.Port)

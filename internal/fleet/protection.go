@@ -10,7 +10,8 @@ func rowOf(action *Action) Row[Spec] {
 	return SpecRows[slices.IndexFunc(SpecRows, func(row Row[Spec]) bool { return row.Action == action })]
 }
 
-// Guards reports whether the member is to have a protection: GuardTermination or GuardStop. Unless the batch says, it keeps what we gave it.
+// Guards reports whether the member is to have a protection: GuardTermination or GuardStop.
+// If the batch leaves that unset, the member keeps what we gave it.
 func (b *Batch) Guards(m *Member, protection *Action) bool {
 	row := rowOf(protection)
 	return cmp.Or(row.Get(&b.Spec), row.Get(&m.Observed)) == "true" && !m.Spot
@@ -29,10 +30,12 @@ func (b *Batch) Protected(members []*Member, from *Action) (protected []*Member)
 
 // MayLift reports whether a protection of the member's may be lifted where it stands in the way.
 func (b *Batch) MayLift(m *Member, protection *Action) bool {
-	return b.ForceDestroy || m.Origin == Launched && b.Guards(m, protection) || rowOf(protection).Get(&b.Spec) == "false"
+	setByThisOperation := m.Origin == Launched && b.Guards(m, protection)
+	configuredOff := rowOf(protection).Get(&b.Spec) == "false"
+	return b.ForceDestroy || setByThisOperation || configuredOff
 }
 
-// Protections returns the actions that set them.
+// Protections returns the actions that set termination and stop protection.
 func Protections() []*Action { return []*Action{GuardTermination, GuardStop} }
 
 // ClaimsProtection reports whether state would say that the member has the protection, by its arguments or its record.

@@ -29,9 +29,10 @@ type Record struct {
 
 	// The keys that we have set, so that they can be removed where other tags are left alone.
 	TagKeys, VolumeTagKeys []string
-	// Named is the volumes and interfaces that members have named, so that one which is dropped is detached, and never deleted.
+	// Named is the volumes and interfaces that slots name, or named before. One that is dropped is detached, and never deleted.
 	Named map[string]bool
-	// Found is those of them that a member had before they were named, until an apply that names them succeeds. Dropping one detaches nothing.
+	// Found is the volumes that were attached already when a slot first named them, until an apply succeeds.
+	// If that edit is reverted, they stay attached.
 	Found map[string]bool
 	// ForceDestroy is what state has for that argument.
 	ForceDestroy bool
@@ -90,12 +91,13 @@ func (r *Record) Note(b *Batch) {
 
 // EndOperation forgets what lasts for one operation. After a failure, the members that it left unready stay fresh.
 func (r *Record) EndOperation(b *Batch, succeeded bool) {
-	unfinished := false
+	anyFresh := false
 	for _, m := range r.Members {
 		m.Fresh = m.Fresh && !succeeded && !b.Ready(m)
-		m.Progress, unfinished = Progress{}, unfinished || m.Fresh
+		m.Progress = Progress{}
+		anyFresh = anyFresh || m.Fresh
 	}
-	r.Rolling = r.Rolling && unfinished
+	r.Rolling = r.Rolling && anyFresh
 }
 
 // Unanswered is a launch whose outcome is unknown.
@@ -151,11 +153,14 @@ func Import(instances []*Instance) *Record {
 	}
 	next := 0
 	for _, m := range r.Members {
-		for ; m.key == ""; next++ {
-			if key := strconv.Itoa(next); !taken[key] {
-				m.Assign(Current, key)
-			}
+		if m.key != "" {
+			continue
 		}
+		for taken[strconv.Itoa(next)] {
+			next++
+		}
+		m.Assign(Current, strconv.Itoa(next))
+		next++
 	}
 	return r
 }

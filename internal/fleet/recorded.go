@@ -62,7 +62,8 @@ func (r *Record) DoubtsUserData(m *Member) bool {
 	tag := m.Tags[TagSpec]
 	// No apply changes user data under the tag of a borrowed instance, which can outlast the adoption.
 	tagTellsNothing := tag == "" || tag == BorrowedSpec
-	if m.UserDataRead || m.Borrowed || tagTellsNothing || tag == m.SpecHash {
+	tagDisagrees := !tagTellsNothing && tag != m.SpecHash
+	if !tagDisagrees || m.UserDataRead || m.Borrowed {
 		return false
 	}
 	// User data from a template, or from before an adoption, must not be taken for ours and then undone.
@@ -71,7 +72,8 @@ func (r *Record) DoubtsUserData(m *Member) bool {
 	return recorded != nil && (recorded[UserDataSetting] != "" || !mayHaveOthers)
 }
 
-// NoteGiven comes before an apply changes members, so that a revert undoes what a failed apply has set.
+// NoteGiven must come before an apply changes members. Say it turns monitoring on and then fails, so that the
+// member keeps its old hash. If the line is then deleted, only Given says that monitoring has to be turned off.
 func (r *Record) NoteGiven(b *Batch) {
 	for key, m := range r.Holders() {
 		slot := b.Slot(key)

@@ -16,7 +16,7 @@ type Row[T any] struct {
 	Field[T]
 }
 
-// Field reads and writes a value as Terraform spells it, with "" for unset.
+// Field reads and writes a value as text, with "" for unset.
 type Field[T any] struct {
 	Get func(*T) string
 	Set func(*T, string)
@@ -32,7 +32,7 @@ func (f Field[T]) Argument(of *T) string {
 	return f.Get(of)
 }
 
-// at is the field that a pointer leads to.
+// at makes a Field of a function that points to it.
 func at[T any, V string | int32 | *int32 | *bool | []string](pointer func(*T) *V) Field[T] {
 	get := func(in *T) string {
 		switch p := any(pointer(in)).(type) {
@@ -55,7 +55,8 @@ func at[T any, V string | int32 | *int32 | *bool | []string](pointer func(*T) *V
 	}
 	return Field[T]{Get: get, Set: func(in *T, text string) {
 		var unset V
-		if *pointer(in) = unset; text == "" {
+		*pointer(in) = unset
+		if text == "" {
 			return
 		}
 		number, _ := strconv.Atoi(text) // validation refuses what is no whole number
@@ -74,7 +75,7 @@ func at[T any, V string | int32 | *int32 | *bool | []string](pointer func(*T) *V
 	}}
 }
 
-// diskFlag is an argument that turns a flag on with one value. The flag remembers whether it was written.
+// diskFlag is a bool argument that a Disk holds as two flags: whether it has the value on, and whether it is written.
 func diskFlag(on bool, pointers func(*Disk) (is, written *bool)) Field[Disk] {
 	get := func(d *Disk) string {
 		is, written := pointers(d)
@@ -92,19 +93,22 @@ func diskFlag(on bool, pointers func(*Disk) (is, written *bool)) Field[Disk] {
 }
 
 func marketType() Field[Spec] {
-	return Field[Spec]{Get: func(s *Spec) string {
+	get := func(s *Spec) string {
 		if s.Spot == nil {
 			return ""
 		}
 		return "spot"
-	}, Set: func(s *Spec, text string) {
-		if s.Spot = nil; text != "" {
+	}
+	set := func(s *Spec, text string) {
+		s.Spot = nil
+		if text != "" {
 			s.Spot = &Spot{}
 		}
-	}}
+	}
+	return Field[Spec]{Get: get, Set: set}
 }
 
-// maxPrice comes after marketType in the table.
+// maxPrice can be set only once marketType has been, and so comes after it in the table.
 func maxPrice() Field[Spec] {
 	return at(func(s *Spec) *string { return &cmp.Or(s.Spot, &Spot{}).MaxPrice })
 }
@@ -116,7 +120,7 @@ type Settings map[string]string
 // Settings lists what the spec's hash stands for.
 func (s Spec) Settings() Settings { return s.Normal().AllSettings() }
 
-// AllSettings lists every argument that the spec sets, as it spells it.
+// AllSettings lists every argument that the spec sets, those that the hash leaves out too.
 func (s Spec) AllSettings() Settings {
 	all := Settings{}
 	list(all, "", SpecRows, &s)
@@ -148,7 +152,8 @@ func (s Settings) Spec() (spec Spec) {
 		}
 		return d
 	}
-	spec.Root, spec.Disks = disk(RootDevice), Map(s.Devices(), disk)
+	spec.Root = disk(RootDevice)
+	spec.Disks = Map(s.Devices(), disk)
 	return spec
 }
 

@@ -10,12 +10,14 @@ import (
 type Setting struct {
 	// Name is the argument, after its block if it has one. Private state holds it.
 	Name string
-	// Inner is a further block that its argument is in, which Name leaves out.
+	// Inner is a nested block that holds the argument, and that Name leaves out, such as spot_options.
 	Inner string
-	// AliasOf is the setting that this is only another spelling of, if it is one.
+	// AliasOf names the setting for which this is a second argument, as user_data_base64 is for user_data.
 	AliasOf string
-	// PerMember means that a member can have its own, and Unique that no two can have the same.
-	PerMember, Unique bool
+	// PerMember means that an entry of members can override it.
+	PerMember bool
+	// Unique means that no two members can have the same value.
+	Unique bool
 	// Default is what leaving the argument unset comes to, or "" if the image, the subnet or EC2 chooses.
 	Default string
 	Source  Source
@@ -25,7 +27,7 @@ type Setting struct {
 	Undone bool
 	// NotImported means that an import does not read it, or that EC2 shows a value which would not suit every type or subnet.
 	NotImported bool
-	// For, if set, is false of an instance on which the setting has no bearing.
+	// For, if set, says whether the setting is compared for an instance that is to have the spec.
 	For func(*Spec, *Instance) bool
 }
 
@@ -39,7 +41,7 @@ const (
 	Singly                  // by a call for each instance, so the record mostly has to tell
 )
 
-// Way is how a setting can change. Where a switch turns the way off, the member is replaced.
+// Way is how a member gets a new value of a setting. Where a switch turns that way off, the member is replaced.
 type Way int
 
 // The ways.
@@ -50,7 +52,7 @@ const (
 	ByGrowth              // in place, under resize_in_place, and only upwards
 	ByRestart             // while it is stopped, under resize_in_place or user_data_replace_on_change
 	ByRootReplacement     // ByReplacement for the root volume, and NotInPlace for any other
-	NotInPlace            // aws_instance keeps its machine and we cannot, so a replacement has to be asked for
+	NotInPlace            // aws_instance changes it in place and we cannot, so the plan fails unless a switch asks for a replacement
 )
 
 // None is the Default of a setting that an instance can lack.
@@ -61,7 +63,7 @@ var (
 	// A slot allows several values of these.
 	InstanceType = &Setting{Name: "instance_type", Way: ByRestart, Action: Retype}
 	Subnet       = &Setting{Name: "subnet_id"}
-	// LaunchTemplate is the whole block, which has several spellings for one version of one template.
+	// LaunchTemplate is the whole block, which can name one version of one template in several ways.
 	LaunchTemplate = &Setting{Name: "launch_template", Source: OnRequest}
 	// UnknownSpec stands for all that EC2 does not list of a member whose spec hash we know nothing of.
 	UnknownSpec = &Setting{Name: "launch spec", Source: Singly}
@@ -186,7 +188,7 @@ func servesMetadata(s *Spec, i *Instance) bool {
 	return cmp.Or(s.Metadata.Endpoint, i.Observed.Metadata.Endpoint) != "disabled"
 }
 
-// AsObserved returns what EC2 shows of a launch with the spec. A value that stands for another is left out.
+// AsObserved returns what EC2 shows of a launch with the spec. An alias, which EC2 shows resolved, is left out.
 func (s Spec) AsObserved() Spec {
 	if s.ImageIsAlias() {
 		s.AMI = ""

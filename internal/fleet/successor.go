@@ -5,7 +5,7 @@ type Successor struct {
 	Owner
 	// Named is the volumes and interfaces that it names, which have to outlive the Delete.
 	Named []string `json:"named,omitempty"`
-	// Needs is its slots that name something, and one for each image.
+	// Needs is what the Delete checks before it terminates anything: the slots that name something, and one for each image.
 	Needs []*Slot `json:"needs,omitempty"`
 }
 
@@ -14,11 +14,13 @@ func (b *Batch) Successor() Successor {
 	s := Successor{Owner: b.Owner(), Named: b.NamedIDs()}
 	images := map[string]bool{}
 	for _, slot := range b.Slots {
-		if slot.SpecUnknown() || slot.Adopt != "" || slot.AdoptUnknown || images[slot.Spec.AMI] && !slot.Pinned() {
+		mayAdopt := slot.Adopt != "" || slot.AdoptUnknown
+		needsNothingNew := images[slot.Spec.AMI] && !slot.Pinned()
+		if slot.SpecUnknown() || mayAdopt || needsNothingNew {
 			continue
 		}
 		images[slot.Spec.AMI] = true
-		// A launch template that is known by its name may be one that the same apply has yet to make.
+		// The launch template is left out: the same apply may have yet to create it.
 		spec := Spec{AMI: slot.Spec.AMI, PrivateIP: slot.Spec.PrivateIP, Interface: slot.Spec.Interface}
 		s.Needs = append(s.Needs, &Slot{Key: slot.Key, Subnets: slot.Subnets, Attachments: slot.Attachments, Spec: &spec})
 	}

@@ -36,17 +36,22 @@ func (t Tags) Only(others Tags) Tags { return t.Without(t.Without(others)) }
 
 // KeepShared removes the tags that the others do not have with the same value.
 func (t Tags) KeepShared(others Tags) {
-	maps.DeleteFunc(t, func(key, value string) bool { have, ok := others[key]; return !ok || have != value })
+	maps.DeleteFunc(t, func(key, value string) bool { return !others.has(key, value) })
 }
 
 // Includes reports whether the tags have each of the others, with the same value.
 func (t Tags) Includes(others Tags) bool {
 	for key, value := range others {
-		if have, ok := t[key]; !ok || have != value {
+		if !t.has(key, value) {
 			return false
 		}
 	}
 	return true
+}
+
+func (t Tags) has(key, value string) bool {
+	have, ok := t[key]
+	return ok && have == value
 }
 
 // Keys returns the keys in order.
@@ -97,7 +102,14 @@ func (b *Batch) TagsOfDevice(v *Volume) Tags {
 
 // OwnsVolume is false for a volume that someone else attached after launch, or that a member names.
 func (b *Batch) OwnsVolume(v *Volume) bool {
-	return v.Device == RootDevice || !v.Later && b.byName[v.ID] == nil && (!v.Keep || slices.ContainsFunc(b.Spec.Disks, func(d Disk) bool { return d.Device == v.Device }))
+	if v.Device == RootDevice {
+		return true
+	}
+	if v.Later || b.Naming(v.ID) != nil {
+		return false
+	}
+	// One that outlives the instance is taken for someone else's, unless a block of ours made it.
+	return !v.Keep || slices.ContainsFunc(b.Spec.Disks, func(d Disk) bool { return d.Device == v.Device })
 }
 
 // NoteTagKeys adds the batch's tag keys to those that the record says we have set.
@@ -113,7 +125,8 @@ func (r *Record) NoteTagKeys(b *Batch) {
 	}
 	slices.Sort(r.TagKeys)
 	slices.Sort(r.VolumeTagKeys)
-	r.TagKeys, r.VolumeTagKeys = slices.Compact(r.TagKeys), slices.Compact(r.VolumeTagKeys)
+	r.TagKeys = slices.Compact(r.TagKeys)
+	r.VolumeTagKeys = slices.Compact(r.VolumeTagKeys)
 }
 
 var metadataKey = regexp.MustCompile(`^[0-9a-zA-Z+\-=.,_:@]+$`)
