@@ -13,12 +13,15 @@ type assigner struct {
 	byID map[string]*fleet.Member // only if the batch adopts
 
 	members, successors map[string]*fleet.Member // by key
-	spares              []*fleet.Member
-	leaving             Outcomes // of the instances that get no key
-	adopted             map[string]string
-	guessed             map[*fleet.Member]bool
-	assignments         []assignment
-	given               map[*fleet.Member]bool // these take their slot's trigger along with its key
+	spares              []*fleet.Member          // have yet to get a key
+	leaving             Outcomes                 // of the instances that get none
+
+	// What Changes.AssignIn is to write in the record.
+	assignments []assignment
+	adopted     map[string]string
+
+	guessed    map[*fleet.Member]bool // see Outcome.Guessed
+	newlyKeyed map[*fleet.Member]bool // these take their slot's trigger along with its key
 }
 
 // assignment is a new role, key or trigger for a member.
@@ -35,17 +38,25 @@ func (a assignment) carryOut() {
 
 func assign(b *fleet.Batch, r *fleet.Record, permit Permit, memo Memo) *assigner {
 	a := &assigner{
-		settings: &settings{b, r, memo}, permit: permit, adopted: map[string]string{}, guessed: map[*fleet.Member]bool{},
-		members: make(map[string]*fleet.Member, len(b.Slots)), successors: map[string]*fleet.Member{}, given: map[*fleet.Member]bool{},
+		settings:   &settings{b, r, memo},
+		permit:     permit,
+		members:    make(map[string]*fleet.Member, len(b.Slots)),
+		successors: map[string]*fleet.Member{},
+		adopted:    map[string]string{},
+		guessed:    map[*fleet.Member]bool{},
+		newlyKeyed: map[*fleet.Member]bool{},
 	}
 	if a.memo == nil {
 		a.memo = Memo{}
 	}
-	a.assignAdopted(a.sortByRole())
+	adoptees := a.findAdoptees()
+	a.assignCurrent(adoptees)
+	a.assignAdoptees(adoptees)
 	a.assignSpares()
 	for _, m := range a.spares {
 		a.leave(m)
 	}
+	// An adoption that findAdoptees has only assumed did not happen if its key is still empty.
 	for _, slot := range b.Slots {
 		if a.members[slot.Key] == nil && r.KeysGuessed {
 			delete(a.adopted, slot.Key)
@@ -59,9 +70,9 @@ func (a *assigner) adopting(slot *fleet.Slot) bool {
 	return slot.Adopt != "" && a.adopted[slot.Key] != slot.Adopt
 }
 
-// sortByRole returns the instances that slots are still to adopt, by key.
-func (a *assigner) sortByRole() (adoptees map[*fleet.Slot]*fleet.Member) {
-	adoptees, reserved := map[*fleet.Slot]*fleet.Member{}, map[*fleet.Member]bool{}
+// findAdoptees returns the live instances that slots have yet to adopt, and notes the adoptions that are done.
+func (a *assigner) findAdoptees() map[*fleet.Slot]*fleet.Member {
+	adoptees := map[*fleet.Slot]*fleet.Member{}
 	for _, slot := range a.batch.Slots {
 		if slot.Adopt == "" {
 			continue
@@ -69,24 +80,40 @@ func (a *assigner) sortByRole() (adoptees map[*fleet.Slot]*fleet.Member) {
 		if a.byID == nil {
 			a.byID = a.record.ByID()
 		}
-		switch m := a.byID[slot.Adopt]; {
-		// Tags cannot tell that an adopted instance has since been replaced, so an import assumes it, if the key gets a member.
-		case a.record.Adopted[slot.Key] == slot.Adopt && (m == nil || !m.Borrowed), m == nil && a.record.KeysGuessed:
+		m := a.byID[slot.Adopt]
+		done := a.record.Adopted[slot.Key] == slot.Adopt && (m == nil || !m.Borrowed)
+		// No tag says that an instance was adopted and has since been replaced, so an import assumes it.
+		assumedDone := m == nil && a.record.KeysGuessed
+		switch {
+		case done || assumedDone:
 			a.adopted[slot.Key] = slot.Adopt
 		case m != nil && m.Live():
-			adoptees[slot], reserved[m] = m, true
+			adoptees[slot] = m
 		}
 	}
+	return adoptees
+}
+
+// assignCurrent lets members keep the keys that they hold. Any other, but an adoptee, is a spare or leaves.
+func (a *assigner) assignCurrent(adoptees map[*fleet.Slot]*fleet.Member) {
+	isAdoptee := map[*fleet.Member]bool{}
+	for _, m := range adoptees {
+		isAdoptee[m] = true
+	}
+	// After an import, every member has to be matched with a key afresh.
+	rematch := a.record.KeysGuessed && len(a.batch.Slots) > 0
 	var renamed []*fleet.Member
 	for _, m := range a.record.Members {
-		switch slot := a.batch.Slot(m.Key()); {
-		case reserved[m]:
+		if isAdoptee[m] {
+			continue
+		}
+		slot := a.batch.Slot(m.Key())
+		switch {
 		case m.Live() && m.Borrowed:
 			a.leaving = append(a.leaving, &Outcome{Key: m.Key(), Member: m, Fate: GivenBack})
 		case !m.Live():
 			a.leave(m)
-		// An import's keys are only guesses.
-		case m.Role() == fleet.Spare || a.record.KeysGuessed && len(a.batch.Slots) > 0:
+		case m.Role() == fleet.Spare || rematch:
 			a.spares = append(a.spares, m)
 		case slot == nil && a.namingSlot(m) != nil:
 			renamed = append(renamed, m)
@@ -94,7 +121,8 @@ func (a *assigner) sortByRole() (adoptees map[*fleet.Slot]*fleet.Member) {
 			a.leave(m)
 		default:
 			a.members[slot.Key] = m
-			if slot.Trigger == "" && m.Trigger != "" {
+			triggerDeleted := slot.Trigger == "" && m.Trigger != ""
+			if triggerDeleted {
 				a.assignments = append(a.assignments, assignment{m, fleet.Current, slot.Key, ""})
 			}
 		}
@@ -102,7 +130,6 @@ func (a *assigner) sortByRole() (adoptees map[*fleet.Slot]*fleet.Member) {
 	for _, m := range renamed {
 		a.rename(m)
 	}
-	return adoptees
 }
 
 // rename lets a member whose key is gone follow its address, interface or volume to a new key.
@@ -115,24 +142,30 @@ func (a *assigner) rename(m *fleet.Member) {
 	}
 }
 
-// assignAdopted gives each key the instance that it is to adopt, once that is surely ours.
-func (a *assigner) assignAdopted(adoptees map[*fleet.Slot]*fleet.Member) {
+// assignAdoptees gives each key the instance that it is to adopt, once that is surely ours.
+func (a *assigner) assignAdoptees(adoptees map[*fleet.Slot]*fleet.Member) {
 	for _, slot := range a.batch.Slots {
-		if m := adoptees[slot]; m != nil && a.batch.MayChange(m) {
-			if a.give(slot, m); a.members[slot.Key] == m && !m.Borrowed {
-				a.adopted[slot.Key] = m.ID
-			}
+		m := adoptees[slot]
+		if m == nil || !a.batch.MayChange(m) {
+			continue
+		}
+		a.give(slot, m)
+		if a.members[slot.Key] == m && !m.Borrowed {
+			a.adopted[slot.Key] = m.ID
 		}
 	}
 }
 
 // give makes the instance the slot's member or, if it has one, that member's successor.
 func (a *assigner) give(slot *fleet.Slot, m *fleet.Member) {
-	role, place := fleet.Current, a.members
-	if a.members[slot.Key] != nil {
-		role, place = fleet.Spare, a.successors
+	role := fleet.Current
+	if a.members[slot.Key] == nil {
+		a.members[slot.Key] = m
+	} else {
+		role = fleet.Spare
+		a.successors[slot.Key] = m
 	}
-	place[slot.Key], a.given[m] = m, true
+	a.newlyKeyed[m] = true
 	a.assignments = append(a.assignments, assignment{m, role, slot.Key, slot.Trigger})
 }
 
@@ -146,9 +179,14 @@ func (a *assigner) leave(m *fleet.Member) {
 	case !m.Live():
 		a.remove(m, key, none)
 	default: // imported under a key that another instance has a better claim to
-		a.remove(m, key, Surplus)
-		a.assignments = append(a.assignments, assignment{m, fleet.Spare, "", ""})
+		a.makeSurplus(m, key)
 	}
+}
+
+// makeSurplus takes a member's key away, and removes it. The plan shows it under the given key.
+func (a *assigner) makeSurplus(m *fleet.Member, key string) {
+	a.remove(m, key, Surplus)
+	a.assignments = append(a.assignments, assignment{m, fleet.Spare, "", ""})
 }
 
 func (a *assigner) remove(m *fleet.Member, key string, reason Reason) {
@@ -164,18 +202,10 @@ func (a *assigner) outdated(slot *fleet.Slot, m *fleet.Member) Reason {
 		return Displaced
 	case slot.TriggerUnknown:
 		return Unknown
-	case slot.Trigger != "" && slot.Trigger != m.Trigger && !a.given[m]:
+	case slot.Trigger != "" && slot.Trigger != m.Trigger && !a.newlyKeyed[m]:
 		return TriggerChanged
 	case a.batch.ReplaceOutdated:
 		return a.misfit(slot, m)
 	}
 	return none
-}
-
-// toReplace is outdated, within the permit.
-func (a *assigner) toReplace(slot *fleet.Slot, m *fleet.Member) Reason {
-	if !a.permit.MayFill(slot.Key) || !a.permit.MayTerminate(m) {
-		return none
-	}
-	return a.outdated(slot, m)
 }

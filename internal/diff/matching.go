@@ -28,27 +28,44 @@ func (g grouping) and(other grouping) grouping {
 // spare in a, and slot B takes only a. Then A moves to the spare in b, and B gets the one in a.
 type matching struct {
 	*assigner
-	slots   []*fleet.Slot
+	slots              []*fleet.Slot // in the order in which they choose
+	byUserData, byTags grouping
+
+	// The pairs so far, both ways. They can change until settle gives out the keys.
 	spareOf map[*fleet.Slot]*fleet.Member
 	slotOf  map[*fleet.Member]*fleet.Slot
 }
 
-// lot is spares that no slot can tell apart, so that one is tried for all.
-type lot struct {
-	free, taken []*fleet.Member
-	visited     bool
-}
-
 func (a *assigner) newMatching() *matching {
-	return &matching{a, a.neediestFirst(), map[*fleet.Slot]*fleet.Member{}, map[*fleet.Member]*fleet.Slot{}}
+	return &matching{
+		assigner:   a,
+		slots:      a.neediestFirst(),
+		byUserData: a.groupByUserData(),
+		byTags:     a.groupByTags(),
+		spareOf:    map[*fleet.Slot]*fleet.Member{},
+		slotOf:     map[*fleet.Member]*fleet.Slot{},
+	}
 }
 
-func (x *matching) pair(slot *fleet.Slot, m *fleet.Member) { x.spareOf[slot], x.slotOf[m] = m, slot }
+func (x *matching) pair(slot *fleet.Slot, m *fleet.Member) {
+	x.spareOf[slot] = m
+	x.slotOf[m] = slot
+}
 
-// keepGuesses starts from the keys that state shows, so that those change only where that keeps more.
-func (x *matching) keepGuesses(by grouping, accepts match) {
+func (x *matching) tagsAgree(slot *fleet.Slot, m *fleet.Member) bool {
+	return x.byTags.ofSlot(slot) == x.byTags.ofSpare(m)
+}
+
+// keepGuesses pairs imported members with the keys that state shows for them,
+// so that a key changes only where that lets more members stay.
+func (x *matching) keepGuesses(accepts match) {
+	if !x.record.KeysGuessed {
+		return
+	}
 	for _, m := range x.spares {
-		if slot := x.batch.Slot(m.Key()); x.record.KeysGuessed && slot != nil && x.spareOf[slot] == nil && x.slotOf[m] == nil && by.ofSlot(slot) == by.ofSpare(m) && accepts(slot, m) {
+		slot := x.batch.Slot(m.Key())
+		bothFree := slot != nil && x.spareOf[slot] == nil && x.slotOf[m] == nil
+		if bothFree && x.tagsAgree(slot, m) && accepts(slot, m) {
 			x.pair(slot, m)
 		}
 	}
@@ -59,94 +76,147 @@ func (x *matching) extend(by grouping, accepts match) {
 	if len(x.slotOf) == len(x.spares) {
 		return
 	}
-	groups, place := x.lots(by), map[*fleet.Member]int{}
+	s := search{matching: x, by: by, accepts: accepts, classes: x.classify(by), position: map[*fleet.Member]int{}}
 	for n, m := range x.spares {
-		place[m] = n
-	}
-	var visited []*lot
-	var serve func(*fleet.Slot) bool
-	serve = func(slot *fleet.Slot) bool {
-		lots := slices.DeleteFunc(slices.Clone(groups[by.ofSlot(slot)]), func(l *lot) bool { return l.visited || !accepts(slot, l.sample()) })
-		if open := slices.DeleteFunc(slices.Clone(lots), func(l *lot) bool { return len(l.free) == 0 }); len(open) > 0 {
-			l := slices.MinFunc(open, func(a, b *lot) int { return place[a.free[0]] - place[b.free[0]] })
-			x.pair(slot, l.free[0])
-			l.free, l.taken = l.free[1:], append(l.taken, l.free[0])
-			return true
-		}
-		for _, l := range lots {
-			l.visited, visited = true, append(visited, l)
-		}
-		for _, l := range lots {
-			for _, m := range slices.Backward(l.taken) {
-				if serve(x.slotOf[m]) {
-					x.pair(slot, m)
-					return true
-				}
-			}
-		}
-		return false
+		s.position[m] = n
 	}
 	for _, slot := range x.slots {
-		// Lots that were searched in vain stay so until a pair has changed.
-		if x.spareOf[slot] == nil && serve(slot) {
-			for _, l := range visited {
-				l.visited = false
+		// A class that was searched in vain need not be searched again until a pair has changed.
+		if x.spareOf[slot] == nil && s.findSpare(slot) {
+			s.visited = nil
+		}
+	}
+}
+
+// search looks for augmenting paths, as in Kuhn's algorithm for bipartite matching.
+type search struct {
+	*matching
+	by       grouping
+	accepts  match
+	classes  map[string][]*class   // by group
+	position map[*fleet.Member]int // in spares
+	visited  map[*class]bool
+}
+
+// findSpare pairs the slot with the first free spare that it accepts. Failing that, it takes
+// the spare of a slot that can find another. It reports whether the slot got one.
+func (s *search) findSpare(slot *fleet.Slot) bool {
+	var accepted []*class
+	var first *class
+	for _, c := range s.classes[s.by.ofSlot(slot)] {
+		if s.visited[c] || !s.accepts(slot, c.sample()) {
+			continue
+		}
+		accepted = append(accepted, c)
+		if len(c.free) == 0 {
+			continue
+		}
+		if first == nil || s.position[c.free[0]] < s.position[first.free[0]] {
+			first = c
+		}
+	}
+	if first != nil {
+		s.pair(slot, first.take())
+		return true
+	}
+
+	if s.visited == nil {
+		s.visited = map[*class]bool{}
+	}
+	for _, c := range accepted {
+		s.visited[c] = true
+	}
+	for _, c := range accepted {
+		for _, m := range slices.Backward(c.taken) {
+			if s.findSpare(s.slotOf[m]) {
+				s.pair(slot, m)
+				return true
 			}
-			visited = nil
 		}
 	}
+	return false
 }
 
-func (l *lot) sample() *fleet.Member {
-	if len(l.free) > 0 {
-		return l.free[0]
+// class is spares that no slot can tell apart, so that a test of one holds for all.
+type class struct{ free, taken []*fleet.Member }
+
+func (c *class) sample() *fleet.Member {
+	if len(c.free) > 0 {
+		return c.free[0]
 	}
-	return l.taken[0]
+	return c.taken[0]
 }
 
-func (x *matching) lots(by grouping) map[string][]*lot {
-	type kind struct {
-		group, hash, settings       string
-		pool                        fleet.Pool
-		serves, terminable, settled bool
+func (c *class) take() *fleet.Member {
+	m := c.free[0]
+	c.free = c.free[1:]
+	c.taken = append(c.taken, m)
+	return m
+}
+
+// classify returns the classes of spares in each group.
+func (x *matching) classify(by grouping) map[string][]*class {
+	// traits is all that a match may look at.
+	type traits struct {
+		group, hash, observed             string
+		pool                              fleet.Pool
+		mayServe, mayTerminate, mayChange bool
 	}
-	byKind, groups := map[kind]*lot{}, map[string][]*lot{}
+	byTraits := map[traits]*class{}
+	byGroup := map[string][]*class{}
 	for _, m := range x.spares {
-		shown := m.Observed
-		shown.Disks = fleet.Map(m.Volumes, func(v *fleet.Volume) fleet.Disk { return v.Disk })
-		k := kind{by.ofSpare(m), m.SpecHash, shown.Hash(), fleet.Pool{Subnet: m.Subnet, Type: m.Type}, x.mayServe(m), x.permit.MayTerminate(m), x.batch.MayChange(m)}
-		if byKind[k] == nil {
-			byKind[k] = &lot{}
-			groups[k.group] = append(groups[k.group], byKind[k])
+		observed := m.Observed
+		observed.Disks = fleet.Map(m.Volumes, func(v *fleet.Volume) fleet.Disk { return v.Disk })
+		t := traits{
+			group:        by.ofSpare(m),
+			hash:         m.SpecHash,
+			observed:     observed.Hash(),
+			pool:         fleet.Pool{Subnet: m.Subnet, Type: m.Type},
+			mayServe:     x.mayServe(m),
+			mayTerminate: x.permit.MayTerminate(m),
+			mayChange:    x.batch.MayChange(m),
 		}
-		if l := byKind[k]; x.slotOf[m] == nil {
-			l.free = append(l.free, m)
+		c := byTraits[t]
+		if c == nil {
+			c = &class{}
+			byTraits[t] = c
+			byGroup[t.group] = append(byGroup[t.group], c)
+		}
+		if x.slotOf[m] == nil {
+			c.free = append(c.free, m)
 		} else {
-			l.taken = append(l.taken, m)
+			c.taken = append(c.taken, m)
 		}
 	}
-	return groups
+	return byGroup
 }
 
-// settle gives each slot its spare, and notes the guessed keys that tags did not decide.
-func (x *matching) settle(byTags grouping, give func(*fleet.Slot, *fleet.Member)) {
-	alike := map[string]int{}
-	shape := func(slot *fleet.Slot) string {
-		return fmt.Sprint(byTags.ofSlot(slot), slot.SpecHash, slot.Subnets, slot.Types)
-	}
-	for slot := range x.spareOf {
-		if x.record.KeysGuessed {
-			alike[shape(slot)]++
-		}
+// settle gives each slot its spare, and leaves the matching empty for the spares that remain.
+func (x *matching) settle(give func(*fleet.Slot, *fleet.Member)) {
+	if x.record.KeysGuessed && len(x.spareOf) > 1 {
+		x.noteGuesses()
 	}
 	for _, slot := range x.slots {
 		if m := x.spareOf[slot]; m != nil {
-			if give(slot, m); len(x.spareOf) > 1 && x.record.KeysGuessed && (alike[shape(slot)] > 1 || byTags.ofSlot(slot) != byTags.ofSpare(m)) {
-				x.guessed[m] = true
-			}
+			give(slot, m)
 		}
 	}
 	x.spares = slices.DeleteFunc(x.spares, func(m *fleet.Member) bool { return x.slotOf[m] != nil })
 	clear(x.spareOf)
 	clear(x.slotOf)
+}
+
+// noteGuesses finds the members that could as well have had another key:
+// another slot wants just the same, or their tags are not their slot's.
+func (x *matching) noteGuesses() {
+	wants := func(slot *fleet.Slot) string {
+		return fmt.Sprint(x.byTags.ofSlot(slot), slot.SpecHash, slot.Subnets, slot.Types)
+	}
+	alike := map[string]int{}
+	for slot := range x.spareOf {
+		alike[wants(slot)]++
+	}
+	for slot, m := range x.spareOf {
+		x.guessed[m] = alike[wants(slot)] > 1 || !x.tagsAgree(slot, m)
+	}
 }

@@ -11,66 +11,114 @@ import (
 // match says whether a slot would take a spare.
 type match func(*fleet.Slot, *fleet.Member) bool
 
-// assignSpares gives keys to spares, best match first.
+// assignSpares gives keys to spares. The strongest claims are met first, and each step sees only
+// the spares and slots that the steps before it have left:
+//
+//  1. a spare that was meant for a key gets that key;
+//  2. a spare gets the key that names its address, its interface or a volume of it;
+//  3. as many as can be get a key under which they need not be replaced;
+//  4. outdated spares fill the keys that are still empty, until the roll replaces them;
+//  5. in a Create, orphans that are left take the keys of its own launches.
 func (a *assigner) assignSpares() {
 	a.holdBackStandIns()
-	// What a Delete has handed over comes first. Any other spare may be dead already, and only listed as live.
-	a.byOwnKey(func(slot *fleet.Slot, m *fleet.Member) bool { return m.Origin == fleet.Inherited && a.fits(slot, m) })
-	guessed := a.record.KeysGuessed
-	tagged := func(slot *fleet.Slot, m *fleet.Member) bool { return m.Tags[fleet.TagMember] == slot.Key }
-	a.byOwnKey(func(slot *fleet.Slot, m *fleet.Member) bool {
-		if guessed {
-			return tagged(slot, m)
-		}
-		return m.Origin == fleet.Launched || a.fits(slot, m) && (m.Tags.Includes(slot.Tags) || tagged(slot, m))
-	})
+	a.offerOwnKey(a.inheritedAndFits)
+	a.offerOwnKey(a.meantFor)
 	if len(a.spares) == 0 {
 		return
 	}
-	// An outdated spare may be carrying traffic. It holds an empty key until the roll reaches it.
-	standsIn := func(slot *fleet.Slot, m *fleet.Member) bool {
-		return (guessed || a.batch.ReplaceOutdated && !a.record.Unfinished) && a.members[slot.Key] == nil && a.permit.MayTerminate(m)
-	}
-	stays := func(slot *fleet.Slot, m *fleet.Member) bool {
-		return a.fits(slot, m) || standsIn(slot, m) && a.misfit(slot, m) == none
-	}
-	undisturbed := func(slot *fleet.Slot, m *fleet.Member) bool {
-		return stays(slot, m) && !anyHas(a.Differences(slot, m), Restart, Refuse)
-	}
-	a.offer(a.namingSlot, func(slot *fleet.Slot, m *fleet.Member) bool { return a.fits(slot, m) || standsIn(slot, m) })
-	fleet.SortByLaunch(a.spares)
-	byScript, byTags, x := a.byUserData(), a.byTags(), a.newMatching()
-	x.keepGuesses(byTags, a.needing(undisturbed))
-	x.extend(byScript.and(byTags), a.needing(undisturbed))
-	x.extend(byScript, a.needing(a.fits))
-	x.extend(byScript, a.needing(undisturbed))
-	x.keepGuesses(byTags, a.needing(stays))
-	x.extend(byTags, a.needing(stays))
-	x.extend(allTogether(), a.needing(stays))
-	x.settle(byTags, a.give)
-	if !guessed {
-		a.byOwnKey(standsIn)
-	}
-	x.keepGuesses(byTags, a.needing(standsIn))
-	x.extend(byTags, a.needing(standsIn))
-	x.extend(allTogether(), a.needing(standsIn))
-	x.settle(byTags, a.give)
+	a.offer(a.namingSlot, func(slot *fleet.Slot, m *fleet.Member) bool {
+		return a.fits(slot, m) || a.mayFillOutdated(slot, m)
+	})
 
-	// A Create may find orphans that its plan did not show. It may not terminate those, but
-	// it may terminate what it has launched in their place.
+	fleet.SortByLaunch(a.spares)
+	x := a.newMatching()
+	x.matchThoseThatStay()
+	x.matchOutdated()
 	if a.record.Unfinished {
-		x.extend(byScript, func(slot *fleet.Slot, m *fleet.Member) bool {
-			member := a.members[slot.Key]
-			return member != nil && member.Origin == fleet.Launched && !slot.Pinned() && a.mayServe(m) && !a.permit.MayTerminate(m) && a.batch.MayChange(m) && a.fits(slot, m)
-		})
-		x.settle(byTags, func(slot *fleet.Slot, m *fleet.Member) {
-			launched := a.members[slot.Key]
-			a.remove(launched, "", Surplus)
-			a.assignments = append(a.assignments, assignment{launched, fleet.Spare, "", ""})
-			delete(a.members, slot.Key)
-			a.give(slot, m)
-		})
+		x.matchOrphans()
 	}
+}
+
+// matchThoseThatStay asks for less at each pass. It prefers a key that needs no stop, and then one that needs no new tags.
+func (x *matching) matchThoseThatStay() {
+	undisturbed := x.ifNeeded(x.staysUndisturbed)
+	x.keepGuesses(undisturbed)
+	x.extend(x.byUserData.and(x.byTags), undisturbed)
+	x.extend(x.byUserData, x.ifNeeded(x.fits))
+	x.extend(x.byUserData, undisturbed)
+	x.matchTagsFirst(x.ifNeeded(x.stays))
+}
+
+func (x *matching) matchOutdated() {
+	if !x.record.KeysGuessed {
+		x.offerOwnKey(x.mayFillOutdated)
+	}
+	x.matchTagsFirst(x.ifNeeded(x.mayFillOutdated))
+}
+
+// matchTagsFirst pairs spares with slots whose tags they have, then with any, and gives out the keys.
+func (x *matching) matchTagsFirst(accepts match) {
+	x.keepGuesses(accepts)
+	x.extend(x.byTags, accepts)
+	x.extend(allTogether(), accepts)
+	x.settle(x.give)
+}
+
+// matchOrphans is for a Create that finds orphans which its plan did not show. It may not
+// terminate those, so to end with the right number it terminates launches of its own instead.
+func (x *matching) matchOrphans() {
+	x.extend(x.byUserData, x.mayDisplaceLaunch)
+	x.settle(func(slot *fleet.Slot, orphan *fleet.Member) {
+		x.makeSurplus(x.members[slot.Key], "")
+		delete(x.members, slot.Key)
+		x.give(slot, orphan)
+	})
+}
+
+func (a *assigner) mayDisplaceLaunch(slot *fleet.Slot, orphan *fleet.Member) bool {
+	member := a.members[slot.Key]
+	if member == nil || member.Origin != fleet.Launched || slot.Pinned() {
+		return false
+	}
+	usable := a.mayServe(orphan) && a.batch.MayChange(orphan)
+	return usable && !a.permit.MayTerminate(orphan) && a.fits(slot, orphan)
+}
+
+// inheritedAndFits picks out what a Delete has just handed over. Any other spare may be dead, and only listed as live.
+func (a *assigner) inheritedAndFits(slot *fleet.Slot, m *fleet.Member) bool {
+	return m.Origin == fleet.Inherited && a.fits(slot, m)
+}
+
+// meantFor reports whether there is proof that the spare was launched or tagged for the slot.
+func (a *assigner) meantFor(slot *fleet.Slot, m *fleet.Member) bool {
+	hasKeyTag := m.Tags[fleet.TagMember] == slot.Key
+	switch {
+	case a.record.KeysGuessed:
+		return hasKeyTag
+	case m.Origin == fleet.Launched:
+		return true
+	}
+	return a.fits(slot, m) && (hasKeyTag || m.Tags.Includes(slot.Tags))
+}
+
+// mayFillOutdated reports whether the spare may have an empty key even if it is outdated.
+// It may be carrying traffic, so it is better replaced by the roll than terminated at once.
+func (a *assigner) mayFillOutdated(slot *fleet.Slot, m *fleet.Member) bool {
+	rolls := a.batch.ReplaceOutdated && !a.record.Unfinished
+	if !rolls && !a.record.KeysGuessed {
+		return false
+	}
+	return a.members[slot.Key] == nil && a.permit.MayTerminate(m)
+}
+
+// stays reports whether the spare could have the slot's key without being replaced.
+func (a *assigner) stays(slot *fleet.Slot, m *fleet.Member) bool {
+	return a.fits(slot, m) || a.mayFillOutdated(slot, m) && a.misfit(slot, m) == none
+}
+
+// staysUndisturbed is stays, with no stop and no edit that fails the plan.
+func (a *assigner) staysUndisturbed(slot *fleet.Slot, m *fleet.Member) bool {
+	return a.stays(slot, m) && !anyHas(a.Differences(slot, m), Restart, Refuse)
 }
 
 // holdBackStandIns keeps from other keys each successor that still serves in place of its own member.
@@ -84,23 +132,33 @@ func (a *assigner) holdBackStandIns() {
 	})
 }
 
-// needing narrows a match to the slots that lack a member, or a successor for an outdated one.
-func (a *assigner) needing(accepts match) match {
-	return func(slot *fleet.Slot, m *fleet.Member) bool {
-		if !a.permit.MayFill(slot.Key) || a.adopting(slot) {
-			return false
-		}
-		member := a.members[slot.Key]
-		return (member == nil || a.successors[slot.Key] == nil && !slot.Pinned() && a.mayServe(m) && a.toReplace(slot, member) != none) && accepts(slot, m)
+// ifNeeded narrows a match to the slots that need an instance.
+func (a *assigner) ifNeeded(accepts match) match {
+	return func(slot *fleet.Slot, m *fleet.Member) bool { return a.needs(slot, m) && accepts(slot, m) }
+}
+
+// needs reports whether the slot has a use for the spare: as its member, or as the successor of an outdated one.
+func (a *assigner) needs(slot *fleet.Slot, spare *fleet.Member) bool {
+	if !a.permit.MayFill(slot.Key) || a.adopting(slot) {
+		return false
 	}
+	member := a.members[slot.Key]
+	if member == nil {
+		return true
+	}
+	if a.successors[slot.Key] != nil || slot.Pinned() {
+		return false
+	}
+	return a.mayServe(spare) && a.permit.MayTerminate(member) && a.outdated(slot, member) != none
 }
 
 // mayServe is false of an instance that did not become ready, or that an earlier run left stopped and nothing will start.
 func (a *assigner) mayServe(m *fleet.Member) bool {
-	return !m.GivenUp && (!m.Off() || a.batch.State != "" || m.Origin == fleet.Launched)
+	leftStopped := m.Off() && a.batch.State == "" && m.Origin != fleet.Launched
+	return !m.GivenUp && !leftStopped
 }
 
-// neediestFirst puts empty slots before replacements, and choosy slots before those that take anything.
+// neediestFirst puts empty slots before replacements, and slots that few spares would suit before those that take any.
 func (a *assigner) neediestFirst() []*fleet.Slot {
 	rank := func(slot *fleet.Slot) int {
 		if a.members[slot.Key] != nil {
@@ -111,8 +169,8 @@ func (a *assigner) neediestFirst() []*fleet.Slot {
 	return slices.SortedStableFunc(slices.Values(a.batch.Slots), func(x, y *fleet.Slot) int { return cmp.Compare(rank(x), rank(y)) })
 }
 
-// byOwnKey offers each spare to the slot that it was meant for.
-func (a *assigner) byOwnKey(accepts match) {
+// offerOwnKey offers each spare to the slot of the key that it carries.
+func (a *assigner) offerOwnKey(accepts match) {
 	a.offer(func(m *fleet.Member) *fleet.Slot { return a.batch.Slot(m.Key()) }, accepts)
 }
 
@@ -127,10 +185,11 @@ func (a *assigner) namingSlot(m *fleet.Member) *fleet.Slot {
 	return slot
 }
 
-func (a *assigner) offer(to func(*fleet.Member) *fleet.Slot, accepts match) {
-	accepts = a.needing(accepts)
+// offer gives each spare to the one slot that slotFor picks, if that slot needs and accepts it.
+func (a *assigner) offer(slotFor func(*fleet.Member) *fleet.Slot, accepts match) {
+	accepts = a.ifNeeded(accepts)
 	a.spares = slices.DeleteFunc(a.spares, func(m *fleet.Member) bool {
-		slot := to(m)
+		slot := slotFor(m)
 		if slot == nil || !accepts(slot, m) {
 			return false
 		}
@@ -139,8 +198,8 @@ func (a *assigner) offer(to func(*fleet.Member) *fleet.Slot, accepts match) {
 	})
 }
 
-// byUserData spares a batch with a script for each member the comparison of each with each.
-func (a *assigner) byUserData() grouping {
+// groupByUserData saves comparing every spare with every slot, where each member has user data of its own.
+func (a *assigner) groupByUserData() grouping {
 	digests := map[string]string{}
 	for hash, spec := range a.record.Specs {
 		digests[hash] = spec.Settings[fleet.UserDataSetting]
@@ -150,19 +209,30 @@ func (a *assigner) byUserData() grouping {
 			digests[slot.SpecHash] = slot.Spec.Settings()[fleet.UserDataSetting]
 		}
 	}
-	return grouping{func(slot *fleet.Slot) string { return digests[slot.SpecHash] }, func(m *fleet.Member) string { return digests[m.SpecHash] }}
+	return grouping{
+		ofSlot:  func(slot *fleet.Slot) string { return digests[slot.SpecHash] },
+		ofSpare: func(m *fleet.Member) string { return digests[m.SpecHash] },
+	}
 }
 
-// byTags groups by the tags in which slots differ, those of the root volume too.
-func (a *assigner) byTags() grouping {
-	own, onVolumes := fleet.Tags{}, fleet.Tags{}
+// groupByTags goes by the tags that any slot sets for itself, on the instance or its root volume.
+func (a *assigner) groupByTags() grouping {
+	instanceKeys := fleet.Tags{}
+	volumeKeys := fleet.Tags{}
 	for _, slot := range a.batch.Slots {
-		maps.Copy(own, slot.Tags)
-		maps.Copy(onVolumes, slot.VolumeTags)
+		maps.Copy(instanceKeys, slot.Tags)
+		maps.Copy(volumeKeys, slot.VolumeTags)
 	}
-	return grouping{func(slot *fleet.Slot) string {
-		return a.batch.Tags.With(slot.Tags).Only(own).Signature() + a.batch.VolumeTags.With(slot.VolumeTags).Only(onVolumes).Signature()
-	}, func(m *fleet.Member) string {
-		return m.Tags.Only(own).Signature() + cmp.Or(m.VolumeAt(fleet.RootDevice), &fleet.Volume{}).Tags.Only(onVolumes).Signature()
-	}}
+	signature := func(instance, volume fleet.Tags) string {
+		return instance.Only(instanceKeys).Signature() + volume.Only(volumeKeys).Signature()
+	}
+	return grouping{
+		ofSlot: func(slot *fleet.Slot) string {
+			return signature(a.batch.Tags.With(slot.Tags), a.batch.VolumeTags.With(slot.VolumeTags))
+		},
+		ofSpare: func(m *fleet.Member) string {
+			root := cmp.Or(m.VolumeAt(fleet.RootDevice), &fleet.Volume{})
+			return signature(m.Tags, root.Tags)
+		},
+	}
 }
