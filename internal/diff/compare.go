@@ -12,17 +12,22 @@ type Difference struct {
 	*fleet.Setting
 	// Device is "" unless the setting is a disk's.
 	Device string
-	// Wanted is "" if it cannot be told what EC2 would show, and Observed if it does not show the setting.
-	Wanted, Observed string
-	// Edited means that the configuration has changed since the member got its spec. Otherwise the member has drifted, or was adopted so.
+	// Wanted is the value as EC2 would show it, or "" if that cannot be told, as of an alias.
+	Wanted string
+	// Observed is "" if EC2 does not show the setting.
+	Observed string
+	// Edited means that the configuration has changed since the member got its spec hash.
+	// Otherwise the member has drifted, or was adopted with this value.
 	Edited bool
 	// Added means that the configuration did not set it before.
 	Added bool
 	// Deleted means that the configuration no longer sets it, and that Wanted is its default.
 	Deleted bool
-	// Unknown means that the wanted value is unknown until apply, and Unread that EC2 has yet to be asked for the member's.
-	Unknown, Unread bool
-	Remedy          Remedy
+	// Unknown means that the wanted value is unknown until apply.
+	Unknown bool
+	// Unread means that EC2 has yet to be asked for the member's value.
+	Unread bool
+	Remedy Remedy
 }
 
 // Argument is the setting's whole name.
@@ -45,20 +50,20 @@ func (d Difference) Path() string {
 type comparison struct {
 	slot   *fleet.Slot
 	member *fleet.Member
-	// recorded is what the member's hash stands for. It is nil if that is the slot's hash, or tells nothing.
-	recorded fleet.Settings
-	imported bool
+	// recorded is what the member's hash stands for. It is empty if that is the slot's hash, or tells nothing.
+	recorded fleet.RecordedSpec
 
 	differences []Difference
 }
 
-// compare believes EC2 where it shows a setting. Elsewhere the member is taken to have what its hash stands for.
+// compare lists the member's differences, without their remedies. It believes EC2 where
+// that shows a setting. Elsewhere the member is taken to have what its hash stands for.
 func compare(r *fleet.Record, slot *fleet.Slot, m *fleet.Member) []Difference {
 	c := comparison{slot: slot, member: m}
-	if (m.SpecHash != slot.SpecHash || slot.SpecUnknown()) && !m.Borrowed {
-		c.recorded = r.Recorded(m).Settings
-		c.imported = !r.Recorded(m).Configured
-		if c.recorded == nil {
+	mayBeEdited := m.SpecHash != slot.SpecHash || slot.SpecUnknown()
+	if mayBeEdited && !m.Borrowed {
+		c.recorded = r.Recorded(m)
+		if c.recorded.Settings == nil {
 			c.add(Difference{Setting: fleet.UnknownSpec, Edited: true, Unread: true})
 		}
 	}
@@ -76,53 +81,94 @@ func compare(r *fleet.Record, slot *fleet.Slot, m *fleet.Member) []Difference {
 
 func (c *comparison) add(d Difference) { c.differences = append(c.differences, d) }
 
-// addChoice is for a setting of which the member has none of the allowed values.
-func (c *comparison) addChoice(setting *fleet.Setting, allowed []string, shown string) {
-	c.add(Difference{Setting: setting, Wanted: cmp.Or(allowed...), Observed: shown, Edited: true, Unknown: c.slot.Unknown.Has(setting.Name)})
+// addUnknown is for a setting whose wanted value is unknown until apply, and so may be an edit.
+func (c *comparison) addUnknown(setting *fleet.Setting, device string) {
+	c.add(Difference{Setting: setting, Device: device, Edited: true, Unknown: true})
 }
 
-// sides is a spec or a disk as it is configured, as it is hashed, as EC2 would show it, and as EC2 shows the member's.
+// addChoice is for a setting of which the member has none of the allowed values.
+func (c *comparison) addChoice(setting *fleet.Setting, allowed []string, observed string) {
+	c.add(Difference{
+		Setting:  setting,
+		Wanted:   cmp.Or(allowed...),
+		Observed: observed,
+		Edited:   true,
+		Unknown:  c.slot.Unknown.Has(setting.Name),
+	})
+}
+
+// sides holds both sides of a comparison, of a spec or of a disk.
 type sides[T any] struct {
-	configured, hashed, expected, shown *T
-	// Whether the member's side holds the settings that are listed, and those that are read on request.
+	// The slot's side: as it is configured, as it is hashed, and as EC2 would show it.
+	configured, hashed, expected *T
+	// The member's side.
+	observed *T
+	// Whether that has the settings which come with a listing, and those which are read on request.
 	listed, read bool
 }
 
+// observes reports whether the member's side has the settings from that source, so that an empty one is the default.
+func (s sides[T]) observes(source fleet.Source) bool {
+	switch source {
+	case fleet.Listed:
+		return s.listed
+	case fleet.OnRequest:
+		return s.read
+	}
+	return false
+}
+
 func (c *comparison) compareSpec() {
-	spec, m := c.slot.Spec, c.member
-	shown := m.Observed
-	shown.PrivateIP = m.PrivateIP
-	shown.Interface = m.Interface.ID
-	s := sides[fleet.Spec]{spec, new(spec.Normal()), new(spec.AsObserved()), &shown, shown.AMI != "", shown.CPUCredits != ""}
+	spec := c.slot.Spec
+	observed := c.member.Observed
+	observed.PrivateIP = c.member.PrivateIP
+	observed.Interface = c.member.Interface.ID
+	s := sides[fleet.Spec]{
+		configured: spec,
+		hashed:     new(spec.Normal()),
+		expected:   new(spec.AsObserved()),
+		observed:   &observed,
+		listed:     observed.AMI != "",
+		read:       observed.CPUCredits != "",
+	}
 	for n := range fleet.SpecRows {
 		compareRow(c, &fleet.SpecRows[n], "", s)
 	}
 }
 
 func (c *comparison) compareDisks() {
-	spec, m := c.slot.Spec, c.member
+	spec := c.slot.Spec
 	if c.slot.Unknown.Has("ebs_block_device") {
-		c.add(Difference{Setting: &fleet.Setting{Name: "ebs_block_device"}, Edited: true, Unknown: true})
+		c.addUnknown(&fleet.Setting{Name: "ebs_block_device"}, "")
 	}
 	for n := range spec.Disks {
 		c.compareDisk(spec.Disks[n].Device, &spec.Disks[n])
 	}
-	if root := m.VolumeAt(fleet.RootDevice); root == nil || spec.DiskOf(root) == &spec.Root {
+	// A root volume that is written as an ebs_block_device has been compared above.
+	root := c.member.VolumeAt(fleet.RootDevice)
+	if root == nil || spec.DiskOf(root) == &spec.Root {
 		c.compareDisk(fleet.RootDevice, &spec.Root)
 	}
 }
 
 func (c *comparison) compareDisk(device string, disk *fleet.Disk) {
-	var shown fleet.Disk
+	var observed fleet.Disk
 	rows := fleet.DiskRows
 	listed := len(c.member.Volumes) > 0
 	if v := c.member.VolumeAt(device); v != nil {
-		shown = v.Disk
-		shown.Device = disk.Device
+		observed = v.Disk
+		observed.Device = disk.Device
 	} else if listed {
-		rows = rows[:1] // a disk that is missing differs in nothing else
+		rows = rows[:1] // a disk that is missing differs in device_name alone
 	}
-	s := sides[fleet.Disk]{disk, new(disk.WithoutDefaults()), new(disk.AsObserved()), &shown, listed, shown.SizeGiB > 0}
+	s := sides[fleet.Disk]{
+		configured: disk,
+		hashed:     new(disk.WithoutDefaults()),
+		expected:   new(disk.AsObserved()),
+		observed:   &observed,
+		listed:     listed,
+		read:       observed.SizeGiB > 0,
+	}
 	for n := range rows {
 		if device != fleet.RootDevice || rows[n].Name != "device_name" {
 			compareRow(c, &rows[n], device, s)
@@ -130,81 +176,112 @@ func (c *comparison) compareDisk(device string, disk *fleet.Disk) {
 	}
 }
 
+// compareRow adds the difference in one setting, if there is one.
 func compareRow[T any](c *comparison, row *fleet.Row[T], device string, s sides[T]) {
-	// What we have just launched has its spec, though a first listing may not show all of it.
-	justLaunched := c.member.Origin == fleet.Launched && row.Way != fleet.Always
-	if justLaunched || row.For != nil && !row.For(c.slot.Spec, &c.member.Instance) {
+	if c.skips(&row.Setting) {
 		return
 	}
 	d := Difference{Setting: &row.Setting, Device: device, Wanted: row.Get(s.expected)}
-	switch {
-	case c.slot.SpecUnknown() && c.slot.Unknown.Has(d.Argument()):
-		c.add(Difference{Setting: d.Setting, Device: device, Edited: true, Unknown: true})
+	if c.slot.SpecUnknown() && c.slot.Unknown.Has(d.Argument()) {
+		c.addUnknown(d.Setting, device)
 		return
-	case row.Get(s.configured) != "":
-	case c.undoes(d):
+	}
+	if row.Get(s.configured) == "" {
+		if !c.undoes(d) {
+			return // a setting that is unset is not managed
+		}
 		d.Wanted = row.Default
 		d.Deleted = true
 		d.Edited = true
-	default:
-		return // unset is not managed
 	}
 
-	d.Observed = row.Get(s.shown)
-	if row.Source == fleet.Listed && s.listed || row.Source == fleet.OnRequest && s.read {
+	d.Observed = row.Get(s.observed)
+	if s.observes(row.Source) {
 		d.Observed = cmp.Or(d.Observed, row.Default)
 	}
 	d.Unread = row.Source == fleet.OnRequest && !s.read
-	if c.recorded != nil && row.Way != fleet.Always {
-		had := c.recorded[d.Argument()]
+
+	// The hash leaves out what is always changed in place, and so cannot say whether that was edited.
+	if c.recorded.Settings != nil && row.Way != fleet.Always {
+		had := c.recorded.Settings[d.Argument()]
 		// An import reads what an alias stands for, which says nothing about the alias.
-		d.Added = had == "" || c.imported && d.Wanted == ""
+		aliasAfterImport := !c.recorded.Configured && d.Wanted == ""
+		d.Added = had == "" || aliasAfterImport
 		d.Edited = d.Edited || cmp.Or(had, row.Default) != cmp.Or(row.Get(s.hashed), row.Default)
 	}
-
-	differs := d.Edited || row.Way == fleet.Always
-	if d.Wanted != "" && d.Observed != "" {
-		differs = d.Wanted != d.Observed
-	}
-	if differs {
+	if d.exists() {
 		c.add(d)
 	}
+}
+
+// skips reports whether the setting is not compared for this member.
+func (c *comparison) skips(setting *fleet.Setting) bool {
+	// What we have just launched has its spec, though a first listing may not show all of it.
+	justLaunched := c.member.Origin == fleet.Launched && setting.Way != fleet.Always
+	applies := setting.For == nil || setting.For(c.slot.Spec, &c.member.Instance)
+	return justLaunched || !applies
+}
+
+// exists goes by the two values if both are known. Otherwise it assumes a difference
+// after an edit, and in a setting that can always be written in place.
+func (d Difference) exists() bool {
+	if d.Wanted != "" && d.Observed != "" {
+		return d.Wanted != d.Observed
+	}
+	return d.Edited || d.Way == fleet.Always
 }
 
 // undoes reports whether the batch had set a setting that goes back to its default once its line is deleted.
 func (c *comparison) undoes(d Difference) bool {
 	// Under a launch template, what a new member would get is the template's and not the default.
-	if !d.Undone || d.Way == fleet.ByUpdate && c.slot.Spec.Template != (fleet.Template{}) {
+	leftToTemplate := d.Way == fleet.ByUpdate && c.slot.Spec.Template != fleet.Template{}
+	if !d.Undone || leftToTemplate {
 		return false
 	}
-	return !c.imported && c.recorded[d.Argument()] != "" || slices.Contains(c.member.Given, d.Argument())
+	wasConfigured := c.recorded.Configured && c.recorded.Settings[d.Argument()] != ""
+	return wasConfigured || slices.Contains(c.member.Given, d.Argument())
 }
 
-// compareTemplate goes by the ID and version number that the block stands for, whichever way it spells them.
+// compareTemplate goes by the ID and version number that the block stands for, however it is written.
 func (c *comparison) compareTemplate(resolved fleet.ResolvedTemplate) {
-	wanted, shown := c.slot.Spec.Template, c.member.Observed.Template
-	had := c.recorded.Template()
-	d := Difference{Setting: fleet.LaunchTemplate, Observed: cmp.Or(shown.ID, fleet.None), Edited: c.recorded != nil && had != wanted}
-	if resolved.Written == wanted {
+	written := c.slot.Spec.Template
+	wanted := written
+	if resolved.Written == written {
 		wanted = resolved.Is
 	}
-	// A version that is not written is not managed.
-	versionUnset := c.slot.Spec.Template.Version == ""
-	sameName := had.Name == wanted.Name && had.Name != ""
+	had := c.recorded.Settings.Template()
+	observed := c.member.Observed.Template
+
+	sameName := had.Name != "" && had.Name == wanted.Name
+	sameID := observed.ID != "" && observed.ID == wanted.ID
+	otherID := wanted.ID != "" && wanted.ID != observed.ID
+	listedWithout := observed.ID == "" && c.member.Observed.AMI != ""
+	unresolved := wanted.ID == "" || wanted.Version == "$Latest"
+
+	d := Difference{
+		Setting:  fleet.LaunchTemplate,
+		Observed: cmp.Or(observed.ID, fleet.None),
+		Edited:   c.recorded.Settings != nil && had != written,
+	}
 	var differs bool
 	switch {
 	case c.slot.Unknown.Has(d.Name):
-		differs, d.Edited, d.Unknown = true, true, true
-	case c.member.Origin == fleet.Launched:
-	case wanted == fleet.Template{}:
-		differs = d.Edited && !c.imported
-	case versionUnset && (sameName || wanted.ID == shown.ID && shown.ID != ""):
-	case shown.ID == "" && c.member.Observed.AMI != "", wanted.ID != "" && wanted.ID != shown.ID:
 		differs = true
-	case wanted.ID == "" || wanted.Version == "$Latest":
-		differs, d.Unread = d.Edited, true
+		d.Edited = true
+		d.Unknown = true
+	case c.member.Origin == fleet.Launched:
+		return
+	case wanted == fleet.Template{}:
+		differs = d.Edited && c.recorded.Configured // the block has been deleted
+	case written.Version == "" && (sameName || sameID):
+		return // a version that is not written is not managed
+	case listedWithout || otherID:
+		differs = true
+	case unresolved:
+		differs = d.Edited
+		d.Unread = true
 	default:
-		differs = wanted.Version != shown.Version
+		differs = wanted.Version != observed.Version
 	}
 	if differs {
 		c.add(d)

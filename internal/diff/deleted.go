@@ -18,7 +18,8 @@ func (c *Changes) Deleted(prior *fleet.Batch) (settings []string, members Outcom
 		if _, listed := bySpecs[specs]; !listed {
 			bySpecs[specs] = deletedSettings(was.Spec, o.Slot.Spec)
 		}
-		kept := slices.DeleteFunc(append(deletedChoices(was, o.Slot), bySpecs[specs]...), func(name string) bool {
+		deleted := slices.Concat(deletedChoices(was, o.Slot), bySpecs[specs])
+		kept := slices.DeleteFunc(deleted, func(name string) bool {
 			undone := slices.ContainsFunc(o.Differences, func(d Difference) bool { return d.Argument() == name })
 			return undone || o.Slot.Unknown.Has(name)
 		})
@@ -30,12 +31,13 @@ func (c *Changes) Deleted(prior *fleet.Batch) (settings []string, members Outcom
 	return slices.Compact(slices.Sorted(slices.Values(settings))), members
 }
 
-// deletedSettings leaves out a line that only spelt out a default.
+// deletedSettings leaves out a line that only gave the default.
 func deletedSettings(was, is *fleet.Spec) (names []string) {
-	before, after := was.Normal(), is.AllSettings()
+	after := is.AllSettings()
+	before := was.Normal()
 	before.Attributes = was.Attributes
 	if is.Template != (fleet.Template{}) {
-		before.Template = fleet.Template{Version: was.Template.Version} // its ID and its name stand for each other
+		before.Template = fleet.Template{Version: was.Template.Version} // naming it by ID instead of name deletes nothing
 	}
 	for name := range before.AllSettings() {
 		if after[name] == "" {
@@ -45,6 +47,7 @@ func deletedSettings(was, is *fleet.Spec) (names []string) {
 	return names
 }
 
+// deletedChoices is deletedSettings for the subnets and instance types.
 func deletedChoices(was, is *fleet.Slot) (names []string) {
 	if len(was.Subnets) > 0 && len(is.Subnets) == 0 && is.Spec.Interface == "" {
 		names = append(names, fleet.Subnet.Name)

@@ -8,9 +8,8 @@ import (
 
 // Outcome is what becomes of one key, or of one instance that has none.
 type Outcome struct {
-	// Key is "" for an instance that never had one, and Slot is nil unless the batch wants the key.
-	Key  string
-	Slot *fleet.Slot
+	Key  string      // "" for an instance that never had one
+	Slot *fleet.Slot // nil unless the batch wants the key
 	// Member is nil for an empty key. Successor, once one is launched, takes the key when Member is gone.
 	Member, Successor *fleet.Member
 
@@ -35,7 +34,7 @@ type Outcome struct {
 	Disruptions
 }
 
-// Fate is the one thing above all that happens to a key or an instance.
+// Fate is the main thing that happens to a key or an instance.
 type Fate int
 
 // The fates.
@@ -89,12 +88,16 @@ func (o *Outcome) Terminates() bool {
 
 // Launches reports whether an instance has yet to be launched for the key.
 func (o *Outcome) Launches() bool {
-	return o.Fate == Launched || o.Fate == Replaced && o.Successor == nil && o.Reason != Displaced
+	if o.Fate == Replaced {
+		return o.Successor == nil && o.Reason != Displaced
+	}
+	return o.Fate == Launched
 }
 
 // GetsInstance reports whether the key may end with another instance than state shows.
 func (o *Outcome) GetsInstance() bool {
-	return o.Fate == Launched || o.Fate == Replaced || o.Adopting || o.Recovered
+	getsExisting := o.Adopting || o.Recovered
+	return o.Fate == Launched || o.Fate == Replaced || getsExisting
 }
 
 // SwitchesPower reports whether the member is stopped or started.

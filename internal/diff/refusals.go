@@ -20,13 +20,13 @@ type Refusals struct {
 	ProtectedFromTermination, ProtectedFromStop []*fleet.Member
 }
 
-// Refusals follows Plan.
+// Refusals says why the plan must fail, if it must. The changes have to come from Plan.
 func (c *Changes) Refusals() (r Refusals) {
 	b := c.batch
-	doomed := c.Where(func(o *Outcome) bool { return o.Terminate == Will })
+	terminating := c.Where(func(o *Outcome) bool { return o.Terminate == Will })
 	stopping := c.Where(func(o *Outcome) bool { return o.Stop == Will })
-	if b.MaxTerminations != nil && len(doomed) > *b.MaxTerminations {
-		r.Terminations = len(doomed)
+	if b.MaxTerminations != nil && len(terminating) > *b.MaxTerminations {
+		r.Terminations = len(terminating)
 	}
 	if !b.SwitchUnknown {
 		r.Edits = c.Where(func(o *Outcome) bool { return o.Stays() && slices.ContainsFunc(o.Differences, Difference.FailsPlan) })
@@ -36,7 +36,7 @@ func (c *Changes) Refusals() (r Refusals) {
 	}
 	r.Spot = stopping.Where(func(o *Outcome) bool { return o.Member.Spot })
 	if !b.ProtectionUnknown {
-		r.ProtectedFromTermination = b.Protected(doomed.Members(), fleet.Terminate)
+		r.ProtectedFromTermination = b.Protected(terminating.Members(), fleet.Terminate)
 		r.ProtectedFromStop = b.Protected(stopping.Members(), fleet.Stop)
 	}
 	return r

@@ -45,15 +45,15 @@ func givenUp(o *Outcome) (names []string) {
 	if m == nil {
 		return nil
 	}
-	ends := o.Terminate != No
-	if ends {
+	terminated := o.Terminate != No
+	if terminated {
 		names = append(names, m.Interface.ID, m.Subnet, m.Observed.PlacementGroup)
 	}
-	if ends || o.Detach != No {
+	if terminated || o.Detach != No {
 		names = append(names, fleet.Map(m.Volumes, func(v *fleet.Volume) string { return v.ID })...)
 	}
 	regrouped := slices.ContainsFunc(o.Differences, func(d Difference) bool { return d.Action == fleet.Regroup })
-	if ends || regrouped {
+	if terminated || regrouped {
 		names = append(names, m.Observed.SecurityGroups...)
 	}
 	return names

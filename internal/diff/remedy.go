@@ -9,27 +9,29 @@ import (
 // Remedy is what is done about a difference.
 type Remedy int
 
-// The remedies.
+// The remedies. Those before Read leave the member as it is.
 const (
-	Leave    Remedy = iota // it is reported by every plan
+	Leave    Remedy = iota // nothing is done, and every plan reports the difference
 	Spare                  // replace_outdated_members = false keeps the edit from the member
-	Postpone               // it cannot be undone, so it waits until the instance is ours
+	Postpone               // the change cannot be undone, so it waits until the instance is no longer borrowed
 	Trust                  // nothing can show whether the member has the value, so it is taken to
-	Read                   // nothing, until EC2 has been asked
+	Read                   // EC2 has to be asked before anything is decided
 	Refuse                 // the plan fails, and names the switch that asks for a replacement
-	Update                 // while the member runs
-	Restart                // while it is stopped
+	Update                 // the member is changed while it runs
+	Restart                // the member is changed while it is stopped
 	Replace
 )
 
-// remedy holds the rule that a termination needs a cause which the user wrote.
+// remedy holds the rule that a termination needs a cause which the user wrote. It starts from what an edit of
+// the setting would take, and does less where there was no edit, or the member may have the value already.
 func (s *settings) remedy(slot *fleet.Slot, m *fleet.Member, d Difference) Remedy {
 	remedy := s.remedyOfEdit(slot, m, d)
+	whileRunning := remedy == Update || remedy == Postpone
 	switch {
-	case (remedy == Update || remedy == Postpone) && !s.madeAtLaunch(m, d.Device):
+	case whileRunning && !s.madeAtLaunch(m, d.Device):
 		return Leave
-	case (remedy == Update || remedy == Postpone) && !d.Unread:
-		return remedy
+	case whileRunning && !d.Unread:
+		return remedy // for drift too
 	case !d.Edited || m.Borrowed:
 		return Leave
 	case s.spares(d, remedy):
@@ -106,9 +108,11 @@ func (s *settings) restartSwitch(d Difference) fleet.Switch {
 	return s.batch.UserDataInPlace
 }
 
-// spares reports whether replace_outdated_members = false keeps the member as it is. A switch that is written asks for a stop all the same.
+// spares reports whether replace_outdated_members = false keeps the member as it is.
+// It does not hold back an update, or a stop for which a switch is written.
 func (s *settings) spares(d Difference, remedy Remedy) bool {
-	askedFor := remedy == Update || d.Way == fleet.ByRestart && remedy != Replace && s.restartSwitch(d) == fleet.On
+	stopAskedFor := d.Way == fleet.ByRestart && remedy != Replace && s.restartSwitch(d) == fleet.On
+	askedFor := remedy == Update || stopAskedFor
 	return !s.batch.ReplaceOutdated && !askedFor
 }
 
@@ -131,5 +135,6 @@ func userDataInDoubt(m *fleet.Member, d Difference, remedy Remedy) bool {
 
 // cannotBeCompared is true of a new line whose value the member may have had all along.
 func cannotBeCompared(d Difference) bool {
-	return d.Added && d.Default == "" && (d.Wanted == "" || d.Observed == "")
+	bothKnown := d.Wanted != "" && d.Observed != ""
+	return d.Added && d.Default == "" && !bothKnown
 }
