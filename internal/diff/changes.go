@@ -19,7 +19,7 @@ type Changes struct {
 	assignments []assignment
 	adopted     map[string]string // the record's new Adopted
 	rehash      []*Outcome        // have their slot's spec, under another hash
-	atRest      []*fleet.Member
+	atRest      []*fleet.Member   // needed nothing
 }
 
 // Step is what can be done now, and what has to be waited for.
@@ -39,13 +39,16 @@ type Step struct {
 
 // Round is what a running operation knows besides the record. The zero value begins no roll.
 type Round struct {
-	// Roll lets replacements and restarts begin, but for the last HoldBack members in line.
-	Roll     bool
+	// Roll lets replacements and restarts begin.
+	Roll bool
+	// HoldBack is how many members at the end of the line must wait all the same, for a later wave.
 	HoldBack int
 	// Launching is the keys for which a launch is under way.
 	Launching map[string]bool
-	// NoRoom, if set, is true of a slot for which nothing can be launched at present, and Refused of one whose launch EC2 refuses.
-	NoRoom, Refused func(*fleet.Slot) bool
+	// NoRoom, if set, is true of a slot for which there is no capacity or quota at present.
+	NoRoom func(*fleet.Slot) bool
+	// Refused, if set, is true of a slot whose launch EC2 refuses.
+	Refused func(*fleet.Slot) bool
 	// Memo, if set, lets the rounds of one operation share their comparisons.
 	Memo Memo
 }
@@ -53,7 +56,7 @@ type Round struct {
 // Plan returns all that an apply is to do.
 func Plan(b *fleet.Batch, r *fleet.Record) *Changes {
 	c := Next(b, r, Everything(), Round{})
-	c.weigh()
+	c.noteDisruptions()
 	return c
 }
 
@@ -65,15 +68,16 @@ func Next(b *fleet.Batch, r *fleet.Record, permit Permit, round Round) *Changes 
 
 	vacating, extra := repair.dismiss(a)
 	turns := make([]turn, len(b.Slots))
-	outcomes := make([]Outcome, len(b.Slots))
+	outcomes := make([]Outcome, len(b.Slots)) // one allocation for all
 	c.Outcomes = make(Outcomes, len(b.Slots), len(b.Slots)+len(a.leaving))
 	for n, slot := range b.Slots {
 		outcomes[n] = a.outcome(slot)
 		o := &outcomes[n]
 		c.Outcomes[n] = o
 		turns[n] = turn{Outcome: o, restarts: o.Fate == Restarted && !o.cannotRestart()}
-		if m := a.byID[slot.Adopt]; o.Adopting && m != o.Member && m != o.Successor {
-			repair.claimAdopted(slot, m)
+		adoptee := a.byID[slot.Adopt]
+		if o.Adopting && adoptee != o.Member && adoptee != o.Successor {
+			repair.claimAdopted(slot, adoptee)
 		}
 	}
 	c.Outcomes = append(c.Outcomes, a.leaving...)
@@ -105,7 +109,7 @@ func (a *assigner) outcome(slot *fleet.Slot) Outcome {
 	switch {
 	case o.Reason != none && a.permit.MayFill(slot.Key) && a.permit.MayTerminate(m):
 		o.Fate = Replaced
-	case o.Reason == none && o.Needs(Restart) && a.permit.MaySwitch(slot.Key) && (m.Off() || a.permit.mayStop(m)):
+	case o.Reason == none && o.Needs(Restart) && a.permit.mayHaveStopped(slot.Key, m):
 		o.Fate = Restarted
 	default:
 		o.Fate = Kept
@@ -119,13 +123,15 @@ func (a *assigner) outcome(slot *fleet.Slot) Outcome {
 // for all, a key that has just lost its member goes before one that had none.
 func (c *Changes) fillEmptyKeys(permit Permit, vacating map[string]bool) {
 	empty := c.Where(func(o *Outcome) bool { return o.Fate == Launched && !vacating[o.Key] })
-	for _, lostItsMember := range []bool{true, false} {
-		for _, o := range empty {
-			if permit.replaced[o.Key] == lostItsMember {
-				c.Launch = append(c.Launch, o.Slot)
-			}
+	var later []*fleet.Slot
+	for _, o := range empty {
+		if permit.Replaces(o.Key) {
+			c.Launch = append(c.Launch, o.Slot)
+		} else {
+			later = append(later, o.Slot)
 		}
 	}
+	c.Launch = append(c.Launch, later...)
 }
 
 // Edited returns the member of each edit with one of the actions.
@@ -149,18 +155,20 @@ func (c *Changes) Rolls() bool {
 	return c.record.Rolling || c.Count(Replaced)+c.InLine().Count(Restarted) > 0 || c.Any(midway)
 }
 
-// Rehashes reports whether AssignIn gives a member another spec hash, and so calls for another diff.
+// Rehashes reports whether AssignIn gives a member another spec hash. The diff must then be taken again.
 func (c *Changes) Rehashes() bool { return len(c.rehash) > 0 }
 
 // Empty reports whether there is nothing to do.
 func (c *Changes) Empty() bool {
 	acts := func(o *Outcome) bool {
-		return o.GetsInstance() || o.SwitchesPower() || o.Terminates() || o.Unfinished || o.Swaps
+		comesOrGoes := o.GetsInstance() || o.Terminates()
+		changes := o.SwitchesPower() || o.Swaps
+		return comesOrGoes || changes || o.Unfinished
 	}
 	return len(c.Edits) == 0 && !c.Rehashes() && !c.Any(acts)
 }
 
-// AssignIn gives the members their keys and spec hashes. It is the caller's edit of its own record.
+// AssignIn writes the members' keys and spec hashes in the record, which a diff itself never edits.
 func (c *Changes) AssignIn(r *fleet.Record) {
 	for _, a := range c.assignments {
 		a.carryOut()

@@ -36,8 +36,8 @@ func (all Outcomes) AtRisk() (members []*fleet.Member) {
 	return members
 }
 
-// weigh fills in the disruptions of each outcome.
-func (c *Changes) weigh() {
+// noteDisruptions fills in those of each outcome.
+func (c *Changes) noteDisruptions() {
 	// Which spare fits where depends on every slot.
 	sparesUnsure := c.batch.HasUnknowns()
 	// A member whose key is gone may turn out to have what a new key names.
@@ -48,7 +48,7 @@ func (c *Changes) weigh() {
 		}
 		o.Terminate = c.chanceOfTermination(o, sparesUnsure)
 		if o.Reason == KeyRemoved && renamesUnsure {
-			o.Terminate, o.Stop, o.Detach = May, May, May
+			o.Disruptions = Disruptions{Terminate: May, Stop: May, Detach: May}
 			continue
 		}
 		if o.Successor != nil && sparesUnsure {
@@ -57,8 +57,11 @@ func (c *Changes) weigh() {
 		if o.Terminate == Will || o.Fate == GivenBack {
 			continue
 		}
-		// What is done to a member that may go instead is no more certain than that.
-		most := Will - o.Terminate
+		// If the member may be terminated instead, a stop or a detach is not certain either.
+		most := Will
+		if o.Terminate == May {
+			most = May
+		}
 		o.Stop = min(c.chanceOfStop(o), most)
 		o.Detach = min(c.chanceOfDetach(o), most)
 	}
@@ -82,7 +85,8 @@ func (c *Changes) chanceOfTermination(o *Outcome, sparesUnsure bool) Chance {
 }
 
 func (c *Changes) chanceOfStop(o *Outcome) Chance {
-	b, m := c.batch, o.Member
+	b := c.batch
+	m := o.Member
 	differences := o.Differences
 	if b.KeysUnknown {
 		differences = c.Differences(b.AnySlot, m)
@@ -92,7 +96,9 @@ func (c *Changes) chanceOfStop(o *Outcome) Chance {
 	switch {
 	case m.Off() || m.Spot && o.Power != Stopped:
 		return No
-	case o.Power == Stopped, o.Fate == Restarted && slices.ContainsFunc(differences, surely):
+	case o.Power == Stopped:
+		return Will
+	case o.Fate == Restarted && slices.ContainsFunc(differences, surely):
 		return Will
 	case b.StateUnknown, b.State == fleet.Stopped, slices.ContainsFunc(differences, possibly):
 		return May

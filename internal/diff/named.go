@@ -6,7 +6,7 @@ import (
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/fleet"
 )
 
-// keepNamed takes the mark off the named volumes and interface that would be deleted with the instance. It reports whether none has it.
+// keepNamed turns delete_on_termination off for the member's named volumes and interface. It reports whether it is off for all.
 func (r *repairer) keepNamed(m *fleet.Member) bool {
 	before := len(r.Edits)
 	for _, v := range m.Volumes {
@@ -20,14 +20,18 @@ func (r *repairer) keepNamed(m *fleet.Member) bool {
 	return len(r.Edits) == before
 }
 
-// attach gives the member its slot's volumes, and frees the named ones that are not its. Each edit is asked for until a listing shows it.
+// attach gives the member its slot's volumes, and detaches any other named volume.
+// Each edit is asked for until a listing shows it.
 func (r *repairer) attach(t turn) {
-	slot, m := t.Slot, t.Member
-	if r.keepNamed(m); t.awaitsKey || slot.AttachmentsUnknown || m.State == fleet.Stopping {
+	slot := t.Slot
+	m := t.Member
+	r.keepNamed(m)
+	if t.awaitsKey || slot.AttachmentsUnknown || m.State == fleet.Stopping {
 		return
 	}
-	// A member that is to go keeps its volumes, as its termination frees them without an unmount.
-	if t.Fate == Replaced || t.Swaps && !t.down {
+	// A member that is to be replaced keeps its volumes: a termination frees them even if they are mounted.
+	awaitsTurn := t.Swaps && !t.down
+	if t.Fate == Replaced || awaitsTurn {
 		return
 	}
 	leaving := map[string]bool{}
@@ -44,15 +48,20 @@ func (r *repairer) attach(t turn) {
 	}
 }
 
-// swaps reports whether the member, which serves with the volumes that it has, has yet to begin giving up one that someone will miss.
+// swaps reports whether the member has to wait for its turn in the roll before it gives up a volume.
+// That is so if it is to get another, or another key is to get this one, and the swap has not begun.
 func (a *assigner) swaps(slot *fleet.Slot, m *fleet.Member) bool {
 	misplaced := a.misplacedVolumes(slot, m)
-	if len(misplaced) == 0 || !inLine(a.batch, m) || m.LostVolume || m.Refused(fleet.Detach) {
+	if len(misplaced) == 0 || !inLine(a.batch, m) {
+		return false
+	}
+	if m.LostVolume || m.Refused(fleet.Detach) {
 		return false
 	}
 	getsAnother := len(slot.Lacks(&m.Instance)) > 0
 	return slices.ContainsFunc(misplaced, func(v *fleet.Volume) bool {
-		return !v.InTransit && a.permit.mayDetach(m, v.ID) && (getsAnother || a.batch.Naming(v.ID) != nil)
+		isSwap := getsAnother || a.batch.Naming(v.ID) != nil
+		return isSwap && !v.InTransit && a.permit.mayDetach(m, v.ID)
 	})
 }
 
@@ -71,7 +80,8 @@ func (c *Changes) volumeHolders(permit Permit) volumeHolders {
 				continue
 			}
 			misplaced := slot != o.Slot || slot.Attachments[v.Device] != v.ID
-			detaches := o.Stays() && misplaced && !o.Member.Borrowed && permit.mayDetach(o.Member, v.ID) && !o.Member.Refused(fleet.Detach)
+			canDetach := !o.Member.Borrowed && permit.mayDetach(o.Member, v.ID) && !o.Member.Refused(fleet.Detach)
+			detaches := o.Stays() && misplaced && canDetach
 			if detaches || o.Terminates() {
 				holders[v.ID] = o
 			}

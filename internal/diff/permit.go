@@ -21,22 +21,26 @@ type Permit struct {
 
 	// replaced is the keys that the plan takes a member from.
 	replaced map[string]bool
-	// shown is by instance ID, for those that the plan knew.
-	shown map[string]allowance
+	// allowances is by instance ID. It has none for an instance that came after the plan.
+	allowances map[string]allowance
 }
 
-// allowance is what a plan showed an instance losing, short of its life.
+// allowance is what may be taken from an instance, other than by a termination.
 type allowance struct {
 	stop   bool
 	detach []*fleet.Volume
-	// tags is what the instance and each of its volumes had, by ID. A tag that came later was never shown to go.
+	// tags is what the instance and each of its volumes had at the plan, by ID. Only these may be removed.
 	tags map[string]fleet.Tags
 }
 
-func allowanceOf(m *fleet.Member) allowance {
-	a := allowance{tags: map[string]fleet.Tags{m.ID: m.Tags}}
+func (c *Changes) allowanceOf(o *Outcome) allowance {
+	m := o.Member
+	a := allowance{stop: o.Stop != No || o.Terminate != No, tags: map[string]fleet.Tags{m.ID: m.Tags}}
 	for _, v := range m.Volumes {
 		a.tags[v.ID] = v.Tags
+	}
+	if o.Detach != No {
+		a.detach = c.misplacedVolumes(o.Slot, m)
 	}
 	return a
 }
@@ -46,7 +50,13 @@ func Everything() Permit { return Permit{AnyKey: true, AnyInstance: true} }
 
 // Permit allows exactly these changes.
 func (c *Changes) Permit() Permit {
-	p := Permit{Keys: map[string]bool{}, Power: map[string]bool{}, Instances: map[string]bool{}, replaced: map[string]bool{}, shown: map[string]allowance{}}
+	p := Permit{
+		Keys:       map[string]bool{},
+		Power:      map[string]bool{},
+		Instances:  map[string]bool{},
+		replaced:   map[string]bool{},
+		allowances: map[string]allowance{},
+	}
 	for _, o := range c.Outcomes {
 		if o.Slot != nil {
 			p.Keys[o.Key] = o.GetsInstance()
@@ -60,19 +70,14 @@ func (c *Changes) Permit() Permit {
 			p.Instances[o.Successor.ID] = true // if it never becomes ready
 		}
 		if o.Member != nil {
-			a := allowanceOf(o.Member)
-			a.stop = o.Stop != No || o.Terminate != No
-			if o.Detach != No {
-				a.detach = c.misplacedVolumes(o.Slot, o.Member)
-			}
-			p.shown[o.Member.ID] = a
+			p.allowances[o.Member.ID] = c.allowanceOf(o)
 		}
 	}
 	return p
 }
 
 // TagsOnly returns the permit for the end of an operation, when nothing is launched, stopped or terminated any more.
-func (p Permit) TagsOnly() Permit { return Permit{shown: p.shown} }
+func (p Permit) TagsOnly() Permit { return Permit{allowances: p.allowances} }
 
 // Sparing returns the permit less the termination of these members.
 func (p Permit) Sparing(members []*fleet.Member) Permit {
@@ -89,20 +94,25 @@ func (p Permit) Replaces(key string) bool { return p.replaced[key] }
 
 // mayStop reports whether a member may be stopped, given that its key's power may be switched.
 func (p Permit) mayStop(m *fleet.Member) bool {
-	a, known := p.shown[m.ID]
+	a, known := p.allowances[m.ID]
 	return a.stop || !known
 }
 
+// mayHaveStopped reports whether the key's member may be stopped, or is stopped already and may be started.
+func (p Permit) mayHaveStopped(key string, m *fleet.Member) bool {
+	return p.MaySwitch(key) && (m.Off() || p.mayStop(m))
+}
+
 func (p Permit) mayDetach(m *fleet.Member, volume string) bool {
-	shown := slices.ContainsFunc(p.shown[m.ID].detach, func(v *fleet.Volume) bool { return v.ID == volume })
-	return shown || p.AnyKey || m.Origin == fleet.Launched
+	planned := slices.ContainsFunc(p.allowances[m.ID].detach, func(v *fleet.Volume) bool { return v.ID == volume })
+	return planned || p.AnyKey || m.Origin == fleet.Launched
 }
 
 // mayUntag reports whether the tag may be removed from the member, or from a volume of it.
 func (p Permit) mayUntag(m *fleet.Member, resource, key string) bool {
-	had, known := p.shown[m.ID].tags[resource]
-	_, shown := had[key]
-	return shown || !known || strings.HasPrefix(key, fleet.TagPrefix)
+	had, known := p.allowances[m.ID].tags[resource]
+	_, planned := had[key]
+	return planned || !known || strings.HasPrefix(key, fleet.TagPrefix)
 }
 
 // MayFill reports whether the key may get another instance.
@@ -111,11 +121,14 @@ func (p Permit) MayFill(key string) bool { return p.AnyKey || p.Keys[key] }
 // MaySwitch reports whether the key's member may be stopped or started.
 func (p Permit) MaySwitch(key string) bool { return p.Power[key] || p.MayFill(key) }
 
-// MayTerminate reports whether the member may be terminated. A borrowed one never may, and one stays
-// that AWS would not drain or terminate, or part from what has to outlive it.
+// MayTerminate reports whether the member may be terminated. The diff asks for no termination without it.
 func (p Permit) MayTerminate(m *fleet.Member) bool {
-	if m.Borrowed || m.Live() && m.Refused(fleet.Drain, fleet.Terminate, fleet.SetDeletion, fleet.KeepInterface) {
+	// It stays if AWS would not drain or terminate it, or not keep a named volume or interface from going with it.
+	refused := m.Live() && m.Refused(fleet.Drain, fleet.Terminate, fleet.SetDeletion, fleet.KeepInterface)
+	if m.Borrowed || refused || p.excepts(m) {
 		return false
 	}
-	return (p.AnyInstance || p.Instances[m.ID] || m.Origin == fleet.Launched) && (p.Except == nil || !p.Except(m))
+	return p.AnyInstance || p.Instances[m.ID] || m.Origin == fleet.Launched
 }
+
+func (p Permit) excepts(m *fleet.Member) bool { return p.Except != nil && p.Except(m) }

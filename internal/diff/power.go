@@ -7,69 +7,108 @@ import (
 )
 
 // A resize marks a member, drains it, stops it, changes its type or user data and starts it, and removes the mark
-// once it is ready. The mark is a tag, so whichever run comes after a crash knows to start the member again.
+// once it is ready. The mark is the resizing tag, so whichever run comes after a crash knows to start the member again.
 
-// course is where a member's power state is heading.
-type course int
+// powerGoal says whether a member is on its way to be stopped or started. Each can take several rounds.
+type powerGoal int
 
 const (
-	stay course = iota
+	asItIs powerGoal = iota
 	toStop
 	toStart
 )
 
-func (r *repairer) courseOf(t turn) course {
-	b, m := r.batch, t.Member
+func (r *repairer) powerGoal(t turn) powerGoal {
+	b := r.batch
+	m := t.Member
 	switch {
-	case !r.permit.MaySwitch(t.Slot.Key), b.State == fleet.Stopped && !m.Off() && !r.permit.mayStop(m):
-		return stay
-	case b.State == fleet.Stopped && (r.isBooting(m) && t.Reason == none || m.Refused(fleet.Drain, fleet.Stop) || m.Spot && t.Fate == Replaced):
-		return stay
-	// Its first boot may be waiting for them.
-	case b.State == fleet.Stopped && m.Fresh && !m.Off() && t.Fate != Replaced && awaitsVolumes(t) && !m.Refused(fleet.Attach, fleet.Detach):
-		return stay
-	case b.State == fleet.Stopped, t.restarts && (t.down || !inLine(b, m)):
+	case !r.permit.MaySwitch(t.Slot.Key):
+		return asItIs
+	case b.State == fleet.Stopped && r.holdsOffStop(t):
+		return asItIs
+	case b.State == fleet.Stopped:
+		return toStop
+	case t.restarts && (t.down || !inLine(b, m)):
 		return toStop
 	case m.Phase == fleet.StartSent || m.Refused(fleet.Start):
-		return stay
-	// A listing may not show yet that an earlier run stopped the member, so only a start of our own ends a resize.
-	case m.MidResize() && !t.restarts, m.Off() && b.State == fleet.Running:
+		return asItIs
+	case m.MidResize() && !t.restarts:
+		// Even if it is listed as running, as the listing may not show yet that an earlier run stopped it.
+		return toStart
+	case m.Off() && b.State == fleet.Running:
 		return toStart
 	}
-	return stay
+	return asItIs
+}
+
+// holdsOffStop reports whether the member is left alone for now, in spite of instance_state = "stopped".
+func (r *repairer) holdsOffStop(t turn) bool {
+	m := t.Member
+	switch {
+	case !m.Off() && !r.permit.mayStop(m):
+		return true
+	case m.Refused(fleet.Drain, fleet.Stop):
+		return true
+	case r.isBooting(m) && t.Reason == none:
+		return true
+	case t.Fate == Replaced:
+		return m.Spot // which EC2 cannot stop
+	}
+	// Its first boot may be waiting for its volumes.
+	justBooted := m.Fresh && !m.Off()
+	return justBooted && awaitsVolumes(t) && !m.Refused(fleet.Attach, fleet.Detach)
 }
 
 // isBooting is true while we wait for a member's status checks. A stop before then would cut its first-boot script short for good.
 func (r *repairer) isBooting(m *fleet.Member) bool {
-	return m.Fresh && !m.Off() && !m.ChecksPassed && (r.batch.StatusChecks == fleet.On || r.batch.State == fleet.Stopped)
+	awaitsChecks := r.batch.StatusChecks == fleet.On || r.batch.State == fleet.Stopped
+	unchecked := m.Fresh && !m.Off() && !m.ChecksPassed
+	return awaitsChecks && unchecked
 }
 
-// needsMark reports whether the member should carry the resize mark.
-func (r *repairer) needsMark(t turn, to course) bool {
-	switch m := t.Member; {
+// needsMark reports whether the member should carry the resizing tag.
+func (r *repairer) needsMark(t turn, goal powerGoal) bool {
+	m := t.Member
+	switch {
 	case !r.permit.MaySwitch(t.Slot.Key):
 		return m.MidResize()
 	case r.batch.State == fleet.Stopped:
-		return false
+		return false // nothing is to start it again
+	case t.restarts:
+		return t.down || m.MidResize()
+	}
+	backInService := goal == asItIs && r.batch.Ready(m)
+	return m.MidResize() && !backInService
+}
+
+// switchPower asks for the next call towards the goal.
+func (r *repairer) switchPower(t turn, goal powerGoal) {
+	m := t.Member
+	if goal == asItIs || m.State == fleet.Stopping {
+		return
+	}
+	switch {
+	case goal == toStart:
+		r.edit(m, m.ID, fleet.Change{Action: fleet.Start})
+	case m.Off():
+		if t.restarts {
+			r.changeWhileStopped(t.Outcome)
+		}
+	case t.down:
+		// The stop waits until this operation has written the mark, which takes the member out of the line.
+		// tagInstance writes one that is missing. One that is listed is written again here, as it may be gone.
+		if m.MidResize() {
+			r.retag(m, m.ID, fleet.Tags{fleet.TagResizing: "true"}, nil)
+		}
 	default:
-		return t.restarts && t.down || m.MidResize() && (t.restarts || to != stay || !r.batch.Ready(m))
+		r.drainAndStop(m)
 	}
 }
 
-// switchPower asks for the next call on the member's course.
-func (r *repairer) switchPower(t turn, to course) {
-	switch m := t.Member; {
-	case to == stay || m.State == fleet.Stopping:
-	case to == toStart:
-		r.edit(m, m.ID, fleet.Change{Action: fleet.Start})
-	case m.Off() && t.restarts:
-		r.changeWhileStopped(t.Outcome)
-	case m.Off():
-	case t.down && m.Tags[fleet.TagResizing] != "":
-		r.retag(m, m.ID, fleet.Tags{fleet.TagResizing: "true"}, nil) // the listed mark may be gone
-	case t.down:
-	// Someone else's registration stays, as no start would put it back.
-	case r.drain(m, slices.DeleteFunc(slices.Clone(m.Targets), func(t fleet.Target) bool { return !r.record.OwnsTarget(t) })):
+// drainAndStop leaves someone else's registration alone, as no start would put it back.
+func (r *repairer) drainAndStop(m *fleet.Member) {
+	ours := slices.DeleteFunc(slices.Clone(m.Targets), func(t fleet.Target) bool { return !r.record.OwnsTarget(t) })
+	if r.drain(m, ours) {
 		r.edit(m, m.ID, fleet.Change{Action: fleet.Stop})
 	}
 }
@@ -86,31 +125,45 @@ func (r *repairer) changeWhileStopped(o *Outcome) {
 }
 
 // specTag is what the member's spec tag should say.
-func (r *repairer) specTag(t turn, to course) string {
-	if t.restarts && to == toStop && t.restartsFor(fleet.SetUserData) {
+func (r *repairer) specTag(t turn, goal powerGoal) string {
+	if t.restarts && goal == toStop && t.restartsFor(fleet.SetUserData) {
 		return fleet.ChangingSpec
 	}
 	return t.Member.SpecTag()
 }
 
-// await lists the member with those that the operation waits for, if it is one.
-func (r *repairer) await(t turn, to course) {
-	b, m, parked := r.batch, t.Member, r.batch.State == fleet.Stopped
+// await lists the member with those that the operation waits for, or has waited for in vain, if it is one.
+func (r *repairer) await(t turn, goal powerGoal) {
+	b := r.batch
+	m := t.Member
+	// Such a member cannot be ready before another's turn has come.
+	awaitsHeldVolume := m.State == fleet.Running && !t.awaitsKey && len(r.holders.blocking(t.Outcome)) > 0
+	if m.GivenUp || awaitsHeldVolume {
+		return
+	}
+
 	// A member that is to be replaced or resized need not recover from the last time.
 	stays := t.Reason == none && !t.restarts
-	mustServe := stays && !parked && (t.isSuccessor || m.Fresh && r.rolling || m.MidResize())
-	mustRun := mustServe || stays && !parked && m.Fresh && (b.StatusChecks == fleet.On || b.State == fleet.Running)
+	mayServe := stays && b.State != fleet.Stopped
+	cameWithRoll := m.Fresh && r.rolling
+	inRoll := cameWithRoll || t.isSuccessor || m.MidResize()
+	mustServe := mayServe && inRoll
+	startIsChecked := m.Fresh && (b.StatusChecks == fleet.On || b.State == fleet.Running)
+	mustRun := mustServe || mayServe && startIsChecked
+
+	staysOff := mustRun && m.Off() && goal == asItIs
+	cannotServe := mustServe && m.Refused(fleet.Register, fleet.Attach)
+	swapFailed := m.LostVolume && m.Refused(fleet.Attach)
 	switch {
-	case m.GivenUp:
-	// It cannot be ready before another member's turn has come.
-	case m.State == fleet.Running && !t.awaitsKey && len(r.holders.blocking(t.Outcome)) > 0:
-	case m.State == fleet.Stopping && to != stay:
+	case m.State == fleet.Stopping && goal != asItIs:
 		r.Unready = append(r.Unready, m)
-	case mustRun && m.Off() && to == stay, mustServe && m.Refused(fleet.Register, fleet.Attach), m.LostVolume && m.Refused(fleet.Attach):
+	case staysOff || cannotServe || swapFailed:
 		r.Failed = append(r.Failed, m)
-	case mustServe && (!b.Ready(m) || awaitsVolumes(t)), stays && m.State == fleet.Running && r.isBooting(m):
+	case mustServe && (!b.Ready(m) || awaitsVolumes(t)):
 		r.Unready = append(r.Unready, m)
-	case m.State == fleet.Pending, m.Unmarking:
+	case stays && m.State == fleet.Running && r.isBooting(m):
+		r.Unready = append(r.Unready, m)
+	case m.State == fleet.Pending || m.Unmarking:
 		r.Await = append(r.Await, m)
 	}
 }

@@ -12,12 +12,12 @@ type repairer struct {
 	permit  Permit
 	rolling bool
 	holders volumeHolders
-	// bookkeeping is the ownership tags of the member at hand. One map serves all, as every round compares every member.
-	bookkeeping fleet.Tags
+	// ownTags is our tags for the member at hand. One map is reused, as every round compares every member.
+	ownTags fleet.Tags
 }
 
 func newRepairer(permit Permit, c *Changes) *repairer {
-	return &repairer{Changes: c, permit: permit, bookkeeping: c.batch.OwnershipTags(c.record, "")}
+	return &repairer{Changes: c, permit: permit, ownTags: c.batch.OwnershipTags(c.record, "")}
 }
 
 // dismiss sees to the instances that get no key. It returns the keys whose old instance has yet to go,
@@ -25,7 +25,8 @@ func newRepairer(permit Permit, c *Changes) *repairer {
 func (r *repairer) dismiss(a *assigner) (vacating map[string]bool, extra int) {
 	vacating = map[string]bool{}
 	for _, o := range a.leaving.With(Removed) {
-		m, holder := o.Member, a.members[o.Member.Key()]
+		m := o.Member
+		holder := a.members[m.Key()]
 		switch {
 		case !r.permit.MayTerminate(m):
 			o.Fate = Idle
@@ -35,22 +36,26 @@ func (r *repairer) dismiss(a *assigner) (vacating map[string]bool, extra int) {
 		default:
 			r.retire(m)
 		}
-		switch {
-		case o.Fate == Idle && (!m.Live() || o.Reason == KeyRemoved):
-		case o.Reason == none && a.members[o.Key] == nil:
+		if o.Fate == Idle && (!m.Live() || o.Reason == KeyRemoved) {
+			continue
+		}
+		// Only a member that is shutting down under a key that is still wanted is removed for no reason.
+		if o.Reason == none && a.members[o.Key] == nil {
 			vacating[o.Key] = true
-		default:
+		} else {
 			extra++
 		}
 	}
 	for _, o := range a.leaving.With(GivenBack) {
-		if r.permit.Except != nil && r.permit.Except(o.Member) {
+		if r.permit.excepts(o.Member) {
 			o.Fate = Kept // for the batch that replaces this one
 			continue
 		}
 		r.edit(o.Member, o.Member.ID, fleet.Change{Action: fleet.GiveBack, Tags: fleet.OwnTags()})
 	}
-	a.leaving = a.leaving.Where(func(o *Outcome) bool { return o.Fate != Kept && (o.Fate != Idle || o.Member.Live()) })
+	a.leaving = slices.DeleteFunc(a.leaving, func(o *Outcome) bool {
+		return o.Fate == Kept || o.Fate == Idle && !o.Member.Live()
+	})
 	return vacating, extra
 }
 
@@ -60,7 +65,7 @@ func (r *repairer) leaveIdle(m *fleet.Member) {
 	}
 	r.putBack(m)
 	if r.record.Unfinished && len(r.batch.Slots) > 0 {
-		r.claim(m) // so that it can stand in for one of our launches: see assignSpares
+		r.claim(m) // so that it can take the key of one of our launches: see matchOrphans
 	}
 }
 
@@ -85,16 +90,17 @@ func (r *repairer) claim(m *fleet.Member) bool {
 
 // claimAdopted gives an instance without an owner all of its tags at once. m is nil until it has been looked up.
 func (r *repairer) claimAdopted(slot *fleet.Slot, m *fleet.Member) {
-	switch {
-	case m == nil || !m.Live():
-	case m.Genuine():
+	if m == nil || !m.Live() {
+		return
+	}
+	if m.Genuine() {
 		r.claim(m)
-	default:
+	} else {
 		r.tagInstance(&Outcome{Slot: slot, Member: m}, m.SpecTag(), false)
 	}
 }
 
-// retire drains an instance, and then terminates it.
+// retire drains an instance, and then terminates it. The caller has asked Permit.MayTerminate.
 func (r *repairer) retire(m *fleet.Member) {
 	if !m.Live() {
 		r.Await = append(r.Await, m)
@@ -120,8 +126,9 @@ func (r *repairer) visit(t turn) {
 	case t.Member != nil && (t.down || !t.Member.AtRest):
 		before := r.size()
 		r.maintain(t)
-		neededNothing := r.size() == before && t.Power == Unswitched && len(t.Member.Refusals) == 0 && !awaitsVolumes(t)
-		if neededNothing && t.Member.State == fleet.Running {
+		neededNothing := r.size() == before && t.Power == Unswitched
+		untroubled := t.Member.State == fleet.Running && len(t.Member.Refusals) == 0
+		if neededNothing && untroubled && !awaitsVolumes(t) {
 			r.atRest = append(r.atRest, t.Member)
 		}
 	}
@@ -138,54 +145,96 @@ func (c *Changes) size() int {
 
 // maintain looks after a member that is not on its way out yet.
 func (r *repairer) maintain(t turn) {
-	slot, m, to := t.Slot, t.Member, r.courseOf(t)
-	switch {
-	case t.restarts && m.Off() && r.batch.State == fleet.Running:
-		t.Power = Started
-	case t.restarts:
-	case r.batch.State == fleet.Stopped && !m.Off() && r.permit.MaySwitch(slot.Key) && (!m.Spot || t.Fate != Replaced):
-		t.Power = Stopped
-	case to == toStart:
-		t.Power = Started
-	case m.Fresh || m.State == fleet.Pending:
-		t.Unfinished = true
-	}
+	m := t.Member
+	goal := r.powerGoal(t)
+	r.notePower(t, goal)
 	if t.Fate != Replaced {
 		r.noteRehash(t.Outcome)
 	}
 	if !r.claim(m) {
 		return
 	}
-	r.await(t, to)
-	r.tagInstance(t.Outcome, r.specTag(t, to), r.needsMark(t, to))
-	r.tagVolumes(slot, m)
+	r.await(t, goal)
+	r.tagInstance(t.Outcome, r.specTag(t, goal), r.needsMark(t, goal))
+	r.tagVolumes(t.Slot, m)
 	if m.State == fleet.Pending {
 		return
 	}
-	r.update(t, to)
+	r.update(t, goal)
 	r.attach(t)
-	if r.switchPower(t, to); to != toStop && !r.putBack(m) {
-		r.register(m, t.Fate != Replaced)
+	r.switchPower(t, goal)
+	if goal == toStop {
+		return
+	}
+	wasDrained := r.putBack(m)
+	if !wasDrained {
+		r.deregister(m, t.Fate != Replaced)
+		r.register(m)
 	}
 }
 
-// register puts the member in the wanted groups. It leaves a former port or group once it serves in the new.
-func (r *repairer) register(m *fleet.Member, stays bool) {
+// notePower fills in the outcome's Power and Unfinished.
+func (r *repairer) notePower(t turn, goal powerGoal) {
 	b := r.batch
-	absent := func(group string) bool { return !b.Serves(&m.Instance, group) }
+	m := t.Member
+	if t.restarts {
+		// The stop and start of a restart do not count, but a start for instance_state does.
+		if m.Off() && b.State == fleet.Running {
+			t.Power = Started
+		}
+		return
+	}
+	mustStop := b.State == fleet.Stopped && !m.Off()
+	goesInstead := m.Spot && t.Fate == Replaced
+	switch {
+	case mustStop && !goesInstead && r.permit.MaySwitch(t.Slot.Key):
+		t.Power = Stopped
+	case goal == toStart:
+		t.Power = Started
+	case m.Fresh || m.State == fleet.Pending:
+		t.Unfinished = true
+	}
+}
+
+// deregister ends the registrations of ours that the batch no longer wants. Until it may, a member that stays is waited for.
+func (r *repairer) deregister(m *fleet.Member, stays bool) {
 	for _, t := range m.Targets {
-		switch sameGroup := slices.Contains(b.TargetGroups, t.Group); {
-		case t.Health == fleet.Draining || b.Wants(t) || !r.record.OwnsTarget(t):
-		case m.Off(), sameGroup && !absent(t.Group), !sameGroup && (t.Health != fleet.Serving || !slices.ContainsFunc(b.TargetGroups, absent)):
+		if t.Health == fleet.Draining || r.batch.Wants(t) || !r.record.OwnsTarget(t) {
+			continue
+		}
+		switch {
+		case r.mayLeave(m, t):
 			r.editTarget(m, fleet.Deregister, t.Group, t.Port)
 		case stays && !m.GivenUp && !m.Refused(fleet.Register):
 			r.Unready = append(r.Unready, m)
 		}
 	}
+}
+
+// mayLeave reports whether the member can leave a former port or group: it serves in the new, or did not serve in the old.
+func (r *repairer) mayLeave(m *fleet.Member, t fleet.Target) bool {
+	b := r.batch
+	absent := func(group string) bool { return !b.Serves(&m.Instance, group) }
+	switch {
+	case m.Off():
+		return true
+	case slices.Contains(b.TargetGroups, t.Group): // only the port changes
+		return !absent(t.Group)
+	}
+	return t.Health != fleet.Serving || !slices.ContainsFunc(b.TargetGroups, absent)
+}
+
+// register puts a running member in the wanted groups.
+func (r *repairer) register(m *fleet.Member) {
+	b := r.batch
+	// A member that runs only for its first boot is to get no traffic.
+	onlyBoots := b.State == fleet.Stopped && m.Fresh
+	if m.State != fleet.Running || onlyBoots {
+		return
+	}
 	for _, group := range b.TargetGroups {
-		registered := slices.ContainsFunc(m.Targets, func(t fleet.Target) bool { return t.Group == group && b.Wants(t) && t.Health != fleet.Draining })
-		// One that runs only for its first boot, in a parked batch, is to get no traffic.
-		if m.State == fleet.Running && !registered && (b.State != fleet.Stopped || !m.Fresh) {
+		inGroup := func(t fleet.Target) bool { return t.Group == group && b.Wants(t) && t.Health != fleet.Draining }
+		if !slices.ContainsFunc(m.Targets, inGroup) {
 			r.editTarget(m, fleet.Register, group, b.TargetPorts[group])
 		}
 	}

@@ -23,70 +23,92 @@ type turn struct {
 // roll says whose turn it is. It counts what exists and remembers nothing, so a roll that was
 // interrupted, reverted or changed goes on from wherever the fleet stands.
 //
+// Each member in line goes down if max_unavailable allows one more. If not, it gets a successor
+// beside it if max_surge allows one more. Otherwise it waits. extra is how much of max_surge is
+// taken up by instances that get no key.
+//
 // Say 10 are wanted, with max_unavailable = 3 and max_surge = 2. One slot is empty and one new member
 // is still booting, so 2 are unavailable and 1 more may go down. One old member is shutting down
 // beside its successor, so 1 is extra and 1 more successor may be launched.
 func (c *Changes) roll(round Round, turns []turn, holders volumeHolders, extra int) {
-	b := c.batch
 	q := c.queue(round, turns, holders)
 	extra += q.surging
 	for _, t := range q.line {
-		most := b.Roll.Unavailable
-		if t.Fate != Replaced || t.Slot.Pinned() {
+		// A successor can come first only for a member that is replaced, and whose slot names nothing.
+		canSurge := t.Fate == Replaced && !t.Slot.Pinned()
+		most := c.batch.Roll.Unavailable
+		if !canSurge {
 			most = max(most, 1) // it cannot be done without going down
 		}
-		refused := t.Fate == Replaced && t.Successor == nil && round.Refused != nil && round.Refused(t.Slot)
-		open := round.Roll && len(q.line)-c.Begun > round.HoldBack && !refused
+		inWave := len(q.line)-c.Begun > round.HoldBack
+		mayBegin := round.Roll && !round.refusesSuccessor(t)
+		open := mayBegin && inWave
 		// Members that exchange volumes would wait for each other for ever, so one more may go down.
-		unblocks := round.Roll && q.awaited[t.Outcome] && q.unavailable == q.blocked && !refused
-		maySurge := t.Fate == Replaced && !t.Slot.Pinned() && extra < b.Roll.Surge
+		unblocks := mayBegin && q.awaited[t.Outcome] && q.unavailable == q.blocked
+
+		goesDown := open && q.unavailable < most || unblocks && most > 0
+		maySurge := open && canSurge && extra < c.batch.Roll.Surge
 		switch {
-		case open && q.unavailable < most, unblocks && most > 0:
+		case goesDown:
 			t.down = true
-			q.unavailable++
 			c.Begun++
-			continue
-		case open && maySurge && (round.NoRoom == nil || !round.NoRoom(t.Slot)):
+		case maySurge && round.hasRoom(t.Slot):
 			c.Launch = append(c.Launch, t.Slot)
 			extra++
 			c.Begun++
 		default:
 			c.Waiting++
 		}
-		if !c.available(t.Outcome) {
+		if goesDown || !c.available(t.Outcome) {
 			q.unavailable++
 		}
 	}
 }
 
+// refusesSuccessor reports whether the member is to be replaced by a launch that EC2 refuses.
+func (r Round) refusesSuccessor(t *turn) bool {
+	needsLaunch := t.Fate == Replaced && t.Successor == nil
+	return needsLaunch && r.Refused != nil && r.Refused(t.Slot)
+}
+
+func (r Round) hasRoom(slot *fleet.Slot) bool { return r.NoRoom == nil || !r.NoRoom(slot) }
+
 // queue is the fleet as a roll counts it.
 type queue struct {
 	// line is the members whose turn has yet to come, the cheapest to lose first.
 	line []*turn
-	// Of the others: how many are unavailable, how many of those only wait for a volume
-	// that a member in awaited has, and how many have a successor beside them.
-	unavailable, blocked, surging int
-	awaited                       map[*Outcome]bool
+	// unavailable counts the keys outside the line that have no member which serves.
+	unavailable int
+	// blocked counts those of them whose member waits for a volume that one in the line has.
+	blocked int
+	// awaited is the members in the line that have such a volume.
+	awaited map[*Outcome]bool
+	// surging counts the members that have a successor beside them, or one on its way.
+	surging int
 }
 
-// queue also takes down the members whose successors are ready, as that costs nothing.
+// queue lines the members up and counts the rest. A member whose successor is ready skips the line, as losing it costs nothing.
 func (c *Changes) queue(round Round, turns []turn, holders volumeHolders) queue {
-	b, q := c.batch, queue{awaited: map[*Outcome]bool{}}
+	b := c.batch
+	q := queue{awaited: map[*Outcome]bool{}}
 	var unavailable Outcomes
 	for n := range turns {
 		t := &turns[n]
 		replaced := t.Fate == Replaced
 		surging := t.Successor != nil || replaced && round.Launching[t.Key]
-		succeeded := replaced && t.Successor != nil && takesOver(b, t.Successor, t.Member)
+		successorReady := replaced && t.Successor != nil && takesOver(b, t.Successor, t.Member)
+		// The successor of a displaced member is adopted, and not launched.
+		awaitsLaunch := replaced && !surging && t.Reason != Displaced
+		awaitsStop := t.restarts && inLine(b, t.Member)
 		if surging {
 			q.surging++
 		}
 		switch {
 		case t.Member == nil:
 			q.unavailable++
-		case succeeded && !t.Slot.Pinned():
+		case successorReady && !t.Slot.Pinned():
 			t.down = true
-		case succeeded, replaced && !surging && t.Reason != Displaced, t.restarts && inLine(b, t.Member), t.Swaps:
+		case successorReady, awaitsLaunch, awaitsStop, t.Swaps:
 			q.line = append(q.line, t)
 		case !c.available(t.Outcome):
 			unavailable = append(unavailable, t.Outcome)
@@ -121,7 +143,8 @@ func (q *queue) findBlocked(unavailable Outcomes, holders volumeHolders) {
 	}
 }
 
-// sortLine puts first a member that is on its way down already, so that it keeps its turn.
+// sortLine puts first the members that are on their way down already, so that they keep their turn. Then come
+// those whose volume another waits for, those that do not serve, the stopped ones, and last those that serve.
 func (q *queue) sortLine(c *Changes) {
 	type ranked struct {
 		*turn
@@ -157,27 +180,35 @@ func (s *settings) available(o *Outcome) bool {
 	if !s.batch.Available(m) {
 		return false
 	}
-	if len(o.Slot.Lacks(&m.Instance)) == 0 {
-		return !m.LostVolume || len(s.misplacedVolumes(o.Slot, m)) == 0 || m.Refused(fleet.Detach)
-	}
 	old := s.misplacedVolumes(o.Slot, m)
-	return len(old) > 0 && !m.LostVolume && !slices.ContainsFunc(old, func(v *fleet.Volume) bool { return v.InTransit })
+	if len(o.Slot.Lacks(&m.Instance)) == 0 {
+		stillDetaching := m.LostVolume && len(old) > 0 && !m.Refused(fleet.Detach)
+		return !stillDetaching
+	}
+	swapBegun := m.LostVolume || slices.ContainsFunc(old, func(v *fleet.Volume) bool { return v.InTransit })
+	return len(old) > 0 && !swapBegun
 }
 
-// inLine reports whether a resize of the member has yet to take it out of service.
+// inLine reports whether the member has to wait for its turn before it is stopped. One that
+// is stopped already, has had its turn, or is to stay stopped anyway does not.
 func inLine(b *fleet.Batch, m *fleet.Member) bool {
 	return !m.Off() && m.Phase != fleet.Marked && b.State != fleet.Stopped
 }
 
 // takesOver reports whether losing the member costs nothing, now that it has this successor.
 func takesOver(b *fleet.Batch, successor, m *fleet.Member) bool {
-	return b.MayChange(successor) && (b.Ready(successor) || b.State == "" && m.Off() && successor.Off() && !successor.Fresh)
+	// Without instance_state, an instance that we did not start may stay stopped in place of a stopped member.
+	mayStayOff := b.State == "" && m.Off() && !successor.Fresh
+	ready := b.Ready(successor) || mayStayOff && successor.Off()
+	return b.MayChange(successor) && ready
 }
 
-// standsInFor is true of a successor that serves while its member, which AWS would not let go, comes back into service.
+// standsInFor reports whether a successor has to go on serving for now: AWS would not
+// drain or terminate the member, which therefore stays, and is not back in service yet.
 func standsInFor(b *fleet.Batch, successor, m *fleet.Member) bool {
-	if m == nil || m.GivenUp || m.State != fleet.Running || m.Refused(fleet.Register) {
+	if m == nil || !m.Refused(fleet.Drain, fleet.Terminate) {
 		return false
 	}
-	return m.Refused(fleet.Drain, fleet.Terminate) && !b.Ready(m) && b.Ready(successor)
+	canReturn := m.State == fleet.Running && !m.GivenUp && !m.Refused(fleet.Register)
+	return canReturn && !b.Ready(m) && b.Ready(successor)
 }

@@ -6,7 +6,7 @@ import (
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/fleet"
 )
 
-// Memo keeps each member's differences until there is news of it, as a long roll takes thousands of diffs.
+// Memo keeps each member's differences until the member is invalidated, as a long roll takes thousands of diffs.
 type Memo map[*fleet.Member]memoEntry
 
 type memoEntry struct {
@@ -25,7 +25,8 @@ type settings struct {
 
 // Differences lists the settings in which the member is not as the slot wants it.
 func (s *settings) Differences(slot *fleet.Slot, m *fleet.Member) []Difference {
-	if e := s.memo[m]; e.slot == slot && e.hash == m.SpecHash && e.revision == m.Revision() {
+	e := s.memo[m]
+	if e.slot == slot && e.hash == m.SpecHash && e.revision == m.Revision() {
 		return e.differences
 	}
 	differences := compare(s.record, slot, m)
@@ -46,12 +47,12 @@ func (o *Outcome) restartsFor(action *fleet.Action) bool {
 	return slices.ContainsFunc(o.Differences, func(d Difference) bool { return d.Remedy == Restart && d.Action == action })
 }
 
-// lacks reports whether the member is yet to get an edit of the configuration.
-func (d Difference) lacks() bool { return d.Edited && d.Remedy != Trust }
+// isPendingEdit reports whether the difference is an edit of the configuration that the member has yet to get.
+func (d Difference) isPendingEdit() bool { return d.Edited && d.Remedy != Trust }
 
 // fits reports whether a launch for the slot could have produced the instance.
 func (s *settings) fits(slot *fleet.Slot, m *fleet.Member) bool {
-	return !slot.SpecUnknown() && !slices.ContainsFunc(s.Differences(slot, m), Difference.lacks)
+	return !slot.SpecUnknown() && !slices.ContainsFunc(s.Differences(slot, m), Difference.isPendingEdit)
 }
 
 // misfit says why only a replacement can make the member as the slot wants it.
@@ -62,8 +63,10 @@ func (s *settings) misfit(slot *fleet.Slot, m *fleet.Member) Reason {
 		reason = Unknown
 	}
 	for _, d := range s.Differences(slot, m) {
+		if d.Remedy != Replace {
+			continue
+		}
 		switch {
-		case d.Remedy != Replace:
 		case d.Unknown:
 			reason = Unknown
 		case d.Setting == fleet.InstanceType:
@@ -77,62 +80,102 @@ func (s *settings) misfit(slot *fleet.Slot, m *fleet.Member) Reason {
 	return reason
 }
 
-// noteRehash gives the member its slot's hash once it has all that this stands for.
+// noteRehash gives the member its slot's hash once it has every setting that the hash stands for.
 func (r *repairer) noteRehash(o *Outcome) {
-	lacks := func(d Difference) bool {
-		return d.lacks() && d.Setting != fleet.InstanceType && d.Setting != fleet.Subnet
+	m := o.Member
+	if m.SpecHash == o.Slot.SpecHash || o.Slot.SpecUnknown() {
+		return
 	}
-	if m := o.Member; m.SpecHash != o.Slot.SpecHash && !o.Slot.SpecUnknown() && !m.Borrowed && m.Origin != fleet.Launched &&
-		!slices.ContainsFunc(o.Differences, lacks) {
+	if m.Borrowed || m.Origin == fleet.Launched {
+		return
+	}
+	hashedAndPending := func(d Difference) bool {
+		return d.isPendingEdit() && d.Setting != fleet.InstanceType && d.Setting != fleet.Subnet
+	}
+	if !slices.ContainsFunc(o.Differences, hashedAndPending) {
 		r.rehash = append(r.rehash, o)
 	}
 }
 
-// update asks for the changes in place, and goes on asking until a read shows them.
-func (r *repairer) update(t turn, to course) {
-	slot, m, first := t.Slot, t.Member, len(r.Edits)
+// update asks for the changes in place. Each round does so again, until a read shows them.
+func (r *repairer) update(t turn, goal powerGoal) {
+	first := len(r.Edits)
 	for _, d := range t.Differences {
-		change, resource := fleet.Change{Action: d.Action, Value: d.Wanted, Spec: slot.Spec}, m.ID
-		switch volume := m.VolumeAt(d.Device); {
-		case d.Remedy != Update, d.Unknown, t.Reason != none && d.Way != fleet.Always, d.Device != "" && volume == nil:
+		if !t.updatesNow(d, goal) {
 			continue
-		// The groups may be of the VPC that its successor is in.
-		case d.Action == fleet.Regroup && t.Reason != none && !slot.AllowsSubnet(m.Subnet):
-			continue
-		// A protection that was lifted for a stop comes back after it.
-		case d.Action == fleet.GuardStop && d.Wanted == "true" && to == toStop && !m.Off():
-			continue
-		// A new type can be taken back and a larger volume cannot, so the type comes first.
-		case d.Action == fleet.ModifyVolume && t.restartsFor(fleet.Retype):
-			continue
-		case (d.Action == fleet.Regroup || d.Action == fleet.SwitchCheck) && m.Interface.OneOfSeveral:
-			resource = m.Interface.ID
-		// EC2 replaces a profile only while the instance runs.
-		case d.Action == fleet.SetProfile && m.Off() && m.Observed.InstanceProfile != "" && d.Wanted != fleet.None:
-			change = fleet.Change{Action: d.Action, Value: fleet.None, Former: d.Observed, Spec: &fleet.Spec{}}
-		case d.Action == fleet.SetDeletion:
-			change.Device = volume.Mapping
-		case d.Action == fleet.ModifyVolume:
-			resource, change.Disk = volume.ID, t.modified(d.Device)
 		}
-		if !slices.ContainsFunc(r.Edits[first:], func(e fleet.Edit) bool {
-			return e.Action == d.Action && e.Resource == resource && e.Device == change.Device
-		}) {
-			r.edit(m, resource, change)
+		edit := t.editFor(d)
+		// One call sets all metadata options, and one all the figures of a volume.
+		sameCall := func(e fleet.Edit) bool {
+			return e.Action == edit.Action && e.Resource == edit.Resource && e.Device == edit.Device
+		}
+		if !slices.ContainsFunc(r.Edits[first:], sameCall) {
+			r.Edits = append(r.Edits, edit)
 		}
 	}
 }
 
-// modified is all that a volume is to get. It takes few modifications a day, and a new type resets the figures that its call omits.
-func (o *Outcome) modified(device string) (to fleet.Disk) {
+// updatesNow reports whether this round changes the setting in place.
+func (t turn) updatesNow(d Difference, goal powerGoal) bool {
+	m := t.Member
+	outgoing := t.Reason != none
+	switch {
+	case d.Remedy != Update || d.Unknown:
+		return false
+	case d.Device != "" && m.VolumeAt(d.Device) == nil:
+		return false
+	case outgoing && d.Way != fleet.Always:
+		return false
+	case outgoing && d.Action == fleet.Regroup:
+		// If it is to leave its subnet, the groups may be those of another VPC.
+		return t.Slot.AllowsSubnet(m.Subnet)
+	case d.Action == fleet.GuardStop && d.Wanted == "true":
+		// A protection that was lifted for a stop comes back only after it.
+		return goal != toStop || m.Off()
+	case d.Action == fleet.ModifyVolume:
+		// A new type can be taken back and a larger volume cannot, so the type comes first.
+		return !t.restartsFor(fleet.Retype)
+	}
+	return true
+}
+
+// editFor returns the edit that gives the member the wanted value.
+func (o *Outcome) editFor(d Difference) fleet.Edit {
+	m := o.Member
+	edit := fleet.Edit{Change: fleet.Change{Action: d.Action, Value: d.Wanted, Spec: o.Slot.Spec}, Member: m, Resource: m.ID}
+	switch d.Action {
+	case fleet.Regroup, fleet.SwitchCheck:
+		if m.Interface.OneOfSeveral {
+			edit.Resource = m.Interface.ID
+		}
+	case fleet.SetProfile:
+		// EC2 replaces a profile only while the instance runs. A stopped one first loses the one that it has.
+		if m.Off() && m.Observed.InstanceProfile != "" && d.Wanted != fleet.None {
+			edit.Change = fleet.Change{Action: d.Action, Value: fleet.None, Former: d.Observed, Spec: &fleet.Spec{}}
+		}
+	case fleet.SetDeletion:
+		edit.Device = m.VolumeAt(d.Device).Mapping
+	case fleet.ModifyVolume:
+		edit.Resource = m.VolumeAt(d.Device).ID
+		edit.Disk = o.modification(d.Device)
+	}
+	return edit
+}
+
+// modification is all that a volume is to get, for one call. EC2 allows a volume few
+// modifications a day, and a new type resets the figures that the call leaves out.
+func (o *Outcome) modification(device string) (to fleet.Disk) {
 	wanted := o.Slot.Spec.Disk(device)
 	for _, d := range o.Differences {
-		switch {
-		case d.Device != device || d.Remedy != Update || d.Action != fleet.ModifyVolume:
-		case d.Way == fleet.ByGrowth:
+		if d.Device != device || d.Remedy != Update || d.Action != fleet.ModifyVolume {
+			continue
+		}
+		if d.Way == fleet.ByGrowth {
 			to.SizeGiB = wanted.SizeGiB
-		default:
-			to.Type, to.IOPS, to.Throughput = wanted.Type, wanted.IOPS, wanted.Throughput
+		} else {
+			to.Type = wanted.Type
+			to.IOPS = wanted.IOPS
+			to.Throughput = wanted.Throughput
 		}
 	}
 	return to

@@ -22,7 +22,7 @@ func (r *repairer) retag(m *fleet.Member, resource string, set, remove fleet.Tag
 func (r *repairer) tagInstance(o *Outcome, specTag string, resizing bool) {
 	slot := o.Slot
 	m := o.Member
-	own := r.bookkeeping
+	own := r.ownTags
 	own[fleet.TagSpec] = specTag
 	delete(own, fleet.TagAdopted)
 	delete(own, fleet.TagMember)
@@ -33,7 +33,8 @@ func (r *repairer) tagInstance(o *Outcome, specTag string, resizing bool) {
 	if !m.ShowsOurToken() {
 		own[fleet.TagAdopted] = m.ID
 	}
-	if _, has := m.Tags[fleet.TagMember]; has || slot.TagsKey || !m.ShowsOurToken() {
+	_, hasKeyTag := m.Tags[fleet.TagMember]
+	if hasKeyTag || slot.TagsKey || !m.ShowsOurToken() {
 		own[fleet.TagMember] = slot.Key
 	}
 	set, remove := compareTags(r.batch, m.Tags, r.batch.OwnsTags, r.record.TagKeys, own, slot.Tags, r.batch.Tags)
@@ -88,14 +89,17 @@ func compareTags(b *fleet.Batch, have fleet.Tags, ownsAll bool, setByUs []string
 			}
 		}
 	}
-	if present == len(have) {
+	if present == len(have) { // every tag that it has is wanted
 		return set, nil
 	}
 	// A launch template adds tags that cannot be told from an outside edit.
 	ownsAll = ownsAll && b.Spec.Template == fleet.Template{}
 	for key := range have {
-		// Bookkeeping tags of a later release are not ours to judge.
-		removable := key == fleet.TagPending || key == fleet.TagResizing || !strings.HasPrefix(key, fleet.TagPrefix) && (ownsAll || slices.Contains(setByUs, key))
+		removable := ownsAll || slices.Contains(setByUs, key)
+		if strings.HasPrefix(key, fleet.TagPrefix) {
+			// Only these two come and go. One that we do not know may be a later release's.
+			removable = key == fleet.TagPending || key == fleet.TagResizing
+		}
 		if removable && !inAny(want, key) && !b.Ignore.Covers(key) {
 			remove = remove.With(fleet.Tags{key: ""})
 		}
@@ -120,16 +124,19 @@ func (c *Changes) RemovedTags() []string {
 func TagsLostInAdoption(b *fleet.Batch, slot *fleet.Slot, m *fleet.Member) []string {
 	_, lost := compareTags(b, m.Tags, b.OwnsTags, nil, slot.Tags, b.Tags)
 	for _, v := range m.Volumes {
-		if _, remove := compareTags(b, v.Tags, b.OwnsVolumeTags, nil, b.TagsOfDevice(v), slot.VolumeTags, b.VolumeTags); b.OwnsVolume(v) {
-			lost = lost.With(remove)
+		if !b.OwnsVolume(v) {
+			continue
 		}
+		_, remove := compareTags(b, v.Tags, b.OwnsVolumeTags, nil, b.TagsOfDevice(v), slot.VolumeTags, b.VolumeTags)
+		lost = lost.With(remove)
 	}
 	return lost.Keys()
 }
 
 // ObservedTags is the batch's shared tags as the members have them: any member's deviation shows.
 func ObservedTags(b *fleet.Batch, r *fleet.Record) fleet.Tags {
-	tags, holders := b.SharedTags(), r.Holders()
+	tags := b.SharedTags()
+	holders := r.Holders()
 	for _, slot := range b.Slots {
 		m := holders[slot.Key]
 		if m == nil {
@@ -137,7 +144,8 @@ func ObservedTags(b *fleet.Batch, r *fleet.Record) fleet.Tags {
 		}
 		wrong, extra := compareTags(b, m.Tags, b.OwnsTags, r.TagKeys, slot.Tags, b.Tags)
 		for key := range wrong.With(extra) {
-			if _, own := slot.Tags[key]; own || strings.HasPrefix(key, fleet.TagPrefix) {
+			_, own := slot.Tags[key]
+			if own || strings.HasPrefix(key, fleet.TagPrefix) {
 				continue
 			}
 			if value, ok := m.Tags[key]; ok {
