@@ -66,7 +66,7 @@ func mutants() []mutant {
 		always(29, "an adoption's outputs are unknown", "provider/plan_outputs.go", "adoptee == nil"),
 		never(198, "a stop erases local disks without a word", "explain/plan.go", "len(losing) > 0"),
 		never(12, "an unknown value hides a resize", "explain/plan.go", "o.Stop == diff.May"),
-		always(11, "the plan does not warn of a stop", "explain/plan.go", "len(restarted)+len(open) == 0"),
+		always(11, "the plan does not warn of a stop", "explain/plan.go", "len(stopping) == 0"),
 		ahead(7, "the plan counts too few terminations", "explain/plan_terminations.go", "if total == 0 {", "total = max(total-1, 0)"),
 		ahead(3, "an apply stops and starts members that its plan left alone", "diff/permit.go", "p.allowances[o.Member.ID] = c.allowanceOf(o)",
 			"stopped := *o\nstopped.Stop = Will\np.allowances[o.Member.ID] = c.allowanceOf(&stopped)\np.Power[o.Key] = true\ncontinue"),

@@ -11,16 +11,17 @@ import (
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/reconcile"
 )
 
-// advice is what to do about an error in this batch's situation, before running the command again.
+// advice says what to do about an error. command is the verb in "then apply again".
 func (s *Situation) advice(err error, command string) string {
 	is := func(kind error) bool { return errors.Is(err, kind) }
-	elsewhere, misplaced := errors.AsType[*reconcile.ElsewhereError](err)
+	elsewhere, isElsewhere := errors.AsType[*reconcile.ElsewhereError](err)
 	refusal, refused := errors.AsType[*reconcile.RefusedError](err)
+	noRoom := is(fleet.ErrNoCapacity) || is(fleet.ErrQuota)
 	switch {
-	case misplaced:
+	case isElsewhere:
 		return fmt.Sprintf("Use the region %s and credentials for the account %s. To move the batch, destroy it there first, or give it a new block.",
 			elsewhere.Batch.Region, cmp.Or(elsewhere.Batch.Account, "that it was created in"))
-	case refused && refusal.Action == fleet.Start && (is(fleet.ErrNoCapacity) || is(fleet.ErrQuota)):
+	case refused && refusal.Action == fleet.Start && noRoom:
 		return "Apply again later, or with another instance_type."
 	case refused && refusal.Action == fleet.Detach:
 		return "Unmount the volume in the guest, then apply again. The provider never forces a detach, which could lose data."
@@ -29,27 +30,30 @@ func (s *Situation) advice(err error, command string) string {
 	case is(fleet.ErrProtected), is(fleet.ErrStopProtected):
 		return s.protectionAdvice(is(fleet.ErrProtected))
 	case is(fleet.ErrQuota):
-		return "Raise that quota in Service Quotas or free some of it, then apply again." + s.withLess()
+		return "Raise that quota in Service Quotas or free some of it, then apply again." + s.fewerInstancesAdvice()
 	case is(fleet.ErrNoCapacity):
-		return "Add subnet_ids in other zones or fallback_instance_types, or apply again later." + s.withLess()
+		return "Add subnet_ids in other zones or fallback_instance_types, or apply again later." + s.fewerInstancesAdvice()
 	case is(fleet.ErrTargetsFull) && s.surges():
 		return "Raise the target group's quota, or roll with a lower max_surge, then apply again."
 	}
 	return cmp.Or(generalAdvice(err), "Correct the cause, then "+command+" again.")
 }
 
+// surges reports whether a roll is under way that launches new members before it terminates old ones.
 func (s *Situation) surges() bool {
 	return s.Batch.Roll.Surge > 0 && diff.Plan(s.Batch, s.Record).Count(diff.Replaced) > 0
 }
 
-// withLess says how to get by with the room that there is.
-func (s *Situation) withLess() string {
-	switch holders := len(s.Record.Holders()); {
-	case holders == len(s.Batch.Slots) && s.surges():
+// fewerInstancesAdvice says how to get by with the capacity or quota that there is.
+func (s *Situation) fewerInstancesAdvice() string {
+	members := len(s.Record.Holders())
+	wanted := len(s.Batch.Slots)
+	switch {
+	case members == wanted && s.surges():
 		return " rolling_update with max_surge = 0 rolls without extra instances."
-	case holders == 0 || holders >= s.Batch.Min:
+	case members == 0 || members >= s.Batch.Min:
 		return ""
-	case s.Batch.Min < len(s.Batch.Slots):
+	case s.Batch.Min < wanted:
 		return fmt.Sprintf(" min_instance_count is %d, which is more than there is room for.", s.Batch.Min)
 	}
 	return " min_instance_count accepts a smaller batch."
@@ -73,7 +77,7 @@ func (s *Situation) protectionAdvice(fromTermination bool) string {
 
 const startStopped = " Start or terminate any that is stopped, unless the next apply replaces it."
 
-// generalAdvice is what to do about an error of a kind that needs no more to be known, or "".
+// generalAdvice is the advice that depends only on the kind of error, or "". The first kind that matches wins.
 func generalAdvice(err error) string {
 	for _, known := range []struct {
 		kind error

@@ -13,51 +13,67 @@ import (
 // idsInACommand is the most instance IDs that a suggested command spells out.
 const idsInACommand = 20
 
-// Others warns of each other batch of the name.
+// Others warns of each other batch that has this batch's name.
 func (s *Situation) Others() {
 	for _, other := range s.Record.Others {
 		if other.InState {
 			continue
 		}
-		count := plural(len(other.Instances), "instance")
 		if other.Unproven {
-			s.warn(fmt.Sprintf(": its tags (%s) are on %s that it does not hold", other.ID, plural(len(other.Instances), "spot instance")),
-				"They lack the provider's client token. Either they are copies, or an apply was killed just after launching them. The batch does not touch them.",
-				"If they are not copies, take them in with adopt_instance_ids, or remove them:", s.terminateByID(other.Instances))
-			continue
+			s.warnOfPossibleCopies(other)
+		} else {
+			s.warnOfOtherBatch(other)
 		}
-		summary := fmt.Sprintf("another batch of this name (%s) has %s", other.ID, count)
-		if !other.Finished && !other.Newer && other.OtherSpec {
-			summary = fmt.Sprintf("an earlier attempt (%s) left %s with another launch spec", other.ID, count)
-		}
-		what := "They are not members of this batch, and it does not touch them."
-		if other.Blocks(s.Record) && !s.Leaving {
-			what += " While they live, it launches nothing."
-		}
-		s.warn(": "+summary,
-			what+" If this plan destroys them as a deposed object or under another address, ignore this. "+
-				"If another configuration or workspace has them, give each its own name.",
-			"If state was lost or restored, and they are the ones to keep:", s.importCommands(other),
-			"To remove them:", s.terminateCommand(other.ID, other.Instances))
 	}
 }
 
+// warnOfPossibleCopies is for spot instances that have the batch's tags, but no proof that the provider launched them.
+func (s *Situation) warnOfPossibleCopies(other fleet.Other) {
+	s.warn(fmt.Sprintf(": its tags (%s) are on %s that it does not hold", other.ID, plural(len(other.Instances), "spot instance")),
+		"They lack the provider's client token. Either they are copies, or an apply was killed just after launching them. The batch does not touch them.",
+		"If they are not copies, take them in with adopt_instance_ids, or remove them:", s.terminateByID(other.Instances))
+}
+
+func (s *Situation) warnOfOtherBatch(other fleet.Other) {
+	count := plural(len(other.Instances), "instance")
+	summary := fmt.Sprintf(": another batch of this name (%s) has %s", other.ID, count)
+	isEarlierAttempt := !other.Finished && !other.Newer
+	if isEarlierAttempt && other.OtherSpec {
+		summary = fmt.Sprintf(": an earlier attempt (%s) left %s with another launch spec", other.ID, count)
+	}
+	what := "They are not members of this batch, and it does not touch them."
+	if other.Blocks(s.Record) && !s.Leaving {
+		what += " While they live, it launches nothing."
+	}
+	s.warn(summary,
+		what+" If this plan destroys them as a deposed object or under another address, ignore this. "+
+			"If another configuration or workspace has them, give each its own name.",
+		"If state was lost or restored, and they are the ones to keep:", s.importCommands(other),
+		"To remove them:", s.terminateCommand(other.ID, other.Instances))
+}
+
+// importCommands puts the other batch in this one's place in state.
 func (s *Situation) importCommands(other fleet.Other) string {
 	id := other.ID
-	if len(s.Record.Others) == 1 && len(s.Record.Live()) == 0 {
+	nameIsUnambiguous := len(s.Record.Others) == 1 && len(s.Record.Live()) == 0
+	if nameIsUnambiguous {
 		id = s.Batch.Name
 	}
 	command := "  terraform import ADDRESS " + shellQuote(id)
-	switch {
-	case s.Leaving || s.Record.Unfinished && s.Record.Empty() || s.Batch.ID == "":
+
+	neverSaved := s.Batch.ID == "" || s.Record.Unfinished && s.Record.Empty()
+	if s.Leaving || neverSaved {
 		return command
-	case s.Record.Empty():
-		return "  terraform state rm ADDRESS\n" + command
 	}
-	return fmt.Sprintf("  terraform state rm ADDRESS\n%s\n\nThe next plan then reports this batch's %s in the same way.", command, plural(len(s.Record.Live()), "instance"))
+	command = "  terraform state rm ADDRESS\n" + command
+	if s.Record.Empty() {
+		return command
+	}
+	return paragraphs(command, "The next plan then reports this batch's "+plural(len(s.Record.Live()), "instance")+" in the same way.")
 }
 
-// terminateCommand spares copies, which have the batch's tags but not our client token.
+// terminateCommand lists a few instances by ID, and finds many by their tag.
+// It then filters by our client token too, since someone else's instance may have copied the tag.
 func (s *Situation) terminateCommand(batchID string, instances []string) string {
 	if len(instances) <= idsInACommand {
 		return s.terminateByID(instances)
@@ -72,7 +88,8 @@ func (s *Situation) terminateByID(instances []string) string {
 }
 
 func (s *Situation) nameInUseAdvice() string {
-	blocker := s.Record.Others[slices.IndexFunc(s.Record.Others, func(o fleet.Other) bool { return o.Blocks(s.Record) })]
+	blocks := func(o fleet.Other) bool { return o.Blocks(s.Record) }
+	blocker := s.Record.Others[slices.IndexFunc(s.Record.Others, blocks)]
 	return paragraphs(
 		"If it is this batch and its state was lost, take it in, with this resource's address:", s.importCommands(blocker),
 		"If it is the object that create_before_destroy is replacing, or a deposed one, apply under a name that is not in use. "+
@@ -80,22 +97,24 @@ func (s *Situation) nameInUseAdvice() string {
 		"If this apply destroys it under another address, apply again. Otherwise choose another name.")
 }
 
-// Survivors follows a Delete that has left members running for the Create that replaces it.
+// Survivors warns that the Delete of a tainted batch has left its members running, for the Create that follows.
 func (s *Situation) Survivors() {
 	left := s.Record.Live()
 	if len(left) == 0 {
 		return
 	}
 	next := "In that case apply again to take them over."
-	if own := fleet.IDs(slices.DeleteFunc(slices.Clone(left), func(m *fleet.Member) bool { return m.Borrowed })); len(own) > 0 {
-		next = paragraphs("In that case apply again to take them over, or remove them:", s.terminateCommand(s.Batch.ID, own))
+	// Nobody is told to terminate an instance whose adoption has not succeeded.
+	own := slices.DeleteFunc(slices.Clone(left), func(m *fleet.Member) bool { return m.Borrowed })
+	if len(own) > 0 {
+		next = paragraphs("In that case apply again to take them over, or remove them:", s.terminateCommand(s.Batch.ID, fleet.IDs(own)))
 	}
 	s.warn(fmt.Sprintf(" (%s): %s left running for its replacement", s.Batch.ID, plural(len(left), "instance")),
 		fmt.Sprintf("The create that comes next takes them over: %s. If this apply ends before that, they are in no state, "+
 			"and terraform destroy will not find them.", fleet.Sample(fleet.IDs(left))), next)
 }
 
-// GivingBack is for a plan, and again for its apply.
+// GivingBack warns of adoptions that are undone. verb is "gives back" or "may give back" in a plan, and "gave back" after it.
 func (s *Situation) GivingBack(verb string, ids []string) {
 	if len(ids) > 0 {
 		s.warn(": this apply "+verb+" "+plural(len(ids), "instance"), fmt.Sprintf(

@@ -13,20 +13,20 @@ import (
 
 // Every error here has three parts: what happened, what exists now, and what to do next.
 
-// resumeNote is also true under Pulumi, which saves no state after an error.
+// resumeNote says how a create that failed goes on. It must also hold under Pulumi, which saves no state after an error.
 const resumeNote = "The next apply keeps the running members and adds only the rest, provided that the block is not renamed without a moved block, " +
 	"that name is known at plan time, and that it and the launch spec are unchanged. It terminates those that the configuration no longer has room for. " +
 	"Terraform calls this replacing a tainted resource, and terraform destroy removes them all."
 
 const noStateNote = "A tool that saves no state after an error, such as Pulumi, resumes too, but has to import the batch by name before it can destroy it."
 
-// Diagnostics takes what is said.
+// Diagnostics collects warnings and errors, as the framework's type of that name does.
 type Diagnostics interface {
 	AddWarning(summary, detail string)
 	AddError(summary, detail string)
 }
 
-// Situation is what can be said of a batch.
+// Situation is a batch as configured and as it exists. Its methods add diagnostics about it to To.
 type Situation struct {
 	To     Diagnostics
 	Batch  *fleet.Batch
@@ -36,7 +36,7 @@ type Situation struct {
 	Leaving bool
 }
 
-// warn and fail take the rest of a summary that starts with the batch's name, and paragraphs.
+// warn and fail start the summary with `Batch "name"`, and make a paragraph of each detail.
 func (s *Situation) warn(summary string, detail ...string) {
 	s.To.AddWarning(fmt.Sprintf("Batch %q%s", s.Batch.Name, summary), paragraphs(detail...))
 }
@@ -45,7 +45,7 @@ func (s *Situation) fail(summary string, detail ...string) {
 	s.To.AddError(fmt.Sprintf("Batch %q%s", s.Batch.Name, summary), paragraphs(detail...))
 }
 
-// CreateFailed follows a create that did not finish.
+// CreateFailed reports a create that did not finish.
 func (s *Situation) CreateFailed(err error) {
 	next := s.advice(err, "apply")
 	if errors.Is(err, reconcile.ErrNameInUse) {
@@ -54,33 +54,40 @@ func (s *Situation) CreateFailed(err error) {
 	if s.Record.Empty() {
 		s.fail(" was not created", Describe(err), "This apply left no instance running, and saved no state.", next)
 	} else {
-		s.fail(" is unfinished: "+s.tally(), Describe(err), s.standing("It has")+" "+resumeNote, noStateNote, next)
+		s.fail(" is unfinished: "+s.memberCount(), Describe(err), s.whatExists("It has")+" "+resumeNote, noStateNote, next)
 	}
 }
 
-// UpdateFailed follows an update that has left something to do.
+// UpdateFailed reports an update that has left something to do.
 func (s *Situation) UpdateFailed(err error, report reconcile.Report) {
-	tally, c := s.tally(), diff.Plan(s.Batch, s.Record)
-	outdated, grown := len(c.Where((*diff.Outcome).Outdated)), ""
-	if report.Grew {
-		grown = "Some volumes have grown, and cannot shrink. If you revert, keep the new volume_size: a lower one fails the plan."
-	}
-	if outdated > 0 {
-		tally = fmt.Sprintf("%d of %d members are still outdated", outdated, len(s.Batch.Slots))
-	} else if waiting := len(c.Where(func(o *diff.Outcome) bool { return o.Power != diff.Unswitched })); waiting > 0 {
-		tally = fmt.Sprintf("%d of %d members are not %s", waiting, len(s.Batch.Slots), cmp.Or(s.Batch.State, fleet.Running))
-	} else if c.Count(diff.Launched) == 0 {
-		tally = "changes are left"
-	}
-	s.fail(" was not fully updated: "+tally, Describe(err), s.standing("State lists")+" The next plan shows what is left to do.", s.advice(err, "apply"), grown)
+	s.fail(" was not fully updated: "+s.workLeft(), Describe(err),
+		s.whatExists("State lists")+" The next plan shows what is left to do.", s.advice(err, "apply"),
+		when(report.Grew, "Some volumes have grown, and cannot shrink. If you revert, keep the new volume_size: a lower one fails the plan."))
 }
 
-// DeleteFailed follows a destroy that has left instances.
+// workLeft sums up what a failed update has not done.
+func (s *Situation) workLeft() string {
+	left := diff.Plan(s.Batch, s.Record)
+	outdated := left.Where((*diff.Outcome).Outdated)
+	inWrongState := left.Where(func(o *diff.Outcome) bool { return o.Power != diff.Unswitched })
+	wanted := len(s.Batch.Slots)
+	switch {
+	case len(outdated) > 0:
+		return fmt.Sprintf("%d of %d members are still outdated", len(outdated), wanted)
+	case len(inWrongState) > 0:
+		return fmt.Sprintf("%d of %d members are not %s", len(inWrongState), wanted, cmp.Or(s.Batch.State, fleet.Running))
+	case left.Count(diff.Launched) > 0:
+		return s.memberCount()
+	}
+	return "changes are left"
+}
+
+// DeleteFailed reports a destroy that has left instances.
 func (s *Situation) DeleteFailed(err error) {
-	s.fail(" was not fully destroyed: "+plural(len(s.Record.Live()), "instance")+" left", Describe(err), s.standing("State lists"), s.advice(err, "destroy"))
+	s.fail(" was not fully destroyed: "+plural(len(s.Record.Live()), "instance")+" left", Describe(err), s.whatExists("State lists"), s.advice(err, "destroy"))
 }
 
-// ReadFailed follows an operation that did not get to change anything.
+// ReadFailed reports an operation that failed before it changed anything.
 func (s *Situation) ReadFailed(err error) {
 	s.fail(" could not be read", Describe(err), "Neither the instances nor the state were changed.", s.advice(err, "try"))
 }
@@ -88,7 +95,7 @@ func (s *Situation) ReadFailed(err error) {
 // Report turns an operation's report into warnings.
 func (s *Situation) Report(report reconcile.Report) {
 	if report.Short != nil {
-		s.warn(" is short: "+s.tally(), Describe(report.Short), "The next apply tries to fill the empty keys, which a refresh shows as null in the outputs.")
+		s.warn(" is short: "+s.memberCount(), Describe(report.Short), "The next apply tries to fill the empty keys, which a refresh shows as null in the outputs.")
 	}
 	if report.StillPending != nil {
 		s.warn(" is complete, but not yet marked so", Describe(report.StillPending),
@@ -126,25 +133,27 @@ func (s *Situation) Unfinished() {
 	}
 }
 
-func (s *Situation) tally() string {
-	// A member whose key is gone from the configuration is none of those that are wanted.
-	holders := s.Record.Holders()
-	filled := slices.DeleteFunc(slices.Clone(s.Batch.Slots), func(slot *fleet.Slot) bool { return holders[slot.Key] == nil })
-	text := fmt.Sprintf("%d of %d members exist", len(filled), len(s.Batch.Slots))
-	if len(s.Record.Unanswered) > 0 {
-		text += ", perhaps more"
-	}
-	return text
+// memberCount counts only the members whose keys are still in the configuration.
+func (s *Situation) memberCount() string {
+	wanted := len(s.Batch.Slots)
+	text := fmt.Sprintf("%d of %d members exist", wanted-len(s.emptySlots()), wanted)
+	return text + when(len(s.Record.Unanswered) > 0, ", perhaps more")
 }
 
-func (s *Situation) standing(subject string) string {
-	holders := len(s.Record.Holders())
-	text := fmt.Sprintf("%s %s.", subject, plural(holders, "live member"))
-	if extra := len(s.Record.Live()) - holders; extra > 0 {
+func (s *Situation) emptySlots() []*fleet.Slot {
+	members := s.Record.Holders()
+	return slices.DeleteFunc(slices.Clone(s.Batch.Slots), func(slot *fleet.Slot) bool { return members[slot.Key] != nil })
+}
+
+// whatExists is the second part of an error. subject starts its first sentence.
+func (s *Situation) whatExists(subject string) string {
+	members := len(s.Record.Holders())
+	text := fmt.Sprintf("%s %s.", subject, plural(members, "live member"))
+	if extra := len(s.Record.Live()) - members; extra > 0 {
 		text += fmt.Sprintf(" It also has %s without a key; the next apply uses or terminates them.", plural(extra, "instance"))
 	}
-	held := s.Record.Holders()
-	if down := slices.DeleteFunc(slices.Clone(s.Batch.Slots), func(slot *fleet.Slot) bool { return !slot.Pinned() || held[slot.Key] != nil }); len(down) > 0 {
+	down := slices.DeleteFunc(s.emptySlots(), func(slot *fleet.Slot) bool { return !slot.Pinned() })
+	if len(down) > 0 {
 		text += " Down: " + fleet.Sample(fleet.KeysOf(down)) + ". Any volumes and interfaces that they name are whole, and the next apply goes on from there."
 	}
 	if len(s.Record.Unanswered) > 0 {

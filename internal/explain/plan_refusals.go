@@ -11,24 +11,24 @@ import (
 
 // Refuse fails an update that cannot work, or that a guard forbids.
 func (p *Plan) Refuse() {
-	r := p.Refusals()
-	if err := reconcile.CheckGuard(p.Batch.MaxTerminations, r.Terminations); err != nil {
+	refused := p.Refusals()
+	if err := reconcile.CheckGuard(p.Batch.MaxTerminations, refused.Terminations); err != nil {
 		p.fail(" would lose too many members", LookupFailed(err))
 	}
-	p.refuseEdits(r.Edits)
-	p.refuseStops(r.Stops)
-	p.RefuseProtected("terminate", r.ProtectedFromTermination, "To keep them, take back the edit that the warning names. An edit of a launch setting can also be "+
+	p.refuseEdits(refused.Edits)
+	p.refuseStops(refused.Stops)
+	p.RefuseProtected("terminate", refused.ProtectedFromTermination, "To keep them, take back the edit that the warning names. An edit of a launch setting can also be "+
 		"kept to new members, with replace_outdated_members = false. Only if they are meant to be terminated, set the protection to false or force_destroy = true.")
-	p.RefuseProtected("stop", r.ProtectedFromStop, "To keep them running, take back the edit. If they are meant to stop, set disable_api_stop = false for this apply, or force_destroy = true.")
-	if len(r.Spot) > 0 {
+	p.RefuseProtected("stop", refused.ProtectedFromStop, "To keep them running, take back the edit. If they are meant to stop, set disable_api_stop = false for this apply, or force_destroy = true.")
+	if len(refused.Spot) > 0 {
 		p.fail(" cannot be stopped", fmt.Sprintf("Member %q is a spot instance, which cannot be stopped. Nothing was changed. "+
-			"Remove instance_state, or rebuild the spot members with replace_triggers.", r.Spot[0].Key))
+			"Remove instance_state, or rebuild the spot members with replace_triggers.", refused.Spot[0].Key))
 	}
 }
 
-// refuseEdits is for edits that only a replacement can carry out, and that nobody would expect one for.
+// refuseEdits is for edits that only a replacement can carry out here, and for which a user would not expect one.
 func (p *Plan) refuseEdits(refused diff.Outcomes) {
-	lines := p.findings(refused, func(d diff.Difference) string {
+	lines := p.bySetting(refused, func(d diff.Difference) string {
 		switch {
 		case !d.FailsPlan():
 			return ""
@@ -40,14 +40,14 @@ func (p *Plan) refuseEdits(refused diff.Outcomes) {
 		return "the provider cannot change it in place; update_in_place = false replaces the members"
 	})
 	if len(lines) > 0 {
-		p.fail(" cannot make an edit on the members that it has", strings.Join(lines, "\n"), "Nothing was changed.",
+		p.fail(" cannot make an edit on the members that it has", lines.String(), nothingChanged,
 			"Take the edit back, or set replace_outdated_members = false to keep it to new members; terraform destroy needs that too. The switch named above terminates members, with their disks.")
 	}
 }
 
-// refuseStops is for an edit that needs a stop, beside a max_unavailable that forbids one.
+// refuseStops is for edits that need a stop, where the user has written max_unavailable = 0.
 func (p *Plan) refuseStops(refused diff.Outcomes) {
-	lines := p.findings(refused, func(d diff.Difference) string {
+	lines := p.bySetting(refused, func(d diff.Difference) string {
 		switch {
 		case !p.StopNotAskedFor(d):
 			return ""
@@ -57,7 +57,7 @@ func (p *Plan) refuseStops(refused diff.Outcomes) {
 		return "to stop one at a time, write user_data_replace_on_change = false; to replace them, user_data_replace_on_change = true"
 	})
 	if len(lines) > 0 {
-		p.fail(" has to stop members for an edit, but max_unavailable is 0", strings.Join(lines, "\n"), "Nothing was changed.",
+		p.fail(" has to stop members for an edit, but max_unavailable is 0", lines.String(), nothingChanged,
 			"A stop keeps the machines, and a higher max_unavailable allows it too. A replacement keeps all in service, but terminates members, with their disks.")
 	}
 }
@@ -67,7 +67,7 @@ func (s *Situation) RefuseProtected(verb string, members []*fleet.Member, advice
 	protected := fleet.Map(members, (*fleet.Member).Label)
 	if len(protected) > 0 {
 		s.fail(" would "+verb+" "+plural(len(protected), "protected member"),
-			when(verb == "terminate", "disable_api_termination or ")+"disable_api_stop is on, or is to be, for "+fleet.List(protected, fleet.KeysShown)+".", "Nothing was changed.", advice)
+			when(verb == "terminate", "disable_api_termination or ")+"disable_api_stop is on, or is to be, for "+fleet.List(protected, fleet.KeysShown)+".", nothingChanged, advice)
 	}
 }
 
@@ -76,9 +76,9 @@ func (s *Situation) NamedAndDeleted(losses []reconcile.Loss) {
 	if len(losses) == 0 {
 		return
 	}
-	lines := fleet.Map(losses[:min(len(losses), settingsShown)], func(l reconcile.Loss) string {
+	lines := fleet.Map(atMost(linesShown, losses), func(l reconcile.Loss) string {
 		return fmt.Sprintf("- %s is named by the batch %q, and would be deleted with a member of %q", l.ID, l.NamedBy, l.DeletedBy)
 	})
-	s.fail(": this plan would delete what a member names", strings.Join(lines, "\n"), "Nothing was changed.",
+	s.fail(": this plan would delete what a member names", strings.Join(lines, "\n"), nothingChanged,
 		"First make it outlive its member, in an apply of its own: set delete_on_termination = false, or name it for the member that has it.")
 }

@@ -11,48 +11,50 @@ import (
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/fleet"
 )
 
-const (
-	settingsShown     = 20
-	valuesShown       = 3
-	longestValueShown = 80
-)
-
-// finding is one setting, and the members in which it differs and gets the same treatment.
-type finding struct {
-	argument, treatment string
-	members             diff.Outcomes
-	shown               []string
+// settingLine is one setting, and the members in which it differs and gets the same treatment.
+type settingLine struct {
+	path, treatment string
+	members         diff.Outcomes
+	observed        []string
 }
 
-// findings has a line for each setting of the members for which treat says what is done, and not "".
-func (p *Plan) findings(members diff.Outcomes, treat func(diff.Difference) string) (lines []string) {
-	var all []*finding
+// bySetting groups the members' differences into lines such as
+//
+//   - monitoring, 2 members: changed in place (EC2 shows false): "a" (i-1), "b" (i-2)
+//
+// treat says what is done about a difference, or returns "" to leave it out.
+func (p *Plan) bySetting(members diff.Outcomes, treat func(diff.Difference) string) bullets {
+	var lines []*settingLine
 	for _, o := range members {
 		for _, d := range o.Differences {
 			treatment := treat(d)
 			if treatment == "" {
 				continue
 			}
-			n := slices.IndexFunc(all, func(f *finding) bool { return f.argument == d.Path() && f.treatment == treatment })
+			n := slices.IndexFunc(lines, func(l *settingLine) bool { return l.path == d.Path() && l.treatment == treatment })
 			if n < 0 {
-				n, all = len(all), append(all, &finding{argument: d.Path(), treatment: treatment})
+				n = len(lines)
+				lines = append(lines, &settingLine{path: d.Path(), treatment: treatment})
 			}
-			f := all[n]
-			if f.members = append(f.members, o); d.Observed != "" && len(f.shown) <= valuesShown && !slices.Contains(f.shown, d.Observed) && (o.Member.Borrowed || p.drifted(d)) {
-				f.shown = append(f.shown, d.Observed)
+			line := lines[n]
+			line.members = append(line.members, o)
+			// The values of an edit are left to Terraform's own diff, which alone knows whether they are sensitive.
+			mayPrintValue := o.Member.Borrowed || p.drifted(d)
+			if mayPrintValue && d.Observed != "" {
+				line.observed = addValue(line.observed, d.Observed)
 			}
 		}
 	}
-	for _, f := range all[:min(len(all), settingsShown)] {
-		lines = append(lines, fmt.Sprintf("- %s, %s: %s%s: %s", f.argument, plural(len(f.members), "member"), f.treatment, ec2Shows(f.shown), labels(f.members)))
-	}
-	return lines
+	return fleet.Map(atMost(linesShown, lines), func(l *settingLine) string {
+		return fmt.Sprintf("- %s, %s: %s%s: %s", l.path, plural(len(l.members), "member"), l.treatment, ec2Shows(l.observed), labels(l.members))
+	})
 }
 
-// drifted is false of an edit. Its values are left to Terraform's own diff, which alone knows what is sensitive.
+// drifted reports whether the member has changed, rather than the configuration.
 func (p *Plan) drifted(d diff.Difference) bool {
-	allowsSeveral := d.Setting == fleet.InstanceType || d.Setting == fleet.Subnet
-	return !p.isEdited(d) && (!d.Edited || allowsSeveral)
+	// A type or subnet outside the configured list always counts as Edited, so only the plan can tell drift in those.
+	isList := d.Setting == fleet.InstanceType || d.Setting == fleet.Subnet
+	return !p.isEdited(d) && (!d.Edited || isList)
 }
 
 // isEdited reports whether this plan changes an argument that the setting can be written in.
@@ -62,34 +64,33 @@ func (p *Plan) isEdited(d diff.Difference) bool {
 	return p.Changed(argument, cmp.Or(alias[argument], argument), "members")
 }
 
+// addValue collects distinct values for ec2Shows. It keeps one more than is shown, so that "more" can be said.
+func addValue(values []string, value string) []string {
+	if len(values) > valuesShown || slices.Contains(values, value) {
+		return values
+	}
+	return append(values, value)
+}
+
 func ec2Shows(values []string) string {
 	if len(values) == 0 {
 		return ""
 	}
-	shown := fleet.Map(values[:min(len(values), valuesShown)], func(value string) string { return fmt.Sprintf("%.*s", longestValueShown, value) })
-	if len(values) > valuesShown {
-		shown = append(shown, "more")
-	}
-	return " (EC2 shows " + strings.Join(shown, "; ") + ")"
+	shorten := func(value string) string { return fmt.Sprintf("%.*s", longestValueShown, value) }
+	shown := strings.Join(fleet.Map(atMost(valuesShown, values), shorten), "; ")
+	return " (EC2 shows " + shown + when(len(values) > valuesShown, "; more") + ")"
 }
 
-// treatment says what becomes of a difference in a member that stays.
+// treatment says what becomes of a difference in a member that stays, or returns "" if there is nothing to say.
 func (p *Plan) treatment(d diff.Difference) string {
+	const ifItDiffers = ", if the value that is unknown until apply differs"
 	switch {
-	case d.Unknown && d.Remedy == diff.Restart:
-		return "changed while stopped, if the value that is unknown until apply differs"
-	case d.Unknown:
-		return when(d.Remedy == diff.Update, "changed in place, if the value that is unknown until apply differs")
 	case d.Remedy == diff.Restart:
-		return "changed while stopped"
-	case d.Remedy == diff.Update && d.Way == fleet.ByGrowth:
-		return "grown in place, after which the guest has to extend its file system"
-	case d.Remedy == diff.Update && d.Name == "volume_type" && d.Wanted == "gp3" && min(p.Batch.Spec.Disk(d.Device).IOPS, p.Batch.Spec.Disk(d.Device).Throughput) == 0:
-		return "changed in place; without iops and throughput they get 3,000 IOPS and 125 MiB/s, which is less than a large gp2 or an io volume has"
-	case d.Remedy == diff.Update && d.Wanted == fleet.None:
-		return "removed in place"
+		return "changed while stopped" + when(d.Unknown, ifItDiffers)
+	case d.Unknown:
+		return when(d.Remedy == diff.Update, "changed in place"+ifItDiffers)
 	case d.Remedy == diff.Update:
-		return "changed in place"
+		return p.inPlace(d)
 	case d.Remedy == diff.Postpone:
 		return "grown in place, once this apply has adopted the instance"
 	case d.Remedy != diff.Leave:
@@ -100,89 +101,87 @@ func (p *Plan) treatment(d diff.Difference) string {
 	return "left as it is" + when(d.Way == fleet.ByUpdate && !p.Batch.UpdateInPlace, ", since update_in_place is false")
 }
 
-// warnOfUpdates is for the edits of settings that members get as they run.
-func (p *Plan) warnOfUpdates() {
-	lines := p.findings(p.staying(), func(d diff.Difference) string { return when(d.Remedy == diff.Update && !p.drifted(d), p.treatment(d)) })
-	add := func(what string, members diff.Outcomes) {
-		if len(members) > 0 {
-			lines = append(lines, line(members, what))
-		}
+// inPlace is the treatment of a difference that is mended while the member runs.
+func (p *Plan) inPlace(d diff.Difference) string {
+	disk := p.Batch.Spec.Disk(d.Device)
+	becomesGP3 := d.Name == "volume_type" && d.Wanted == "gp3"
+	lacksPerformance := disk.IOPS == 0 || disk.Throughput == 0
+	switch {
+	case d.Way == fleet.ByGrowth:
+		return "grown in place, after which the guest has to extend its file system"
+	case becomesGP3 && lacksPerformance:
+		return "changed in place; without iops and throughput they get 3,000 IOPS and 125 MiB/s, which is less than a large gp2 or an io volume has"
+	case d.Wanted == fleet.None:
+		return "removed in place"
 	}
-	detaching := func(chance diff.Chance) diff.Outcomes {
-		return p.Where(func(o *diff.Outcome) bool { return o.Detach == chance })
-	}
-	add("to have a volume detached, which has to be unmounted first", detaching(diff.Will))
-	add("may have a volume detached, depending on values that are unknown until apply", detaching(diff.May))
-	add("to have a volume of volume_attachments attached", p.staying().Where(func(o *diff.Outcome) bool { return len(o.Slot.Lacks(&o.Member.Instance)) > 0 }))
-	add("to have a named volume or interface set to outlive the instance", slices.DeleteFunc(p.Where((*diff.Outcome).HoldsKey), func(o *diff.Outcome) bool {
-		return !p.Record.WouldDeleteNamed(p.Batch, &o.Member.Instance)
-	}))
-	if len(lines) > 0 {
-		p.warn(": this apply changes members in place", strings.Join(lines, "\n"), when(p.Any(func(o *diff.Outcome) bool { return o.Swaps }),
-			fmt.Sprintf("Members give up a volume %d at a time. Where they exchange volumes, one more is without its volume meanwhile.", max(p.Batch.Roll.Unavailable, 1))))
-	}
+	return "changed in place"
 }
 
-// drift has the lines for settings that differ though no argument has changed, or that nothing will change.
-func (p *Plan) drift() (lines []string, advice string) {
-	own := slices.DeleteFunc(slices.Clone(p.staying()), func(o *diff.Outcome) bool { return o.Member.Borrowed })
-	lines = p.findings(own, func(d diff.Difference) string {
-		if d.Remedy == diff.Leave {
+// warnOfUpdates is for the edits that members get while they run.
+func (p *Plan) warnOfUpdates() {
+	lines := p.bySetting(p.staying(), func(d diff.Difference) string {
+		return when(d.Remedy == diff.Update && !p.drifted(d), p.treatment(d))
+	})
+	willDetach := func(o *diff.Outcome) bool { return o.Detach == diff.Will }
+	mayDetach := func(o *diff.Outcome) bool { return o.Detach == diff.May }
+	lacksVolume := func(o *diff.Outcome) bool { return o.Stays() && len(o.Slot.Lacks(&o.Member.Instance)) > 0 }
+	wouldDeleteNamed := func(o *diff.Outcome) bool {
+		return o.HoldsKey() && p.Record.WouldDeleteNamed(p.Batch, &o.Member.Instance)
+	}
+	lines.add(p.Where(willDetach), "to have a volume detached, which has to be unmounted first")
+	lines.add(p.Where(mayDetach), "may have a volume detached, depending on values that are unknown until apply")
+	lines.add(p.Where(lacksVolume), "to have a volume of volume_attachments attached")
+	lines.add(p.Where(wouldDeleteNamed), "to have a named volume or interface set to outlive the instance")
+	if len(lines) == 0 {
+		return
+	}
+	swaps := p.Any(func(o *diff.Outcome) bool { return o.Swaps })
+	p.warn(": this apply changes members in place", lines.String(),
+		when(swaps, fmt.Sprintf("Members give up a volume %d at a time. Where they exchange volumes, one more is without its volume meanwhile.", p.atATime())))
+}
+
+// drift lists the settings that have drifted and are repaired, and those that differ and are left as they are.
+// It skips the instances that are being adopted, which Adoptions covers.
+func (p *Plan) drift() (lines bullets, advice string) {
+	own := p.staying().Where(func(o *diff.Outcome) bool { return !o.Member.Borrowed })
+	lines = p.bySetting(own, func(d diff.Difference) string {
+		left := d.Remedy == diff.Leave
+		repaired := d.Remedy == diff.Update && p.drifted(d)
+		if left {
 			advice = "To rebuild a member as configured, give it an entry in replace_triggers. To keep what it has, and end this warning, configure that."
 		}
-		return when(d.Remedy == diff.Leave || d.Remedy == diff.Update && p.drifted(d), p.treatment(d))
+		return when(left || repaired, p.treatment(d))
 	})
 	return lines, advice
 }
 
-// tagDrift returns what EC2 shows of the tags that the edits set or remove.
-func (p *Plan) tagDrift() (shown []string) {
-	for _, e := range p.Edits {
-		has := e.Member.Tags
-		if v := e.Member.Volume(e.Resource); v != nil {
-			has = v.Tags
+// tagDrift returns the present values of the user's tags that this plan sets or removes.
+func (p *Plan) tagDrift() (observed []string) {
+	for _, edit := range p.Edits {
+		tags := edit.Member.Tags
+		if volume := edit.Member.Volume(edit.Resource); volume != nil {
+			tags = volume.Tags
 		}
-		for _, key := range e.Tags.Keys() {
+		for _, key := range edit.Tags.Keys() {
+			if strings.HasPrefix(key, fleet.TagPrefix) {
+				continue
+			}
 			text := "no " + strconv.Quote(key)
-			if value, ok := has[key]; ok {
+			if value, ok := tags[key]; ok {
 				text = fmt.Sprintf("%q = %q", key, value)
 			}
-			if len(shown) <= valuesShown && !slices.Contains(shown, text) && !strings.HasPrefix(key, fleet.TagPrefix) {
-				shown = append(shown, text)
-			}
+			observed = addValue(observed, text)
 		}
 	}
-	return shown
+	return observed
 }
 
-// warnOfDealtKeys follows an import.
-func (p *Plan) warnOfDealtKeys() {
-	if guessed := p.Where(func(o *diff.Outcome) bool { return o.Guessed }); len(guessed) > 0 {
-		p.warn(": "+plural(len(guessed), "imported member")+" may not get the key that they had", "Nothing that EC2 shows tells which had which, so they are dealt out: "+labels(guessed)+".",
+// warnOfGuessedKeys is for imported members that are alike, so that nothing ties each to its former key.
+func (p *Plan) warnOfGuessedKeys() {
+	guessed := p.Where(func(o *diff.Outcome) bool { return o.Guessed })
+	if len(guessed) > 0 {
+		p.warn(": "+plural(len(guessed), "imported member")+" may not get the key that they had",
+			"Nothing that EC2 shows tells which had which, so they are dealt out: "+labels(guessed)+".",
 			"To choose, give their IDs in adopt_instance_ids. member_tags makes members carry their keys from then on.")
 	}
-}
-
-func when(condition bool, text string) string {
-	if condition {
-		return text
-	}
-	return ""
-}
-
-// labels names the first few members by key, ID and Name.
-func labels(members diff.Outcomes) string {
-	members = slices.SortedFunc(slices.Values(members), func(a, b *diff.Outcome) int { return fleet.CompareKeys(a.Key, b.Key) })
-	return fleet.List(fleet.Map(members, func(o *diff.Outcome) string {
-		name := when(o.Member.Tags["Name"] != "", ", "+o.Member.Tags["Name"])
-		if o.Key == "" {
-			return o.Member.ID + name
-		}
-		return fmt.Sprintf("%q (%s%s)", o.Key, o.Member.ID, name)
-	}), fleet.KeysShown)
-}
-
-// line is one entry of a list of changes.
-func line(members diff.Outcomes, what string) string {
-	return fmt.Sprintf("- %d %s: %s", len(members), what, labels(members))
 }

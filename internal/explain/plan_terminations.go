@@ -24,9 +24,9 @@ func because(reason diff.Reason) string {
 	}[reason]
 }
 
-// unsure is true if unknown values leave open what is terminated.
-func (p *Plan) unsure() bool {
-	return p.Any(func(o *diff.Outcome) bool { return o.Terminate == diff.May || o.TerminateSuccessor == diff.May })
+// terminationsAreCertain is false if any depends on a value that is unknown until apply.
+func (p *Plan) terminationsAreCertain() bool {
+	return !p.Any(func(o *diff.Outcome) bool { return o.Terminate == diff.May || o.TerminateSuccessor == diff.May })
 }
 
 func (p *Plan) warnOfTerminations() {
@@ -39,72 +39,80 @@ func (p *Plan) warnOfTerminations() {
 			"instance_count or members is unknown until apply, so the plan cannot tell which members stay. To see that first, apply what it depends on with -target.")
 		return
 	}
-	doomed := p.Where((*diff.Outcome).Terminates)
-	byReason := map[diff.Reason]diff.Outcomes{}
-	for _, o := range doomed {
-		byReason[o.Reason] = append(byReason[o.Reason], o)
+	p.warn(fmt.Sprintf(": this apply %s terminate %s", willOrMay(p.terminationsAreCertain()), plural(total, "instance")),
+		p.byReason(total).String(), p.orderOfTerminations(), p.waysToKeep())
+}
+
+// byReason accounts for each of the total instances that will or may be terminated.
+func (p *Plan) byReason(total int) (lines bullets) {
+	terminated := p.Where((*diff.Outcome).Terminates)
+	groups := map[diff.Reason]diff.Outcomes{}
+	for _, o := range terminated {
+		groups[o.Reason] = append(groups[o.Reason], o)
 	}
-	var lines []string
-	for _, reason := range slices.Sorted(maps.Keys(byReason)) {
-		lines = append(append(lines, line(byReason[reason], because(reason))), p.causes(reason, byReason[reason])...)
+	for _, reason := range slices.Sorted(maps.Keys(groups)) {
+		lines.add(groups[reason], because(reason))
+		lines = append(lines, p.causes(reason, groups[reason])...)
 	}
 	unread := p.Where(func(o *diff.Outcome) bool { return o.Unread() && o.Terminate != diff.No })
-	if len(unread) > 0 {
-		lines = append(lines, line(unread, "could not be compared with the configuration, so the plan cannot rule out their replacement"))
-	}
-	if spares := total - len(doomed) - len(unread); spares > 0 {
+	lines.add(unread, "could not be compared with the configuration, so the plan cannot rule out their replacement")
+	if spares := total - len(terminated) - len(unread); spares > 0 {
 		lines = append(lines, fmt.Sprintf("- %d left by an interrupted apply, if the values that are unknown until apply leave no use for them", spares))
 	}
-	verb, pace := "will", ""
-	if p.unsure() {
-		verb = "may"
-	}
+	return lines
+}
+
+// orderOfTerminations says how many members go at a time, and whether before or after their replacements come.
+func (p *Plan) orderOfTerminations() string {
+	var text string
 	replaced := p.With(diff.Replaced)
 	if replaced.Any(func(o *diff.Outcome) bool { return !o.Slot.Pinned() }) {
-		pace = fmt.Sprintf("Replacements go a few at a time, with at most %d extra and %d unavailable. An extra one that does not become healthy is terminated. ",
+		text = fmt.Sprintf("Replacements go a few at a time, with at most %d extra and %d unavailable. An extra one that does not become healthy is terminated. ",
 			p.Batch.Roll.Surge, p.Batch.Roll.Unavailable)
 	}
 	if replaced.Any(func(o *diff.Outcome) bool { return o.Slot.Pinned() }) {
-		pace += fmt.Sprintf("A member with a fixed address, an interface or volumes is terminated first, %d at a time, and its replacement takes them over.", max(p.Batch.Roll.Unavailable, 1))
+		text += fmt.Sprintf("A member with a fixed address, an interface or volumes is terminated first, %d at a time, and its replacement takes them over.", p.atATime())
 	}
-	if doomed.Count(diff.Removed) > 0 {
-		pace += " Those that are not replaced are terminated all at once, and not as a roll."
+	if p.With(diff.Removed).Any((*diff.Outcome).Terminates) {
+		text += " Those that are not replaced are terminated all at once, and not as a roll."
 	}
-	p.warn(fmt.Sprintf(": this apply %s terminate %s", verb, plural(total, "instance")),
-		paragraphs(strings.Join(lines, "\n"), strings.TrimSpace(pace), p.waysToKeep()))
+	return strings.TrimSpace(text)
 }
 
-// causes names the arguments behind a reason.
+// causes names the arguments behind a reason, as lines to go under that of the reason.
 func (p *Plan) causes(reason diff.Reason, members diff.Outcomes) (lines []string) {
 	switch reason {
 	case diff.SpecChanged, diff.TypeDropped, diff.SubnetDropped:
-		lines = p.findings(members, func(d diff.Difference) string { return when(d.Remedy == diff.Replace, "replaced") })
+		lines = p.bySetting(members, func(d diff.Difference) string { return when(d.Remedy == diff.Replace, "replaced") })
 	case diff.Unknown:
-		lines = p.findings(members, func(d diff.Difference) string { return when(d.Remedy == diff.Replace, "(known after apply)") })
+		lines = p.bySetting(members, func(d diff.Difference) string { return when(d.Remedy == diff.Replace, "(known after apply)") })
 		for _, name := range []string{"replace_triggers", "adopt_instance_ids"} {
 			if p.Unknown(name) {
 				lines = append(lines, "- "+name+": (known after apply)")
 			}
 		}
 	}
-	return fleet.Map(lines, func(line string) string { return "  " + strings.TrimSuffix(line, ": "+labels(members)) })
+	// The line above has named the members, so a cause that all of them share does not repeat that.
+	allMembers := ": " + labels(members)
+	return fleet.Map(lines, func(line string) string { return "  " + strings.TrimSuffix(line, allMembers) })
 }
 
-// waysToKeep is for replacements that only a switch, or being a spot instance, brings about.
+// waysToKeep explains the replacements that are due only to an argument such as resize_in_place, or to being a spot instance.
 func (p *Plan) waysToKeep() string {
 	var ways []string
 	for _, o := range p.With(diff.Replaced) {
-		var own []string
+		var reasons []string
 		for _, d := range o.Differences {
 			if d.Remedy == diff.Replace {
-				own = append(own, whyNotInPlace(d, o.Member))
+				reasons = append(reasons, whyNotInPlace(d, o.Member))
 			}
 		}
-		if !slices.Contains(own, "") {
-			ways = slices.Compact(slices.Sorted(slices.Values(append(ways, own...))))
+		replacedAnyway := slices.Contains(reasons, "")
+		if !replacedAnyway {
+			ways = append(ways, reasons...)
 		}
 	}
-	return strings.Join(ways, " ")
+	return strings.Join(sortedUnique(ways), " ")
 }
 
 // whyNotInPlace is "" for a setting that only a new instance can have.
@@ -122,25 +130,26 @@ func whyNotInPlace(d diff.Difference, m *fleet.Member) string {
 	return ""
 }
 
-// Takeover says what a create will do with the instances of earlier attempts.
+// Takeover says what a create will do with the instances that earlier, unfinished creates of its name have left.
 func (p *Plan) Takeover(terminates bool) {
 	found := slices.DeleteFunc(p.Record.Live(), func(m *fleet.Member) bool { return m.Origin == fleet.Inherited })
 	if len(found) == 0 {
 		return
 	}
-	ids := slices.Compact(slices.Sorted(slices.Values(fleet.Map(found, func(m *fleet.Member) string { return m.Identity().ID }))))
-	summary := "this apply takes over " + plural(len(found), "instance")
+	batchIDs := sortedUnique(fleet.Map(found, func(m *fleet.Member) string { return m.Identity().ID }))
 	detail := fmt.Sprintf("An unfinished create of this name (%s) left %s. This one takes over those that still run then and that it has room for.",
-		strings.Join(ids, ", "), plural(len(found), "instance"))
-	if surplus := len(p.AtRisk()); terminates {
-		summary = "this apply will terminate " + plural(surplus, "instance")
-		if p.unsure() {
-			summary = "this apply may terminate up to " + plural(surplus, "instance")
-		}
-		detail += " It terminates the rest, with any more that it left and that EC2 does not list yet. " +
-			"A plan that was made before these were listed does not permit that: Terraform then stops with an \"inconsistent final plan\", and you plan again."
+		strings.Join(batchIDs, ", "), plural(len(found), "instance"))
+	if !terminates {
+		p.warn(": this apply takes over "+plural(len(found), "instance"), detail)
+		return
 	}
-	p.warn(": "+summary, detail)
+	verb := "may terminate up to"
+	if p.terminationsAreCertain() {
+		verb = "will terminate"
+	}
+	p.warn(": this apply "+verb+" "+plural(len(p.AtRisk()), "instance"),
+		detail+" It terminates the rest, with any more that it left and that EC2 does not list yet. "+
+			"A plan that was made before these were listed does not permit that: Terraform then stops with an \"inconsistent final plan\", and you plan again.")
 }
 
 // Rename warns that a new name replaces the batch.

@@ -2,7 +2,6 @@ package explain
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/diff"
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/fleet"
@@ -14,9 +13,10 @@ func (p *Plan) Unchanged(prior *fleet.Batch) {
 		return
 	}
 	var spared bool
-	lines := p.findings(p.staying(), func(d diff.Difference) string {
+	lines := p.bySetting(p.staying(), func(d diff.Difference) string {
 		switch {
 		case !p.isEdited(d):
+			return ""
 		case d.Remedy == diff.Spare:
 			spared = true
 			return "not changed, since replace_outdated_members is false"
@@ -25,22 +25,23 @@ func (p *Plan) Unchanged(prior *fleet.Batch) {
 		}
 		return ""
 	})
-	// An import fills in every argument, and nobody has deleted those that the configuration lacks.
 	settings, members := p.Deleted(prior)
+	// An import fills in every argument. Those that the configuration lacks look deleted, but were never written.
 	if p.Record.KeysGuessed {
 		settings = nil
 	}
 	if len(settings) > 0 {
-		lines = append(lines, line(members, "keep what they have for "+fleet.List(fleet.Map(settings, fleet.PathOf), settingsShown)+", which the configuration no longer sets"))
+		deleted := fleet.List(fleet.Map(settings, fleet.PathOf), linesShown)
+		lines = append(lines, bullet(members, "keep what they have for "+deleted+", which the configuration no longer sets"))
 	}
-	resets := func(name string) bool { return fleet.Argument(name) == "cpu_options" }
-	if slices.ContainsFunc(settings, resets) {
+	isCPUOption := func(name string) bool { return fleet.Argument(name) == "cpu_options" }
+	if slices.ContainsFunc(settings, isCPUOption) {
 		lines = append(lines, "- EC2 resets cpu_options when a member gets a new instance_type")
 	}
 	if len(lines) == 0 {
 		return
 	}
-	p.warn(": an edit applies to new members only", strings.Join(lines, "\n"),
+	p.warn(": an edit applies to new members only", lines.String(),
 		"To rebuild a member as configured, give it an entry in replace_triggers."+
 			when(spared, " To stop and start members for a new type or user data, write resize_in_place = true or user_data_replace_on_change = false."))
 }
