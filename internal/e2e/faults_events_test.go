@@ -206,7 +206,7 @@ func (s *simulation) strayTo(providers ...string) {
 func (s *simulation) rollToNothing() {
 	want := s.want
 	want.surge, want.unavailable = 0, 3
-	s.launchNothing(want, "the launch spec changed")
+	s.launchNothing(want, "a launch setting changed")
 }
 
 func (s *simulation) rekeyToNothing() {

@@ -46,7 +46,7 @@ func TestRollKeepsItsBounds(t *testing.T) {
 				w.apply(count(30), threeSubnets, inGroup)
 				time.Sleep(time.Minute)
 				seen := w.watch()
-				says(t, w.apply(count(30), threeSubnets, inGroup, ami(newAMI), c.block), "will terminate 30 instances", "the launch spec changed", `"0" (i-`, "and 25 more")
+				says(t, w.apply(count(30), threeSubnets, inGroup, ami(newAMI), c.block), "will terminate 30 instances", "a launch setting changed", `"0" (i-`, "and 25 more")
 				equal(t, "fewest healthy", seen.leastHealthy, c.want.leastHealthy)
 				equal(t, "most live", seen.mostLive, c.want.mostLive)
 				equal(t, "images", w.liveBy(byAMI), map[string]int{newAMI: 30})

@@ -80,7 +80,7 @@ func TestBadInputIsRefusedAtPlanTime(t *testing.T) {
 		{"retry { max_attempts = 0 }", one, "max_attempts", "at least 1"},
 		{"rate_share = 0", one, "rate_share", "between"},
 		{"rate_limits = { runinstances = {} }", one, "rate_limits", "RunInstances"},
-		{"rate_limits = { CreateTags = { instance_burst = 5 } }", one, "rate_limits", "no instance bucket"},
+		{"rate_limits = { CreateTags = { instance_burst = 5 } }", one, "rate_limits", "limits only the calls of CreateTags"},
 		{`access_key = "alone"`, one, "access_key", "need both"},
 		{`endpoints { ec2 = "localhost" }`, one, "ec2", "http://"},
 		{`assume_role { duration = "13h" }`, one, "assume_role.duration", "at most 12h"},

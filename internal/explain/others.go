@@ -39,7 +39,7 @@ func (s *Situation) warnOfOtherBatch(other fleet.Other) {
 	summary := fmt.Sprintf(": another batch of this name (%s) has %s", other.ID, count)
 	isEarlierAttempt := !other.Finished && !other.Newer
 	if isEarlierAttempt && other.OtherSpec {
-		summary = fmt.Sprintf(": an earlier attempt (%s) left %s with another launch spec", other.ID, count)
+		summary = fmt.Sprintf(": an earlier attempt (%s) left %s with other launch settings", other.ID, count)
 	}
 	what := "They are not members of this batch, and it does not touch them."
 	if other.Blocks(s.Record) && !s.Leaving {

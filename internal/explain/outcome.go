@@ -15,7 +15,7 @@ import (
 
 // resumeNote says how a create that failed goes on. It must also hold under Pulumi, which saves no state after an error.
 const resumeNote = "The next apply keeps the running members and adds only the rest, provided that the block is not renamed without a moved block, " +
-	"that name is known at plan time, and that it and the launch spec are unchanged. It terminates those that the configuration no longer has room for. " +
+	"that name is known at plan time, and that it and the launch settings, such as ami, are unchanged. It terminates those that the configuration no longer has room for. " +
 	"Terraform calls this replacing a tainted resource, and terraform destroy removes them all."
 
 const noStateNote = "A tool that saves no state after an error, such as Pulumi, resumes too, but has to import the batch by name before it can destroy it."
@@ -95,7 +95,7 @@ func (s *Situation) ReadFailed(err error) {
 // Report turns an operation's report into warnings.
 func (s *Situation) Report(report reconcile.Report) {
 	if report.Short != nil {
-		s.warn(" is short: "+s.memberCount(), Describe(report.Short), "The next apply tries to fill the empty keys, which a refresh shows as null in the outputs.")
+		s.warn(" is short: "+s.memberCount(), Describe(report.Short), "The next apply tries to launch the missing members, which a refresh shows as null in the outputs.")
 	}
 	if report.StillPending != nil {
 		s.warn(" is complete, but not yet marked so", Describe(report.StillPending),

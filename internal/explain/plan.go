@@ -141,7 +141,7 @@ func (p *Plan) warnOfRepairs() {
 	lines, advice := p.drift()
 	empty := p.With(diff.Launched).Slots()
 	if len(empty) > 0 && !p.Changed("instance_count", "members") {
-		lines = append(lines, fmt.Sprintf("- %d to launch, as the slot is empty: %s", len(empty), fleet.Sample(fleet.KeysOf(empty))))
+		lines = append(lines, fmt.Sprintf("- %d to launch, as the key has no member: %s", len(empty), fleet.Sample(fleet.KeysOf(empty))))
 	}
 	// After an import every member gets its key anew, which is no news.
 	if !p.Record.KeysGuessed {

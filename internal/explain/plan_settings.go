@@ -181,7 +181,7 @@ func (p *Plan) warnOfGuessedKeys() {
 	guessed := p.Where(func(o *diff.Outcome) bool { return o.Guessed })
 	if len(guessed) > 0 {
 		p.warn(": "+plural(len(guessed), "imported member")+" may not get the key that they had",
-			"Nothing that EC2 shows tells which had which, so they are dealt out: "+labels(guessed)+".",
+			"Nothing that EC2 shows tells which had which, so the choice is arbitrary: "+labels(guessed)+".",
 			"To choose, give their IDs in adopt_instance_ids. member_tags makes members carry their keys from then on.")
 	}
 }

@@ -13,14 +13,14 @@ import (
 // because completes "N instances are".
 func because(reason diff.Reason) string {
 	return map[diff.Reason]string{
-		diff.SpecChanged:    "replaced because the launch spec changed",
+		diff.SpecChanged:    "replaced because a launch setting changed",
 		diff.TypeDropped:    "replaced because of the instance type",
 		diff.SubnetDropped:  "replaced because the subnet is no longer among those configured",
 		diff.TriggerChanged: "replaced because replace_triggers changed",
 		diff.Displaced:      "replaced because adopt_instance_ids names another instance",
 		diff.Unknown:        "replaced because a value is unknown until apply; if it turns out unchanged they are kept",
 		diff.KeyRemoved:     "terminated because the key is gone from the configuration",
-		diff.Surplus:        "terminated as surplus from an interrupted apply",
+		diff.Surplus:        "terminated as unneeded leftovers of an interrupted apply",
 	}[reason]
 }
 

@@ -36,13 +36,13 @@ func TestWarningsOfTerminations(t *testing.T) {
 	wordings{
 		"as configured": {sceneWith(), nothing},
 		"a new image": {sceneWith(newImage),
-			warning(will, `- 1 replaced because the launch spec changed: "a" (i-a)`, "  - ami, 1 member: replaced", "at most 1 extra and 0 unavailable").without("all at once", "Without")},
+			warning(will, `- 1 replaced because a launch setting changed: "a" (i-a)`, "  - ami, 1 member: replaced", "at most 1 extra and 0 unavailable").without("all at once", "Without")},
 		"the same, with a volume": {sceneWith(newImage, hasVolume, namesVolume("vol-a")), warning(will, "is terminated first, 1 at a time").without("extra")},
 		"a new subnet":            {sceneWith(newSubnet), warning(will, "the subnet is no longer among those configured")},
 		"a new trigger":           {sceneWith(newTrigger), warning(will, "replace_triggers changed")},
 		"an adoption":             {sceneWith(adopts), warning(will, "adopt_instance_ids names another instance")},
 		"a dropped key":           {sceneWith(keyDropped), warning(will, "the key is gone", "all at once, and not as a roll").without("a few at a time")},
-		"a surplus":               {sceneWith(hasSpare), warning(will, "surplus from an interrupted apply: i-s")},
+		"a surplus":               {sceneWith(hasSpare), warning(will, "leftovers of an interrupted apply: i-s")},
 
 		"a type for spot":           {sceneWith(newType, isSpot), warning(will, "because of the instance type", "A spot member cannot be stopped")},
 		"a type, by a switch":       {sceneWith(newType, noResizes), warning(will, "Without resize_in_place = false")},
@@ -111,7 +111,7 @@ func TestWarningsOfWhatNoEditAccountsFor(t *testing.T) {
 	wants := func(state fleet.State) twist { return func(s *scene) { s.batch.State = state } }
 	inGroup := func(s *scene) { s.batch.TargetGroups = []string{"group"} }
 	wordings{
-		"a member has died":    {sceneWith(noMember), warning(differ, `- 1 to launch, as the slot is empty: "a"`)},
+		"a member has died":    {sceneWith(noMember), warning(differ, `- 1 to launch, as the key has no member: "a"`)},
 		"a key that is new":    {sceneWith(noMember, keyRenamed), nothing},
 		"a spare fills it":     {sceneWith(noMember, hasSpare), warning(differ, "to fill with an instance that runs already")},
 		"a renamed key":        {sceneWith(hasVolume, namesVolume("vol-a"), keyRenamed), warning(differ, "to keep running under a new key", `"b" (i-a)`)},
@@ -232,7 +232,7 @@ func TestWarningsOfOtherBatchesOfTheName(t *testing.T) {
 		"in this state":  {beside(fleet.Other{InState: true}), nothing},
 		"older":          {beside(fleet.Other{Finished: true}), warning(another, "terraform import ADDRESS 'other'", "--region us-east-1 --instance-ids i-x").without("launches nothing")},
 		"newer":          {beside(fleet.Other{Finished: true, Newer: true}), warning(another, "it launches nothing")},
-		"another spec":   {beside(fleet.Other{OtherSpec: true}), warning(": an earlier attempt (other) left 1 instance with another launch spec")},
+		"another spec":   {beside(fleet.Other{OtherSpec: true}), warning(": an earlier attempt (other) left 1 instance with other launch settings")},
 		"perhaps a copy": {beside(fleet.Other{Unproven: true}), warning(": its tags (other) are on 1 spot instance that it does not hold", "adopt_instance_ids")},
 	}.check(t, func(_ *scene, p *Plan) { p.Others() })
 }

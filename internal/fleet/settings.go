@@ -66,7 +66,7 @@ var (
 	// LaunchTemplate is the whole block, which can name one version of one template in several ways.
 	LaunchTemplate = &Setting{Name: "launch_template", Source: OnRequest}
 	// UnknownSpec stands for all that EC2 does not list of a member whose spec hash we know nothing of.
-	UnknownSpec = &Setting{Name: "launch spec", Source: Singly}
+	UnknownSpec = &Setting{Name: "launch settings", Source: Singly}
 )
 
 // UserDataSetting holds a digest, so that Settings can be stored.

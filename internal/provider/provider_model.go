@@ -126,7 +126,7 @@ func (m *providerModel) validate(written object, diags *diag.Diagnostics) {
 	defaults := awsapi.DefaultLimits()
 	for api, limit := range m.RateLimits {
 		if limit != nil && defaults[api].Instances.Burst == 0 && (!limit.InstanceBurst.IsNull() || !limit.InstanceRefill.IsNull()) {
-			refuse(diags, path.Root("rate_limits").AtMapKey(api), "%s has no instance bucket. Remove instance_burst and instance_refill.", api)
+			refuse(diags, path.Root("rate_limits").AtMapKey(api), "AWS limits only the calls of %s, and not their instances. Remove instance_burst and instance_refill.", api)
 		}
 	}
 	tagRules{}.check(diags, inBlock("default_tags", "tags"), written.at("default_tags.tags").tagsToCheck(), nil)

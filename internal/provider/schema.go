@@ -126,7 +126,7 @@ func outputs() attributes {
 		"availability_zones": outputMap("Zone by member key. Like the addresses, it stays known while a member is replaced, if the configuration fixes it."),
 		"private_dns_names":  outputMap("Private DNS name by member key."),
 		"public_dns_names":   outputMap("Public DNS name by member key; null where there is none."),
-		"instance_ids":       outputMap("Instance ID by member key; null for an empty slot. The keys are known at plan time."),
+		"instance_ids":       outputMap("Instance ID by member key; null where the key has no member. The keys are known at plan time."),
 		"private_ips":        outputMap("Private IPv4 address by member key."),
 		"public_ips":         outputMap("Public IPv4 address by member key; null where there is none."),
 		"running_count":      schema.Int64Attribute{Computed: true, MarkdownDescription: "How many members are running. Stopped ones do not count."},
