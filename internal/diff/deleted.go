@@ -28,7 +28,7 @@ func (c *Changes) Deleted(prior *fleet.Batch) (settings []string, members Outcom
 			members = append(members, o)
 		}
 	}
-	return slices.Compact(slices.Sorted(slices.Values(settings))), members
+	return fleet.Distinct(settings), members
 }
 
 // deletedSettings leaves out a line that only gave the default.

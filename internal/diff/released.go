@@ -19,7 +19,7 @@ func (c *Changes) Released(prior *fleet.Batch) (names []string) {
 			}
 		}
 	}
-	return slices.Compact(slices.Sorted(slices.Values(names)))
+	return fleet.Distinct(names)
 }
 
 // referredTo returns the batch's volumes, interfaces, subnets, security groups and placement group.

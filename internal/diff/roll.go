@@ -7,13 +7,14 @@ import (
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/fleet"
 )
 
-// turn is an outcome as it stands in this round.
+// turn is an outcome, and what the roll does about it in this round.
 type turn struct {
 	*Outcome
 	// restarts is false of a member to be restarted, once AWS has refused it a step of that.
 	restarts bool
 	// down means that its turn in the roll has come: it is drained, and then terminated or stopped.
 	down bool
+	rank int // its priority in the line
 
 	// A successor is looked after under an outcome of its own.
 	awaitsKey   bool // the member before it is still there
@@ -119,7 +120,10 @@ func (c *Changes) queue(round Round, turns []turn, holders volumeHolders) queue 
 	}
 	q.unavailable += len(unavailable)
 	q.findBlocked(unavailable, holders)
-	q.sortLine(c)
+	for _, t := range q.line {
+		t.rank = c.rank(t.Outcome, q.awaited[t.Outcome])
+	}
+	slices.SortStableFunc(q.line, func(x, y *turn) int { return y.rank - x.rank })
 	return q
 }
 
@@ -143,28 +147,19 @@ func (q *queue) findBlocked(unavailable Outcomes, holders volumeHolders) {
 	}
 }
 
-// sortLine puts first the members that are on their way down already, so that they keep their turn. Then come
-// those whose volume another waits for, those that do not serve, the stopped ones, and last those that serve.
-func (q *queue) sortLine(c *Changes) {
-	type ranked struct {
-		*turn
-		rank int
+// rank says how soon a member in the line has its turn. The highest goes first.
+func (c *Changes) rank(o *Outcome, awaited bool) int {
+	switch {
+	case onItsWayDown(o.Member):
+		return math.MaxInt32 // so that it keeps its turn
+	case awaited:
+		return math.MaxInt32 - 1
+	case !c.available(o):
+		return 2 + c.batch.Absences(o.Member)
+	case o.Member.Off():
+		return 1
 	}
-	line := fleet.Map(q.line, func(t *turn) ranked {
-		switch m := t.Member; {
-		case onItsWayDown(m):
-			return ranked{t, math.MaxInt32}
-		case q.awaited[t.Outcome]:
-			return ranked{t, math.MaxInt32 - 1}
-		case !c.available(t.Outcome):
-			return ranked{t, 2 + c.batch.Absences(m)}
-		case m.Off():
-			return ranked{t, 1}
-		}
-		return ranked{t, 0}
-	})
-	slices.SortStableFunc(line, func(x, y ranked) int { return y.rank - x.rank })
-	q.line = fleet.Map(line, func(r ranked) *turn { return r.turn })
+	return 0
 }
 
 func onItsWayDown(m *fleet.Member) bool {

@@ -115,7 +115,7 @@ func (c *Changes) RemovedTags() []string {
 			keys = append(keys, edit.Tags.Keys()...)
 		}
 	}
-	return slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(keys))), func(key string) bool {
+	return slices.DeleteFunc(fleet.Distinct(keys), func(key string) bool {
 		return strings.HasPrefix(key, fleet.TagPrefix) || slices.Contains(c.record.TagKeys, key) || slices.Contains(c.record.VolumeTagKeys, key)
 	})
 }

@@ -86,14 +86,7 @@ func (r *Record) PlacesVolume(b *Batch, id string) bool {
 // GoingWith returns the volumes and interfaces that a termination of the members would delete, and that the batch does not name.
 func (r *Record) GoingWith(b *Batch, members []*Member) (ids []string) {
 	for _, m := range members {
-		if !m.Interface.Keep {
-			ids = append(ids, m.Interface.ID)
-		}
-		for _, v := range m.Volumes {
-			if !v.Keep {
-				ids = append(ids, v.ID)
-			}
-		}
+		ids = append(ids, m.deletedOnTermination()...)
 	}
 	return slices.DeleteFunc(ids, func(id string) bool { return r.IsNamed(b, id) })
 }
@@ -113,8 +106,18 @@ type Place struct {
 
 // WouldDeleteNamed reports whether a termination of the instance would take a named volume or interface with it.
 func (r *Record) WouldDeleteNamed(b *Batch, i *Instance) bool {
-	if !i.Interface.Keep && r.IsNamed(b, i.Interface.ID) {
-		return true
+	return slices.ContainsFunc(i.deletedOnTermination(), func(id string) bool { return r.IsNamed(b, id) })
+}
+
+// deletedOnTermination returns the IDs of the interface and the volumes that go with the instance.
+func (i *Instance) deletedOnTermination() (ids []string) {
+	if !i.Interface.Keep {
+		ids = append(ids, i.Interface.ID)
 	}
-	return slices.ContainsFunc(i.Volumes, func(v *Volume) bool { return !v.Keep && r.IsNamed(b, v.ID) })
+	for _, v := range i.Volumes {
+		if !v.Keep {
+			ids = append(ids, v.ID)
+		}
+	}
+	return ids
 }

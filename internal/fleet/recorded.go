@@ -80,8 +80,7 @@ func (r *Record) NoteGiven(b *Batch) {
 		if slot == nil || slot.SpecHash == m.SpecHash || m.Borrowed {
 			continue
 		}
-		given := slices.Concat(m.Given, slot.Spec.toUndo())
-		m.Given = slices.Compact(slices.Sorted(slices.Values(given)))
+		m.Given = Distinct(slices.Concat(m.Given, slot.Spec.toUndo()))
 	}
 }
 

@@ -123,10 +123,8 @@ func (r *Record) NoteTagKeys(b *Batch) {
 	for _, tags := range b.DeviceTags {
 		r.VolumeTagKeys = slices.AppendSeq(r.VolumeTagKeys, maps.Keys(tags))
 	}
-	slices.Sort(r.TagKeys)
-	slices.Sort(r.VolumeTagKeys)
-	r.TagKeys = slices.Compact(r.TagKeys)
-	r.VolumeTagKeys = slices.Compact(r.VolumeTagKeys)
+	r.TagKeys = Distinct(r.TagKeys)
+	r.VolumeTagKeys = Distinct(r.VolumeTagKeys)
 }
 
 var metadataKey = regexp.MustCompile(`^[0-9a-zA-Z+\-=.,_:@]+$`)

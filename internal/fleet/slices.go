@@ -1,5 +1,7 @@
 package fleet
 
+import "slices"
+
 // Map returns the result of convert for each of the values.
 func Map[From, To any](values []From, convert func(From) To) []To {
 	converted := make([]To, len(values))
@@ -8,3 +10,6 @@ func Map[From, To any](values []From, convert func(From) To) []To {
 	}
 	return converted
 }
+
+// Distinct returns the strings in order, each once.
+func Distinct(values []string) []string { return slices.Compact(slices.Sorted(slices.Values(values))) }
