@@ -2,15 +2,11 @@ package reconcile
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"slices"
 
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/diff"
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/fleet"
 )
-
-const entriesShown = 10
 
 // CheckAdoptions returns the instance that each of the slots is to adopt, or why some cannot
 // be. It writes nothing, so a plan can call it.
@@ -36,15 +32,6 @@ func (r Runner) CheckAdoptions(ctx context.Context, b *fleet.Batch, record *flee
 		return nil, listRefusals(ErrAdoption, refusals)
 	}
 	return instances, nil
-}
-
-// listRefusals is nil without refusals.
-func listRefusals(kind error, refusals []error) error {
-	if len(refusals) == 0 {
-		return nil
-	}
-	shown := refusals[:min(len(refusals), entriesShown)]
-	return fmt.Errorf("%w (%d in all):\n%w", kind, len(refusals), errors.Join(shown...))
 }
 
 // borrow puts the instances that the slots name into the record, all of them or none. The loop then claims them.

@@ -7,10 +7,10 @@ import (
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/fleet"
 )
 
-// mostReattachments is how often one operation detaches a volume that is stuck in attaching, to attach it anew.
-const mostReattachments = 3
+// maxReattachments is how often one operation detaches a volume that is stuck in attaching, to attach it anew.
+const maxReattachments = 3
 
-// attachment is a named volume's way to a member.
+// attachment is how the attaching of a named volume has gone so far.
 type attachment struct {
 	// since is when listings began to show it as attaching.
 	since    time.Time
@@ -20,8 +20,8 @@ type attachment struct {
 // attachments is by the volume's ID.
 type attachments map[string]attachment
 
-// isStuck reports whether the edit is an attach that has to be undone before it can work. It waits
-// for longer than listings lag, so that no volume is detached which the guest has by now.
+// isStuck reports whether the edit's volume hangs in "attaching", and has to be detached before it can be attached.
+// It waits for longer than listings lag, so that it detaches no volume that has in fact arrived.
 func (all attachments) isStuck(e fleet.Edit) bool {
 	if e.Action != fleet.Attach {
 		return false
@@ -33,17 +33,17 @@ func (all attachments) isStuck(e fleet.Edit) bool {
 	}
 	a.since = cmp.Or(a.since, time.Now())
 	all[e.Resource] = a
-	return a.detaches < mostReattachments && time.Since(a.since) >= fleet.ListingLag
+	return a.detaches < maxReattachments && time.Since(a.since) >= fleet.ListingLag
 }
 
 // noteDetach lets the attach be sent again at once, if the detach was of a volume that was stuck.
-func (s *setbacks) noteDetach(e fleet.Edit) {
-	a := s.attachments[e.Resource]
+func (r *retries) noteDetach(e fleet.Edit) {
+	a := r.attachments[e.Resource]
 	if a.since.IsZero() {
 		return
 	}
-	s.attachments[e.Resource] = attachment{detaches: a.detaches + 1}
-	delete(s.byEdit, keyOf(e))
+	r.attachments[e.Resource] = attachment{detaches: a.detaches + 1}
+	delete(r.byEdit, keyOf(e))
 	e.Action = fleet.Attach
-	delete(s.byEdit, keyOf(e))
+	delete(r.byEdit, keyOf(e))
 }

@@ -19,17 +19,39 @@ type details struct {
 	writing     bool
 	withoutTags bool
 
-	// By the ID of a volume or an instance. Each is read once, and again while a change of ours has yet to show.
-	wasRead, unshown map[string]bool
-	userDataChecked  map[string]bool
-	modifications    modifications
-	missingGroup     error
+	// Each detail is read once in an operation, and again while readBacks asks for it.
+	alreadyRead  map[detail]bool
+	readBacks    readBacks
+	missingGroup error
+}
+
+// detail is one thing that has to be read of a volume or an instance.
+type detail struct {
+	kind detailKind
+	id   string
+}
+
+type detailKind int
+
+const (
+	volumeDetail detailKind = iota
+	creditsDetail
+	userDataDetail
+)
+
+// readBacks is the changes that EC2 has accepted, and that no read has shown yet.
+type readBacks struct {
+	awaited       map[string]bool // by the ID of a volume or an instance
+	modifications modifications
 }
 
 func newDetails(cloud Cloud, b *fleet.Batch, record *fleet.Record) details {
 	return details{
-		cloud: cloud, batch: b, record: record,
-		wasRead: map[string]bool{}, unshown: map[string]bool{}, userDataChecked: map[string]bool{}, modifications: modifications{},
+		cloud:       cloud,
+		batch:       b,
+		record:      record,
+		alreadyRead: map[detail]bool{},
+		readBacks:   readBacks{awaited: map[string]bool{}, modifications: modifications{}},
 	}
 }
 
@@ -111,9 +133,9 @@ func (a *details) compares(m *fleet.Member) bool { return !a.deleting && m.Origi
 // needsRead reports whether to ask EC2 about the volume in this round.
 func (a *details) needsRead(m *fleet.Member, v *fleet.Volume) bool {
 	switch {
-	case a.unshown[v.ID]:
+	case a.readBacks.awaited[v.ID]:
 		return true
-	case a.wasRead[v.ID] || a.deleting:
+	case a.alreadyRead[detail{volumeDetail, v.ID}] || a.deleting:
 		return false
 	}
 	managesTags := a.batch.ManagesVolumeTags(a.record) && a.batch.OwnsVolume(v)
@@ -136,21 +158,21 @@ func (a *details) readVolumes(ctx context.Context) error {
 			}
 		}
 	}
-	if err := a.modifications.read(ctx, a.cloud, ids); err != nil {
+	if err := a.readBacks.modifications.read(ctx, a.cloud, ids); err != nil {
 		return err
 	}
-	listed, err := a.cloud.Volumes(ctx, slices.DeleteFunc(ids, a.modifications.has))
+	listed, err := a.cloud.Volumes(ctx, slices.DeleteFunc(ids, a.readBacks.modifications.has))
 	if err != nil {
 		return err
 	}
 	for id, m := range owners {
 		if current, ok := listed[id]; ok {
-			if m.Volume(id).NoteDisk(current.Disk); !a.wasRead[id] && !a.withoutTags {
+			if m.Volume(id).NoteDisk(current.Disk); !a.alreadyRead[detail{volumeDetail, id}] && !a.withoutTags {
 				m.Volume(id).Tags = current.Tags
 			}
 			m.Invalidate()
 		}
-		a.wasRead[id] = true
+		a.alreadyRead[detail{volumeDetail, id}] = true
 	}
 	return nil
 }
@@ -160,13 +182,13 @@ func (a *details) readCredits(ctx context.Context) error {
 		return nil
 	}
 	members := slices.DeleteFunc(a.record.Live(), func(m *fleet.Member) bool {
-		due := a.unshown[m.ID] || a.compares(m) && !a.wasRead[m.ID]
+		due := a.readBacks.awaited[m.ID] || a.compares(m) && !a.alreadyRead[detail{creditsDetail, m.ID}]
 		return !due || !fleet.Burstable(m.Type)
 	})
 	options, err := a.cloud.Credits(ctx, fleet.IDs(members))
 	for _, m := range members {
 		if option, listed := options[m.ID]; listed {
-			m.Observed.CPUCredits, a.wasRead[m.ID] = option, true
+			m.Observed.CPUCredits, a.alreadyRead[detail{creditsDetail, m.ID}] = option, true
 			m.Invalidate()
 		}
 	}
@@ -175,8 +197,8 @@ func (a *details) readCredits(ctx context.Context) error {
 
 func (a *details) trustsUserData(m *fleet.Member) bool {
 	// After the first look, the spec tag differs from the hash only through this operation's own work.
-	lookedAt := a.userDataChecked[m.ID]
-	a.userDataChecked[m.ID] = true
+	lookedAt := a.alreadyRead[detail{userDataDetail, m.ID}]
+	a.alreadyRead[detail{userDataDetail, m.ID}] = true
 	return lookedAt || !a.compares(m) || !a.record.DoubtsUserData(m)
 }
 

@@ -58,9 +58,9 @@ func Estimate(b *fleet.Batch, c *diff.Changes) fleet.Work {
 
 // callsFor counts the calls that make the edits, less those of a restart, which has to wait for its turn.
 func callsFor(edits []fleet.Edit) map[*fleet.Action]int {
-	calls, shared := map[*fleet.Action]int{}, map[company]bool{}
+	calls, shared := map[*fleet.Action]int{}, map[callKey]bool{}
 	for _, e := range edits {
-		with := companyOf(e, 0)
+		with := callKeyOf(e, 0)
 		sharesACall := shared[with] && e.Action.PerCall > 1
 		if !sharesACall && e.Action != fleet.Retype && e.Action != fleet.SetUserData {
 			calls[e.Action]++

@@ -147,8 +147,8 @@ func (l *launcher) receive(ctx context.Context, call *launchCall) error {
 		delete(l.launching, slot.Key)
 	}
 	o := l.observer
-	if o.behind = true; !l.busy() {
-		o.pace.restart(false)
+	if o.stale = true; !l.busy() {
+		o.poller.restart(false)
 	}
 	for n, i := range call.launched {
 		m := o.add(i)

@@ -46,7 +46,7 @@ func (r Runner) newLoop(b *fleet.Batch, record *fleet.Record, permit diff.Permit
 	l.roller = &roller{batch: b, record: record, round: &l.round}
 	l.executor = &executor{
 		cloud: r.Cloud, calls: l.calls, observer: o, terminator: l.terminator, lanes: map[*fleet.Action]*lane{},
-		setbacks: newSetbacks(o),
+		retries: newRetries(o),
 	}
 	o.ownLaunch, o.ended, o.writing = l.launcher.ownLaunch, l.launcher.noteEnd, true
 	return l
@@ -194,7 +194,7 @@ func (l *loop) shortage() error {
 }
 
 func (l *loop) report() Report {
-	return Report{Idle: fleet.IDs(l.diff().With(diff.Idle).Members()), Lost: l.observer.lostToOtherNames, Surplus: l.terminator.notLaunched, GivenBack: l.givenBack, Grew: l.executor.grew}
+	return Report{Idle: fleet.IDs(l.diff().With(diff.Idle).Members()), Lost: l.observer.lostToOtherNames, Surplus: l.terminator.notLaunched, GivenBack: l.givenBack, Grew: l.executor.grewVolumes}
 }
 
 // converge repeats observe, diff and act until nothing is left that can be done.
@@ -216,7 +216,7 @@ func (l *loop) converge(ctx context.Context) (err error) {
 		if err != nil {
 			err = errors.Join(shortage, err)
 		}
-		err = errors.Join(l.roller.err(), l.executor.refusals(), refusal, err)
+		err = errors.Join(l.roller.err(), refusedEdits(l.record), refusal, err)
 		if errors.Is(err, fleet.ErrInUse) || errors.Is(err, ErrTimeout) {
 			err = errors.Join(err, listRefusals(ErrNamed, l.held))
 		}
@@ -247,11 +247,11 @@ func (l *loop) converge(ctx context.Context) (err error) {
 		}
 		c.NoteAtRest()
 		err := cmp.Or(l.launcher.start(callCtx, c), l.executor.dispatch(callCtx, c.Edits))
-		switch awaited := slices.Concat(c.Await, c.Unready, l.executor.deferred); {
+		switch awaited := slices.Concat(c.Await, c.Unready, l.executor.retries.deferred); {
 		case err != nil:
 		case l.calls.underWay+len(awaited)+len(l.record.Unanswered) > 0 || l.launcher.willLaunch(c.Launch):
 			err = l.wait(ctx, awaited)
-		case l.observer.behind:
+		case l.observer.stale:
 			// Earlier runs may have launched instances that only now show.
 			err = l.observer.observe(ctx)
 		case c.Waiting == 0:
@@ -285,15 +285,15 @@ func (l *loop) rollIsFutile(c *diff.Changes) bool {
 
 // wait returns once an answer calls for a new diff, or the awaited members have been looked at again.
 func (l *loop) wait(ctx context.Context, awaited []*fleet.Member) error {
-	untilPoll := l.observer.pace.left(l.record.Rolling)
-	if start := l.executor.nextStart; !start.IsZero() && time.Until(start) < untilPoll {
+	untilPoll := l.observer.poller.left(l.record.Rolling)
+	if start := l.executor.retries.nextStart; !start.IsZero() && time.Until(start) < untilPoll {
 		_, err := l.calls.await(ctx, time.Until(start))
 		return err
 	}
 	if again, err := l.calls.await(ctx, untilPoll); again || err != nil {
 		return err
 	}
-	l.observer.pace.polled()
+	l.observer.poller.polled()
 	// Without a roll or target groups, nothing is gained by looking while there is still something to write.
 	if l.executor.busy() && !l.record.Rolling && len(l.batch.TargetGroups) == 0 {
 		return nil

@@ -22,7 +22,7 @@ type observer struct {
 	instanceLog     *instanceLog
 	owner           fleet.Owner
 	started, looked time.Time // looked is when the last listing came
-	pace            *poller
+	poller          *poller
 
 	// ownLaunch says whether a client token is this operation's, and whether its reply is still to come.
 	ownLaunch func(token string) (own, awaited bool)
@@ -33,8 +33,8 @@ type observer struct {
 	gone map[string]bool // a stale listing must not bring these back
 	// others holds the live instances of other batches of the name.
 	others map[string]*fleet.Instance
-	// behind is true if something has happened since the last whole listing.
-	behind bool
+	// stale is true if something has happened since the last whole listing.
+	stale bool
 	// expectsMore is true if the next listing has to be whole, as it may show an instance that the record lacks.
 	expectsMore bool
 	located     bool
@@ -44,7 +44,7 @@ type observer struct {
 func (r Runner) newObserver(b *fleet.Batch, record *fleet.Record) *observer {
 	return &observer{
 		details: newDetails(r.Cloud, b, record), instanceLog: r.Ledger.instances, owner: b.Owner(),
-		started: time.Now(), pace: &poller{started: time.Now(), restarted: time.Now()},
+		started: time.Now(), poller: &poller{started: time.Now(), restarted: time.Now()},
 		ownLaunch: func(string) (bool, bool) { return false, false }, ended: func(*fleet.Member, string, bool) {},
 		seen: map[string]bool{}, gone: map[string]bool{}, others: map[string]*fleet.Instance{},
 	}
@@ -64,7 +64,7 @@ func (o *observer) survey(ctx context.Context) error {
 			r.Unfinished = r.Unfinished && (!r.UnfinishedGuessed || slices.ContainsFunc(r.Members, func(m *fleet.Member) bool { return m.Identity().Pending }))
 			return nil
 		}
-		if err := o.pace.wait(ctx); err != nil {
+		if err := o.poller.wait(ctx); err != nil {
 			return err
 		}
 	}
@@ -89,7 +89,7 @@ func (o *observer) observe(ctx context.Context) error {
 	if err := o.locate(ctx, all); err != nil {
 		return err
 	}
-	o.behind, o.expectsMore = false, false
+	o.stale, o.expectsMore = false, false
 	o.merge(all, missing)
 	o.settleUnanswered(listed)
 	return o.read(ctx)
@@ -111,7 +111,7 @@ func (o *observer) observeOnly(ctx context.Context, members []*fleet.Member) err
 		return err
 	}
 	o.merge(found, members)
-	o.behind = true
+	o.stale = true
 	return o.read(ctx)
 }
 
@@ -144,7 +144,7 @@ func (o *observer) merge(listed []*fleet.Instance, askedFor []*fleet.Member) {
 
 func (o *observer) refresh(m *fleet.Member, listed *fleet.Instance) {
 	if len(m.Busy) > 0 {
-		o.behind = true
+		o.stale = true
 		return
 	}
 	standing := o.owner.Ownership(m, listed, time.Now())

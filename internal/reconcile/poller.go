@@ -56,7 +56,8 @@ func (p *poller) restart(slow bool) {
 	*p = poller{started: p.started, restarted: time.Now(), slow: slow}
 }
 
-func (p *poller) now() {
+// pollNow makes the next observation due at once.
+func (p *poller) pollNow() {
 	p.next = time.Now()
 	p.pause = 0
 }

@@ -47,7 +47,7 @@ func (p *progress) note(l *loop, c *diff.Changes) {
 	defer p.mu.Unlock()
 	p.done = fleet.Work{Launches: l.launcher.launched, Terminations: l.terminator.terminated}
 	p.left = fleet.Work{Launches: c.Count(diff.Launched, diff.Replaced), Terminations: len(c.Edited(fleet.Terminate)) + c.Count(diff.Replaced)}
-	p.made, p.toMake = l.launcher.launched+l.executor.made, p.left.Launches+c.Count(diff.Restarted)+len(c.Edits)
+	p.made, p.toMake = l.launcher.launched+l.executor.editsMade, p.left.Launches+c.Count(diff.Restarted)+len(c.Edits)
 	p.running = 0
 	for _, m := range l.record.Members {
 		if m.State == fleet.Running {

@@ -95,7 +95,7 @@ func (o *observer) watchOrphans(ctx context.Context) error {
 		if err := o.rival(); err != nil || len(orphans) == 0 || time.Since(quietSince) >= quietOrphans {
 			return err
 		}
-		if err := o.pace.wait(ctx); err != nil {
+		if err := o.poller.wait(ctx); err != nil {
 			return err
 		}
 		if err := o.observe(ctx); err != nil {

@@ -14,8 +14,6 @@ const (
 	unreadyShown = 10
 	// slowestStop is the least time that a member gets to stop: bare metal takes over ten minutes.
 	slowestStop = 15 * time.Minute
-	// After this many refusals of a new type or user data, and no success, the fault is taken to lie with the value.
-	mostRefusedTypes = 3
 )
 
 // stage is how far a roll has come.
