@@ -7,7 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"strings"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -34,7 +34,7 @@ type Config struct {
 	ConfigFiles, CredentialsFiles []string
 	AccessKey, SecretKey, Token   string
 	WebIdentity                   WebIdentity
-	AssumeRoles                   []Role // each is assumed with the one before
+	AssumeRoles                   []Role // each is assumed with the credentials of the one before
 	Endpoints                     Endpoints
 
 	Policy             retry.Policy
@@ -69,57 +69,90 @@ type Client struct {
 
 // New reads the environment and the shared files. Only if they name no region does it make a call, to the metadata service.
 func New(ctx context.Context, c Config) (*Client, error) {
-	client := &Client{config: c, gates: map[string]*retry.Gate{}, listings: &listings{gathering: map[listingKind]*listing{}, askers: map[context.Context]bool{}}}
-	chained := c.WebIdentity.ARN != ""
+	client := &Client{
+		config: c,
+		gates:  map[string]*retry.Gate{},
+		listings: &listings{
+			unsent:     map[listingKind]*listing{},
+			operations: map[*Session]context.Context{},
+		},
+	}
 	for name, limit := range c.Limits {
 		client.gates[name] = retry.NewGate(limit)
 	}
-	options := []func(*config.LoadOptions) error{
-		config.WithRegion(c.Region),
-		config.WithEC2IMDSRegion(),
-		config.WithSharedConfigProfile(c.Profile),
-		config.WithSharedConfigFiles(append([]string(nil), c.ConfigFiles...)), // only nil is the default
-		config.WithSharedCredentialsFiles(append([]string(nil), c.CredentialsFiles...)),
-		config.WithHTTPClient(c.HTTPClient),
-		config.WithAPIOptions([]func(*middleware.Stack) error{
-			awsmiddleware.AddUserAgentKeyValue("terraform-provider-throttlesafe", c.Version),
-		}),
-		// The clients that the SDK would make for a profile's role know neither our endpoints nor the engine.
-		config.WithWebIdentityRoleCredentialOptions(func(o *stscreds.WebIdentityRoleOptions) { o.Client, chained = roleAssumer{Client: client}, true }),
-		config.WithAssumeRoleCredentialOptions(func(o *stscreds.AssumeRoleOptions) {
-			if made, ok := o.Client.(*sts.Client); ok {
-				o.Client, chained = roleAssumer{client, aws.NewCredentialsCache(made.Options().Credentials)}, true
-			}
-		}),
-	}
-	switch {
-	case c.WebIdentity.ARN != "":
-		options = append(options, config.WithCredentialsProvider(client.assumeWithWebIdentity(c.WebIdentity)))
-	case c.AccessKey != "":
-		options = append(options, config.WithCredentialsProvider(credentials.NewStaticCredentialsProvider(c.AccessKey, c.SecretKey, c.Token)))
-	}
-	sdk, err := config.LoadDefaultConfig(ctx, options...)
-	if lookup, ok := errors.AsType[*smithy.OperationError](err); ok && lookup.Service() == imds.ServiceID || err == nil && sdk.Region == "" {
-		return nil, ErrNoRegion
-	}
+	sdk, isRole, err := client.loadSDKConfig(ctx)
 	if err != nil {
-		return nil, fmt.Errorf("loading the AWS configuration: %w", err)
+		return nil, err
 	}
-	// One layer of retries: ours.
-	sdk.Retryer, sdk.RetryMaxAttempts = func() aws.Retryer { return aws.NopRetryer{} }, 0
+	// The engine is the only layer of retries.
+	sdk.Retryer = func() aws.Retryer { return aws.NopRetryer{} }
+	sdk.RetryMaxAttempts = 0
 
+	// LoadDefaultConfig always wraps the credentials in a cache.
+	client.credentials = sdk.Credentials.(*aws.CredentialsCache)
 	for n, role := range c.AssumeRoles {
-		if (chained || n > 0) && role.Duration > time.Hour {
+		chained := isRole || n > 0
+		if chained && role.Duration > time.Hour {
 			return nil, &ChainedRoleError{n}
 		}
-		sdk.Credentials = client.assume(role, sdk.Credentials.(*aws.CredentialsCache))
+		client.credentials = client.assume(role, client.credentials)
 	}
-	// LoadDefaultConfig and assume both return a cache.
-	client.credentials = sdk.Credentials.(*aws.CredentialsCache)
+	sdk.Credentials = client.credentials
+
 	client.ec2 = ec2.NewFromConfig(sdk, func(o *ec2.Options) { override(&o.BaseEndpoint, c.Endpoints.EC2) })
 	client.elb = elb.NewFromConfig(sdk, func(o *elb.Options) { override(&o.BaseEndpoint, c.Endpoints.ELB) })
 	client.sts = sts.NewFromConfig(sdk, func(o *sts.Options) { override(&o.BaseEndpoint, c.Endpoints.STS) })
 	return client, nil
+}
+
+// loadSDKConfig finds the region, and the credentials that come before any assume_role block.
+// isRole reports whether those already are a role's, from a profile or a web identity.
+func (c *Client) loadSDKConfig(ctx context.Context) (sdk aws.Config, isRole bool, err error) {
+	block := c.config
+	options := []func(*config.LoadOptions) error{
+		config.WithRegion(block.Region),
+		config.WithEC2IMDSRegion(),
+		config.WithSharedConfigProfile(block.Profile),
+		// The copy turns an empty list into nil, and only nil makes the SDK use its default files.
+		config.WithSharedConfigFiles(append([]string(nil), block.ConfigFiles...)),
+		config.WithSharedCredentialsFiles(append([]string(nil), block.CredentialsFiles...)),
+		config.WithHTTPClient(block.HTTPClient),
+		config.WithAPIOptions([]func(*middleware.Stack) error{
+			awsmiddleware.AddUserAgentKeyValue("terraform-provider-throttlesafe", block.Version),
+		}),
+		// The SDK calls these two if a profile or the environment names a role. They replace
+		// its own STS client, which would know neither our endpoints nor the engine.
+		config.WithWebIdentityRoleCredentialOptions(func(o *stscreds.WebIdentityRoleOptions) {
+			o.Client = roleAssumer{Client: c}
+			isRole = true
+		}),
+		config.WithAssumeRoleCredentialOptions(func(o *stscreds.AssumeRoleOptions) {
+			if sdkClient, ok := o.Client.(*sts.Client); ok {
+				o.Client = roleAssumer{c, aws.NewCredentialsCache(sdkClient.Options().Credentials)}
+				isRole = true
+			}
+		}),
+	}
+	switch {
+	case block.WebIdentity.ARN != "":
+		options = append(options, config.WithCredentialsProvider(c.assumeWithWebIdentity(block.WebIdentity)))
+		isRole = true
+	case block.AccessKey != "":
+		keys := credentials.NewStaticCredentialsProvider(block.AccessKey, block.SecretKey, block.Token)
+		options = append(options, config.WithCredentialsProvider(keys))
+	}
+
+	sdk, err = config.LoadDefaultConfig(ctx, options...)
+	call, callFailed := errors.AsType[*smithy.OperationError](err)
+	switch {
+	case callFailed && call.Service() == imds.ServiceID: // the last place to look for a region
+		err = ErrNoRegion
+	case err != nil:
+		err = fmt.Errorf("loading the AWS configuration: %w", err)
+	case sdk.Region == "":
+		err = ErrNoRegion
+	}
+	return sdk, isRole, err
 }
 
 func override(endpoint **string, url string) {
@@ -138,8 +171,8 @@ type Session struct {
 	// signer is the credentials that its calls are made with, or nil if they are not signed.
 	signer    *aws.CredentialsCache
 	started   time.Time
-	bases     sync.Map // baseKey to launchBase
-	staggered atomic.Bool
+	bases     sync.Map    // what Prepare has looked up: baseKey to launchBase
+	staggered atomic.Bool // initial_jitter has been waited out
 }
 
 // Session starts an operation.
@@ -159,18 +192,19 @@ func (c *Client) QuickSession() *Session {
 // LeastTime is how long the buckets alone make the work take.
 func (c *Client) LeastTime(work fleet.Work) time.Duration { return c.config.Limits.LeastTime(work) }
 
+// callTo describes a call to the engine: its name, and the buckets that it draws on.
 func (s *Session) callTo(api string) retry.Call {
 	call := retry.Call{Name: api, Gate: s.gates[BucketOf(api)]}
-	if strings.Contains(api, "Target") {
+	if slices.Contains(elbAPIs, api) {
 		call.Shared = s.gates[allELB]
 	}
 	return call
 }
 
-// do is the one way to AWS.
+// do makes a call through the retry engine. Every call to AWS goes through it.
 func do[T any](ctx context.Context, s *Session, call retry.Call, send func(context.Context, retry.Attempt) (T, error)) (T, error) {
 	result, err := retry.Do(ctx, s.Engine, call, func(ctx context.Context, attempt retry.Attempt) (result T, err error) {
-		// Asked for apart, so that a failure here is not taken for a lost reply.
+		// Credentials are fetched first. If the SDK failed to get them during the call, that would look like a lost reply.
 		if s.signer != nil {
 			if _, err := s.signer.Retrieve(ctx); err != nil {
 				return result, fmt.Errorf("%w: %w", fleet.ErrCredentials, err)
@@ -187,7 +221,9 @@ func do[T any](ctx context.Context, s *Session, call retry.Call, send func(conte
 
 // send makes a call whose input is the same on every attempt.
 func send[In, Out, Options any](ctx context.Context, s *Session, call retry.Call, method func(context.Context, In, ...Options) (Out, error), input In) (Out, error) {
-	return do(ctx, s, call, func(ctx context.Context, _ retry.Attempt) (Out, error) { return method(ctx, input) })
+	return do(ctx, s, call, func(ctx context.Context, _ retry.Attempt) (Out, error) {
+		return method(ctx, input)
+	})
 }
 
 // optional leaves a zero value out of a request.

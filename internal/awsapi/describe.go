@@ -13,6 +13,7 @@ import (
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/fleet"
 )
 
+// The most IDs or names that one call may carry.
 const (
 	creditsPerCall  = 1000
 	valuesPerFilter = 200
@@ -22,8 +23,8 @@ const (
 
 // Find returns the instances that EC2 knows. It uses a filter, since one unknown ID would fail a call by ID.
 func (s *Session) Find(ctx context.Context, ids []string) (found []*fleet.Instance, err error) {
-	for chunk := range slices.Chunk(slices.Compact(slices.Sorted(slices.Values(ids))), valuesPerFilter) {
-		instances, err := s.describe(ctx, types.Filter{Name: aws.String("instance-id"), Values: chunk})
+	for chunk := range slices.Chunk(sortedUnique(ids), valuesPerFilter) {
+		instances, err := s.describe(ctx, filterBy("instance-id", chunk...))
 		if err != nil {
 			return nil, err
 		}
@@ -32,8 +33,15 @@ func (s *Session) Find(ctx context.Context, ids []string) (found []*fleet.Instan
 	return found, nil
 }
 
-func (s *Session) describe(ctx context.Context, filter types.Filter) (instances []*fleet.Instance, _ error) {
-	input := &ec2.DescribeInstancesInput{Filters: []types.Filter{filter}, MaxResults: aws.Int32(itemsPerPage)}
+func sortedUnique(values []string) []string {
+	return slices.Compact(slices.Sorted(slices.Values(values)))
+}
+
+func (s *Session) describe(ctx context.Context, filters []types.Filter) (instances []*fleet.Instance, _ error) {
+	input := &ec2.DescribeInstancesInput{
+		Filters:    filters,
+		MaxResults: aws.Int32(itemsPerPage),
+	}
 	err := eachPage(ctx, s, "DescribeInstances", ec2.NewDescribeInstancesPaginator(s.ec2, input), func(page *ec2.DescribeInstancesOutput) {
 		for _, reservation := range page.Reservations {
 			for n := range reservation.Instances {
@@ -47,11 +55,11 @@ func (s *Session) describe(ctx context.Context, filter types.Filter) (instances 
 	return instances, nil
 }
 
-// Volumes returns those that EC2 knows, by ID.
+// Volumes returns the volumes that EC2 knows, by ID.
 func (s *Session) Volumes(ctx context.Context, ids []string) (map[string]fleet.Volume, error) {
 	volumes := map[string]fleet.Volume{}
 	for chunk := range slices.Chunk(ids, valuesPerFilter) {
-		err := s.eachVolume(ctx, []types.Filter{{Name: aws.String("volume-id"), Values: chunk}}, func(v *types.Volume) {
+		err := s.eachVolume(ctx, filterBy("volume-id", chunk...), func(v *types.Volume) {
 			volumes[aws.ToString(v.VolumeId)] = fromVolume(v)
 		})
 		if err != nil {
@@ -62,7 +70,10 @@ func (s *Session) Volumes(ctx context.Context, ids []string) (map[string]fleet.V
 }
 
 func (s *Session) eachVolume(ctx context.Context, filters []types.Filter, take func(*types.Volume)) error {
-	input := &ec2.DescribeVolumesInput{Filters: filters, MaxResults: aws.Int32(volumesPerPage)}
+	input := &ec2.DescribeVolumesInput{
+		Filters:    filters,
+		MaxResults: aws.Int32(volumesPerPage),
+	}
 	return eachPage(ctx, s, "DescribeVolumes", ec2.NewDescribeVolumesPaginator(s.ec2, input), func(page *ec2.DescribeVolumesOutput) {
 		for n := range page.Volumes {
 			take(&page.Volumes[n])
@@ -70,7 +81,8 @@ func (s *Session) eachVolume(ctx context.Context, filters []types.Filter, take f
 	})
 }
 
-// Credits returns the CPU credit option of the instances, by ID. It leaves out those beside one that EC2 does not know yet.
+// Credits returns the CPU credit option of the instances, by ID.
+// One ID that EC2 does not know yet fails its whole call, and all the instances of that call are left out.
 func (s *Session) Credits(ctx context.Context, ids []string) (map[string]string, error) {
 	options := map[string]string{}
 	for chunk := range slices.Chunk(ids, creditsPerCall) {
@@ -87,7 +99,7 @@ func (s *Session) Credits(ctx context.Context, ids []string) (map[string]string,
 	return options, nil
 }
 
-// PassingChecks returns the instances whose status checks pass.
+// PassingChecks reports, by ID, whether both status checks of an instance pass.
 func (s *Session) PassingChecks(ctx context.Context, ids []string) (map[string]bool, error) {
 	passing := map[string]bool{}
 	ok := func(check *types.InstanceStatusSummary) bool {
@@ -100,7 +112,7 @@ func (s *Session) PassingChecks(ctx context.Context, ids []string) (map[string]b
 				passing[aws.ToString(status.InstanceId)] = ok(status.SystemStatus) && ok(status.InstanceStatus)
 			}
 		})
-		// One that EC2 does not know is too new to have passed.
+		// An instance that EC2 does not know is too new to have passed.
 		if err != nil && !errors.Is(err, fleet.ErrNotVisible) {
 			return nil, err
 		}
@@ -108,7 +120,7 @@ func (s *Session) PassingChecks(ctx context.Context, ids []string) (map[string]b
 	return passing, nil
 }
 
-// InstanceTypes describes them by name. One that the region does not have fails the call.
+// InstanceTypes describes the instance types, by name. A type that the region does not have fails the call.
 func (s *Session) InstanceTypes(ctx context.Context, names []string) (map[string]fleet.TypeInfo, error) {
 	described := map[string]fleet.TypeInfo{}
 	for chunk := range slices.Chunk(names, typesPerCall) {

@@ -11,6 +11,9 @@ import (
 // allELB is the bucket that every ELB call draws on besides its own.
 const allELB = "ElasticLoadBalancing"
 
+// elbAPIs are the calls that go to ELB.
+var elbAPIs = []string{"RegisterTargets", "DeregisterTargets", "DescribeTargetHealth", "DescribeTargetGroups"}
+
 // Limits holds the limit of each bucket, by the name under which rate_limits sets it.
 type Limits map[string]retry.Limit
 
@@ -82,13 +85,14 @@ func (l Limits) Share(part float64) Limits {
 func (l Limits) Emptied() Limits {
 	emptied := maps.Clone(l)
 	for name, limit := range l {
-		limit.Requests.Burst, limit.Instances.Burst = 0, 0
+		limit.Requests.Burst = 0
+		limit.Instances.Burst = 0
 		emptied[name] = limit
 	}
 	return emptied
 }
 
-// LeastTime is how long the slowest bucket takes to admit the work, with none of it shared.
+// LeastTime is how long the slowest bucket takes to admit the work, if nobody else draws on it.
 func (l Limits) LeastTime(work fleet.Work) time.Duration {
 	calls := map[string]int{}
 	for action, n := range work.Calls {

@@ -8,57 +8,62 @@ import (
 	"sync"
 	"time"
 
-	"github.com/aws/aws-sdk-go-v2/aws"
-	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
-
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/fleet"
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/retry"
 )
 
+// Batches of one provider configuration share their DescribeInstances calls. A listing is held back for
+// a moment, so that others can add their tag values to its filter. The delay grows with the number of
+// operations under way: none for one, 50ms for three, 200ms for 20, and 600ms for 60 or more.
 const (
-	// A listing waits for others only if more operations are under way, or one was a moment ago. It waits
-	// longer the more there are, so a batch that is alone loses nothing, and the last of many very little.
-	company                 = time.Second
-	gatherEach              = 10 * time.Millisecond
-	leastGather, mostGather = 50 * time.Millisecond, 600 * time.Millisecond
+	delayPerOperation = 10 * time.Millisecond
+	minListingDelay   = 50 * time.Millisecond
+	maxListingDelay   = 600 * time.Millisecond
+	// For this long after one batch has listed, the next expects more to follow, and waits for them.
+	recentListing = time.Second
 )
 
-// listings lets the batches of one process share their DescribeInstances calls.
+// listings is the shared listings of one client.
 type listings struct {
-	mu        sync.Mutex
-	gathering map[listingKind]*listing
-	// askers holds the context of each operation that has listed, until it ends.
-	askers    map[context.Context]bool
+	mu sync.Mutex
+	// unsent holds the listings that others may still join.
+	unsent map[listingKind]*listing
+	// operations holds each session that has listed. It is under way until its context ends.
+	operations map[*Session]context.Context
+	// The tag value that was last asked for, and when.
 	lastValue string
-	lastAsked time.Time
+	lastTime  time.Time
 }
 
-// listingKind is what listings must have in common to share a call.
+// listingKind is what callers must have in common to share a listing.
 type listingKind struct {
 	tagKey string
 	policy retry.Policy
 }
 
+// listing is one paged DescribeInstances request, for the tag values of one or more callers.
 type listing struct {
 	values  []string
-	waiting int
-	cancel  func(error)
+	callers int // those that still wait for it
+	cancel  context.CancelCauseFunc
 
-	done      chan struct{}
+	done      chan struct{} // closed once instances and err are set
 	instances []*fleet.Instance
 	err       error
 }
 
-// List returns every instance with the tag, or an error: never a part. The listing begins after this call does.
+// List returns every instance with the tag, or an error: never a part.
+// The request is sent after List is called, so the answer is never one that was cached.
 func (s *Session) List(ctx context.Context, tagKey, value string) ([]*fleet.Instance, error) {
 	l := s.listings.join(ctx, s, listingKind{tagKey, s.Policy}, value)
 	select {
 	case <-l.done:
 	case <-ctx.Done():
-		// The last to leave ends the call, and hears what it was waiting for.
-		if !s.listings.leave(l, context.Cause(ctx)) {
+		wasLast := s.listings.leave(l, context.Cause(ctx))
+		if !wasLast {
 			return nil, context.Cause(ctx)
 		}
+		// The call is cancelled now. Its own error says more than ours: that it was throttled, for example.
 		<-l.done
 	}
 	var own []*fleet.Instance
@@ -72,52 +77,73 @@ func (s *Session) List(ctx context.Context, tagKey, value string) ([]*fleet.Inst
 
 // ListByPrefix is List for the values that start with the prefix.
 func (s *Session) ListByPrefix(ctx context.Context, tagKey, prefix string) ([]*fleet.Instance, error) {
-	return s.describe(ctx, types.Filter{Name: aws.String("tag:" + tagKey), Values: []string{literal.Replace(prefix) + "*"}})
+	return s.describe(ctx, filterBy("tag:"+tagKey, wildcardEscaper.Replace(prefix)+"*"))
 }
 
+// join adds the value to a listing that is yet to be sent, or else starts a new one.
 func (all *listings) join(ctx context.Context, s *Session, kind listingKind, value string) *listing {
 	all.mu.Lock()
 	defer all.mu.Unlock()
-	maps.DeleteFunc(all.askers, func(asker context.Context, _ bool) bool { return asker.Err() != nil })
-	var gather time.Duration
-	if all.askers[ctx] = true; all.lastValue != value && time.Since(all.lastAsked) < company || len(all.askers) > 1 {
-		gather = min(max(time.Duration(len(all.askers))*gatherEach, leastGather), mostGather)
-	}
-	all.lastValue, all.lastAsked = value, time.Now()
+	maps.DeleteFunc(all.operations, func(_ *Session, operation context.Context) bool { return operation.Err() != nil })
+	all.operations[s] = ctx
+	delay := all.delay(value)
+	all.lastValue = value
+	all.lastTime = time.Now()
 
-	// Callers edit what they get, so two that want the same instances do not share.
-	if l := all.gathering[kind]; l != nil && l.waiting > 0 && len(l.values) < valuesPerFilter && !slices.Contains(l.values, value) {
-		l.values, l.waiting = append(l.values, value), l.waiting+1
+	if l := all.unsent[kind]; l != nil && l.accepts(value) {
+		l.values = append(l.values, value)
+		l.callers++
 		return l
 	}
+	// The listing must outlive this caller if others have joined it.
 	shared, cancel := context.WithCancelCause(context.WithoutCancel(ctx))
-	l := &listing{values: []string{value}, waiting: 1, cancel: cancel, done: make(chan struct{})}
-	all.gathering[kind] = l
+	l := &listing{values: []string{value}, callers: 1, cancel: cancel, done: make(chan struct{})}
+	all.unsent[kind] = l
 	go func() {
 		defer close(l.done)
 		defer cancel(nil)
-		time.Sleep(gather)
-		filter := types.Filter{Name: aws.String("tag:" + kind.tagKey)}
-		all.mu.Lock()
-		maps.DeleteFunc(all.gathering, func(_ listingKind, other *listing) bool { return other == l })
-		for _, value := range l.values {
-			filter.Values = append(filter.Values, literal.Replace(value))
-		}
-		all.mu.Unlock()
-		l.instances, l.err = s.describe(shared, filter)
+		time.Sleep(delay)
+		values := all.closeToOthers(l)
+		l.instances, l.err = s.describe(shared, filterBy("tag:"+kind.tagKey, values...))
 	}()
 	return l
 }
 
-// leave reports whether nobody waits for the listing any more.
-func (all *listings) leave(l *listing, cause error) (last bool) {
-	all.mu.Lock()
-	defer all.mu.Unlock()
-	if l.waiting--; l.waiting == 0 {
-		l.cancel(cause)
+// delay is how long a new listing of the value waits for others to join it. The caller holds mu.
+func (all *listings) delay(value string) time.Duration {
+	followsAnotherBatch := all.lastValue != value && time.Since(all.lastTime) < recentListing
+	if len(all.operations) == 1 && !followsAnotherBatch {
+		return 0
 	}
-	return l.waiting == 0
+	delay := time.Duration(len(all.operations)) * delayPerOperation
+	return min(max(delay, minListingDelay), maxListingDelay)
 }
 
-// literal keeps a filter's value from being read as a pattern.
-var literal = strings.NewReplacer(`\`, `\\`, `*`, `\*`, `?`, `\?`)
+// accepts reports whether a caller that wants the value may join.
+// Callers edit the instances that they get, so two that want the same value do not share.
+func (l *listing) accepts(value string) bool {
+	return l.callers > 0 && len(l.values) < valuesPerFilter && !slices.Contains(l.values, value)
+}
+
+// closeToOthers lets nobody else join the listing, and returns the values for its filter.
+func (all *listings) closeToOthers(l *listing) []string {
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	maps.DeleteFunc(all.unsent, func(_ listingKind, other *listing) bool { return other == l })
+	return fleet.Map(l.values, wildcardEscaper.Replace)
+}
+
+// leave takes one caller off the listing. The last to leave cancels it.
+func (all *listings) leave(l *listing, cause error) (wasLast bool) {
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	l.callers--
+	if l.callers > 0 {
+		return false
+	}
+	l.cancel(cause)
+	return true
+}
+
+// wildcardEscaper keeps EC2 from reading a filter's value as a pattern.
+var wildcardEscaper = strings.NewReplacer(`\`, `\\`, `*`, `\*`, `?`, `\?`)

@@ -19,21 +19,20 @@ import (
 // It leaves out those that EC2 does not know.
 func (s *Session) Places(ctx context.Context, names []string) (places []fleet.Place, err error) {
 	byFilter := map[string][]string{}
-	for _, name := range slices.Compact(slices.Sorted(slices.Values(names))) {
-		prefix, _, _ := strings.Cut(name, "-")
-		filter := cmp.Or(map[string]string{"subnet": "subnet-id", "eni": "network-interface-id", "vol": "volume-id"}[prefix], "addresses.private-ip-address")
+	for _, name := range sortedUnique(names) {
+		filter := filterFor(name)
 		byFilter[filter] = append(byFilter[filter], name)
 	}
 	for _, filter := range slices.Sorted(maps.Keys(byFilter)) {
-		find := s.interfaces
+		find := s.interfacePlaces
 		switch filter {
 		case "subnet-id":
-			find = s.subnets
+			find = s.subnetPlaces
 		case "volume-id":
 			find = s.volumePlaces
 		}
 		for chunk := range slices.Chunk(byFilter[filter], valuesPerFilter) {
-			found, err := find(ctx, []types.Filter{{Name: &filter, Values: chunk}})
+			found, err := find(ctx, filterBy(filter, chunk...))
 			if err != nil {
 				return nil, err
 			}
@@ -43,19 +42,43 @@ func (s *Session) Places(ctx context.Context, names []string) (places []fleet.Pl
 	return places, nil
 }
 
-func (s *Session) subnets(ctx context.Context, filters []types.Filter) (places []fleet.Place, err error) {
-	input := &ec2.DescribeSubnetsInput{Filters: filters, MaxResults: aws.Int32(itemsPerPage)}
+// filterFor names the filter that finds an ID or an IP address.
+func filterFor(name string) string {
+	prefix, _, _ := strings.Cut(name, "-")
+	switch prefix {
+	case "subnet":
+		return "subnet-id"
+	case "eni":
+		return "network-interface-id"
+	case "vol":
+		return "volume-id"
+	}
+	return "addresses.private-ip-address"
+}
+
+func (s *Session) subnetPlaces(ctx context.Context, filters []types.Filter) (places []fleet.Place, err error) {
+	input := &ec2.DescribeSubnetsInput{
+		Filters:    filters,
+		MaxResults: aws.Int32(itemsPerPage),
+	}
 	err = eachPage(ctx, s, "DescribeSubnets", ec2.NewDescribeSubnetsPaginator(s.ec2, input), func(page *ec2.DescribeSubnetsOutput) {
 		for _, subnet := range page.Subnets {
-			addresses, _ := netip.ParsePrefix(aws.ToString(subnet.CidrBlock)) // one for IPv6 alone has none
-			places = append(places, fleet.Place{ID: aws.ToString(subnet.SubnetId), Zone: aws.ToString(subnet.AvailabilityZone), Range: addresses})
+			addresses, _ := netip.ParsePrefix(aws.ToString(subnet.CidrBlock)) // an IPv6-only subnet has none
+			places = append(places, fleet.Place{
+				ID:    aws.ToString(subnet.SubnetId),
+				Zone:  aws.ToString(subnet.AvailabilityZone),
+				Range: addresses,
+			})
 		}
 	})
 	return places, err
 }
 
-func (s *Session) interfaces(ctx context.Context, filters []types.Filter) (places []fleet.Place, err error) {
-	input := &ec2.DescribeNetworkInterfacesInput{Filters: filters, MaxResults: aws.Int32(itemsPerPage)}
+func (s *Session) interfacePlaces(ctx context.Context, filters []types.Filter) (places []fleet.Place, err error) {
+	input := &ec2.DescribeNetworkInterfacesInput{
+		Filters:    filters,
+		MaxResults: aws.Int32(itemsPerPage),
+	}
 	err = eachPage(ctx, s, "DescribeNetworkInterfaces", ec2.NewDescribeNetworkInterfacesPaginator(s.ec2, input), func(page *ec2.DescribeNetworkInterfacesOutput) {
 		places = append(places, fleet.Map(page.NetworkInterfaces, placeOfInterface)...)
 	})
@@ -63,7 +86,11 @@ func (s *Session) interfaces(ctx context.Context, filters []types.Filter) (place
 }
 
 func placeOfInterface(nic types.NetworkInterface) fleet.Place {
-	place := fleet.Place{ID: aws.ToString(nic.NetworkInterfaceId), Zone: aws.ToString(nic.AvailabilityZone), Subnet: aws.ToString(nic.SubnetId)}
+	place := fleet.Place{
+		ID:     aws.ToString(nic.NetworkInterfaceId),
+		Zone:   aws.ToString(nic.AvailabilityZone),
+		Subnet: aws.ToString(nic.SubnetId),
+	}
 	for _, address := range nic.PrivateIpAddresses {
 		place.Addresses = append(place.Addresses, aws.ToString(address.PrivateIpAddress))
 	}
@@ -75,7 +102,11 @@ func placeOfInterface(nic types.NetworkInterface) fleet.Place {
 
 func (s *Session) volumePlaces(ctx context.Context, filters []types.Filter) (places []fleet.Place, err error) {
 	err = s.eachVolume(ctx, filters, func(v *types.Volume) {
-		place := fleet.Place{ID: aws.ToString(v.VolumeId), Zone: aws.ToString(v.AvailabilityZone), MultiAttach: aws.ToBool(v.MultiAttachEnabled)}
+		place := fleet.Place{
+			ID:          aws.ToString(v.VolumeId),
+			Zone:        aws.ToString(v.AvailabilityZone),
+			MultiAttach: aws.ToBool(v.MultiAttachEnabled),
+		}
 		for _, a := range v.Attachments {
 			place.Holder = aws.ToString(a.InstanceId)
 		}
