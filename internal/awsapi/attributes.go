@@ -18,7 +18,7 @@ import (
 // parallelReads is enough to keep up with the bucket's refill.
 const parallelReads = 8
 
-// UserData returns that of each instance that EC2 knows, by ID.
+// UserData returns the user data of each instance that EC2 knows, by ID.
 func (s *Session) UserData(ctx context.Context, ids []string) (map[string][]byte, error) {
 	attributes, err := s.attributes(ctx, ids, types.InstanceAttributeNameUserData)
 	if err != nil {
@@ -27,7 +27,8 @@ func (s *Session) UserData(ctx context.Context, ids []string) (map[string][]byte
 	all := map[string][]byte{}
 	for id, out := range attributes {
 		encoded := cmp.Or(out.UserData, &types.AttributeValue{}).Value
-		if all[id], err = base64.StdEncoding.DecodeString(aws.ToString(encoded)); err != nil {
+		all[id], err = base64.StdEncoding.DecodeString(aws.ToString(encoded))
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -60,9 +61,13 @@ func (s *Session) attributes(ctx context.Context, ids []string, name types.Insta
 	var readers sync.WaitGroup
 	for first := range min(parallelReads, len(ids)) {
 		readers.Go(func() {
-			time.Sleep(time.Duration(first)) // they queue in one order, so that a simulation repeats exactly
+			// Starting a nanosecond apart, the readers queue in a fixed order, so that a simulation repeats exactly.
+			time.Sleep(time.Duration(first))
 			for n := first; n < len(ids) && ctx.Err() == nil; n += parallelReads {
-				input := &ec2.DescribeInstanceAttributeInput{InstanceId: &ids[n], Attribute: name}
+				input := &ec2.DescribeInstanceAttributeInput{
+					InstanceId: &ids[n],
+					Attribute:  name,
+				}
 				out, err := send(ctx, s, s.callTo("DescribeInstanceAttribute"), s.ec2.DescribeInstanceAttribute, input)
 				if err != nil && !errors.Is(err, fleet.ErrNotVisible) {
 					fail(err)

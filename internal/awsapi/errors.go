@@ -19,29 +19,41 @@ import (
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/retry"
 )
 
-// kindOf gives the errors that the engine leaves to its caller. The code counts for more than the
-// status: EC2 reports a lack of capacity as an HTTP 500. Where a code has several meanings, the message decides.
+// kindOf translates an error that the engine leaves to its caller into one of package fleet, or nil.
+// It ignores the HTTP status, since EC2 reports a lack of capacity as a 500.
 func kindOf(err smithy.APIError) error {
+	return cmp.Or(kindByMessage(err), kindByCode(err.ErrorCode()))
+}
+
+// kindByMessage tells apart the codes that have several meanings.
+func kindByMessage(err smithy.APIError) error {
 	says := func(phrase string) bool { return strings.Contains(strings.ToLower(err.ErrorMessage()), phrase) }
 	switch code := err.ErrorCode(); {
 	case code == "Unsupported" && says("availability zone"):
 		return fleet.ErrNoCapacity
-	case code == "AuthFailure" && says("for images"), strings.HasPrefix(code, "InvalidAMIID."):
+	case code == "AuthFailure" && says("for images"):
 		return fleet.ErrImage
 	case code == "OperationNotPermitted" && says("disableapitermination"):
 		return fleet.ErrProtected
 	case code == "OperationNotPermitted" && says("disableapistop"):
 		return fleet.ErrStopProtected
-	case code == "InvalidParameterValue" && says("launchplan instance type does not match"), code == "ValidationError" && says("not valid instances"):
-		return fleet.ErrNotVisible
-	case code == "OperationNotPermitted" && says("modification state"):
+	case code == "InvalidParameterValue" && says("launchplan instance type does not match"),
+		code == "ValidationError" && says("not valid instances"),
+		code == "OperationNotPermitted" && says("modification state"):
 		return fleet.ErrNotVisible
 	case code == "InvalidParameterValue" && says("interface") && says("in use"):
 		return fleet.ErrInUse
 	case code == "InvalidParameterValue" && says("attachment point") && says("in use"):
 		return fleet.ErrDeviceTaken
 	}
-	switch err.ErrorCode() {
+	return nil
+}
+
+func kindByCode(code string) error {
+	if strings.HasPrefix(code, "InvalidAMIID.") {
+		return fleet.ErrImage
+	}
+	switch code {
 	case "InsufficientInstanceCapacity", "InsufficientHostCapacity", "InsufficientVolumeCapacity", "InsufficientCapacity",
 		"InsufficientReservedInstanceCapacity", "ReservationCapacityExceeded", "SpotMaxPriceTooLow", "UnfulfillableCapacity":
 		return fleet.ErrNoCapacity
@@ -55,7 +67,7 @@ func kindOf(err smithy.APIError) error {
 		return fleet.ErrCallTooLarge
 	case "InvalidInstanceID.NotFound", "InvalidVolume.NotFound", "InvalidNetworkInterfaceID.NotFound", "IncorrectInstanceState",
 		"IncorrectModificationState", "InvalidTarget",
-		// The repeat of a change of profile or a detach whose reply was lost gives these.
+		// EC2 gives these when a change of profile or a detach is sent again after a lost reply.
 		"IncorrectState", "InvalidAssociationID.NotFound", "InvalidAttachment.NotFound":
 		return fleet.ErrNotVisible
 	case "InvalidIPAddress.InUse", "InvalidNetworkInterface.InUse", "VolumeInUse":
@@ -74,14 +86,15 @@ func kindOf(err smithy.APIError) error {
 	return nil
 }
 
-// mayBeUnseen is true of an error about something that a call refers to, and that EC2 may merely not have heard of yet.
-// What a call acts on is left to the caller, which has the other members to think of.
+// mayBeUnseen reports whether the error is about something that a call refers to, such as a security group,
+// and that may only be too new for EC2 to know. The engine retries those. It does not retry for an unknown
+// instance or volume that the call acts on: the caller does, so that the other members need not wait.
 func mayBeUnseen(err smithy.APIError) bool {
 	code := err.ErrorCode()
 	kind := kindOf(err)
 	isReference := kind == nil || errors.Is(kind, fleet.ErrImage)
 	notFound := strings.Contains(code, "NotFound") || strings.HasSuffix(code, ".Unknown")
-	return isReference && notFound || isUnknownProfile(err)
+	return (isReference && notFound) || isUnknownProfile(err)
 }
 
 func isUnknownProfile(err smithy.APIError) bool {
@@ -96,16 +109,21 @@ func argumentOf(err smithy.APIError) string {
 		return "iam_instance_profile"
 	}
 	subject, _, _ := strings.Cut(err.ErrorCode(), ".")
-	return cmp.Or(map[string]string{
-		"InvalidGroup":           "vpc_security_group_ids",
-		"InvalidSecurityGroupID": "vpc_security_group_ids",
-		"InvalidSubnetID":        "subnet_id or subnet_ids",
-		"InvalidKeyPair":         "key_name",
-		"InvalidPlacementGroup":  "placement_group",
-	}[subject], "an argument")
+	switch subject {
+	case "InvalidGroup", "InvalidSecurityGroupID":
+		return "vpc_security_group_ids"
+	case "InvalidSubnetID":
+		return "subnet_id or subnet_ids"
+	case "InvalidKeyPair":
+		return "key_name"
+	case "InvalidPlacementGroup":
+		return "placement_group"
+	}
+	return "an argument"
 }
 
-// classify stops waiting for what EC2 does not know once the operation is old enough: Terraform made it before the operation began.
+// classify is Client.classify, but gives up on a reference that EC2 still does not know after ListingLag.
+// Terraform created whatever the batch refers to before the operation began, so by then EC2 would know it.
 func (s *Session) classify(err error) retry.Class {
 	class := s.Client.classify(err)
 	if class == retry.NotVisible && time.Since(s.started) >= fleet.ListingLag {
@@ -114,6 +132,7 @@ func (s *Session) classify(err error) retry.Class {
 	return class
 }
 
+// classify tells the engine whether and how to retry: by the error code if it is known, and otherwise by the HTTP status.
 func (c *Client) classify(err error) retry.Class {
 	if errors.Is(err, fleet.ErrCredentials) {
 		return retry.Fatal
@@ -124,7 +143,7 @@ func (c *Client) classify(err error) retry.Class {
 		switch {
 		case throttle, code == "RequestResourceCountExceeded", slices.Contains(c.config.ExtraThrottleCodes, code):
 			return retry.Throttle
-		// The SDK has learnt the server's time from the refusal, so the second try also mends a wrong clock.
+		// The SDK corrects its clock by the time in the refusal, so a second try cures clock skew too.
 		case code == "RequestExpired", code == "ExpiredToken", code == "ExpiredTokenException", code == "InvalidToken", isClockSkew(err):
 			return retry.Expired
 		// STS gives these when it cannot reach the identity provider.
@@ -136,6 +155,10 @@ func (c *Client) classify(err error) retry.Class {
 			return retry.Fatal
 		}
 	}
+	return classifyByTransport(err)
+}
+
+func classifyByTransport(err error) retry.Class {
 	status := 0
 	if response, ok := errors.AsType[*awshttp.ResponseError](err); ok {
 		status = response.HTTPStatusCode()
@@ -145,7 +168,8 @@ func (c *Client) classify(err error) retry.Class {
 		return retry.Throttle
 	case status == http.StatusOK, // a reply that was cut short
 		status >= http.StatusInternalServerError,
-		errors.Is(err, context.DeadlineExceeded), errors.Is(err, context.Canceled),
+		errors.Is(err, context.DeadlineExceeded),
+		errors.Is(err, context.Canceled),
 		sdkretry.IsErrorRetryables(sdkretry.DefaultRetryables).IsErrorRetryable(err) == aws.TrueTernary:
 		return retry.Transient
 	}
@@ -163,6 +187,8 @@ type reworded struct {
 	causes  []error
 }
 
+func reword(message string, causes ...error) error { return &reworded{message, causes} }
+
 func (e *reworded) Error() string   { return e.message }
 func (e *reworded) Unwrap() []error { return e.causes }
 
@@ -173,35 +199,37 @@ func condense(err error) error {
 	if !isAPI || !hasResponse {
 		return err
 	}
-	return &reworded{fmt.Sprintf("%s: %s (request ID %s)", api.ErrorCode(), api.ErrorMessage(), response.ServiceRequestID()), []error{err}}
+	message := fmt.Sprintf("%s: %s (request ID %s)", api.ErrorCode(), api.ErrorMessage(), response.ServiceRequestID())
+	return reword(message, err)
 }
 
 // withKind makes the engine's error match the fleet error of its kind.
 func withKind(err error) error {
 	failure, failed := errors.AsType[*retry.Error](err)
-	if failed && errors.Is(failure.Last, fleet.ErrCredentials) {
-		// The last attempt was never sent, so the call's name would only mislead. An earlier one may have been.
-		return &reworded{failure.Last.Error(), []error{err}}
+	if !failed {
+		return err
+	}
+	if errors.Is(failure.Last, fleet.ErrCredentials) {
+		// The last attempt was never sent, so the message leaves out the call's name.
+		// err stays a cause, as it says whether an earlier attempt may have taken effect.
+		return reword(failure.Last.Error(), err)
 	}
 	api, isAPI := errors.AsType[smithy.APIError](err)
-	switch {
-	case !failed:
-		return err
-	case !isAPI:
-		return &reworded{err.Error(), []error{err, fleet.ErrNoAnswer}}
+	if !isAPI {
+		return reword(err.Error(), err, fleet.ErrNoAnswer)
 	}
 	kind := kindOf(api)
 	switch {
 	case kind == nil && mayBeUnseen(api):
 		return fmt.Errorf("%w of %s: %w", fleet.ErrNoSuchValue, argumentOf(api), err)
 	case failure.Class == retry.Throttle:
-		kind = fleet.ErrThrottled
+		return reword(err.Error(), err, fleet.ErrThrottled)
 	case failure.Class == retry.Expired:
 		return fmt.Errorf("%w: they have expired, or this machine's clock is wrong: %w", fleet.ErrCredentials, err)
 	case kind == nil:
 		return err
 	case errors.Is(kind, fleet.ErrImage):
-		return &reworded{"EC2 cannot use the image in ami or launch_template: " + err.Error(), []error{err, kind}}
+		return reword("EC2 cannot use the image in ami or launch_template: "+err.Error(), err, kind)
 	}
-	return &reworded{err.Error(), []error{err, kind}}
+	return reword(err.Error(), err, kind)
 }

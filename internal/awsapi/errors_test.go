@@ -37,7 +37,8 @@ func TestACodeWithSeveralMeaningsIsToldApart(t *testing.T) {
 		cause := &smithy.GenericAPIError{Code: c.code, Message: c.message}
 		class := (&Client{}).classify(cause)
 		err := withKind(&retry.Error{Call: "Call", Attempts: 1, Class: class, Last: cause})
-		if class != c.class || c.kind != nil && !errors.Is(err, c.kind) || !strings.Contains(err.Error(), c.message) {
+		wrongKind := c.kind != nil && !errors.Is(err, c.kind)
+		if class != c.class || wrongKind || !strings.Contains(err.Error(), c.message) {
 			t.Errorf("%s %q: class %d and error %v; want class %d, the kind %v and AWS's words", c.code, c.message, class, err, c.class, c.kind)
 		}
 	}

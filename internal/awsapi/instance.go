@@ -1,7 +1,6 @@
 package awsapi
 
 import (
-	"cmp"
 	"slices"
 	"strings"
 	"time"
@@ -38,56 +37,73 @@ func fromInstance(in *types.Instance, account *string) *fleet.Instance {
 		i.State = fleet.State(in.State.Name)
 	}
 	if in.StateReason != nil {
-		code, message := aws.ToString(in.StateReason.Code), aws.ToString(in.StateReason.Message)
+		code := aws.ToString(in.StateReason.Code)
+		message := aws.ToString(in.StateReason.Message) // may start with the code
 		i.StateReason = code + ": " + strings.TrimPrefix(message, code+": ")
 	}
 	if in.Placement != nil {
 		i.Zone = aws.ToString(in.Placement.AvailabilityZone)
 	}
-	var primary types.InstanceNetworkInterface
-	for _, nic := range in.NetworkInterfaces {
-		if nic.Attachment != nil && cmp.Or(aws.ToInt32(nic.Attachment.DeviceIndex), aws.ToInt32(nic.Attachment.NetworkCardIndex)) == 0 {
-			primary = nic
-		}
-	}
+	primary := primaryInterface(in)
 	if a := primary.Attachment; a != nil {
 		i.Interface = fleet.Interface{
-			ID: aws.ToString(primary.NetworkInterfaceId), Attachment: aws.ToString(a.AttachmentId),
-			Keep: !aws.ToBool(a.DeleteOnTermination), OneOfSeveral: len(in.NetworkInterfaces) > 1,
+			ID:            aws.ToString(primary.NetworkInterfaceId),
+			Attachment:    aws.ToString(a.AttachmentId),
+			Keep:          !aws.ToBool(a.DeleteOnTermination),
+			OneOfSeveral:  len(in.NetworkInterfaces) > 1,
 			HasElasticIP:  primary.Association != nil && aws.ToString(primary.Association.IpOwnerId) == i.Account,
 			IPv6Addresses: fleet.Map(primary.Ipv6Addresses, func(a types.InstanceIpv6Address) string { return aws.ToString(a.Ipv6Address) }),
 		}
 	}
-	i.Observed = shownBy(in, &primary, i)
+	i.Observed = observedSpec(in, &primary, i)
 	return i
 }
 
+// primaryInterface returns the first interface of the first network card, or an empty one.
+func primaryInterface(in *types.Instance) (primary types.InstanceNetworkInterface) {
+	for _, nic := range in.NetworkInterfaces {
+		if a := nic.Attachment; a != nil && aws.ToInt32(a.DeviceIndex) == 0 && aws.ToInt32(a.NetworkCardIndex) == 0 {
+			primary = nic
+		}
+	}
+	return primary
+}
+
+// fromMappings returns the instance's EBS volumes, with the little that a listing of instances says of them.
 func fromMappings(in *types.Instance) (volumes []*fleet.Volume) {
 	var devices []string
-	var attached []time.Time
+	var attachTimes []time.Time
 	for _, mapping := range in.BlockDeviceMappings {
-		if ebs, device := mapping.Ebs, aws.ToString(mapping.DeviceName); ebs != nil {
-			devices, attached = append(devices, device), append(attached, aws.ToTime(ebs.AttachTime))
-			volumes = append(volumes, &fleet.Volume{ID: aws.ToString(ebs.VolumeId),
-				Mapping: device, InTransit: strings.HasSuffix(string(ebs.Status), "ing") || ebs.Status == "busy",
-				Attaching: ebs.Status == types.AttachmentStatusAttaching,
-				Disk:      fleet.Disk{Device: device, Keep: !aws.ToBool(ebs.DeleteOnTermination)},
-			})
+		ebs := mapping.Ebs
+		if ebs == nil {
+			continue
 		}
+		device := aws.ToString(mapping.DeviceName)
+		devices = append(devices, device)
+		attachTimes = append(attachTimes, aws.ToTime(ebs.AttachTime))
+		attaching := ebs.Status == types.AttachmentStatusAttaching
+		detaching := ebs.Status == types.AttachmentStatusDetaching || ebs.Status == "busy"
+		volumes = append(volumes, &fleet.Volume{
+			ID:        aws.ToString(ebs.VolumeId),
+			Mapping:   device,
+			InTransit: attaching || detaching,
+			Attaching: attaching,
+			Disk:      fleet.Disk{Device: device, Keep: !aws.ToBool(ebs.DeleteOnTermination)},
+		})
 	}
 	if len(volumes) > 0 && in.RootDeviceType != types.DeviceTypeInstanceStore {
 		root := rootAmong(devices, aws.ToString(in.RootDeviceName))
 		volumes[root].Device = fleet.RootDevice
-		// The launch time would not do: each start resets it.
+		// The root volume's attach time stands in for the launch, since each start resets LaunchTime.
 		for n, v := range volumes {
-			v.Later = attached[n].Sub(attached[root]) > attachedTogether
+			v.Later = attachTimes[n].Sub(attachTimes[root]) > attachedTogether
 		}
 	}
 	return volumes
 }
 
-// rootAmong finds the root volume's mapping. Some images name a partition as their root
-// device, such as /dev/sda1 for /dev/sda, or spell it otherwise; then it is the first.
+// rootAmong returns the index of the root volume's device. Some images give a root device that matches
+// no mapping, such as the partition /dev/sda1 for /dev/sda. The first mapping is then taken for the root.
 func rootAmong(devices []string, rootDevice string) int {
 	return max(slices.Index(devices, rootDevice), 0)
 }
@@ -102,10 +118,13 @@ func fromTags(in []types.Tag) fleet.Tags {
 
 func fromVolume(v *types.Volume) fleet.Volume {
 	d := fleet.Disk{
-		Type: string(v.VolumeType), SizeGiB: aws.ToInt32(v.Size), Snapshot: aws.ToString(v.SnapshotId),
-		Encrypted: aws.ToBool(v.Encrypted), KMSKey: aws.ToString(v.KmsKeyId),
+		Type:      string(v.VolumeType),
+		SizeGiB:   aws.ToInt32(v.Size),
+		Snapshot:  aws.ToString(v.SnapshotId),
+		Encrypted: aws.ToBool(v.Encrypted),
+		KMSKey:    aws.ToString(v.KmsKeyId),
 	}
-	// The older types report figures that a launch may not ask for.
+	// EC2 reports IOPS for the older types too, but a launch may not set them.
 	if !slices.Contains([]string{"standard", "gp2", "st1", "sc1"}, d.Type) {
 		d.IOPS = aws.ToInt32(v.Iops)
 	}
@@ -115,15 +134,27 @@ func fromVolume(v *types.Volume) fleet.Volume {
 	return fleet.Volume{ID: aws.ToString(v.VolumeId), Disk: d, Tags: fromTags(v.Tags)}
 }
 
-// InstanceARN spells an instance's ARN, which no listing gives. The SDK does not export its table of partitions.
+// InstanceARN builds an instance's ARN, which no listing gives. The SDK does not export its table of partitions.
 func InstanceARN(region string, i *fleet.Instance) string {
 	partition := "aws"
 	for prefix, name := range map[string]string{
-		"cn-": "aws-cn", "us-gov-": "aws-us-gov", "us-iso-": "aws-iso", "us-isob-": "aws-iso-b", "eu-isoe-": "aws-iso-e", "us-isof-": "aws-iso-f", "eusc-": "aws-eusc",
+		"cn-":      "aws-cn",
+		"us-gov-":  "aws-us-gov",
+		"us-iso-":  "aws-iso",
+		"us-isob-": "aws-iso-b",
+		"eu-isoe-": "aws-iso-e",
+		"us-isof-": "aws-iso-f",
+		"eusc-":    "aws-eusc",
 	} {
 		if strings.HasPrefix(region, prefix) {
 			partition = name
 		}
 	}
-	return arn.ARN{Partition: partition, Service: "ec2", Region: region, AccountID: i.Account, Resource: "instance/" + i.ID}.String()
+	return arn.ARN{
+		Partition: partition,
+		Service:   "ec2",
+		Region:    region,
+		AccountID: i.Account,
+		Resource:  "instance/" + i.ID,
+	}.String()
 }

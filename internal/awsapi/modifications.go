@@ -11,12 +11,14 @@ import (
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/fleet"
 )
 
-// Modifications returns the last one of each volume that has had any. It uses a filter, since one that has not would fail a call by ID.
+// Modifications returns the latest modification of each volume, by ID.
+// It uses a filter, since a volume that was never modified would fail a call by ID.
 func (s *Session) Modifications(ctx context.Context, ids []string) (map[string]fleet.Modification, error) {
 	byVolume := map[string]fleet.Modification{}
 	for chunk := range slices.Chunk(ids, valuesPerFilter) {
 		pages := ec2.NewDescribeVolumesModificationsPaginator(s.ec2, &ec2.DescribeVolumesModificationsInput{
-			Filters: []types.Filter{{Name: aws.String("volume-id"), Values: chunk}}, MaxResults: aws.Int32(volumesPerPage),
+			Filters:    filterBy("volume-id", chunk...),
+			MaxResults: aws.Int32(volumesPerPage),
 		})
 		err := eachPage(ctx, s, "DescribeVolumesModifications", pages, func(page *ec2.DescribeVolumesModificationsOutput) {
 			for _, m := range page.VolumesModifications {
@@ -31,15 +33,21 @@ func (s *Session) Modifications(ctx context.Context, ids []string) (map[string]f
 }
 
 func fromModification(m types.VolumeModification) fleet.Modification {
-	target := fleet.Disk{
-		SizeGiB: aws.ToInt32(m.TargetSize), Type: string(m.TargetVolumeType), IOPS: aws.ToInt32(m.TargetIops), Throughput: aws.ToInt32(m.TargetThroughput),
+	return fleet.Modification{
+		State:   fleet.ModificationState(m.ModificationState),
+		Message: aws.ToString(m.StatusMessage),
+		Target: fleet.Disk{
+			SizeGiB:    aws.ToInt32(m.TargetSize),
+			Type:       string(m.TargetVolumeType),
+			IOPS:       aws.ToInt32(m.TargetIops),
+			Throughput: aws.ToInt32(m.TargetThroughput),
+		},
 	}
-	return fleet.Modification{State: fleet.ModificationState(m.ModificationState), Message: aws.ToString(m.StatusMessage), Target: target}
 }
 
 // isUnderWay reports whether EC2 has the modification already, from a call whose reply was lost or from an earlier run.
 func (s *Session) isUnderWay(ctx context.Context, volume string, wanted fleet.Disk) bool {
-	listed, _ := s.Modifications(ctx, []string{volume}) // without it, the refusal stands
+	listed, _ := s.Modifications(ctx, []string{volume}) // if this fails, the caller reports the error that it already has
 	m, found := listed[volume]
 	return found && m.State != fleet.ModificationFailed && m.Gives(wanted)
 }

@@ -13,7 +13,8 @@ import (
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/fleet"
 )
 
-// This file is a spec in EC2's words, both ways. Its network and disks are in request.go.
+// This file translates a spec into a launch request, and a listed instance back into a spec.
+// The request's network and disks are in request.go.
 
 func toRequest(spec *fleet.Spec, instanceType string) *ec2.RunInstancesInput {
 	in := &ec2.RunInstancesInput{
@@ -25,24 +26,28 @@ func toRequest(spec *fleet.Spec, instanceType string) *ec2.RunInstancesInput {
 		UserData:           optional(base64.StdEncoding.EncodeToString(spec.GuestUserData())),
 		EbsOptimized:       spec.EBSOptimized,
 
-		DisableApiTermination: spec.TerminationProtection, DisableApiStop: spec.StopProtection,
+		DisableApiTermination:             spec.TerminationProtection,
+		DisableApiStop:                    spec.StopProtection,
 		InstanceInitiatedShutdownBehavior: types.ShutdownBehavior(spec.ShutdownBehavior),
 	}
-	if spec.CPUCredits != "" && (instanceType == "" || fleet.Burstable(instanceType)) {
+	mayBeBurstable := instanceType == "" || fleet.Burstable(instanceType) // "" leaves the type to the template
+	if spec.CPUCredits != "" && mayBeBurstable {
 		in.CreditSpecification = &types.CreditSpecificationRequest{CpuCredits: &spec.CPUCredits}
 	}
 	if spec.Monitoring != nil {
 		in.Monitoring = &types.RunInstancesMonitoringEnabled{Enabled: spec.Monitoring}
 	}
-	if spec.Zone != "" || spec.PlacementGroup != "" || spec.Tenancy != "" || spec.Partition != 0 {
-		in.Placement = &types.Placement{
-			AvailabilityZone: optional(spec.Zone), GroupName: optional(spec.PlacementGroup),
-			Tenancy: types.Tenancy(spec.Tenancy), PartitionNumber: optional(spec.Partition),
-		}
-	}
+	in.Placement = optional(types.Placement{
+		AvailabilityZone: optional(spec.Zone),
+		GroupName:        optional(spec.PlacementGroup),
+		Tenancy:          types.Tenancy(spec.Tenancy),
+		PartitionNumber:  optional(spec.Partition),
+	})
 	if t := spec.Template; t != (fleet.Template{}) {
 		in.LaunchTemplate = &types.LaunchTemplateSpecification{
-			LaunchTemplateId: optional(t.ID), LaunchTemplateName: optional(t.Name), Version: optional(t.Version),
+			LaunchTemplateId:   optional(t.ID),
+			LaunchTemplateName: optional(t.Name),
+			Version:            optional(t.Version),
 		}
 	}
 	if m := spec.Metadata.Sent(); m != (fleet.Metadata{}) {
@@ -55,12 +60,19 @@ func toRequest(spec *fleet.Spec, instanceType string) *ec2.RunInstancesInput {
 		}
 	}
 	if c := spec.CPU; c != (fleet.CPU{}) {
-		in.CpuOptions = &types.CpuOptionsRequest{CoreCount: optional(c.Cores), ThreadsPerCore: optional(c.Threads), AmdSevSnp: types.AmdSevSnpSpecification(c.SEVSNP)}
+		in.CpuOptions = &types.CpuOptionsRequest{
+			CoreCount:      optional(c.Cores),
+			ThreadsPerCore: optional(c.Threads),
+			AmdSevSnp:      types.AmdSevSnpSpecification(c.SEVSNP),
+		}
 	}
 	if r := spec.Reservation; r != (fleet.Reservation{}) {
 		in.CapacityReservationSpecification = &types.CapacityReservationSpecification{
 			CapacityReservationPreference: types.CapacityReservationPreference(r.Preference),
-			CapacityReservationTarget:     optional(types.CapacityReservationTarget{CapacityReservationId: optional(r.ID), CapacityReservationResourceGroupArn: optional(r.Group)}),
+			CapacityReservationTarget: optional(types.CapacityReservationTarget{
+				CapacityReservationId:               optional(r.ID),
+				CapacityReservationResourceGroupArn: optional(r.Group),
+			}),
 		}
 	}
 	if spec.Spot != nil {
@@ -86,11 +98,15 @@ func toProfile(nameOrARN string) *types.IamInstanceProfileSpecification {
 	return &types.IamInstanceProfileSpecification{Name: &nameOrARN}
 }
 
-// shownBy returns the settings in a listing. i has the rest of it, and primary may be empty.
-func shownBy(in *types.Instance, primary *types.InstanceNetworkInterface, i *fleet.Instance) fleet.Spec {
+// observedSpec returns the settings that a listing shows of an instance.
+// i holds what fromInstance has translated already. primary may be empty.
+func observedSpec(in *types.Instance, primary *types.InstanceNetworkInterface, i *fleet.Instance) fleet.Spec {
 	spec := fleet.Spec{
-		AMI: aws.ToString(in.ImageId), KeyName: aws.ToString(in.KeyName), Zone: i.Zone, EBSOptimized: in.EbsOptimized,
-		Template: fleet.Template{ID: i.Tags["aws:ec2launchtemplate:id"], Version: i.Tags["aws:ec2launchtemplate:version"]},
+		AMI:          aws.ToString(in.ImageId),
+		KeyName:      aws.ToString(in.KeyName),
+		Zone:         i.Zone,
+		EBSOptimized: in.EbsOptimized,
+		Template:     fleet.Template{ID: i.Tags["aws:ec2launchtemplate:id"], Version: i.Tags["aws:ec2launchtemplate:version"]},
 	}
 	if in.IamInstanceProfile != nil {
 		spec.InstanceProfile = fleet.ProfileName(aws.ToString(in.IamInstanceProfile.Arn))
@@ -99,12 +115,17 @@ func shownBy(in *types.Instance, primary *types.InstanceNetworkInterface, i *fle
 		spec.Monitoring = new(in.Monitoring.State == types.MonitoringStateEnabled || in.Monitoring.State == types.MonitoringStatePending)
 	}
 	if p := in.Placement; p != nil {
-		spec.PlacementGroup, spec.Tenancy, spec.Partition = aws.ToString(p.GroupName), string(p.Tenancy), aws.ToInt32(p.PartitionNumber)
+		spec.PlacementGroup = aws.ToString(p.GroupName)
+		spec.Tenancy = string(p.Tenancy)
+		spec.Partition = aws.ToInt32(p.PartitionNumber)
 	}
 	if m := in.MetadataOptions; m != nil {
 		spec.Metadata = fleet.Metadata{
-			Endpoint: string(m.HttpEndpoint), IPv6: string(m.HttpProtocolIpv6), Tokens: string(m.HttpTokens),
-			Tags: string(m.InstanceMetadataTags), HopLimit: aws.ToInt32(m.HttpPutResponseHopLimit),
+			Endpoint: string(m.HttpEndpoint),
+			IPv6:     string(m.HttpProtocolIpv6),
+			Tokens:   string(m.HttpTokens),
+			Tags:     string(m.InstanceMetadataTags),
+			HopLimit: aws.ToInt32(m.HttpPutResponseHopLimit),
 		}
 	}
 	if c := in.CpuOptions; c != nil {
@@ -113,24 +134,30 @@ func shownBy(in *types.Instance, primary *types.InstanceNetworkInterface, i *fle
 	if r := in.CapacityReservationSpecification; r != nil {
 		target := cmp.Or(r.CapacityReservationTarget, &types.CapacityReservationTargetResponse{})
 		spec.Reservation = fleet.Reservation{
-			Preference: string(r.CapacityReservationPreference), ID: aws.ToString(target.CapacityReservationId), Group: aws.ToString(target.CapacityReservationResourceGroupArn),
+			Preference: string(r.CapacityReservationPreference),
+			ID:         aws.ToString(target.CapacityReservationId),
+			Group:      aws.ToString(target.CapacityReservationResourceGroupArn),
 		}
 	}
 	if primary.NetworkInterfaceId != nil {
 		spec.IPv6Addresses = new(int32(len(primary.Ipv6Addresses)))
 	}
-	// An Elastic IP hides whether the launch asked for an address.
-	if i.State == fleet.Running && len(in.NetworkInterfaces) < 2 && !i.Interface.HasElasticIP {
+	severalInterfaces := len(in.NetworkInterfaces) > 1
+	// Only here does the public address tell whether the launch asked for one. A stopped instance
+	// has lost it, one with several interfaces may have, and an Elastic IP takes its place.
+	if i.State == fleet.Running && !severalInterfaces && !i.Interface.HasElasticIP {
 		spec.PublicIP = new(i.PublicIP != "")
 	}
 	if i.Spot {
 		spec.Spot = &fleet.Spot{}
 	}
-	groups, checked := in.SecurityGroups, in.SourceDestCheck
-	if len(in.NetworkInterfaces) > 1 {
-		groups, checked = primary.Groups, primary.SourceDestCheck
+	groups := in.SecurityGroups
+	sourceDestCheck := in.SourceDestCheck
+	if severalInterfaces {
+		groups = primary.Groups
+		sourceDestCheck = primary.SourceDestCheck
 	}
-	spec.SourceDestCheck = cmp.Or(checked, new(true))
+	spec.SourceDestCheck = cmp.Or(sourceDestCheck, new(true))
 	spec.SecurityGroups = fleet.Map(groups, func(g types.GroupIdentifier) string { return aws.ToString(g.GroupId) })
 	slices.Sort(spec.SecurityGroups)
 	return spec

@@ -37,10 +37,15 @@ func (w WebIdentity) GetIdentityToken() ([]byte, error) {
 	return stscreds.IdentityTokenFile(w.TokenFile).GetIdentityToken()
 }
 
-func (c *Client) assume(role Role, with *aws.CredentialsCache) *aws.CredentialsCache {
-	return aws.NewCredentialsCache(stscreds.NewAssumeRoleProvider(roleAssumer{c, with}, role.ARN, func(o *stscreds.AssumeRoleOptions) {
-		o.RoleSessionName, o.ExternalID, o.Duration = role.SessionName, optional(role.ExternalID), role.Duration
-		o.SourceIdentity, o.Policy, o.TransitiveTagKeys = optional(role.SourceIdentity), optional(role.Policy), role.TransitiveTagKeys
+// assume returns the role's credentials, which it gets and renews with those of source.
+func (c *Client) assume(role Role, source *aws.CredentialsCache) *aws.CredentialsCache {
+	return aws.NewCredentialsCache(stscreds.NewAssumeRoleProvider(roleAssumer{c, source}, role.ARN, func(o *stscreds.AssumeRoleOptions) {
+		o.RoleSessionName = role.SessionName
+		o.ExternalID = optional(role.ExternalID)
+		o.Duration = role.Duration
+		o.SourceIdentity = optional(role.SourceIdentity)
+		o.Policy = optional(role.Policy)
+		o.TransitiveTagKeys = role.TransitiveTagKeys
 		for _, policy := range role.PolicyARNs {
 			o.PolicyARNs = append(o.PolicyARNs, types.PolicyDescriptorType{Arn: &policy})
 		}
@@ -52,7 +57,8 @@ func (c *Client) assume(role Role, with *aws.CredentialsCache) *aws.CredentialsC
 
 func (c *Client) assumeWithWebIdentity(w WebIdentity) aws.CredentialsProvider {
 	return stscreds.NewWebIdentityRoleProvider(roleAssumer{Client: c}, w.ARN, w, func(o *stscreds.WebIdentityRoleOptions) {
-		o.RoleSessionName, o.Duration = w.SessionName, w.Duration
+		o.RoleSessionName = w.SessionName
+		o.Duration = w.Duration
 	})
 }
 

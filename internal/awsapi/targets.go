@@ -21,28 +21,36 @@ func (s *Session) Targets(ctx context.Context, group string) (targets []fleet.Ta
 	described := slices.DeleteFunc(out.TargetHealthDescriptions, func(d types.TargetHealthDescription) bool {
 		return d.Target == nil || d.TargetHealth == nil || d.TargetHealth.Reason == types.TargetHealthReasonEnumNotRegistered
 	})
-	// NotInUse means either that the group has no load balancer, so that nothing will ever
-	// be healthy, or that the target's zone is not enabled. The other targets tell which.
-	inUse := slices.ContainsFunc(described, func(d types.TargetHealthDescription) bool {
+	groupInUse := slices.ContainsFunc(described, func(d types.TargetHealthDescription) bool {
 		return d.TargetHealth.State == types.TargetHealthStateEnumHealthy || d.TargetHealth.State == types.TargetHealthStateEnumUnhealthy
 	})
 	for _, d := range described {
-		state, reason := d.TargetHealth.State, d.TargetHealth.Reason
 		target := fleet.Target{
-			Group: group, InstanceID: aws.ToString(d.Target.Id), Port: aws.ToInt32(d.Target.Port),
-			Health: fleet.NotServing, Detail: fmt.Sprintf("%s (%s)", state, reason),
+			Group:      group,
+			InstanceID: aws.ToString(d.Target.Id),
+			Port:       aws.ToInt32(d.Target.Port),
+			Health:     fleet.NotServing,
+			Detail:     fmt.Sprintf("%s (%s)", d.TargetHealth.State, d.TargetHealth.Reason),
 		}
 		switch {
-		case state == types.TargetHealthStateEnumDraining:
+		case d.TargetHealth.State == types.TargetHealthStateEnumDraining:
 			target.Health = fleet.Draining
-		case state == types.TargetHealthStateEnumHealthy,
-			reason == types.TargetHealthReasonEnumHealthCheckDisabled,
-			reason == types.TargetHealthReasonEnumNotInUse && !inUse:
+		case countsAsServing(d.TargetHealth, groupInUse):
 			target.Health = fleet.Serving
 		}
 		targets = append(targets, target)
 	}
 	return targets, nil
+}
+
+// countsAsServing is true of a healthy target, and of one whose health ELB will never check.
+//
+// NotInUse has two meanings. If ELB checks other targets of the group, this one's zone is not enabled,
+// and it does not serve. If it checks none, the group has no load balancer, and there is nothing to wait for.
+func countsAsServing(health *types.TargetHealth, groupInUse bool) bool {
+	noLoadBalancer := health.Reason == types.TargetHealthReasonEnumNotInUse && !groupInUse
+	neverChecked := noLoadBalancer || health.Reason == types.TargetHealthReasonEnumHealthCheckDisabled
+	return health.State == types.TargetHealthStateEnumHealthy || neverChecked
 }
 
 // GroupPort returns the port on which a group registers targets that name none.
@@ -59,7 +67,10 @@ func (s *Session) GroupPort(ctx context.Context, group string) (int32, error) {
 
 func toTargets(ids []string, port int32) (targets []types.TargetDescription) {
 	for _, id := range ids {
-		targets = append(targets, types.TargetDescription{Id: &id, Port: optional(port)})
+		targets = append(targets, types.TargetDescription{
+			Id:   &id,
+			Port: optional(port),
+		})
 	}
 	return targets
 }
