@@ -18,26 +18,29 @@ import (
 
 // launchBase is what a launch request must know of its image and launch template.
 type launchBase struct {
-	ami        string // "" if only RunInstances can resolve it
+	ami        string // the template's image, if any
 	rootDevice string // "" if the request has no root mapping
-	// The template's.
-	interfaces                  []types.InstanceNetworkInterfaceSpecification
-	groups                      []string
-	devices                     []string
-	namesGroups, tagsInterfaces bool
+
+	// The rest is from the template.
+	interfaces     []types.InstanceNetworkInterfaceSpecification
+	groupIDs       []string // its security groups outside any interface
+	hasGroupNames  bool     // it gives such groups by name
+	devices        []string // of its EBS volumes
+	tagsInterfaces bool     // it has tags for network interfaces
 }
 
 // baseKey is the part of a spec that its launchBase depends on.
 type baseKey struct {
 	ami      string
 	template fleet.Template
-	root     bool
+	hasRoot  bool
 }
 
 func keyOf(spec *fleet.Spec) baseKey {
 	return baseKey{spec.AMI, spec.Template, spec.Root != fleet.Disk{}}
 }
 
+// base returns what Prepare has looked up for the spec. Prepare must have succeeded.
 func (s *Session) base(spec *fleet.Spec) launchBase {
 	base, _ := s.bases.Load(keyOf(spec))
 	return base.(launchBase)
@@ -52,19 +55,20 @@ func (s *Session) Prepare(ctx context.Context, spec *fleet.Spec) error {
 	if err != nil {
 		return fmt.Errorf("reading launch_template: %w", err)
 	}
-	switch base.ami = cmp.Or(spec.AMI, base.ami); {
-	case spec.ImageIsAlias():
-		base.ami = "" // the plan has refused a root volume that needs the image
-	case spec.Root == fleet.Disk{}:
-	case base.ami == "":
-		return errors.New("root_block_device needs an image, and neither ami nor launch_template names one")
-	default:
-		if base.rootDevice, err = s.rootDevice(ctx, base.ami); err != nil {
+	// Only RunInstances can resolve an alias, and the plan has refused a root volume that would need its image.
+	if spec.Root != (fleet.Disk{}) && !spec.ImageIsAlias() {
+		ami := cmp.Or(spec.AMI, base.ami)
+		if ami == "" {
+			return errors.New("root_block_device needs an image, and neither ami nor launch_template names one")
+		}
+		base.rootDevice, err = s.rootDevice(ctx, ami)
+		if err != nil {
 			return fmt.Errorf("finding the root device of ami: %w", err)
 		}
 	}
 	s.bases.Store(keyOf(spec), base)
-	if s.staggered.Swap(true) {
+	alreadyStaggered := s.staggered.Swap(true)
+	if alreadyStaggered {
 		return nil
 	}
 	return s.Stagger(ctx)
@@ -93,13 +97,13 @@ func (s *Session) InterfaceConflict(ctx context.Context, t fleet.Template) (stri
 	if err != nil {
 		return "", fmt.Errorf("reading launch_template: %w", err)
 	}
-	makesAnother := slices.ContainsFunc(base.interfaces, func(nic types.InstanceNetworkInterfaceSpecification) bool {
+	createsSecondary := slices.ContainsFunc(base.interfaces, func(nic types.InstanceNetworkInterfaceSpecification) bool {
 		return !isPrimary(nic) && nic.NetworkInterfaceId == nil
 	})
 	switch {
-	case len(base.groups) > 0 || base.namesGroups:
+	case len(base.groupIDs) > 0 || base.hasGroupNames:
 		return "has security groups outside its interfaces", nil
-	case base.tagsInterfaces && !makesAnother:
+	case base.tagsInterfaces && !createsSecondary:
 		return "tags network interfaces", nil
 	}
 	return "", nil
@@ -111,11 +115,12 @@ func (s *Session) rootDevice(ctx context.Context, ami string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	devices, named := volumeDevices(image), aws.ToString(image.RootDeviceName)
+	devices := volumeDevices(image)
+	rootName := aws.ToString(image.RootDeviceName)
 	if len(devices) == 0 {
-		return named, nil
+		return rootName, nil
 	}
-	return devices[rootAmong(devices, named)], nil
+	return devices[rootAmong(devices, rootName)], nil
 }
 
 func volumeDevices(image *types.Image) (devices []string) {
@@ -147,14 +152,21 @@ func (s *Session) ResolveTemplate(ctx context.Context, t fleet.Template) (fleet.
 	if err != nil {
 		return fleet.Template{}, fmt.Errorf("reading launch_template: %w", err)
 	}
-	return fleet.Template{ID: aws.ToString(version.LaunchTemplateId), Version: strconv.FormatInt(aws.ToInt64(version.VersionNumber), 10)}, nil
+	return fleet.Template{
+		ID:      aws.ToString(version.LaunchTemplateId),
+		Version: strconv.FormatInt(aws.ToInt64(version.VersionNumber), 10),
+	}, nil
 }
 
 func (s *Session) templateVersion(ctx context.Context, t fleet.Template) (*types.LaunchTemplateVersion, error) {
 	version := cmp.Or(t.Version, "$Default")
-	out, err := send(ctx, s, s.callTo("DescribeLaunchTemplateVersions"), s.ec2.DescribeLaunchTemplateVersions, &ec2.DescribeLaunchTemplateVersionsInput{
-		LaunchTemplateId: optional(t.ID), LaunchTemplateName: optional(t.Name), Versions: []string{version}, ResolveAlias: aws.Bool(true),
-	})
+	input := &ec2.DescribeLaunchTemplateVersionsInput{
+		LaunchTemplateId:   optional(t.ID),
+		LaunchTemplateName: optional(t.Name),
+		Versions:           []string{version},
+		ResolveAlias:       aws.Bool(true),
+	}
+	out, err := send(ctx, s, s.callTo("DescribeLaunchTemplateVersions"), s.ec2.DescribeLaunchTemplateVersions, input)
 	if err != nil {
 		return nil, err
 	}
@@ -173,11 +185,12 @@ func (s *Session) readTemplate(ctx context.Context, t fleet.Template) (base laun
 		return base, err
 	}
 	data := version.LaunchTemplateData
-	if market := data.InstanceMarketOptions; market != nil && market.SpotOptions != nil && market.SpotOptions.SpotInstanceType == types.SpotInstanceTypePersistent {
+	if isPersistentSpot(data.InstanceMarketOptions) {
 		return base, errors.New("it asks for persistent spot requests, which relaunch what we terminate; make them one-time")
 	}
-	base.ami, base.groups = aws.ToString(data.ImageId), data.SecurityGroupIds
-	base.namesGroups = len(data.SecurityGroups) > 0
+	base.ami = aws.ToString(data.ImageId)
+	base.groupIDs = data.SecurityGroupIds
+	base.hasGroupNames = len(data.SecurityGroups) > 0
 	base.tagsInterfaces = slices.ContainsFunc(data.TagSpecifications, func(tags types.LaunchTemplateTagSpecification) bool {
 		return tags.ResourceType == types.ResourceTypeNetworkInterface
 	})
@@ -186,7 +199,12 @@ func (s *Session) readTemplate(ctx context.Context, t fleet.Template) (base laun
 			base.devices = append(base.devices, aws.ToString(mapping.DeviceName))
 		}
 	}
-	// The SDK's two types for an interface have the same fields, so this copies all, new ones too.
+	// The SDK has one type for a template's interface and another for a request's, with the same fields.
+	// Going through JSON copies them all, including those that a later SDK adds.
 	encoded, err := json.Marshal(data.NetworkInterfaces)
 	return base, errors.Join(err, json.Unmarshal(encoded, &base.interfaces))
+}
+
+func isPersistentSpot(market *types.LaunchTemplateInstanceMarketOptions) bool {
+	return market != nil && market.SpotOptions != nil && market.SpotOptions.SpotInstanceType == types.SpotInstanceTypePersistent
 }

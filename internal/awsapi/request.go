@@ -2,7 +2,6 @@ package awsapi
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -18,7 +17,10 @@ func (b launchBase) request(l fleet.Launch) *ec2.RunInstancesInput {
 	in := toRequest(spec, l.Type)
 	in.TagSpecifications = []types.TagSpecification{{ResourceType: types.ResourceTypeInstance, Tags: toTags(l.Tags)}}
 	if len(l.VolumeTags) > 0 {
-		in.TagSpecifications = append(in.TagSpecifications, types.TagSpecification{ResourceType: types.ResourceTypeVolume, Tags: toTags(l.VolumeTags)})
+		in.TagSpecifications = append(in.TagSpecifications, types.TagSpecification{
+			ResourceType: types.ResourceTypeVolume,
+			Tags:         toTags(l.VolumeTags),
+		})
 	}
 	if b.rootDevice != "" {
 		in.BlockDeviceMappings = append(in.BlockDeviceMappings, toMapping(b.rootDevice, spec.Root, spec))
@@ -30,39 +32,54 @@ func (b launchBase) request(l fleet.Launch) *ec2.RunInstancesInput {
 	return in
 }
 
-// setNetwork puts subnet and groups where EC2 wants them: inside the primary interface if
-// the request or its template has one, and otherwise beside it.
+// setNetwork puts the subnet, groups and addresses where EC2 wants them: inside the primary interface
+// if the request or its template describes any interface, and otherwise at the top of the request.
 func (b launchBase) setNetwork(in *ec2.RunInstancesInput, l fleet.Launch) {
 	spec := l.Spec
-	switch plain := spec.PublicIP == nil && spec.Interface == ""; {
-	case plain && len(b.interfaces) == 0:
-		in.SubnetId, in.SecurityGroupIds, in.Ipv6AddressCount, in.PrivateIpAddress = optional(l.Subnet), spec.SecurityGroups, spec.IPv6Addresses, optional(spec.PrivateIP)
-		return
-	case plain && spec.IPv6Addresses == nil && l.Subnet == "" && len(spec.SecurityGroups) == 0:
+	// A request can say these two only inside an interface.
+	needsInterface := spec.PublicIP != nil || spec.Interface != ""
+	if !needsInterface && len(b.interfaces) == 0 {
+		in.SubnetId = optional(l.Subnet)
+		in.SecurityGroupIds = spec.SecurityGroups
+		in.Ipv6AddressCount = spec.IPv6Addresses
+		in.PrivateIpAddress = optional(spec.PrivateIP)
 		return
 	}
+	overridesTemplate := spec.IPv6Addresses != nil || l.Subnet != "" || len(spec.SecurityGroups) > 0
+	if !needsInterface && !overridesTemplate {
+		return
+	}
+
 	// A request's interfaces replace the template's, so it has to repeat them all.
-	in.NetworkInterfaces = slices.Clone(b.interfaces)
-	if n := slices.IndexFunc(in.NetworkInterfaces, isPrimary); n >= 0 {
-		in.NetworkInterfaces[0], in.NetworkInterfaces[n] = in.NetworkInterfaces[n], in.NetworkInterfaces[0]
-	} else {
-		in.NetworkInterfaces = slices.Insert(in.NetworkInterfaces, 0, types.InstanceNetworkInterfaceSpecification{Groups: b.groups})
-	}
+	in.NetworkInterfaces = b.interfacesPrimaryFirst()
 	primary := &in.NetworkInterfaces[0]
 	if spec.Interface != "" {
-		*primary = types.InstanceNetworkInterfaceSpecification{NetworkInterfaceId: &spec.Interface, DeviceIndex: aws.Int32(0)}
+		*primary = types.InstanceNetworkInterfaceSpecification{
+			NetworkInterfaceId: &spec.Interface,
+			DeviceIndex:        aws.Int32(0),
+		}
 		return
 	}
+	primary.DeviceIndex = aws.Int32(0)
+	primary.DeleteOnTermination = cmp.Or(primary.DeleteOnTermination, aws.Bool(true))
 	primary.PrivateIpAddress = cmp.Or(optional(spec.PrivateIP), primary.PrivateIpAddress)
-	primary.DeviceIndex, primary.DeleteOnTermination = aws.Int32(0), cmp.Or(primary.DeleteOnTermination, aws.Bool(true))
-	if l.Subnet != "" {
-		primary.SubnetId = &l.Subnet
-	}
+	primary.SubnetId = cmp.Or(optional(l.Subnet), primary.SubnetId)
 	if len(spec.SecurityGroups) > 0 {
 		primary.Groups = spec.SecurityGroups
 	}
 	primary.AssociatePublicIpAddress = cmp.Or(spec.PublicIP, primary.AssociatePublicIpAddress)
 	primary.Ipv6AddressCount = cmp.Or(spec.IPv6Addresses, primary.Ipv6AddressCount)
+}
+
+// interfacesPrimaryFirst returns a copy of the template's interfaces. It adds a primary one if there is none.
+func (b launchBase) interfacesPrimaryFirst() []types.InstanceNetworkInterfaceSpecification {
+	nics := slices.Clone(b.interfaces)
+	n := slices.IndexFunc(nics, isPrimary)
+	if n < 0 {
+		return slices.Insert(nics, 0, types.InstanceNetworkInterfaceSpecification{Groups: b.groupIDs})
+	}
+	nics[0], nics[n] = nics[n], nics[0]
+	return nics
 }
 
 func isPrimary(nic types.InstanceNetworkInterfaceSpecification) bool {
@@ -71,25 +88,28 @@ func isPrimary(nic types.InstanceNetworkInterfaceSpecification) bool {
 
 func toMapping(device string, d fleet.Disk, spec *fleet.Spec) types.BlockDeviceMapping {
 	encrypted := optional(d.Encrypted)
-	// AWS may refuse a false, which is needed only to override a template.
+	// AWS may refuse an explicit encrypted = false, so it is sent only where it has to override a template.
 	if d.EncryptedSet && spec.Template != (fleet.Template{}) {
 		encrypted = &d.Encrypted
 	}
-	return types.BlockDeviceMapping{DeviceName: &device, Ebs: &types.EbsBlockDevice{
-		DeleteOnTermination: aws.Bool(!d.Keep),
-		VolumeType:          types.VolumeType(d.Type),
-		VolumeSize:          optional(d.SizeGiB),
-		Iops:                optional(d.IOPS),
-		Throughput:          optional(d.Throughput),
-		Encrypted:           encrypted,
-		KmsKeyId:            optional(d.KMSKey),
-		SnapshotId:          optional(d.Snapshot),
-	}}
+	return types.BlockDeviceMapping{
+		DeviceName: &device,
+		Ebs: &types.EbsBlockDevice{
+			DeleteOnTermination: aws.Bool(!d.Keep),
+			VolumeType:          types.VolumeType(d.Type),
+			VolumeSize:          optional(d.SizeGiB),
+			Iops:                optional(d.IOPS),
+			Throughput:          optional(d.Throughput),
+			Encrypted:           encrypted,
+			KmsKeyId:            optional(d.KMSKey),
+			SnapshotId:          optional(d.Snapshot),
+		},
+	}
 }
 
 func toTags(tags fleet.Tags) []types.Tag {
 	var out []types.Tag
-	for _, key := range slices.Sorted(maps.Keys(tags)) {
+	for _, key := range tags.Keys() {
 		out = append(out, types.Tag{Key: aws.String(key), Value: aws.String(tags[key])})
 	}
 	return out

@@ -16,39 +16,48 @@ import (
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/retry"
 )
 
-// Write makes one call, for as many of the first resources as the instance bucket allows, and returns that number.
-// confirm is asked before each attempt, and its error ends the call.
-func (s *Session) Write(ctx context.Context, w fleet.Write, confirm func(context.Context) error) (asked int, err error) {
-	api, send := apiOf(w), s.sender(w)
-	if w.Action == fleet.SetProfile || w.Action == fleet.RestoreProfile {
-		if api, send, err = s.profileWriter(ctx, w); send == nil {
-			return 1, err
-		}
+// Write makes one call. The instance bucket may admit fewer resources than w has: the call is then
+// for the first of them, and sent says how many. confirm runs before each attempt, and its error ends the call.
+func (s *Session) Write(ctx context.Context, w fleet.Write, confirm func(context.Context) error) (sent int, err error) {
+	api, send, err := s.writer(ctx, w)
+	if send == nil {
+		return 1, err // only a change of profile has none, and that is for one instance
 	}
-	call, asked := s.callTo(api), len(w.Resources)
-	if s.config.Limits[api].Instances.Burst > 0 {
-		call.Instances = asked
+	sent = len(w.Resources)
+	call := s.callTo(api)
+	hasInstanceBucket := s.config.Limits[api].Instances.Burst > 0
+	if hasInstanceBucket {
+		call.Instances = sent
 	}
 	_, err = do(ctx, s, call, func(ctx context.Context, attempt retry.Attempt) (any, error) {
-		asked = cmp.Or(attempt.Instances, asked)
+		sent = cmp.Or(attempt.Instances, sent)
 		if err := confirm(ctx); err != nil {
 			return nil, err
 		}
-		return send(ctx, w.Resources[:asked])
+		return send(ctx, w.Resources[:sent])
 	})
 	if w.Action != fleet.Register && errors.Is(err, fleet.ErrNoTargetGroup) {
-		return asked, nil // a group that is gone has no targets
+		return sent, nil // a group that is gone has no targets to remove
 	}
+	// EC2 refuses to modify a volume during a modification, which may be the very one that we want.
 	if w.Action == fleet.ModifyVolume && errors.Is(err, fleet.ErrNotVisible) && s.isUnderWay(ctx, w.Resources[0], w.Disk) {
-		return asked, nil
+		return sent, nil
 	}
-	return asked, inGroup(w.Group, err)
+	return sent, inGroup(w.Group, err)
 }
 
 // sender makes one attempt. No caller needs its reply.
 type sender func(ctx context.Context, ids []string) (any, error)
 
-// apiOf is the action's API, but for the two writes that have another.
+// writer returns the API that makes the change, and the function that calls it.
+func (s *Session) writer(ctx context.Context, w fleet.Write) (api string, _ sender, _ error) {
+	if w.Action == fleet.SetProfile || w.Action == fleet.RestoreProfile {
+		return s.profileWriter(ctx, w)
+	}
+	return apiOf(w), func(ctx context.Context, ids []string) (any, error) { return s.sendWrite(ctx, w, ids) }, nil
+}
+
+// apiOf is the action's API, except for the two writes that need another.
 func apiOf(w fleet.Write) string {
 	switch {
 	case w.Action == fleet.SetMonitoring && w.Value == "false":
@@ -61,124 +70,137 @@ func apiOf(w fleet.Write) string {
 
 func namesInterface(w fleet.Write) bool { return strings.HasPrefix(w.Resources[0], "eni-") }
 
-// sender returns the call that makes the change.
-func (s *Session) sender(w fleet.Write) sender {
-	flag := &types.AttributeBooleanValue{Value: new(w.Value == "true")}
-	var attribute ec2.ModifyInstanceAttributeInput
+// sendWrite makes one attempt at the change, for the resources with these IDs.
+func (s *Session) sendWrite(ctx context.Context, w fleet.Write, ids []string) (any, error) {
 	switch w.Action {
 	case fleet.Terminate:
-		return func(ctx context.Context, ids []string) (any, error) {
-			return s.ec2.TerminateInstances(ctx, &ec2.TerminateInstancesInput{InstanceIds: ids})
-		}
+		return s.ec2.TerminateInstances(ctx, &ec2.TerminateInstancesInput{InstanceIds: ids})
 	case fleet.Stop:
-		return func(ctx context.Context, ids []string) (any, error) {
-			return s.ec2.StopInstances(ctx, &ec2.StopInstancesInput{InstanceIds: ids})
-		}
+		return s.ec2.StopInstances(ctx, &ec2.StopInstancesInput{InstanceIds: ids})
 	case fleet.Start:
-		return func(ctx context.Context, ids []string) (any, error) {
-			return s.ec2.StartInstances(ctx, &ec2.StartInstancesInput{InstanceIds: ids})
-		}
+		return s.ec2.StartInstances(ctx, &ec2.StartInstancesInput{InstanceIds: ids})
 	case fleet.Tag:
-		return func(ctx context.Context, ids []string) (any, error) {
-			return s.ec2.CreateTags(ctx, &ec2.CreateTagsInput{Resources: ids, Tags: toTags(w.Tags)})
-		}
+		return s.ec2.CreateTags(ctx, &ec2.CreateTagsInput{
+			Resources: ids,
+			Tags:      toTags(w.Tags),
+		})
 	case fleet.Untag, fleet.GiveBack:
-		// The diff never asks this without a key, which would remove every tag.
+		// Without a value, a tag goes whatever its value is. Without any key, every tag would go: the diff never asks that.
 		keys := toTags(w.Tags)
 		for n := range keys {
 			keys[n].Value = nil
 		}
-		return func(ctx context.Context, ids []string) (any, error) {
-			return s.ec2.DeleteTags(ctx, &ec2.DeleteTagsInput{Resources: ids, Tags: keys})
-		}
+		return s.ec2.DeleteTags(ctx, &ec2.DeleteTagsInput{
+			Resources: ids,
+			Tags:      keys,
+		})
 	case fleet.Register:
-		return func(ctx context.Context, ids []string) (any, error) {
-			return s.elb.RegisterTargets(ctx, &elb.RegisterTargetsInput{TargetGroupArn: &w.Group, Targets: toTargets(ids, w.Port)})
-		}
+		return s.elb.RegisterTargets(ctx, &elb.RegisterTargetsInput{
+			TargetGroupArn: &w.Group,
+			Targets:        toTargets(ids, w.Port),
+		})
 	case fleet.Deregister, fleet.Drain:
-		return func(ctx context.Context, ids []string) (any, error) {
-			return s.elb.DeregisterTargets(ctx, &elb.DeregisterTargetsInput{TargetGroupArn: &w.Group, Targets: toTargets(ids, w.Port)})
-		}
+		return s.elb.DeregisterTargets(ctx, &elb.DeregisterTargetsInput{
+			TargetGroupArn: &w.Group,
+			Targets:        toTargets(ids, w.Port),
+		})
 	case fleet.ModifyVolume:
-		return func(ctx context.Context, ids []string) (any, error) {
-			return s.ec2.ModifyVolume(ctx, &ec2.ModifyVolumeInput{
-				VolumeId: &ids[0], Size: optional(w.Disk.SizeGiB), VolumeType: types.VolumeType(w.Disk.Type), Iops: optional(w.Disk.IOPS), Throughput: optional(w.Disk.Throughput),
-			})
-		}
+		return s.ec2.ModifyVolume(ctx, &ec2.ModifyVolumeInput{
+			VolumeId:   &ids[0],
+			Size:       optional(w.Disk.SizeGiB),
+			VolumeType: types.VolumeType(w.Disk.Type),
+			Iops:       optional(w.Disk.IOPS),
+			Throughput: optional(w.Disk.Throughput),
+		})
 	case fleet.Attach:
-		return func(ctx context.Context, ids []string) (any, error) {
-			return s.ec2.AttachVolume(ctx, &ec2.AttachVolumeInput{VolumeId: &ids[0], InstanceId: &w.Value, Device: &w.Device})
-		}
+		return s.ec2.AttachVolume(ctx, &ec2.AttachVolumeInput{
+			VolumeId:   &ids[0],
+			InstanceId: &w.Value,
+			Device:     &w.Device,
+		})
 	case fleet.Detach:
 		// It is never forced, and it names the instance, so that it cannot take the volume from another.
-		return func(ctx context.Context, ids []string) (any, error) {
-			return s.ec2.DetachVolume(ctx, &ec2.DetachVolumeInput{VolumeId: &ids[0], InstanceId: &w.Value})
-		}
+		return s.ec2.DetachVolume(ctx, &ec2.DetachVolumeInput{
+			VolumeId:   &ids[0],
+			InstanceId: &w.Value,
+		})
 	case fleet.KeepInterface:
-		return func(ctx context.Context, ids []string) (any, error) {
-			return s.ec2.ModifyNetworkInterfaceAttribute(ctx, &ec2.ModifyNetworkInterfaceAttributeInput{
-				NetworkInterfaceId: &ids[0], Attachment: &types.NetworkInterfaceAttachmentChanges{AttachmentId: &w.Value, DeleteOnTermination: new(false)},
-			})
-		}
+		return s.ec2.ModifyNetworkInterfaceAttribute(ctx, &ec2.ModifyNetworkInterfaceAttributeInput{
+			NetworkInterfaceId: &ids[0],
+			Attachment: &types.NetworkInterfaceAttachmentChanges{
+				AttachmentId:        &w.Value,
+				DeleteOnTermination: new(false),
+			},
+		})
 	case fleet.SetMetadata:
 		m := w.Spec.Metadata.Sent()
-		m.Endpoint = cmp.Or(m.Endpoint, "enabled") // EC2 wants it beside any other option
-		return func(ctx context.Context, ids []string) (any, error) {
-			return s.ec2.ModifyInstanceMetadataOptions(ctx, &ec2.ModifyInstanceMetadataOptionsInput{
-				InstanceId: &ids[0], HttpEndpoint: types.InstanceMetadataEndpointState(m.Endpoint), HttpProtocolIpv6: types.InstanceMetadataProtocolState(m.IPv6),
-				HttpTokens: types.HttpTokensState(m.Tokens), InstanceMetadataTags: types.InstanceMetadataTagsState(m.Tags), HttpPutResponseHopLimit: optional(m.HopLimit),
-			})
-		}
+		m.Endpoint = cmp.Or(m.Endpoint, "enabled") // EC2 requires it with any other option
+		return s.ec2.ModifyInstanceMetadataOptions(ctx, &ec2.ModifyInstanceMetadataOptionsInput{
+			InstanceId:              &ids[0],
+			HttpEndpoint:            types.InstanceMetadataEndpointState(m.Endpoint),
+			HttpProtocolIpv6:        types.InstanceMetadataProtocolState(m.IPv6),
+			HttpTokens:              types.HttpTokensState(m.Tokens),
+			InstanceMetadataTags:    types.InstanceMetadataTagsState(m.Tags),
+			HttpPutResponseHopLimit: optional(m.HopLimit),
+		})
 	case fleet.SetMonitoring:
 		if w.Value == "false" {
-			return func(ctx context.Context, ids []string) (any, error) {
-				return s.ec2.UnmonitorInstances(ctx, &ec2.UnmonitorInstancesInput{InstanceIds: ids})
-			}
+			return s.ec2.UnmonitorInstances(ctx, &ec2.UnmonitorInstancesInput{InstanceIds: ids})
 		}
-		return func(ctx context.Context, ids []string) (any, error) {
-			return s.ec2.MonitorInstances(ctx, &ec2.MonitorInstancesInput{InstanceIds: ids})
-		}
+		return s.ec2.MonitorInstances(ctx, &ec2.MonitorInstancesInput{InstanceIds: ids})
 	case fleet.SetCredits:
-		return func(ctx context.Context, ids []string) (any, error) { return nil, s.setCredits(ctx, ids, w.Value) }
-	case fleet.SetDeletion:
-		attribute.BlockDeviceMappings = []types.InstanceBlockDeviceMappingSpecification{
-			{DeviceName: &w.Device, Ebs: &types.EbsInstanceBlockDeviceSpecification{DeleteOnTermination: flag.Value}},
-		}
-	case fleet.Retype:
-		attribute.InstanceType = &types.AttributeValue{Value: &w.Value}
-	case fleet.SetUserData:
-		// An empty value clears it, and the SDK leaves out one that is nil.
-		attribute.UserData = &types.SecureBlobAttributeValue{Value: append([]byte{}, w.Spec.GuestUserData()...)}
-	case fleet.Regroup:
-		attribute.Groups = w.Spec.SecurityGroups
-	case fleet.SwitchCheck:
-		attribute.SourceDestCheck = flag
-	case fleet.GuardTermination:
-		attribute.DisableApiTermination = flag
-	case fleet.GuardStop:
-		attribute.DisableApiStop = flag
-	case fleet.SetShutdown:
-		attribute.InstanceInitiatedShutdownBehavior = &types.AttributeValue{Value: &w.Value}
+		return nil, s.setCredits(ctx, ids, w.Value)
 	}
-	// EC2 takes the instance's ID only while it has a single interface.
-	if namesInterface(w) {
-		return func(ctx context.Context, ids []string) (any, error) {
-			return s.ec2.ModifyNetworkInterfaceAttribute(ctx, &ec2.ModifyNetworkInterfaceAttributeInput{
-				NetworkInterfaceId: &ids[0], Groups: attribute.Groups, SourceDestCheck: attribute.SourceDestCheck,
-			})
-		}
-	}
-	return func(ctx context.Context, ids []string) (any, error) {
-		attribute.InstanceId = &ids[0]
-		return s.ec2.ModifyInstanceAttribute(ctx, &attribute)
-	}
+	return s.modifyAttribute(ctx, w, ids[0])
 }
 
-// setCredits turns the failures that EC2 reports inside a success into an error. It names the first, and the rest are sent again.
+// modifyAttribute changes one attribute of an instance, or of its primary interface.
+func (s *Session) modifyAttribute(ctx context.Context, w fleet.Write, id string) (any, error) {
+	input := &ec2.ModifyInstanceAttributeInput{InstanceId: &id}
+	text := &types.AttributeValue{Value: &w.Value}
+	flag := &types.AttributeBooleanValue{Value: new(w.Value == "true")}
+	switch w.Action {
+	case fleet.SetDeletion:
+		input.BlockDeviceMappings = []types.InstanceBlockDeviceMappingSpecification{{
+			DeviceName: &w.Device,
+			Ebs:        &types.EbsInstanceBlockDeviceSpecification{DeleteOnTermination: flag.Value},
+		}}
+	case fleet.Retype:
+		input.InstanceType = text
+	case fleet.SetUserData:
+		// An empty value clears the user data. It must not be nil, which the SDK would leave out.
+		input.UserData = &types.SecureBlobAttributeValue{Value: append([]byte{}, w.Spec.GuestUserData()...)}
+	case fleet.Regroup:
+		input.Groups = w.Spec.SecurityGroups
+	case fleet.SwitchCheck:
+		input.SourceDestCheck = flag
+	case fleet.GuardTermination:
+		input.DisableApiTermination = flag
+	case fleet.GuardStop:
+		input.DisableApiStop = flag
+	case fleet.SetShutdown:
+		input.InstanceInitiatedShutdownBehavior = text
+	}
+	// For groups and source_dest_check, EC2 takes the instance's ID only while it has a single interface.
+	if namesInterface(w) {
+		return s.ec2.ModifyNetworkInterfaceAttribute(ctx, &ec2.ModifyNetworkInterfaceAttributeInput{
+			NetworkInterfaceId: &id,
+			Groups:             input.Groups,
+			SourceDestCheck:    input.SourceDestCheck,
+		})
+	}
+	return s.ec2.ModifyInstanceAttribute(ctx, input)
+}
+
+// setCredits sets the CPU credit option. EC2 lists the instances that failed inside a successful reply.
+// The error names only the first of them: the others are sent again.
 func (s *Session) setCredits(ctx context.Context, ids []string, option string) error {
 	out, err := s.ec2.ModifyInstanceCreditSpecification(ctx, &ec2.ModifyInstanceCreditSpecificationInput{
 		InstanceCreditSpecifications: fleet.Map(ids, func(id string) types.InstanceCreditSpecificationRequest {
-			return types.InstanceCreditSpecificationRequest{InstanceId: &id, CpuCredits: &option}
+			return types.InstanceCreditSpecificationRequest{
+				InstanceId: &id,
+				CpuCredits: &option,
+			}
 		}),
 	})
 	if err != nil || len(out.UnsuccessfulInstanceCreditSpecifications) == 0 {
@@ -186,5 +208,8 @@ func (s *Session) setCredits(ctx context.Context, ids []string, option string) e
 	}
 	first := out.UnsuccessfulInstanceCreditSpecifications[0]
 	failure := cmp.Or(first.Error, &types.UnsuccessfulInstanceCreditSpecificationItemError{})
-	return &smithy.GenericAPIError{Code: string(failure.Code), Message: aws.ToString(first.InstanceId) + ": " + aws.ToString(failure.Message)}
+	return &smithy.GenericAPIError{
+		Code:    string(failure.Code),
+		Message: aws.ToString(first.InstanceId) + ": " + aws.ToString(failure.Message),
+	}
 }
