@@ -14,8 +14,8 @@ type rollBounds struct {
 	command *command
 	members []string // as the plan found them
 	floors  []*floor
-	ceiling int
-	most    int
+	ceiling int // the most instances that may be alive at once
+	most    int // the most that were
 }
 
 // floor is a number of instances in some condition that the update must not go below.
@@ -23,37 +23,46 @@ type floor struct {
 	what         string
 	holds        func(*sim.Instance) bool
 	least        int
-	counted      map[string]bool
+	counted      map[string]bool // by ID, whether it held when last observed
 	worstDeficit int
 }
 
+// boundsOf works out the ceiling and the floors of an update. It is nil for any other command.
+//
+// With 5 keys, max_surge = 1 and max_unavailable = 2, at most 6 may live and at least 3 must run.
+// If one member was stopped by hand, at least 2 must. A floor is never more than held at the start.
 func (s *simulation) boundsOf(c *command) *rollBounds {
 	if c.plan.Action != tfcore.Update || c.plan.Errors != "" {
 		return nil
 	}
-	want, members := c.want, c.holders()
+	want := c.want
+	members := c.holders()
 	b := &rollBounds{simulation: s, command: c, members: sortedValues(members), ceiling: len(want.keys) + want.surge}
 	unavailable := s.mostUnavailable(c)
 	var staying []*sim.Instance
-	stopped, unseen := 0, 0
+	stopped := 0 // through no doing of this update's
 	for key, id := range members {
 		i := s.Instance(id)
 		if !slices.Contains(want.keys, key) {
 			b.ceiling++ // a dropped key's instance may still drain while a new key's is launched
 			continue
 		}
-		if staying = append(staying, i); s.mayBeStopped[id] && i.State() != "running" {
+		staying = append(staying, i)
+		if s.mayBeStopped[id] && i.State() != "running" {
 			stopped++
 		}
 	}
 	for _, id := range want.adopt {
 		if s.mayBeStopped[id] && !slices.Contains(b.members, id) {
-			stopped++ // by its owner, like those above
+			stopped++
 		}
 	}
+	unseen := 0 // the provider cannot know whether these count
 	for _, i := range s.Instances() {
-		if i.StateAt(time.Now().Add(-s.lag-time.Second)) != i.State() || time.Since(i.LaunchedAt()) < max(s.lag, s.flicker) {
-			unseen++ // no listing can tell the provider of its state yet
+		justChanged := i.StateAt(time.Now().Add(-s.lag-time.Second)) != i.State()
+		justLaunched := time.Since(i.LaunchedAt()) < max(s.lag, s.flicker)
+		if justChanged || justLaunched {
+			unseen++
 		}
 	}
 	guessed := false
@@ -63,22 +72,23 @@ func (s *simulation) boundsOf(c *command) *rollBounds {
 			unseen++ // it may yet get a key that is wanted
 		}
 	}
-	beyond := 0
+	forExchange := 0
 	if c.exchanges {
-		beyond = 1 // or they would wait for each other for ever
+		forExchange = 1 // two members that exchange volumes must both go down, or each would wait for the other
 	}
 	add := func(what string, excused int, holds func(*sim.Instance) bool) {
 		have := len(slices.DeleteFunc(slices.Clone(staying), func(i *sim.Instance) bool { return !holds(i) }))
-		b.floors = append(b.floors, &floor{what: what, holds: holds, least: min(have, len(want.keys)-unavailable-excused) - unseen - beyond, counted: map[string]bool{}})
+		least := min(have, len(want.keys)-unavailable-excused) - unseen - forExchange
+		b.floors = append(b.floors, &floor{what: what, holds: holds, least: least, counted: map[string]bool{}})
 	}
 	add("live", 0, (*sim.Instance).Live)
-	withNone := slices.DeleteFunc(slices.Clone(want.keys), func(key string) bool { return want.volumeOf(key) != "" })
-	countsVolumes := len(withNone) < len(want.keys) && !guessed
+	withoutVolume := slices.DeleteFunc(slices.Clone(want.keys), func(key string) bool { return want.volumeOf(key) != "" })
+	countsVolumes := len(withoutVolume) < len(want.keys) && !guessed
 	if countsVolumes {
-		add("with their volume", len(withNone), func(i *sim.Instance) bool {
+		add("with their volume", len(withoutVolume), func(i *sim.Instance) bool {
 			return i.Live() && slices.ContainsFunc(want.keys, func(key string) bool {
-				isOthers := slices.Contains(b.members, i.ID) && members[key] != i.ID
-				return !isOthers && slices.ContainsFunc(i.Volumes, func(v *sim.Volume) bool { return v.ID == want.volumeOf(key) })
+				holdsAnotherKey := slices.Contains(b.members, i.ID) && members[key] != i.ID
+				return !holdsAnotherKey && slices.ContainsFunc(i.Volumes, func(v *sim.Volume) bool { return v.ID == want.volumeOf(key) })
 			})
 		})
 	}
@@ -87,10 +97,10 @@ func (s *simulation) boundsOf(c *command) *rollBounds {
 	}
 	add("running", stopped, func(i *sim.Instance) bool { return i.State() == "running" })
 	if countsVolumes {
-		add("running with a volume, the old or the new", len(withNone)+stopped, func(i *sim.Instance) bool {
+		add("running with a volume, the old or the new", len(withoutVolume)+stopped, func(i *sim.Instance) bool {
 			key := c.keyOf(i.ID)
 			hasOrGets := want.volumeOf(key) != "" || want.keyNaming(namedVolumeOf(i)) != ""
-			needsOne := key == "" || slices.Contains(want.keys, key) && hasOrGets
+			needsOne := key == "" || (slices.Contains(want.keys, key) && hasOrGets)
 			return needsOne && i.State() == "running" && namedVolumeOf(i) != ""
 		})
 	}
@@ -114,7 +124,7 @@ func (s *simulation) exchangesVolumes(c *command) bool {
 	return false
 }
 
-// mostUnavailable is max_unavailable, but at least 1 where a member has to go down before it is mended.
+// mostUnavailable is max_unavailable, but at least 1 where a member has to go down before it can be updated.
 func (s *simulation) mostUnavailable(c *command) int {
 	needsStop := c.want.state != "stopped" && slices.ContainsFunc(c.before, func(i *sim.Instance) bool {
 		return !slices.Contains(s.foreign, i.ID) && s.mayStop(c, i)
@@ -126,16 +136,18 @@ func (s *simulation) mostUnavailable(c *command) int {
 }
 
 func (c config) rollsWaitForChecks() bool {
-	return c.statusChecks == on || c.statusChecks == unset && len(c.targets) == 0
+	return c.statusChecks == on || (c.statusChecks == unset && len(c.targets) == 0)
 }
 
+// observe counts the instances against the bounds. It runs before each call of the update.
 func (b *rollBounds) observe() {
 	if b == nil {
 		return
 	}
 	all := slices.DeleteFunc(b.Instances(), func(i *sim.Instance) bool { return slices.Contains(b.foreign, i.ID) })
 	b.most = max(b.most, len(slices.DeleteFunc(slices.Clone(all), func(i *sim.Instance) bool {
-		return !i.Live() || b.borrowed(i.ID) || !slices.Contains(b.members, i.ID) && b.launchedBy[i.Token] != b.command
+		ofThisUpdate := slices.Contains(b.members, i.ID) || b.launchedBy[i.Token] == b.command
+		return !i.Live() || b.borrowed(i.ID) || !ofThisUpdate
 	})))
 	for _, f := range b.floors {
 		count := 0
@@ -144,7 +156,7 @@ func (b *rollBounds) observe() {
 			if holds {
 				count++
 			} else if f.counted[i.ID] && (!b.tookAway(i.ID) || b.failsHealthChecks(i.ID)) {
-				f.least-- // it fell out by itself
+				f.least-- // the update is not to blame for this one
 			}
 			f.counted[i.ID] = holds
 		}
@@ -153,7 +165,7 @@ func (b *rollBounds) observe() {
 }
 
 func (b *rollBounds) tookAway(id string) bool {
-	return slices.ContainsFunc(b.command.calls.Of("DeregisterTargets", "StopInstances", "TerminateInstances", "DetachVolume"), func(e sim.Entry) bool { return e.Names(id) })
+	return anyNames(b.command.calls.Of("DeregisterTargets", "StopInstances", "TerminateInstances", "DetachVolume"), id)
 }
 
 // failsHealthChecks is true of an instance that is still in a wanted group, though the update may have moved it there.
@@ -180,7 +192,8 @@ func (s *simulation) takedowns(c *command) []time.Time {
 	var times []time.Time
 	for key, id := range c.holders() {
 		before := c.atStart(id)
-		inRoll := slices.Contains(c.want.keys, key) && !s.keyIsGuessed[id] && before != nil && !before.Stopped
+		wasRunning := before != nil && !before.Stopped
+		inRoll := slices.Contains(c.want.keys, key) && !s.keyIsGuessed[id] && wasRunning
 		calls := c.calls.Of("TerminateInstances", "StopInstances")
 		first := slices.IndexFunc(calls, func(e sim.Entry) bool { return e.Names(id) })
 		if inRoll && first >= 0 {
@@ -193,7 +206,8 @@ func (s *simulation) takedowns(c *command) []time.Time {
 
 const rollPause = time.Minute
 
-// checkPause wants a pause among any members that are more than one wave can hold.
+// checkPause checks the time between waves. If a wave holds 2 members, the third to go down
+// must do so at least rollPause after the first, the fourth after the second, and so on.
 func (s *simulation) checkPause(c *command) {
 	if !c.want.pause {
 		return
@@ -210,7 +224,8 @@ func (s *simulation) checkPause(c *command) {
 	}
 }
 
-// checkRollLooksAfterItsPause is for a roll with room for one member to be unavailable, which one has taken meanwhile.
+// checkRollLooksAfterItsPause is for a roll that allows one member to be unavailable.
+// If one has gone down by itself during the pause, the roll must not take down another.
 func (s *simulation) checkRollLooksAfterItsPause(c *command) {
 	if c.fellAt.IsZero() {
 		return

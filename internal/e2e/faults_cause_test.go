@@ -9,7 +9,7 @@ import (
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/sim"
 )
 
-// This file holds a termination, a stop and a failed plan to a cause that the user wrote.
+// This file checks that each termination, stop and failed plan has a cause in the configuration.
 
 // holders returns the members that the command's plan found, by key. One whose key is renamed has the new one.
 func (c *command) holders() map[string]string { return maps.Clone(c.members) }
@@ -24,12 +24,12 @@ func (c *command) keyOf(id string) string {
 	return ""
 }
 
-// edits returns the differences that an edit may have made.
+// edits returns the differences between a member and its configuration, less those known to be drift.
 func (s *simulation) edits(want config, key string, i *sim.Instance) []difference {
 	return slices.DeleteFunc(want.differences(key, i), func(d difference) bool { return s.hasDrifted(i.ID, d) })
 }
 
-// mayCost reports whether an edit has that cost to the member.
+// mayCost reports whether any edit has that cost to the member, such as a roll or a restart.
 func (s *simulation) mayCost(cost ourEffect, want config, key string, i *sim.Instance) bool {
 	return slices.ContainsFunc(s.edits(want, key, i), func(d difference) bool { return want.costOf(d, i) == cost })
 }
@@ -51,10 +51,11 @@ func (s *simulation) mayReplace(want config, key string, i *sim.Instance) bool {
 	displaced := want.adopt[key] != "" && want.adopt[key] != i.ID
 	trigger := want.triggers[key]
 	triggered := trigger != "" && slices.ContainsFunc(s.triggersOf[i.ID], func(had string) bool { return had != trigger })
-	return keyIsGone || displaced || triggered || s.mayCost(weRoll, want, key, i)
+	losesKey := keyIsGone || displaced
+	return losesKey || triggered || s.mayCost(weRoll, want, key, i)
 }
 
-// mayTerminate is for a member, as it was at some moment of the command.
+// mayTerminate reports whether the command has cause to terminate the member. i is a snapshot from during the command.
 func (s *simulation) mayTerminate(c *command, i *sim.Instance) bool {
 	if c.misread[i.ID] {
 		return true
@@ -62,7 +63,7 @@ func (s *simulation) mayTerminate(c *command, i *sim.Instance) bool {
 	return slices.ContainsFunc(s.possibleKeys(c, i.ID), func(key string) bool { return s.mayReplace(c.want, key, i) })
 }
 
-// mayStop is for an instance as it was at some moment of the command.
+// mayStop reports whether the command has cause to stop the instance. i is a snapshot from during the command.
 func (s *simulation) mayStop(c *command, i *sim.Instance) bool {
 	if c.want.state == "stopped" || c.misread[i.ID] {
 		return true
@@ -74,18 +75,21 @@ func (s *simulation) mayStop(c *command, i *sim.Instance) bool {
 	return slices.ContainsFunc(keys, func(key string) bool { return s.mayCost(weRestart, c.want, key, i) })
 }
 
-// resumes is true of the replacement of an unfinished batch by its like, which takes the members over.
+// resumes is true if the command replaces an unfinished batch by one of the same name, which takes the members over.
 func (c *command) resumes() bool {
 	sameName := c.plan.Refreshed.String("name") == c.want.name && !slices.Contains(c.want.unknown, "name")
-	alone := len(c.plan.Prior().Objects()) == 1 && c.rival == nil
-	return c.plan.Action == tfcore.Replace && sameName && alone && !c.CreateBeforeDestroy && strings.Contains(c.plan.Warnings, "keeps the running members")
+	alone := c.aloneInState() && c.rival == nil
+	destroysFirst := c.plan.Action == tfcore.Replace && !c.CreateBeforeDestroy
+	saysSo := strings.Contains(c.plan.Warnings, "keeps the running members")
+	return destroysFirst && sameName && alone && saysSo
 }
 
 func (s *simulation) checkEachTerminationHadCause(c *command) {
 	for _, i := range c.terminated {
 		key := c.keyOf(i.ID)
 		switch {
-		case key == "" || s.mayDestroy(c, i) && !c.resumes():
+		case key == "": // no member, so checkOnlyWhatWasShown judges it
+		case s.mayDestroy(c, i) && !c.resumes():
 		case s.mayTerminate(c, i):
 		case c.resumes() && !s.isAsLaunched(c, key, i):
 		default:
@@ -116,7 +120,8 @@ func (s *simulation) checkPlanKeepsMembers(c *command) {
 	planned := c.plan.Planned.Strings("instance_ids")
 	for key, id := range c.holders() {
 		i := c.atStart(id)
-		if i == nil || s.keyIsGuessed[id] || s.borrowed(id) || !s.Instance(id).Live() || c.newKeys[id] != "" {
+		gone := i == nil || !s.Instance(id).Live()
+		if gone || !s.holdsKeyForCertain(id) || c.newKeys[id] != "" {
 			continue
 		}
 		if planned[key] != id && !s.mayTerminate(c, i) {
@@ -125,7 +130,7 @@ func (s *simulation) checkPlanKeepsMembers(c *command) {
 	}
 }
 
-// isAsLaunched reports whether the command would launch just that instance for the key, and can see that it has.
+// isAsLaunched reports whether the instance is just what the command would launch for the key, and listings show that.
 func (s *simulation) isAsLaunched(c *command, key string, i *sim.Instance) bool {
 	launcher := s.launchedBy[i.Token]
 	if launcher == nil || !s.isListed(i, c.started) {
@@ -143,7 +148,8 @@ func (s *simulation) checkEachStopHadCause(c *command) {
 	}
 }
 
-// switchesInTheWay returns the switches that a plan may fail for, and whether it has to fail.
+// switchesInTheWay returns the arguments, such as update_in_place, without which a plan may refuse the edits.
+// certain is true if it has to refuse them.
 func (s *simulation) switchesInTheWay(want config, members map[string]string) (switches []string, certain bool) {
 	for key, id := range members {
 		i := s.Instance(id)
@@ -151,13 +157,13 @@ func (s *simulation) switchesInTheWay(want config, members map[string]string) (s
 			continue
 		}
 		// Nothing need be refused for a member that goes anyway.
-		stays := !s.keyIsGuessed[id] && !s.borrowed(id) && !s.mayReplace(want, key, i)
+		stays := s.holdsKeyForCertain(id) && !s.mayReplace(want, key, i)
 		for _, d := range s.edits(want, key, i) {
 			if want.costOf(d, i) != weRefuse {
 				continue
 			}
 			switches = append(switches, d.rollSwitch())
-			certain = certain || stays && !s.isInDoubt(id, d)
+			certain = certain || (stays && !s.isInDoubt(id, d))
 		}
 	}
 	slices.Sort(switches)
@@ -176,10 +182,12 @@ func (s *simulation) checkRefusal(c *command) {
 	equal(s.t, "writes of a command that has to be refused", len(writes(c.calls)), 0)
 }
 
-// expectRefusal follows a plan that has passed. One that fails has to name a switch, or followAdvice finds no way out.
+// expectRefusal notes, after a plan that has passed, whether the apply has to refuse the edits.
+// A plan that fails is checked elsewhere: unless it names the switch, followAdvice finds no way out.
 func (s *simulation) expectRefusal(c *command) {
 	updates := c.plan.Action == tfcore.Update || c.plan.Action == tfcore.NoOp
-	if !updates || len(c.plan.Prior().Objects()) != 1 || c.noisy || c.trouble.hidesMembers() {
+	mayMissMembers := c.noisy || c.trouble.hidesMembers()
+	if !updates || !c.aloneInState() || mayMissMembers {
 		return
 	}
 	members := c.holders()

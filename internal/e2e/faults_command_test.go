@@ -20,7 +20,7 @@ type command struct {
 	tfcore.Outcome
 	hardship
 	want    config
-	victim  string // the member that a trouble of one member befalls
+	victim  string // the member that is hit by a trouble which hits only one
 	held    holding
 	plan    tfcore.Plan
 	prior   tfcore.StateFile
@@ -30,9 +30,9 @@ type command struct {
 	// cutShort is true after Ctrl-C or a kill.
 	cutShort, updateFailed bool
 
-	// newKeys is, by ID, the key that names what a member has whose own key is gone.
+	// newKeys is the key that each renamed member is to get, by ID. See newKeysOf.
 	newKeys map[string]string
-	// members is those that its plan found, by the key that they are to have.
+	// members is the IDs that its plan found, by the key that each is to have.
 	members map[string]string
 	// exchanges is true if, as its apply began, a member had the volume of another.
 	exchanges bool
@@ -51,7 +51,7 @@ type command struct {
 	atApply        []*sim.Instance      // those that were live then
 
 	calls      sim.Log
-	refusals   sim.Log         // by its hardship
+	refusals   sim.Log         // the calls that its faults refused
 	terminated []*sim.Instance // as they were when the call arrived
 	stopped    []*sim.Instance // likewise
 	grown      []*sim.Instance // likewise
@@ -115,7 +115,7 @@ func (s *simulation) witness(c *command, call sim.Call) {
 			continue
 		case call.Action == "StopInstances":
 			c.stopped = append(c.stopped, i)
-		case !slices.ContainsFunc(c.terminated, hasID(id)):
+		case !includes(c.terminated, id):
 			c.terminated = append(c.terminated, i)
 		}
 		if slices.ContainsFunc(c.groups(), func(group string) bool { return s.healthIn(group, id) != "" }) {
@@ -145,12 +145,21 @@ func (c *command) destroyed() []*tfcore.Object {
 	return destroyed.Objects()
 }
 
-// batchSucceeded is true even if the Delete of another object failed.
+// batchSucceeded reports whether the batch's own create or update succeeded, even if the Delete of another object failed.
 func (c *command) batchSucceeded() bool {
-	applied := c.State != nil && c.State != c.plan.Refreshed && c.State != c.prior.State && c.plan.Action != tfcore.Delete && !c.State.Tainted
-	replaced := c.plan.Action != tfcore.Replace || c.State.String("id") != c.plan.Refreshed.String("id")
-	return c.Errors == "" || applied && replaced && !c.updateFailed
+	if c.Errors == "" {
+		return true
+	}
+	savedNewState := c.State != nil && c.State != c.plan.Refreshed && c.State != c.prior.State
+	if !savedNewState || c.plan.Action == tfcore.Delete {
+		return false
+	}
+	notYetReplaced := c.plan.Action == tfcore.Replace && c.State.String("id") == c.plan.Refreshed.String("id")
+	return !c.State.Tainted && !notYetReplaced && !c.updateFailed
 }
+
+// aloneInState is true if the plan began with exactly one object: none deposed, and none at a former address.
+func (c *command) aloneInState() bool { return len(c.plan.Prior().Objects()) == 1 }
 
 var plannedChange = regexp.MustCompile(`(?m)^ *- .*$`)
 
@@ -161,9 +170,24 @@ func hasID(id string) func(*sim.Instance) bool {
 	return func(i *sim.Instance) bool { return i.ID == id }
 }
 
-// attempt runs one command under a hardship, and checks the rules.
+func includes(instances []*sim.Instance, id string) bool {
+	return slices.ContainsFunc(instances, hasID(id))
+}
+
+// anyNames reports whether any of the calls names the resource.
+func anyNames(calls sim.Log, id string) bool {
+	return slices.ContainsFunc(calls, func(e sim.Entry) bool { return e.Names(id) })
+}
+
+// containsAny reports whether the text has any of the phrases.
+func containsAny(text string, phrases ...string) bool {
+	return slices.ContainsFunc(phrases, func(phrase string) bool { return strings.Contains(text, phrase) })
+}
+
+// attempt runs one apply or destroy under the conditions, and checks the rules.
 func (s *simulation) attempt(destroy bool, h hardship) tfcore.Outcome {
-	if ours := s.ours(); len(ours) > 0 && s.oneIn(3) {
+	ours := s.ours()
+	if len(ours) > 0 && s.oneIn(3) {
 		s.foreign = append(s.foreign, s.copyOf(pick(s.dice, ours)))
 	}
 	c := s.newCommand(s.workspace, s.want, h)
@@ -182,17 +206,17 @@ func (s *simulation) attempt(destroy bool, h hardship) tfcore.Outcome {
 	return c.Outcome
 }
 
+// carryOut plans and applies the command, records its calls, and runs every check on it.
 func (s *simulation) carryOut(c *command, destroy bool, trouble func(sim.Call) sim.Fault) {
 	s.backups = append(s.backups, s.StateFile)
-	if !destroy {
-		s.beginExcuses(c)
-	}
 	makePlan := s.PlanDestroy
 	if !destroy {
+		s.beginExcuses(c)
 		s.configure(s.want.lines())
 		makePlan = s.Plan
 	}
-	s.HeadStart, s.DependencyFails = time.Duration(s.IntN(3)-1)*s.sometimes(2), c.noisy && s.oneIn(8)
+	s.HeadStart = time.Duration(s.IntN(3)-1) * s.sometimes(2)
+	s.DependencyFails = c.noisy && s.oneIn(8)
 	noise := func(sim.Call) sim.Fault { return sim.Fault{} }
 	if c.noisy {
 		noise = s.noise()
@@ -223,20 +247,7 @@ func (s *simulation) carryOut(c *command, destroy bool, trouble func(sim.Call) s
 		s.noteMembers(c)
 		s.checkPlanKeepsMembers(c)
 		s.checkFixedOutputsAreKnown(c)
-		if c.trouble == stalePlan && !destroy {
-			c.meddledWith = s.drift()
-			s.misplaceVolume(c)
-			s.upheaval()
-			time.Sleep(caughtUp)
-			s.noteMisread(c)
-		}
-		if c.trouble == taggedLate {
-			c.meddledWith = map[string]bool{}
-			for key, id := range c.holders() {
-				s.tagForBackup(key, id)
-			}
-			s.misplaceVolume(c)
-		}
+		s.meddleAfterPlan(c, destroy)
 		if c.trouble == rivalApply && !destroy {
 			rival.Go(s.startRival(c))
 			time.Sleep(s.sometimes(5) + time.Microsecond)
@@ -249,13 +260,15 @@ func (s *simulation) carryOut(c *command, destroy bool, trouble func(sim.Call) s
 		bounds = s.boundsOf(c)
 		return c.plan
 	})
-	c.cutShort, c.updateFailed = s.crashed.Load(), s.UpdateFailed
+	c.cutShort = s.crashed.Load()
+	c.updateFailed = s.UpdateFailed
 	s.tell("%s under %+v, victim %s: %d live, state %s %v\n%s%s", c.plan.Action, c.hardship, c.victim, len(s.ours()), s.State.String("id"), s.ids(), c.Warnings, c.Errors)
 	bounds.check()
 	s.checkOutcome(c)
 	rival.Wait()
 	s.SetFaults(nil)
-	s.Replace, s.DependencyFails = false, false
+	s.Replace = false
+	s.DependencyFails = false
 	s.checkDeeds(c)
 	if c.rival != nil {
 		s.dismissRival(c)
@@ -264,14 +277,35 @@ func (s *simulation) carryOut(c *command, destroy bool, trouble func(sim.Call) s
 	}
 }
 
+// meddleAfterPlan makes the changes of a trouble that comes between a plan and its apply.
+func (s *simulation) meddleAfterPlan(c *command, destroy bool) {
+	if c.trouble == stalePlan && !destroy {
+		c.meddledWith = s.drift()
+		s.misplaceVolume(c)
+		s.upheaval()
+		time.Sleep(caughtUp)
+		s.noteMisread(c)
+	}
+	if c.trouble == taggedLate {
+		c.meddledWith = map[string]bool{}
+		for key, id := range c.holders() {
+			s.tagForBackup(key, id)
+		}
+		s.misplaceVolume(c)
+	}
+}
+
 // startRival returns a second workspace's apply of the same name.
 func (s *simulation) startRival(c *command) func() {
-	want, delay := s.resize(s.want), s.sometimes(10)
-	want.triggers, want.adopt = nil, nil
+	want := s.resize(s.want)
+	want.triggers = nil
+	want.adopt = nil
+	delay := s.sometimes(10)
 	rival := s.newCommand(s.account.workspace(), want, noFaults)
 	rival.Provider = ignoreTags + `access_key = "` + rivalKey + `"` + "\nsecret_key = \"x\""
 	rival.configure(want.lines())
-	c.rival, rival.rival = rival, c
+	c.rival = rival
+	rival.rival = c
 	return func() {
 		time.Sleep(delay)
 		rival.started = time.Now()

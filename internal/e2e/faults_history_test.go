@@ -54,7 +54,7 @@ func (s *simulation) learn(c *command) {
 	if id != "" && !slices.Contains(s.batches, id) {
 		s.batches = append(s.batches, id)
 	}
-	// Where the tags did not get to say that an adoption had succeeded, lost state leaves the instance borrowed.
+	// If state is lost before the tags record an adoption, the instance counts as borrowed again.
 	for _, id := range s.offered {
 		s.adopted[id] = s.adopted[id] && !strings.Contains(c.Warnings, `No apply has adopted "`+id)
 	}
@@ -67,12 +67,14 @@ func (s *simulation) learn(c *command) {
 	if c.Errors != "" && s.imported[c.prior.State] {
 		s.imported[c.State] = true
 	}
-	if c.State == c.prior.State || c.Errors == "killed" && c.State == c.plan.Refreshed {
+	killedBeforeSaving := c.Errors == "killed" && c.State == c.plan.Refreshed
+	if c.State == c.prior.State || killedBeforeSaving {
 		return
 	}
 	for _, member := range c.ids() {
 		before := s.shownIn[member]
-		finished := c.Errors == "" && !strings.Contains(c.Warnings, "not yet marked") || before.id == id && before.finished
+		finishedNow := c.Errors == "" && !strings.Contains(c.Warnings, "not yet marked")
+		finished := finishedNow || (before.id == id && before.finished)
 		s.shownIn[member] = shown{c.State.String("name"), id, finished}
 		s.adopted[member] = s.adopted[member] || c.batchSucceeded()
 		if c.batchSucceeded() && s.poweredOffIn(c, s.Instance(member)) {
@@ -110,7 +112,7 @@ func (s *simulation) learnTriggers(c *command) {
 func (s *simulation) learnClaims(c *command) {
 	for volume := range s.unclaimed {
 		named := c.want.keyNaming(volume) != "" && c.batchSucceeded()
-		moved := slices.ContainsFunc(c.calls.Of("AttachVolume"), func(e sim.Entry) bool { return e.Names(volume) })
+		moved := anyNames(c.calls.Of("AttachVolume"), volume)
 		if named || moved {
 			delete(s.unclaimed, volume)
 		}
@@ -128,6 +130,11 @@ func (s *simulation) borrowed(id string) bool {
 	return slices.Contains(s.offered, id) && !s.adopted[id]
 }
 
+// holdsKeyForCertain is false of a member whose key an import has guessed, or whose adoption may yet be undone.
+func (s *simulation) holdsKeyForCertain(id string) bool {
+	return !s.keyIsGuessed[id] && !s.borrowed(id)
+}
+
 // ours returns the live instances that a batch launched or adopted.
 func (s *simulation) ours() []*sim.Instance {
 	return slices.DeleteFunc(s.Live(), func(i *sim.Instance) bool { return slices.Contains(s.foreign, i.ID) || s.borrowed(i.ID) })
@@ -135,7 +142,8 @@ func (s *simulation) ours() []*sim.Instance {
 
 // others returns the rest of the live instances.
 func (s *simulation) others() []string {
-	return append(slices.DeleteFunc(slices.Clone(s.offered), func(id string) bool { return !s.Instance(id).Live() || s.adopted[id] }), s.foreign...)
+	unadopted := slices.DeleteFunc(slices.Clone(s.offered), func(id string) bool { return !s.Instance(id).Live() || s.adopted[id] })
+	return append(unadopted, s.foreign...)
 }
 
 // nameOf is the name that the instance was launched or last shown under.
@@ -151,7 +159,7 @@ func (s *simulation) isListed(i *sim.Instance, from time.Time) bool {
 	return i.ChangedAt().Add(s.lag).Before(from) && s.stateIsListed(i, from)
 }
 
-// stateIsListed is isListed, but for the tags.
+// stateIsListed is isListed for the instance's state alone: its tags may still lag.
 func (s *simulation) stateIsListed(i *sim.Instance, from time.Time) bool {
 	return i.LaunchedAt().Add(max(s.lag, s.flicker)).Before(from) && i.StateAt(from.Add(-s.lag)) == i.StateAt(from)
 }

@@ -10,7 +10,7 @@ import (
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/sim"
 )
 
-// This file wants nothing taken from a member while what is to follow cannot be had.
+// This file checks that no member is terminated, or loses a volume, while its replacement cannot be launched.
 
 // holding is an address, an interface or a volume that a key names, and a stranger has.
 type holding struct{ key, name, stranger string }
@@ -73,10 +73,11 @@ func (s *simulation) needsWhatIsHeld(c *command) bool {
 	return c.held.isOfVolume() || c.plan.Action == tfcore.Replace || !slices.ContainsFunc(c.before, mayHaveTheKey)
 }
 
-// seesWhatFollows is true if the batch is alone in state, and a Delete of it can be told all of its successor.
+// seesWhatFollows is true if the provider knows what is to replace the members before it takes any down:
+// in an update, or in a replacement with no unknown value, of a batch that is alone in state.
 func (c *command) seesWhatFollows() bool {
 	knowsSuccessor := c.plan.Action == tfcore.Replace && len(c.want.unknown) == 0
-	return len(c.plan.Prior().Objects()) == 1 && (c.plan.Action == tfcore.Update || knowsSuccessor)
+	return c.aloneInState() && (c.plan.Action == tfcore.Update || knowsSuccessor)
 }
 
 // checkNothingIsTakenForWhatIsHeld is for the member of the key that has to wait, and for those that would make way for it.
@@ -86,9 +87,9 @@ func (s *simulation) checkNothingIsTakenForWhatIsHeld(c *command) {
 	}
 	for key, id := range c.holders() {
 		makesWay := c.plan.Action == tfcore.Replace || !slices.Contains(c.want.keys, key)
-		spared := key == c.held.key || makesWay && s.needsWhatIsHeld(c)
+		spared := key == c.held.key || (makesWay && s.needsWhatIsHeld(c))
 		lostVolume := c.held.isOfVolume() && slices.Contains(c.detachedFrom(), id)
-		lostSomething := slices.ContainsFunc(c.terminated, hasID(id)) || lostVolume
+		lostSomething := includes(c.terminated, id) || lostVolume
 		if spared && lostSomething && !s.keyIsGuessed[id] {
 			s.t.Fatalf("member %s (%s) lost its life or its volume, though a stranger holds %s", key, id, c.held.name)
 		}

@@ -53,7 +53,8 @@ func (s *simulation) isFree(name string) bool {
 	return holder == "" && !slices.ContainsFunc(s.Live(), func(i *sim.Instance) bool { return i.Address() == name })
 }
 
-// newKeysOf returns, by ID, the key without a member that names what a member has whose own key is gone.
+// newKeysOf finds the members whose key was renamed, and returns their new keys by ID.
+// If key 2 is gone, and the empty key 12 names the interface, address or volume of its member, that member is 12's.
 func (s *simulation) newKeysOf(want config, members map[string]string) map[string]string {
 	newKeys := map[string]string{}
 	for key, id := range members {
@@ -85,7 +86,8 @@ func underNewKeys(members, newKeys map[string]string) map[string]string {
 	return moved
 }
 
-// noteMembers follows the command's plan. A member need not follow a volume that listings may not show.
+// noteMembers records which member the command's plan should give each key.
+// A renamed member keeps its old key if listings may not show its volume yet.
 func (s *simulation) noteMembers(c *command) {
 	c.members = c.plan.Refreshed.Strings("instance_ids")
 	if c.plan.Action != tfcore.Update {
@@ -102,7 +104,8 @@ func (s *simulation) checkNamed(c *command) {
 	s.holders(mostNamed, interfaceID)
 	s.holders(mostNamed, volumeID)
 	for _, call := range c.calls.Of("AttachVolume", "DetachVolume") {
-		id, volume := call.Params.Get("InstanceId"), call.Params.Get("VolumeId")
+		id := call.Params.Get("InstanceId")
+		volume := call.Params.Get("VolumeId")
 		equal(s.t, "a detach is forced, or names no instance", call.Params.Has("Force") || id == "", false)
 		if call.Action == "DetachVolume" && (slices.Contains(s.foreign, id) || s.borrowed(id)) {
 			s.t.Fatalf("it took %s from %s, which is not the batch's", volume, id)
@@ -111,7 +114,10 @@ func (s *simulation) checkNamed(c *command) {
 			s.t.Fatalf("it took %s from %s, though only an apply that failed has named it", volume, id)
 		}
 		for key, member := range c.ids() {
-			if own := c.want.volumeOf(key) == volume; member == id && c.Errors != "killed" && own != (call.Action == "AttachVolume") {
+			// A member may only be given its own volume, and only lose another.
+			isOwn := c.want.volumeOf(key) == volume
+			wrong := isOwn != (call.Action == "AttachVolume")
+			if member == id && c.Errors != "killed" && wrong {
 				s.t.Fatalf("%s of %s for member %s (%s), whose own is %q", call.Action, volume, key, id, c.want.volumeOf(key))
 			}
 		}
@@ -121,14 +127,15 @@ func (s *simulation) checkNamed(c *command) {
 func (s *simulation) detachUnwanted() {
 	for key, id := range s.ids() {
 		for n := range mostNamed {
-			if holder, _ := s.Holder(volumeID(n)); holder == id && volumeID(n) != s.want.volumeOf(key) {
+			holder, _ := s.Holder(volumeID(n))
+			if holder == id && volumeID(n) != s.want.volumeOf(key) {
 				s.DetachByHand(volumeID(n))
 			}
 		}
 	}
 }
 
-// mark sets what a member names to be deleted with it, or no longer.
+// mark sets delete_on_termination on the named interface and volumes of a member.
 func (s *simulation) mark(id string, marked bool) {
 	s.Edit(id, func(i *sim.Instance) {
 		i.DeletesInterface = marked && i.Interface != ""
@@ -140,7 +147,8 @@ func (s *simulation) mark(id string, marked bool) {
 	})
 }
 
-// lose ends instances behind the provider's back. That it deletes what is marked would be no fault of the provider's.
+// lose ends instances behind the provider's back. It first keeps their named volumes and interfaces
+// from going with them, which would be no fault of the provider's.
 func (s *simulation) lose(end func(...string), ids ...string) {
 	for _, id := range ids {
 		s.mark(id, false)

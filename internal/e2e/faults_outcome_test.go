@@ -11,12 +11,13 @@ import (
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/sim"
 )
 
-// checkOutcome holds what a command has left, and said, to the rules. It runs the moment the command ends.
+// checkOutcome checks what a command has left and what it has said. It runs the moment the command ends.
 func (s *simulation) checkOutcome(c *command) {
 	for _, i := range s.Live() {
 		s.mayBeStopped[i.ID] = s.mayBeStopped[i.ID] || c.want.state == "stopped"
 	}
-	if c.cutShort && c.Errors != "" || c.plan.Errors != "" {
+	interrupted := c.cutShort && c.Errors != ""
+	if interrupted || c.plan.Errors != "" {
 		return
 	}
 	s.checkSuccessIsTrue(c)
@@ -41,15 +42,18 @@ var (
 // reachedProvider is false if Terraform had nothing to apply, as when unknown values turn out unchanged.
 func (c *command) reachedProvider() bool { return c.State != c.plan.Refreshed }
 
-// couldNotKnow is true of a change in the instance's state that no listing of the command has to show.
+// couldNotKnow is true if the instance's state changed too late for the command's listings to be sure to show it.
 func (s *simulation) couldNotKnow(c *command, i *sim.Instance) bool {
 	last := c.started
 	if listings := c.calls.Of("DescribeInstances"); len(listings) > 0 {
 		last = listings[len(listings)-1].At
 	}
-	return c.rival != nil || !s.stateIsListed(i, last) || i.StateAt(last) != i.State() || !c.reachedProvider() && c.trouble == stalePlan
+	changedTooLate := !s.stateIsListed(i, last) || i.StateAt(last) != i.State()
+	neverLookedAgain := c.trouble == stalePlan && !c.reachedProvider()
+	return c.rival != nil || changedTooLate || neverLookedAgain
 }
 
+// checkSuccessIsTrue checks that after a success each member is in the wanted state or is reported, and that there are enough.
 func (s *simulation) checkSuccessIsTrue(c *command) {
 	if c.Errors != "" || c.plan.Action == tfcore.Delete || len(c.Objects()) == 0 {
 		return
@@ -78,22 +82,29 @@ func (s *simulation) checkSuccessIsTrue(c *command) {
 	if !shortfall.MatchString(c.Warnings) {
 		equal(s.t, "members in state after a success", len(c.ids()), len(c.want.keys))
 	}
-	least, err := strconv.Atoi(c.want.least)
-	if err != nil {
-		// Without min_instance_count, only a member that was lost since the plan may be missing, and not all may.
-		planned := sortedValues(c.plan.Refreshed.Strings("instance_ids"))
-		lost := len(slices.DeleteFunc(planned, func(id string) bool {
-			return s.Instance(id).Live() || s.Instance(id).EndedByAPI && c.rival == nil && slices.ContainsFunc(c.terminated, hasID(id))
-		}))
-		least = max(len(c.want.keys)-lost, min(len(c.want.keys), 1))
-	}
-	atLeast(s.t, "live members after a success", live, least)
+	atLeast(s.t, "live members after a success", live, s.fewestAfterSuccess(c))
 }
 
-// checkSettingsAfterSuccess passes over a member of which the plan could not see all.
+// fewestAfterSuccess is min_instance_count. Without that, only members lost since the plan may be missing, and not all.
+func (s *simulation) fewestAfterSuccess(c *command) int {
+	if least, err := strconv.Atoi(c.want.least); err == nil {
+		return least
+	}
+	lost := 0
+	for _, id := range c.plan.Refreshed.Strings("instance_ids") {
+		i := s.Instance(id)
+		endedByCommand := i.EndedByAPI && c.rival == nil && includes(c.terminated, id)
+		if !i.Live() && !endedByCommand {
+			lost++
+		}
+	}
+	return max(len(c.want.keys)-lost, min(len(c.want.keys), 1))
+}
+
+// checkSettingsAfterSuccess skips a member whose true settings the plan may not have seen.
 func (s *simulation) checkSettingsAfterSuccess(c *command, key string, i *sim.Instance) {
 	before := c.atStart(i.ID)
-	seen := before == nil || s.isListed(before, c.started) && !c.misread[i.ID]
+	seen := before == nil || (s.isListed(before, c.started) && !c.misread[i.ID])
 	if seen && c.reachedProvider() && !c.meddledWith[i.ID] {
 		s.checkSettings(c.want, key, i)
 		s.checkTriggerRebuilt(c, key, i.ID)
@@ -105,7 +116,7 @@ func (s *simulation) checkTriggerRebuilt(c *command, key, id string) {
 	trigger := c.want.triggers[key]
 	had := s.triggersOf[id]
 	isNew := trigger != "" && len(had) > 0 && !slices.Contains(had, trigger)
-	stayed := c.plan.Action == tfcore.Update && c.keyOf(id) == key && !s.keyIsGuessed[id] && !s.borrowed(id)
+	stayed := c.plan.Action == tfcore.Update && c.keyOf(id) == key && s.holdsKeyForCertain(id)
 	if isNew && stayed && c.newKeys[id] == "" {
 		s.t.Fatalf("member %s (%s) was not rebuilt for its entry of replace_triggers", key, id)
 	}
@@ -113,7 +124,8 @@ func (s *simulation) checkTriggerRebuilt(c *command, key, id string) {
 
 // checkMembersAreInTheirGroups holds after a failure too: whatever was drained, and runs on, is put back.
 func (s *simulation) checkMembersAreInTheirGroups(c *command) {
-	if c.plan.Action == tfcore.Replace && c.Errors != "" || c.trouble == groupMissing || c.rival != nil {
+	failedReplacement := c.plan.Action == tfcore.Replace && c.Errors != ""
+	if failedReplacement || c.trouble == groupMissing || c.rival != nil {
 		return
 	}
 	groups := c.want.targets
@@ -121,14 +133,19 @@ func (s *simulation) checkMembersAreInTheirGroups(c *command) {
 		groups = c.groups()
 	}
 	// One member's trouble keeps no other from being registered.
-	complete := c.Errors == "" || !c.noisy && c.updateFailed && len(c.refusals) > 0 && c.trouble == oneRefused
+	onlyOneRefused := c.trouble == oneRefused && !c.noisy && len(c.refusals) > 0
+	complete := c.Errors == "" || (c.updateFailed && onlyOneRefused)
 	for key, id := range c.ids() {
 		i := s.Instance(id)
-		refused := slices.ContainsFunc(c.refusals.Of("RegisterTargets"), func(e sim.Entry) bool { return e.Names(id) })
+		refused := anyNames(c.refusals.Of("RegisterTargets"), id)
 		for _, group := range groups {
-			owed := slices.Contains(c.registered, registration{id, group}) && !slices.ContainsFunc(c.stopped, hasID(id)) ||
-				complete && slices.Contains(c.want.keys, key) && id != c.victim
-			if owed && i.State() == "running" && !s.isRegistered(id, group) && !refused && !s.couldNotKnow(c, i) {
+			wasRegistered := slices.Contains(c.registered, registration{id, group}) && !includes(c.stopped, id)
+			isToBeRegistered := complete && slices.Contains(c.want.keys, key) && id != c.victim
+			if !wasRegistered && !isToBeRegistered {
+				continue
+			}
+			missing := i.State() == "running" && !s.isRegistered(id, group)
+			if missing && !refused && !s.couldNotKnow(c, i) {
 				s.t.Fatalf("member %s (%s) runs, and is not in %s", key, id, group)
 			}
 		}
@@ -137,7 +154,11 @@ func (s *simulation) checkMembersAreInTheirGroups(c *command) {
 
 // checkOthersWentOn follows a command in which calls were refused for one member alone.
 func (s *simulation) checkOthersWentOn(c *command) {
-	if c.trouble != oneRefused && c.trouble != oneProtected || len(c.plan.Prior().Objects()) != 1 || c.victim == "" || c.plan.Action == tfcore.Replace || s.keyIsGuessed[c.victim] {
+	hitsOne := c.trouble == oneRefused || c.trouble == oneProtected
+	if !hitsOne || c.victim == "" || s.keyIsGuessed[c.victim] {
+		return
+	}
+	if !c.aloneInState() || c.plan.Action == tfcore.Replace {
 		return
 	}
 	if c.trouble == oneProtected && c.want.force && c.plan.Action == tfcore.Update {
@@ -154,7 +175,8 @@ func (s *simulation) checkOthersWentOn(c *command) {
 		case id == c.victim || !i.Live():
 		case c.plan.Action != tfcore.Update || !slices.Contains(c.want.keys, key):
 			s.t.Fatalf("member %s (%s) lives on, though only %s was refused", key, id, c.victim)
-		case i.Tags["env"] != c.want.env || c.want.state != "" && i.State() != c.want.state:
+		case i.Tags["env"] != c.want.env,
+			c.want.state != "" && i.State() != c.want.state:
 			s.t.Fatalf("member %s (%s) was not updated, though only %s was refused", key, id, c.victim)
 		}
 	}
@@ -166,7 +188,7 @@ func (s *simulation) checkRestWereResized(c *command) {
 		return
 	}
 	for key, id := range c.ids() {
-		refused := slices.ContainsFunc(c.refusals, func(e sim.Entry) bool { return e.Names(id) })
+		refused := anyNames(c.refusals, id)
 		if !refused && s.mayCost(weRestart, c.want, key, s.Instance(id)) {
 			s.t.Fatalf("member %s (%s) was not resized, though only others were refused", key, id)
 		}
@@ -177,41 +199,56 @@ func (s *simulation) checkStopsAndStarts(c *command) {
 	equal(s.t, "a start was given up for want of capacity that came soon", c.trouble == slowCapacity && strings.Contains(c.Errors, "Not yet."), false)
 	for _, call := range c.calls.Of("StopInstances") {
 		for _, id := range call.List("InstanceId.%d") {
-			if i := s.Instance(id); s.launchedBy[i.Token] == c && call.At.Sub(i.LaunchedAt()) < s.firstBoot {
+			i := s.Instance(id)
+			if s.launchedBy[i.Token] == c && call.At.Sub(i.LaunchedAt()) < s.firstBoot {
 				s.t.Fatalf("it stopped %s during its first boot", id)
 			}
 		}
 	}
+	planKnewAll := len(c.want.unknown) == 0 && c.trouble != stalePlan
+	if c.plan.Action != tfcore.Update || !planKnewAll {
+		return
+	}
+	troubleStopsRolls := c.trouble == unhealthy || c.trouble == quota
+	rollStopped := troubleStopsRolls && c.updateFailed && strings.Contains(c.Errors, "roll")
 	for key, id := range c.plan.Refreshed.Strings("instance_ids") {
-		n, i := slices.IndexFunc(c.before, hasID(id)), s.Instance(id)
+		before := c.atStart(id)
+		if before == nil || !s.isListed(before, c.started) {
+			continue
+		}
+		i := s.Instance(id)
+		lostInstanceStore := includes(c.stopped, id) && before.Type == "r5d.large"
+		inOtherVPC := (i.Subnet == farSubnet) != (c.want.subnets[0] == farSubnet)
+		regrouped := slices.ContainsFunc(c.calls.Of("ModifyInstanceAttribute"), func(e sim.Entry) bool { return e.Names(id) && e.Params.Has("GroupId.1") })
 		switch {
-		case n < 0 || c.plan.Action != tfcore.Update || !s.isListed(c.before[n], c.started) || len(c.want.unknown) > 0 || c.trouble == stalePlan:
-		case slices.ContainsFunc(c.stopped, hasID(id)) && c.before[n].Type == "r5d.large" && !strings.Contains(c.plan.Warnings, "local disks"):
+		case lostInstanceStore && !strings.Contains(c.plan.Warnings, "local disks"):
 			s.t.Fatalf("it stopped %s, and its plan did not say that this erases its instance store", id)
-		case (c.trouble == unhealthy || c.trouble == quota) && c.want.state == "running" && strings.Contains(c.Errors, "roll") && c.updateFailed && i.State() == "stopped":
+		case rollStopped && c.want.state == "running" && i.State() == "stopped":
 			s.t.Fatalf("member %s (%s) was not woken, as the roll has stopped", key, id)
-		case c.want.replaceOutdated != off && (i.Subnet == farSubnet) != (c.want.subnets[0] == farSubnet) &&
-			slices.ContainsFunc(c.calls.Of("ModifyInstanceAttribute"), func(e sim.Entry) bool { return e.Names(id) && e.Params.Has("GroupId.1") }):
+		case c.want.replaceOutdated != off && inOtherVPC && regrouped:
 			s.t.Fatalf("member %s (%s) was given the groups of another VPC", key, id)
 		}
 	}
 }
 
 func (s *simulation) checkShortageIsWorkedAround(c *command) {
-	said := c.Errors + c.Warnings
-	if !strings.Contains(said, "VcpuLimitExceeded") && !strings.Contains(said, "InsufficientInstanceCapacity") {
+	if !containsAny(c.Errors+c.Warnings, "VcpuLimitExceeded", "InsufficientInstanceCapacity") {
 		return
 	}
 	if c.trouble == shortOfType && len(c.want.fallbacks) > 0 {
 		s.t.Fatal("it ran short, though the fallback types had room")
 	}
-	if empty := len(c.want.keys) - len(c.ids()); strings.Contains(c.Errors, "roll stopped") && empty < c.want.unavailable && !c.want.pinsAny() && !strings.Contains(c.Errors, "without a key") {
+	rollStopped := strings.Contains(c.Errors, "roll stopped")
+	empty := len(c.want.keys) - len(c.ids())
+	couldMakeRoom := empty < c.want.unavailable && !c.want.pinsAny() && !strings.Contains(c.Errors, "without a key")
+	if rollStopped && couldMakeRoom {
 		s.t.Fatalf("the roll stopped with %d slots empty, though max_unavailable is %d", empty, c.want.unavailable)
 	}
 	if !strings.Contains(c.Errors, "members exist") {
 		return
 	}
-	if least, err := strconv.Atoi(c.want.least); err == nil && len(c.ids()) >= least && !strings.Contains(c.Errors, "roll stopped") {
+	least, err := strconv.Atoi(c.want.least)
+	if err == nil && len(c.ids()) >= least && !rollStopped {
 		s.t.Fatalf("it failed with %d members, though min_instance_count is %d", len(c.ids()), least)
 	}
 }
@@ -224,8 +261,8 @@ func (s *simulation) checkRetryGoesNoFurther(first, again *command) {
 	equal(s.t, "the retry of a roll that cannot work succeeded", again.Errors == "", false)
 	for _, id := range again.plan.Refreshed.Strings("instance_ids") {
 		// One that the first attempt had drained, and put back as it stopped, is of the same wave.
-		sameWave := slices.ContainsFunc(first.calls.Of("DeregisterTargets"), func(e sim.Entry) bool { return e.Names(id) })
-		if slices.ContainsFunc(again.terminated, hasID(id)) && !sameWave {
+		sameWave := anyNames(first.calls.Of("DeregisterTargets"), id)
+		if includes(again.terminated, id) && !sameWave {
 			s.t.Fatalf("the retry went on, and terminated %s", id)
 		}
 	}

@@ -44,12 +44,21 @@ func (s *simulation) healthIn(group, id string) (best string) {
 
 // serves counts someone else's port too, unless target_ports tells it from the batch's.
 func (s *simulation) serves(i *sim.Instance, group string) bool {
-	return s.healthIn(group, i.ID) == "healthy" || !s.want.namesPort() && s.Registrations(group, i.ID)[theirPort] == "healthy"
+	return s.healthIn(group, i.ID) == "healthy" || s.healthOnTheirPort(group, i.ID) == "healthy"
+}
+
+// healthOnTheirPort is "" if target_ports tells the provider that the port is not the batch's.
+func (s *simulation) healthOnTheirPort(group, id string) string {
+	if s.want.namesPort() {
+		return ""
+	}
+	return s.Registrations(group, id)[theirPort]
 }
 
 func (s *simulation) isRegistered(id, group string) bool {
 	health := s.healthIn(group, id)
-	return health != "" && health != "draining" || s.serves(s.Instance(id), group) || !s.want.namesPort() && s.Registrations(group, id)[theirPort] == "unhealthy"
+	onOwnPort := health != "" && health != "draining"
+	return onOwnPort || s.serves(s.Instance(id), group) || s.healthOnTheirPort(group, id) == "unhealthy"
 }
 
 func (s *simulation) registrations() (pairs []registration) {

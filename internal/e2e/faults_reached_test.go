@@ -83,7 +83,7 @@ func (s *simulation) hasTheirDataDisk(i *sim.Instance) bool {
 	return dataDisk(i) != nil && slices.Contains(s.theirVolumes, dataDisk(i).ID)
 }
 
-// checkWarningsAtRest wants a word on each line that a member does not follow, and on nothing else.
+// checkWarningsAtRest checks that an empty plan warns of each argument from which a member differs, and of nothing else.
 func (s *simulation) checkWarningsAtRest(warnings string) {
 	hasCause := false
 	for key, id := range s.ids() {

@@ -12,10 +12,10 @@ import (
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/sim"
 )
 
-// Messages name a batch by the ID in this tag. The checks use it as that address, never as proof.
+// Messages name a batch by the ID in this tag. The checks use it to read messages, never to decide whose an instance is.
 const tagID = "throttlesafe:id"
 
-// checkDeeds holds the calls of a command to the safety rules.
+// checkDeeds checks the calls of a command against the safety rules.
 func (s *simulation) checkDeeds(c *command) {
 	c.terminated = slices.DeleteFunc(c.terminated, func(i *sim.Instance) bool { return !s.Instance(i.ID).EndedByAPI })
 	s.checkOnlyWhatWasShown(c)
@@ -78,11 +78,12 @@ func total(pattern *regexp.Regexp, text string) (sum int) {
 	return sum
 }
 
+// checkOnlyWhatWasShown checks the terminations and adoptions against what the plan showed.
 func (s *simulation) checkOnlyWhatWasShown(c *command) {
 	unshown := 0
 	for _, i := range c.terminated {
 		switch {
-		case slices.Contains(sortedValues(c.plan.Planned.Strings("instance_ids")), i.ID):
+		case hasMember(&c.plan.Planned, i.ID):
 			s.t.Fatalf("the plan kept or adopted %s, and the apply terminated it", i.ID)
 		case s.borrowed(i.ID):
 			s.t.Fatalf("it terminated %s, which no apply has adopted with success", i.ID)
@@ -98,7 +99,8 @@ func (s *simulation) checkOnlyWhatWasShown(c *command) {
 			s.t.Fatalf("it adopted %s, which an Auto Scaling group manages", id)
 		}
 		planned := c.plan.Planned.Strings("instance_ids")[key] == id && c.plan.Planned.Strings("availability_zones")[key] != ""
-		if strings.Contains(c.plan.Warnings, "will adopt") && c.plan.Errors == "" && !planned && len(c.want.unknown) == 0 {
+		willAdopt := strings.Contains(c.plan.Warnings, "will adopt") && c.plan.Errors == ""
+		if willAdopt && !planned && len(c.want.unknown) == 0 {
 			s.t.Fatalf("the plan adopts %s, and leaves its outputs unknown", id)
 		}
 	}
@@ -131,12 +133,18 @@ func (s *simulation) planLeftAlone(c *command, id string) bool {
 func (s *simulation) mayDestroy(c *command, i *sim.Instance) bool {
 	known := s.shownIn[i.ID]
 	return slices.ContainsFunc(c.destroyed(), func(o *tfcore.Object) bool {
-		return slices.Contains(sortedValues(o.Strings("instance_ids")), i.ID) || known.id == o.String("id") || !known.finished && s.nameOf(i) == o.String("name")
+		leftOver := !known.finished && s.nameOf(i) == o.String("name")
+		return hasMember(o, i.ID) || known.id == o.String("id") || leftOver
 	})
+}
+
+func hasMember(o *tfcore.Object, id string) bool {
+	return slices.Contains(sortedValues(o.Strings("instance_ids")), id)
 }
 
 var keyless = regexp.MustCompile(`has (\d+) instances? (?:without a key|more than it needs)`)
 
+// checkNothingUnreported checks that each of our live instances is in state, or that a message accounts for it.
 func (s *simulation) checkNothingUnreported(c *command) {
 	if c.Errors == "killed" || c.plan.Errors != "" || c.rival != nil {
 		return
@@ -146,20 +154,8 @@ func (s *simulation) checkNothingUnreported(c *command) {
 	if !c.reachedProvider() {
 		said = c.Warnings + c.Errors // nothing was applied, so the plan's lists still hold
 	}
-	lists := func(file tfcore.StateFile, id string) bool {
-		return slices.ContainsFunc(file.Objects(), func(o *tfcore.Object) bool { return slices.Contains(sortedValues(o.Strings("instance_ids")), id) })
-	}
 	for _, i := range s.ours() {
-		n := slices.IndexFunc(c.before, hasID(i.ID))
-		switch {
-		case lists(c.StateFile, i.ID) || strings.Contains(said, i.ID) || i.Tags[tagID] != "" && strings.Contains(said, i.Tags[tagID]):
-		case n < 0:
-			if !strings.Contains(said, "unanswered") {
-				unreported = append(unreported, i.ID)
-			}
-		case !s.isListed(c.before[n], c.started) || c.before[n].Tags[tagID] != "" && strings.Contains(said, c.before[n].Tags[tagID]):
-		case lists(c.prior, i.ID) && c.prior.State.String("name") == s.nameOf(i) && !c.cutShort,
-			!c.noisy && s.nameOf(i) == c.want.name && len(c.want.keys)+len(c.prior.Objects()) > 0:
+		if !inState(c.StateFile, i.ID) && !strings.Contains(said, i.ID) && s.hadToReport(c, i, said) {
 			unreported = append(unreported, i.ID)
 		}
 	}
@@ -168,6 +164,29 @@ func (s *simulation) checkNothingUnreported(c *command) {
 	}
 }
 
+func inState(file tfcore.StateFile, id string) bool {
+	return slices.ContainsFunc(file.Objects(), func(o *tfcore.Object) bool { return hasMember(o, id) })
+}
+
+// hadToReport is true if the command must have known of the instance, and what it said does not cover it.
+func (s *simulation) hadToReport(c *command, i *sim.Instance, said string) bool {
+	namesBatchOf := func(i *sim.Instance) bool { return i.Tags[tagID] != "" && strings.Contains(said, i.Tags[tagID]) }
+	before := c.atStart(i.ID)
+	switch {
+	case namesBatchOf(i):
+		return false
+	case before == nil: // launched during the command
+		return !strings.Contains(said, "unanswered")
+	case !s.isListed(before, c.started) || namesBatchOf(before):
+		return false
+	}
+	droppedFromState := inState(c.prior, i.ID) && c.prior.State.String("name") == s.nameOf(i) && !c.cutShort
+	listedItsName := !c.noisy && s.nameOf(i) == c.want.name && len(c.want.keys)+len(c.prior.Objects()) > 0
+	return droppedFromState || listedItsName
+}
+
+// checkNothingDoubled checks that a command launches nothing while a finished batch of its name runs.
+// An update may, if that batch is its own or an older one.
 func (s *simulation) checkNothingDoubled(c *command) {
 	if !slices.Contains(slices.Collect(maps.Values(s.launchedBy)), c) {
 		return
@@ -175,8 +194,13 @@ func (s *simulation) checkNothingDoubled(c *command) {
 	own := slices.Index(s.batches, c.plan.Refreshed.String("id"))
 	for _, i := range c.before {
 		known := s.shownIn[i.ID]
-		newer := c.plan.Action != tfcore.Update || own >= 0 && slices.Index(s.batches, known.id) > own
-		if newer && known.finished && known.name == c.want.name && s.isListed(i, c.started) && s.Instance(i.ID).Live() && !slices.Contains(s.offered, i.ID) {
+		newer := own >= 0 && slices.Index(s.batches, known.id) > own
+		if c.plan.Action == tfcore.Update && !newer {
+			continue
+		}
+		finishedNamesake := known.finished && known.name == c.want.name
+		visible := s.isListed(i, c.started) && s.Instance(i.ID).Live()
+		if finishedNamesake && visible && !slices.Contains(s.offered, i.ID) {
 			s.t.Fatalf("it launched while %s of the finished batch %s lived", i.ID, known.id)
 		}
 	}
@@ -200,7 +224,15 @@ func (s *simulation) checkRivalIsSpared(c *command) {
 			s.t.Fatalf("both applies succeeded with the member %s", id)
 		}
 	}
-	// A create has met its rival if, before it made its last write, it listed what that one had launched meanwhile.
+	s.checkCreateSawNoRival(c)
+}
+
+// checkCreateSawNoRival is for a command that has succeeded. A create ends by removing the pending tag.
+// It must not get that far if its last listing before then showed what the rival had launched meanwhile.
+func (s *simulation) checkCreateSawNoRival(c *command) {
+	if c.plan.Action != tfcore.Create {
+		return
+	}
 	var lastListing, listing time.Time
 	for _, call := range c.calls {
 		if call.Action == "DeleteTags" {
@@ -211,7 +243,8 @@ func (s *simulation) checkRivalIsSpared(c *command) {
 	}
 	for _, i := range s.Live() {
 		meanwhile := i.LaunchedAt().After(c.firstWrite().Add(time.Second))
-		if c.plan.Action == tfcore.Create && s.launchedBy[i.Token] == c.rival && meanwhile && i.LaunchedAt().Add(max(s.lag, s.flicker)).Before(lastListing) {
+		listed := i.LaunchedAt().Add(max(s.lag, s.flicker)).Before(lastListing)
+		if s.launchedBy[i.Token] == c.rival && meanwhile && listed {
 			s.t.Fatalf("it succeeded, though it had listed its rival's %s", i.ID)
 		}
 	}

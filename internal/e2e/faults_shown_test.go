@@ -10,7 +10,7 @@ import (
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/sim"
 )
 
-// This file holds what a plan carries to the configuration, and to what its apply did.
+// This file checks what a plan shows against the configuration, and against what its apply did.
 
 // plannedCount reads one count of disruptions.
 func (c *command) plannedCount(key string) (n int, known bool) {
@@ -71,7 +71,7 @@ func (s *simulation) checkDisruptions(c *command) {
 	s.checkCount(c, "terminate", s.disrupted(c, terminated), 0)
 	s.checkCount(c, "detach", s.disrupted(c, survivors(c.detachedFrom())), 0)
 
-	// A member that is to go counts only as terminated. In a parked batch it is stopped first, and a failure may leave it so.
+	// A member that is to go counts only as terminated. Under instance_state = "stopped" it is stopped first, and a failure may leave it so.
 	stopped := survivors(idsOf(c.stopped))
 	planned := sortedValues(c.plan.Planned.Strings("instance_ids"))
 	wereToGo := slices.DeleteFunc(slices.Clone(stopped), func(id string) bool {
@@ -100,7 +100,8 @@ func (s *simulation) checkOnlyShownTagsGo(c *command) {
 		for _, i := range c.atApply {
 			atPlan := c.atStart(i.ID)
 			isMember := c.plan.Action == tfcore.Update && c.keyOf(i.ID) != ""
-			if atPlan == nil || !isMember && !s.borrowed(i.ID) {
+			managed := isMember || s.borrowed(i.ID)
+			if atPlan == nil || !managed {
 				continue
 			}
 			// A listing that lags may have the apply remove a tag that is gone already.
@@ -121,7 +122,7 @@ func (s *simulation) checkTagWasShown(c *command, id, key string, tagsAtPlan map
 	}
 	inDiff := c.plan.Refreshed.Strings("tags_all")[key] != ""
 	named := inDiff || strings.Contains(c.plan.Warnings, strconv.Quote(key))
-	adopteeUnread := s.borrowed(id) && (strings.Contains(c.plan.Warnings, "may adopt") || strings.Contains(c.plan.Warnings, "were not compared"))
+	adopteeUnread := s.borrowed(id) && containsAny(c.plan.Warnings, "may adopt", "were not compared")
 	if !named && !adopteeUnread && len(c.want.unknown) == 0 {
 		s.t.Fatalf("it removed the tag %s of %s, which its plan did not show", key, id)
 	}
@@ -146,7 +147,7 @@ func (s *simulation) checkFixedOutputsAreKnown(c *command) {
 	}
 	for _, key := range c.want.keys {
 		id := c.holders()[key]
-		if c.want.adopt[key] != "" || s.keyIsGuessed[id] || s.borrowed(id) {
+		if c.want.adopt[key] != "" || !s.holdsKeyForCertain(id) {
 			continue
 		}
 		for output, fixed := range c.want.fixedOutputs(key, c.atStart(id)) {

@@ -9,7 +9,7 @@ import (
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/sim"
 )
 
-// This file holds the writes that take no member down to what the batch owns and manages.
+// This file checks that writes of tags and settings touch only what the batch owns and manages.
 
 // ignoredTag is a key that every provider of the simulation has in ignore_tags.
 const (
@@ -64,9 +64,10 @@ func (s *simulation) checkProfilesAreKept(c *command) {
 	for key, id := range c.holders() {
 		i := s.Instance(id)
 		lost := c.settingsBefore[settingOf{id, setting}] != none && checkedSettings[setting].read(i) == none
-		refused := slices.ContainsFunc(c.refusals.Of("AssociateIamInstanceProfile"), func(e sim.Entry) bool { return e.Names(id) })
+		refused := anyNames(c.refusals.Of("AssociateIamInstanceProfile"), id)
 		wantsOne := c.want.written(key)[setting] != "" && !s.keyIsGuessed[id]
-		if i.Live() && lost && wantsOne && !refused {
+		leftWithout := i.Live() && lost && wantsOne
+		if leftWithout && !refused {
 			s.t.Fatalf("member %s (%s) is left without a profile", key, id)
 		}
 	}
@@ -94,7 +95,8 @@ func (s *simulation) checkUnsetIsNotManaged(c *command) {
 	}
 	for key, id := range c.holders() {
 		before := c.atStart(id)
-		if before == nil || s.keyIsGuessed[id] || c.misread[id] || !slices.Contains(c.want.keys, key) {
+		keepsKey := !s.keyIsGuessed[id] && slices.Contains(c.want.keys, key)
+		if before == nil || !keepsKey || c.misread[id] {
 			continue
 		}
 		after := s.Instance(id)
@@ -105,7 +107,8 @@ func (s *simulation) checkUnsetIsNotManaged(c *command) {
 			_, byHand := s.drifted[settingOf{id, name}]
 			undone := is == wanted(written, name) && !byHand
 			changed := was != is && was != "" && is != ""
-			if changed && written[name] == "" && !undone && !c.hasSideEffect(name, before, after) {
+			unmanaged := written[name] == "" && !undone
+			if changed && unmanaged && !c.hasSideEffect(name, before, after) {
 				s.t.Fatalf("it changed %s of member %s (%s) from %s to %s, though no line sets that", name, key, id, was, is)
 			}
 		}
