@@ -72,6 +72,7 @@ func (d dice) mostlyUnset() optionalBool {
 	return pick(d, []optionalBool{unset, unset, unset, unset, on, off})
 }
 
+// pin is what ties a member to its place in the network.
 type pin string
 
 const (
@@ -148,8 +149,12 @@ func (d dice) rollBounds(c config) config {
 // forbidsUnavailable is true if max_unavailable = 0 is written.
 func (c config) forbidsUnavailable() bool { return c.unavailable == 0 && c.writesZero }
 
+// names draws the addresses, interfaces and volumes that members name.
 func (d dice) names(c config) config {
-	c.named, c.pin, c.volumes, c.swapped = true, pick(d, []pin{"", c.pin, fixedAddress, otherAddress, ownInterface}), !d.oneIn(4), d.oneIn(2)
+	c.named = true
+	c.pin = pick(d, []pin{"", c.pin, fixedAddress, otherAddress, ownInterface})
+	c.volumes = !d.oneIn(4)
+	c.swapped = d.oneIn(2)
 	return c
 }
 
@@ -173,7 +178,7 @@ func (c config) renamed() config {
 	return c
 }
 
-// numberOf picks what a key names.
+// numberOf is the number of the address, interface and volume that a key names. Key 12, which is 2 renamed, has 2.
 func numberOf(key string) int {
 	n, _ := strconv.Atoi(key) // keys are numbers
 	if n/renameBy == 1 {
@@ -267,7 +272,8 @@ func (d dice) change(c config) config {
 // valid drops what the rest of the configuration rules out.
 func (c config) valid() config {
 	gone := func(key, _ string) bool { return !slices.Contains(c.keys, key) }
-	c.triggers, c.adopt = maps.Collect(maps.All(c.triggers)), maps.Collect(maps.All(c.adopt))
+	c.triggers = maps.Collect(maps.All(c.triggers))
+	c.adopt = maps.Collect(maps.All(c.adopt))
 	maps.DeleteFunc(c.triggers, gone)
 	maps.DeleteFunc(c.adopt, gone)
 	if least, err := strconv.Atoi(c.least); err == nil {
@@ -289,20 +295,27 @@ func (c config) valid() config {
 	}
 	c.groups = slices.DeleteFunc(slices.Clone(c.groups), func(group string) bool { return group == farGroup })
 	if c.subnets[0] == farSubnet {
-		c.groups, c.targets, c.pin, c.volumes = []string{farGroup}, nil, "", false
+		c.groups = []string{farGroup}
+		c.targets = nil
+		c.pin = ""
+		c.volumes = false
 	}
 	return c
 }
 
 // of returns the configuration as it applies to one member.
 func (c config) of(key string) config {
-	if c.oddMember = c.oddMember && key == oddKey; c.oddMember {
-		c.ami, c.instanceType, c.subnets = oddAMI, oddType, c.subnets[:1]
+	c.oddMember = c.oddMember && key == oddKey
+	if c.oddMember {
+		c.ami = oddAMI
+		c.instanceType = oddType
+		c.subnets = c.subnets[:1]
 		if c.subnets[0] != farSubnet {
 			c.groups = []string{"sg-odd"}
 		}
 	}
-	c.apart = c.apart && key == apartKey && c.subnets[0] != farSubnet && !c.has(inZoneA)
+	subnetIsFixed := c.subnets[0] == farSubnet || c.has(inZoneA)
+	c.apart = c.apart && key == apartKey && !subnetIsFixed
 	if c.apart {
 		c.subnets = []string{apartSubnet}
 	}
@@ -340,7 +353,7 @@ func (c config) volumeOf(key string) string {
 	return volumeID(n)
 }
 
-// overrides gives a member's own text attributes, but for its image, type and subnet.
+// overrides returns the string attributes that a member overrides, other than its image, type and subnet.
 func (c config) overrides(key string) map[string]string {
 	member := c.of(key)
 	n := numberOf(key)

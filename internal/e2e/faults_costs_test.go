@@ -8,7 +8,8 @@ import (
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/sim"
 )
 
-// This file says what it may cost a member to lose a difference: what the table of edits says, unless a switch says otherwise.
+// This file says what it may cost to bring a member in line with its configuration: an update, a restart, a roll or a refusal.
+// The table of edits gives the default, and these three arguments, the switches, can change it.
 
 const (
 	updateSwitch   = "update_in_place"

@@ -17,7 +17,7 @@ func (s *simulation) drift() map[string]bool {
 		return func(_, id string) { s.Edit(id, func(i *sim.Instance) { i.Tags[name] = value }) }
 	}
 	// One that is listed twice is twice as likely.
-	deeds := []func(key, id string){
+	changes := []func(key, id string){
 		s.reclaim,
 		func(_, id string) { s.lose(s.Purge, id) },
 		func(_, id string) { s.RemoveTarget(group, id) },
@@ -27,15 +27,16 @@ func (s *simulation) drift() map[string]bool {
 		s.registerTheirPort, s.registerTheirPort, s.registerTheirPort, s.registerTheirPort,
 	}
 	if s.want.protection == on {
-		deeds = append(deeds, s.liftProtection, s.liftProtection)
+		changes = append(changes, s.liftProtection, s.liftProtection)
 	}
 	touched := map[string]bool{}
 	for _, key := range s.want.keys {
 		id := s.ids()[key]
-		if id == "" || s.Instance(id).State() != "running" || s.borrowed(id) || s.oneIn(3) {
+		running := id != "" && s.Instance(id).State() == "running"
+		if !running || s.borrowed(id) || s.oneIn(3) {
 			continue
 		}
-		pick(s.dice, deeds)(key, id)
+		pick(s.dice, changes)(key, id)
 		touched[id] = true
 	}
 	return touched
@@ -77,7 +78,8 @@ func (s *simulation) misplaceVolume(c *command) {
 }
 
 func (s *simulation) canTakeAVolume(i *sim.Instance) bool {
-	return i.State() == "running" && i.Subnet == "subnet-a" && namedVolumeOf(i) == "" && !s.borrowed(i.ID)
+	hasRoom := i.Subnet == "subnet-a" && namedVolumeOf(i) == "" // the named volumes are in that subnet's zone
+	return i.State() == "running" && hasRoom && !s.borrowed(i.ID)
 }
 
 // attachAhead gives the member by hand the volume that its key may come to name.

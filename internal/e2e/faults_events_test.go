@@ -31,7 +31,8 @@ func (s *simulation) upheaval() {
 func (s *simulation) revert() {
 	if s.was.name != "" {
 		s.was, s.want = s.want, s.was
-		s.want.adopt, s.want.guard = nil, ""
+		s.want.adopt = nil
+		s.want.guard = ""
 		s.tell("revert to %+v", s.want)
 	}
 }
@@ -64,12 +65,18 @@ func (s *simulation) event() {
 	}{
 		{"rename the block", s.RenameBlock},
 		{"change the name", newName},
-		{"rename the block and change the name", func() { s.RenameBlock(); newName() }},
+		{"rename the block and change the name", func() {
+			s.RenameBlock()
+			newName()
+		}},
 		{"taint", func() { s.SetTainted(true) }},
 		{"untaint", func() { s.SetTainted(false) }},
 		{"-replace", func() { s.Replace = true }},
 		{"switch create_before_destroy", func() { s.CreateBeforeDestroy = !s.CreateBeforeDestroy }},
-		{"change the name under create_before_destroy", func() { s.CreateBeforeDestroy = true; newName() }},
+		{"change the name under create_before_destroy", func() {
+			s.CreateBeforeDestroy = true
+			newName()
+		}},
 		{"lose state", s.loseState},
 		{"restore state", func() { s.replaceState(pick(s.dice, append(s.backups, s.StateFile))) }},
 		{"-replace, and restore the state from before", func() {
@@ -78,8 +85,14 @@ func (s *simulation) event() {
 			s.attempt(false, noFaults)
 			s.replaceState(before)
 		}},
-		{"lose state and import", func() { s.loseState(); s.take(s.workspace, s.want.name) }},
-		{"import at a new address", func() { s.RenameBlock(); s.take(s.workspace, s.want.name) }},
+		{"lose state and import", func() {
+			s.loseState()
+			s.take(s.workspace, s.want.name)
+		}},
+		{"import at a new address", func() {
+			s.RenameBlock()
+			s.take(s.workspace, s.want.name)
+		}},
 		{"adopt", s.offer},
 		{"move an unfinished batch to an alias", s.moveToAlias},
 		{"give up adopting", func() { s.want.adopt = nil }},
@@ -87,7 +100,11 @@ func (s *simulation) event() {
 		{"roll to an image that is gone", s.rollToNothing},
 		{"change every key, to an image that is gone", s.rekeyToNothing},
 		{"edit the configuration", func() { s.want = s.change(s.want) }},
-		{"resize", func() { s.want = s.resize(s.want); s.want.triggers, s.want.adopt = nil, nil }},
+		{"resize", func() {
+			s.want = s.resize(s.want)
+			s.want.triggers = nil
+			s.want.adopt = nil
+		}},
 		{"leave the size unknown", func() { s.want.unknown = []string{"instance_count", "members"} }},
 	}
 	event := pick(s.dice, events)
@@ -104,7 +121,8 @@ func (s *simulation) offer() {
 }
 
 func (s *simulation) offerFor(key string) {
-	want, stopped := s.want.of(key), s.oneIn(3)
+	want := s.want.of(key)
+	stopped := s.oneIn(3)
 	i := sim.Instance{AMI: want.ami, Type: want.instanceType, Subnet: want.subnets[0], Stopped: stopped}
 	if s.oneIn(8) {
 		i.Tags = map[string]string{"aws:autoscaling:groupName": "theirs"}
@@ -140,11 +158,14 @@ func (s *simulation) offerRunning() {
 
 // moveToAlias has one process destroy an unfinished batch, under long throttling, while another creates it anew.
 func (s *simulation) moveToAlias() {
-	old, alias, lines := s.account.workspace(), s.account.workspace(), []string{`name = "moved"`, count(3)}
+	old := s.account.workspace()
+	alias := s.account.workspace()
+	lines := []string{`name = "moved"`, count(3)}
 	s.onCall("RunInstances", 1, sim.Fault{Then: old.interrupt})
 	old.try(lines...)
 	time.Sleep(caughtUp)
-	destroy, until := old.PlanDestroy(s.t.Context()), time.Now().Add(2*time.Minute)
+	destroy := old.PlanDestroy(s.t.Context())
+	until := time.Now().Add(2 * time.Minute)
 	s.SetFaults(refusing(refused("RequestLimitExceeded", "Wait."), func(call sim.Call) bool {
 		return call.Action == "TerminateInstances" && time.Now().Before(until)
 	}))
@@ -168,7 +189,7 @@ const (
 
 func (s *simulation) stray() { s.strayTo(otherRegion, otherAccount) }
 
-// strayToNamesake strays into an account that has a batch of the same name.
+// strayToNamesake runs in another account that has a batch of the same name.
 func (s *simulation) strayToNamesake() {
 	namesake := s.account.workspace()
 	namesake.Provider = otherAccount
@@ -179,13 +200,15 @@ func (s *simulation) strayToNamesake() {
 	time.Sleep(caughtUp)
 }
 
-// strayTo plans, or applies a saved plan, under one of some providers whose region or account is not the one that state records.
+// strayTo plans, or applies a saved plan, with one of the provider blocks. Each has another region
+// or account than state records, so nothing may be written.
 func (s *simulation) strayTo(providers ...string) {
 	if s.State.String("account_id") == "" {
 		return
 	}
 	s.configure(s.want.lines())
-	plan, state := s.Plan(s.t.Context()), s.StateFile
+	plan := s.Plan(s.t.Context())
+	state := s.StateFile
 	s.Provider = pick(s.dice, providers)
 	commands := []func(context.Context) tfcore.Plan{s.Plan, s.PlanDestroy}
 	if plan.Action == tfcore.Update && plan.Errors == "" && len(s.Objects()) == 1 {
@@ -194,7 +217,8 @@ func (s *simulation) strayTo(providers ...string) {
 	var outcome tfcore.Outcome
 	command := s.IntN(len(commands))
 	calls := s.calls(func() { outcome = s.run(commands[command]) })
-	if command < 2 {
+	isSavedPlan := command == 2
+	if !isSavedPlan {
 		says(s.t, outcome.Errors, "lives in")
 	}
 	s.Provider = ignoreTags
@@ -205,16 +229,20 @@ func (s *simulation) strayTo(providers ...string) {
 // rollToNothing tries a roll that terminates first, to an image that has been deregistered.
 func (s *simulation) rollToNothing() {
 	want := s.want
-	want.surge, want.unavailable = 0, 3
+	want.surge = 0
+	want.unavailable = 3
 	s.launchNothing(want, "a launch setting changed")
 }
 
 func (s *simulation) rekeyToNothing() {
 	want := s.want
-	want.keys, want.named = []string{"20", "21"}, true
+	want.keys = []string{"20", "21"}
+	want.named = true
 	s.launchNothing(want, "the key is gone")
 }
 
+// launchNothing applies want with an image that does not exist. If the plan gives the cause for
+// terminating members, the apply must still take none down.
 func (s *simulation) launchNothing(want config, cause string) {
 	want.ami = "ami-0000dead"
 	want.adopt = nil
@@ -223,7 +251,8 @@ func (s *simulation) launchNothing(want config, cause string) {
 	want.replaceOutdated = unset
 	s.Hide(want.ami, time.Hour)
 	s.configure(want.valid().lines())
-	plan, state := s.Plan(s.t.Context()), s.StateFile
+	plan := s.Plan(s.t.Context())
+	state := s.StateFile
 	if plan.Action == tfcore.Update && len(s.Objects()) == 1 && strings.Contains(plan.Warnings, cause) {
 		calls := s.calls(func() { s.run(func(context.Context) tfcore.Plan { return plan }) })
 		equal(s.t, "terminations for an image that is gone", len(calls.Of("TerminateInstances", "DeregisterTargets")), 0)
@@ -240,7 +269,7 @@ var (
 // followAdvice takes one of the ways out that the diagnostics give. It knows nothing else.
 func (s *simulation) followAdvice(said string) {
 	toImport := importAdvice.FindAllStringSubmatch(said, -1)
-	adoption := strings.Contains(said, "adopt_instance_ids[") || strings.Contains(said, `adopt_instance_ids names "`)
+	adoption := containsAny(said, "adopt_instance_ids[", `adopt_instance_ids names "`)
 	switches, _ := s.switchesInTheWay(s.want, underNewKeys(s.ids(), s.newKeysOf(s.want, s.ids())))
 	switches = slices.DeleteFunc(switches, func(name string) bool { return !strings.Contains(said, name) })
 	hasSpot := slices.ContainsFunc(s.ours(), (*sim.Instance).Spot)
@@ -255,12 +284,13 @@ func (s *simulation) followAdvice(said string) {
 		s.Removed = nil
 	case stoppedMember.MatchString(said) && strings.Contains(said, "Start or terminate"):
 		for _, match := range stoppedMember.FindAllStringSubmatch(said, -1) {
-			if s.tell("start %s", match[1]); s.Instance(match[1]).State() == "stopped" {
+			s.tell("start %s", match[1])
+			if s.Instance(match[1]).State() == "stopped" {
 				s.StartByHand(match[1])
 			}
 		}
 		time.Sleep(caughtUp)
-	case s.want.replaceOutdated == off && (strings.Contains(said, "different networks") || strings.Contains(said, "target group VPC")):
+	case s.want.replaceOutdated == off && containsAny(said, "different networks", "target group VPC"):
 		s.tell("replace the members that are in another VPC")
 		s.want.replaceOutdated = unset
 	case strings.Contains(said, "VolumeModificationRateExceeded"):
@@ -281,11 +311,12 @@ func (s *simulation) followAdvice(said string) {
 	case len(toImport) > 0 && len(s.Objects()) == 0:
 		id := toImport[len(toImport)-1][1]
 		s.tell("import %s: %v", id, s.take(s.workspace, id))
-	case s.want.pinsAny() && (strings.Contains(said, "give the member another") || strings.Contains(said, "Correct those members") || strings.Contains(said, "without its volumes")):
+	case s.want.pinsAny() && containsAny(said, "give the member another", "Correct those members", "without its volumes"):
 		s.tell("name nothing")
 		s.want.pin = ""
 		s.want.volumes = false
-	case strings.Contains(said, "create_before_destroy") && s.CreateBeforeDestroy || strings.Contains(said, "deposed") && len(s.Deposed) > 0:
+	case strings.Contains(said, "create_before_destroy") && s.CreateBeforeDestroy,
+		strings.Contains(said, "deposed") && len(s.Deposed) > 0:
 		s.want.name = fmt.Sprint("web-", len(s.story))
 		s.tell("change the name to %s", s.want.name)
 	default:

@@ -10,12 +10,12 @@ import (
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/sim"
 )
 
-// excuses is all that the checker lets pass. Each entry covers one instance, and ends with its reason.
+// excuses is all that the checker lets pass. Each entry covers one instance, and is dropped once its reason has gone.
 type excuses struct {
-	// drifted holds the configured value from which a member differs through no edit: someone changed
-	// it by hand, or it was adopted so. That is no cause to replace it, and need not be repaired at a cost.
+	// drifted is the settings in which a member differs without an edit: someone changed it by hand, or it was
+	// adopted so. The value is what was configured then. Drift is no cause to replace or restart a member.
 	drifted map[settingOf]string
-	// inDoubt is the settings of which only a state that is gone could tell whether an edit made them differ.
+	// inDoubt is the settings whose difference may be an edit or drift: only a lost state could tell.
 	// The provider may go either way, until an apply has left the member with the configured value.
 	inDoubt map[settingOf]bool
 	// changedAt is when a setting of the instance last changed. Reads show the old value for a while.
@@ -102,7 +102,7 @@ func (s *simulation) doubt(id, setting string) {
 	s.inDoubt[settingOf{id, setting}] = true
 }
 
-// forget follows the loss of what state knew of an instance.
+// forget excuses what the provider can no longer know of an instance, once its state is lost.
 func (s *simulation) forget(id string) {
 	for name, setting := range checkedSettings {
 		_, drifted := s.drifted[settingOf{id, name}]
@@ -128,7 +128,8 @@ func (s *simulation) replaceState(file tfcore.StateFile) {
 	}
 }
 
-// beginExcuses notes what the command's configuration changes about them.
+// beginExcuses runs before an apply. A drifted setting that has since been edited is now in doubt,
+// and every difference of an instance to adopt counts as drift.
 func (s *simulation) beginExcuses(c *command) {
 	for key, id := range c.ids() {
 		written := c.want.written(key)
@@ -161,7 +162,7 @@ func (s *simulation) endExcuses(c *command) {
 			s.doubt(i.ID, "disable_api_termination")
 		}
 	}
-	// If the edit is now taken back, what a failed apply has made of it looks like drift.
+	// If the user now reverts the edit, what the failed apply has already changed looks like drift.
 	if c.Errors != "" {
 		for _, changed := range s.changedBy(c) {
 			s.doubt(changed.instance, changed.setting)
@@ -215,7 +216,7 @@ func (c *command) touched(i *sim.Instance) bool {
 	return before == nil || before.Writes != i.Writes
 }
 
-// leftProtectionOpen is true if the command changed a protection of the instance, and may not have learnt of that.
+// leftProtectionOpen is true if the command changed a protection of the instance, and may have lost the reply.
 func (c *command) leftProtectionOpen(id string) bool {
 	if !c.noisy || c.Errors == "" {
 		return false

@@ -16,14 +16,26 @@ import (
 // arguments gives the HCL of each argument that can be unknown, those in blocks too.
 func (c config) arguments() map[string]string {
 	arguments := map[string]string{
-		"name": strconv.Quote(c.name), "ami": strconv.Quote(c.ami), "instance_type": strconv.Quote(c.instanceType),
-		"subnet_ids": hclList(c.subnets), "vpc_security_group_ids": hclList(c.groups), "target_group_arns": hclList(c.targets),
-		"tags": fmt.Sprintf("{ env = %q }", c.env), "volume_tags": fmt.Sprintf("{ env = %q }", c.env),
-		"replace_triggers": hclMap(c.triggers), "adopt_instance_ids": hclMap(c.adopt), "fallback_instance_types": hclList(c.fallbacks),
-		"remove_other_tags": strconv.FormatBool(!c.keepsOtherTags), "force_destroy": strconv.FormatBool(c.force),
-		"max_terminations": c.guard, "min_instance_count": c.least, "source_dest_check": string(c.sourceDestCheck),
-		"disable_api_termination": string(c.protection), "disable_api_stop": string(c.protection),
-		"rolling_update.max_surge": strconv.Itoa(c.surge), "rolling_update.health_timeout": `"2m"`,
+		"name":                          strconv.Quote(c.name),
+		"ami":                           strconv.Quote(c.ami),
+		"instance_type":                 strconv.Quote(c.instanceType),
+		"subnet_ids":                    hclList(c.subnets),
+		"vpc_security_group_ids":        hclList(c.groups),
+		"target_group_arns":             hclList(c.targets),
+		"tags":                          fmt.Sprintf("{ env = %q }", c.env),
+		"volume_tags":                   fmt.Sprintf("{ env = %q }", c.env),
+		"replace_triggers":              hclMap(c.triggers),
+		"adopt_instance_ids":            hclMap(c.adopt),
+		"fallback_instance_types":       hclList(c.fallbacks),
+		"remove_other_tags":             strconv.FormatBool(!c.keepsOtherTags),
+		"force_destroy":                 strconv.FormatBool(c.force),
+		"max_terminations":              c.guard,
+		"min_instance_count":            c.least,
+		"source_dest_check":             string(c.sourceDestCheck),
+		"disable_api_termination":       string(c.protection),
+		"disable_api_stop":              string(c.protection),
+		"rolling_update.max_surge":      strconv.Itoa(c.surge),
+		"rolling_update.health_timeout": `"2m"`,
 
 		updateSwitch:               string(c.updateInPlace),
 		resizeSwitch:               string(c.resizeInPlace),
@@ -70,7 +82,8 @@ func (c config) members() string {
 			own = fmt.Sprintf(`ami = %q, instance_type = %q, volume_tags = { odd = "yes" }, `, member.ami, member.instanceType)
 			own += "vpc_security_group_ids = " + hclList(member.groups) + ", "
 		}
-		if member.oddMember || member.apart || member.pin != "" || member.volumes {
+		pinned := member.pin != "" || member.volumes
+		if member.oddMember || member.apart || pinned {
 			own += fmt.Sprintf("subnet_id = %q, ", member.subnets[0])
 		}
 		if member.volumes {
@@ -94,12 +107,14 @@ func (c config) members() string {
 }
 
 func (c config) lines() (lines []string) {
-	arguments, blocks := c.arguments(), map[string]string{}
+	arguments := c.arguments()
+	blocks := map[string]string{}
 	for name, value := range arguments {
 		if slices.Contains(c.unknown, name) {
 			value = "later(" + value + ")"
 		}
-		if block, inner, nested := strings.Cut(name, "."); nested {
+		block, inner, nested := strings.Cut(name, ".")
+		if nested {
 			blocks[block] += inner + " = " + value + "\n"
 		} else {
 			lines = append(lines, name+" = "+value)
@@ -139,7 +154,8 @@ func TestEveryArgumentIsDrawn(t *testing.T) {
 
 		"capacity_reservation_specification.capacity_reservation_target.capacity_reservation_resource_group_arn": "it conflicts with the reservation's ID, and differs from it only on the wire",
 	}
-	w, d := newAccount(t, sim.Options{}, sim.Limits{}).workspace(), dice{rand.New(rand.NewPCG(1, 0))}
+	w := newAccount(t, sim.Options{}, sim.Limits{}).workspace()
+	d := dice{rand.New(rand.NewPCG(1, 0))}
 	drawn := map[string]bool{}
 	for range 400 {
 		c := d.config()

@@ -145,7 +145,7 @@ func diskSettings(block string, disk func(*sim.Instance) *sim.Volume) map[string
 	}
 }
 
-// written gives the values that the configuration sets for a member. Where several will do, commas part them.
+// written gives the values that the configuration sets for a member. Where several will do, commas separate them.
 func (c config) written(key string) map[string]string {
 	member := c.of(key)
 	values := map[string]string{

@@ -23,7 +23,7 @@ var (
 	seeds     = flag.Uint64("seeds", 40, "how many seeds TestFaultInjection runs")
 )
 
-// caughtUp is longer than any lag that is drawn.
+// caughtUp is longer than any lag that is drawn: after it, every read shows the truth.
 const caughtUp = 6 * time.Minute
 
 // TestFaultInjection leads a batch through a few drawn configurations and then destroys it,
@@ -60,8 +60,15 @@ func simulate(t *testing.T, seed uint64) (calls []string) {
 			a.Configure(func(o *sim.Options) { o.WriteLag = o.ListLag / 2 })
 		}
 		s := &simulation{
-			workspace: a.workspace(), dice: d, history: newHistory(), excuses: newExcuses(),
-			lag: options.ListLag, flicker: options.Flicker, volumeLag: options.VolumeGrowth, firstBoot: options.StatusChecks, attaching: options.Attaching,
+			workspace: a.workspace(),
+			dice:      d,
+			history:   newHistory(),
+			excuses:   newExcuses(),
+			lag:       options.ListLag,
+			flicker:   options.Flicker,
+			volumeLag: options.VolumeGrowth,
+			firstBoot: options.StatusChecks,
+			attaching: options.Attaching,
 		}
 		s.savesAsItGoes = d.oneIn(2)
 		s.Provider = ignoreTags
@@ -80,8 +87,9 @@ func simulate(t *testing.T, seed uint64) (calls []string) {
 		}()
 		defer failOnPanic(t)
 		s.putNamedThings()
-		// A third of the seeds have a theme. Of the rest, a quarter are about the create, and the others about what comes after one.
-		switch changes := pick(d, []int{0, 1, 1, 2}); {
+		// A third of the seeds play a theme. Of the rest, a quarter put the faults in the create, and the others in later changes.
+		changes := pick(d, []int{0, 1, 1, 2})
+		switch {
 		case seed%3 == 0:
 			s.play(themes()[seed/3%uint64(len(themes()))])
 		case changes == 0:
@@ -114,13 +122,14 @@ type simulation struct {
 	dice
 	history
 	excuses
+	// The delays that were drawn for the simulator.
 	lag, flicker, volumeLag, firstBoot, attaching time.Duration
 
-	was, want config
-	// applied is true while the members are as want has left them, with no edit under way.
+	was, want config // the configuration before the latest change, and now
+	// applied is true once want has been applied in full, until the next edit.
 	applied bool
-	backups []tfcore.StateFile
-	story   []string
+	backups []tfcore.StateFile // the state before each command
+	story   []string           // printed if the seed fails
 }
 
 func (s *simulation) tell(format string, args ...any) {
@@ -135,7 +144,7 @@ func (s *simulation) begin(want config) {
 	time.Sleep(caughtUp)
 }
 
-// struggle makes a few attempts under hardship, and perhaps the mistakes of a user in between.
+// struggle makes a few attempts under faults, with perhaps a user's mistakes in between.
 func (s *simulation) struggle() {
 	withEvents := s.oneIn(2)
 	if s.oneIn(6) {
@@ -145,7 +154,8 @@ func (s *simulation) struggle() {
 		if withEvents {
 			s.event()
 		}
-		if s.attempt(false, s.hardship()).Errors != "" && s.oneIn(4) {
+		outcome := s.attempt(false, s.hardship())
+		if outcome.Errors != "" && s.oneIn(4) {
 			s.revert()
 		}
 	}
@@ -154,7 +164,8 @@ func (s *simulation) struggle() {
 	}
 }
 
-// reach applies a configuration, after some first attempts, until its plan is empty.
+// reach changes the configuration, runs firstAttempts, and then applies without faults until the plan is empty.
+// Between applies it does only what the diagnostics advise.
 func (s *simulation) reach(want config, firstAttempts func()) {
 	s.was = s.want
 	s.want = want
@@ -184,11 +195,14 @@ func (s *simulation) isAtRest(plan tfcore.Plan) bool {
 	strays := slices.ContainsFunc(s.ours(), func(i *sim.Instance) bool {
 		return s.nameOf(i) == s.want.name && !slices.Contains(members, i.ID)
 	})
-	return plan.Action == tfcore.NoOp && plan.Errors == "" && len(s.Objects()) == 1 && !strays
+	emptyPlan := plan.Action == tfcore.NoOp && plan.Errors == ""
+	return emptyPlan && len(s.Objects()) == 1 && !strays
 }
 
+// end destroys the batch, perhaps first under faults, and checks that only other people's instances are left.
 func (s *simulation) end() {
-	s.was, s.want = s.want, config{name: s.want.name}
+	s.was = s.want
+	s.want = config{name: s.want.name}
 	for range pick(s.dice, []int{0, 0, 0, 1, 1, 2}) {
 		s.attempt(true, s.hardship())
 	}

@@ -10,7 +10,7 @@ import (
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/sim"
 )
 
-// hardship is what one command has to cope with.
+// hardship is the faults that one command has to cope with.
 type hardship struct {
 	// noisy means calls that fail at random, a crash, and perhaps a saved plan or a rival.
 	noisy   bool
@@ -108,7 +108,10 @@ func (s *simulation) afflict(c *command) (faults func(sim.Call) sim.Fault, relie
 	}
 	changed := func(i *sim.Instance) bool {
 		before := c.atStart(i.ID)
-		return before == nil || before.Type != i.Type || !bytes.Equal(before.UserData, i.UserData) || s.borrowed(i.ID)
+		if before == nil || s.borrowed(i.ID) {
+			return true
+		}
+		return before.Type != i.Type || !bytes.Equal(before.UserData, i.UserData)
 	}
 	switch victim := c.victim; {
 	case c.trouble == quota:
@@ -147,7 +150,7 @@ func (s *simulation) afflict(c *command) (faults func(sim.Call) sim.Fault, relie
 	case c.trouble == typeRefused:
 		faults = refusingTypes()
 	case c.trouble == fallsInPause:
-		// Only in its pause is the provider silent for so long.
+		// The provider goes this long without a call only during its pause.
 		const long = rollPause - 5*time.Second
 		silence = time.AfterFunc(long, func() { s.stopNewMember(c) })
 		faults = func(sim.Call) sim.Fault {
@@ -189,7 +192,7 @@ func (s *simulation) afflict(c *command) (faults func(sim.Call) sim.Fault, relie
 		s.Hide(group, time.Hour)
 	case c.trouble == stillMounted:
 		s.EditVolume(volumeID(0), func(v *sim.Volume) { v.Mounted = true })
-	case victim == "":
+	case victim == "": // the troubles below need a member
 	case c.trouble == emptySlot:
 		s.lose(s.Reclaim, victim)
 		time.Sleep(caughtUp)
@@ -218,50 +221,60 @@ func (s *simulation) afflict(c *command) (faults func(sim.Call) sim.Fault, relie
 		})
 	}
 	return faults, func() {
-		s.Configure(func(o *sim.Options) {
-			o.VCPUQuota = 0
-			o.Unhealthy = nil
-			o.Impaired = nil
-			o.PowersOff = nil
-		})
-		s.LiftShortages()
-		s.Hide(group, 0)
-		s.Hide(c.want.ami, 0)
-		s.Hide(apartSubnet, 0)
-		s.PutImage(c.want.ami, sim.Image{})
-		s.letGo(c.held)
+		s.restoreAccount(c)
 		if silence != nil {
 			silence.Stop()
 		}
-		// If the edit is now taken back, a volume that only it has named is anyone's to delete.
-		if c.trouble == marked && !s.was.pinsAny() {
-			for _, id := range members {
-				s.mark(id, false)
-			}
+		s.restoreMembers(c, members)
+	}
+}
+
+// restoreAccount undoes what any trouble does to the account.
+func (s *simulation) restoreAccount(c *command) {
+	s.Configure(func(o *sim.Options) {
+		o.VCPUQuota = 0
+		o.Unhealthy = nil
+		o.Impaired = nil
+		o.PowersOff = nil
+	})
+	s.LiftShortages()
+	s.Hide(group, 0)
+	s.Hide(c.want.ami, 0)
+	s.Hide(apartSubnet, 0)
+	s.PutImage(c.want.ami, sim.Image{})
+	s.letGo(c.held)
+}
+
+// restoreMembers undoes what any trouble does to the members and their volumes.
+func (s *simulation) restoreMembers(c *command, members []string) {
+	// If the user now reverts the edit, no key names these volumes, and the provider need not save them.
+	if c.trouble == marked && !s.was.pinsAny() {
+		for _, id := range members {
+			s.mark(id, false)
 		}
-		s.EditVolume(volumeID(0), func(v *sim.Volume) { v.Mounted = false })
-		if c.victim == "" {
-			return
-		}
-		s.Edit(c.victim, func(i *sim.Instance) { i.Volumes[0].Unmodifiable = false })
-		if c.trouble == oneProtected {
-			s.setProtections(c.victim, false, false)
-		}
+	}
+	s.EditVolume(volumeID(0), func(v *sim.Volume) { v.Mounted = false })
+	if c.victim == "" {
+		return
+	}
+	s.Edit(c.victim, func(i *sim.Instance) { i.Volumes[0].Unmodifiable = false })
+	if c.trouble == oneProtected {
+		s.setProtections(c.victim, false, false)
 	}
 }
 
 // refusingTypes lets the first member have a new type, and refuses it to the next three.
 func refusingTypes() func(sim.Call) sim.Fault {
-	var asked []string
+	var attempted []string
 	return refusing(refused("NobodyKnowsThisCode", "Not this one."), func(call sim.Call) bool {
 		if !call.Params.Has("InstanceType.Value") || call.Params.Has("DryRun") {
 			return false
 		}
 		id := call.Params.Get("InstanceId")
-		if !slices.Contains(asked, id) {
-			asked = append(asked, id)
+		if !slices.Contains(attempted, id) {
+			attempted = append(attempted, id)
 		}
-		return id != asked[0] && slices.Index(asked, id) <= 3
+		return id != attempted[0] && slices.Index(attempted, id) <= 3
 	})
 }
 
@@ -286,14 +299,18 @@ func refusing(fault sim.Fault, when func(sim.Call) bool) func(sim.Call) sim.Faul
 
 // noise draws the failing calls of one command, and its crash.
 func (s *simulation) noise() func(sim.Call) sim.Fault {
-	faults, crash, countdown, writesOnly := s.fork(), s.kill, 1+s.IntN(12), s.oneIn(2)
+	faults := s.fork()
+	countdown := 1 + s.IntN(12) // calls until the crash
+	writesOnly := s.oneIn(2)
+	crash := s.kill
 	if s.oneIn(2) {
 		crash = s.interrupt
 	}
 	return func(call sim.Call) sim.Fault {
 		fault := faults.fault(call)
 		if !writesOnly || !strings.HasPrefix(call.Action, "Describe") {
-			if countdown--; countdown == 0 {
+			countdown--
+			if countdown == 0 {
 				fault = sim.Fault{Then: crash, LoseReply: fault.LoseReply}
 			}
 		}
