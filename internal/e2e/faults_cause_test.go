@@ -57,7 +57,7 @@ func (s *simulation) mayReplace(want config, key string, i *sim.Instance) bool {
 
 // mayTerminate reports whether the command has cause to terminate the member. i is a snapshot from during the command.
 func (s *simulation) mayTerminate(c *command, i *sim.Instance) bool {
-	if c.misread[i.ID] {
+	if c.staleSettings[i.ID] {
 		return true
 	}
 	return slices.ContainsFunc(s.possibleKeys(c, i.ID), func(key string) bool { return s.mayReplace(c.want, key, i) })
@@ -65,7 +65,7 @@ func (s *simulation) mayTerminate(c *command, i *sim.Instance) bool {
 
 // mayStop reports whether the command has cause to stop the instance. i is a snapshot from during the command.
 func (s *simulation) mayStop(c *command, i *sim.Instance) bool {
-	if c.want.state == "stopped" || c.misread[i.ID] {
+	if c.want.state == "stopped" || c.staleSettings[i.ID] {
 		return true
 	}
 	keys := s.possibleKeys(c, i.ID)
@@ -191,7 +191,7 @@ func (s *simulation) expectRefusal(c *command) {
 		return
 	}
 	members := c.holders()
-	maps.DeleteFunc(members, func(_, id string) bool { return c.misread[id] || !s.isListed(s.Instance(id), c.started) })
+	maps.DeleteFunc(members, func(_, id string) bool { return c.staleSettings[id] || !s.isListed(s.Instance(id), c.started) })
 	switches, certain := s.switchesInTheWay(c.want, members)
 	if certain {
 		c.needsSwitch = switches

@@ -18,7 +18,7 @@ const rivalKey = "rival"
 type command struct {
 	*workspace
 	tfcore.Outcome
-	hardship
+	conditions
 	want    config
 	victim  string // the member that is hit by a trouble which hits only one
 	held    holding
@@ -39,10 +39,10 @@ type command struct {
 	// fellAt is when a member went down by itself during a pause.
 	fellAt time.Time
 
-	// misread is the instances whose former settings its reads may still show.
-	misread map[string]bool
-	// volumesMisread is those whose former volumes its listings may still show.
-	volumesMisread map[string]bool
+	// staleSettings is the instances whose former settings its reads may still show.
+	staleSettings map[string]bool
+	// staleVolumes is those whose former volumes its listings may still show.
+	staleVolumes map[string]bool
 	// meddledWith is the instances that someone changed between its plan and its apply.
 	meddledWith map[string]bool
 	// needsSwitch is the switches that its edit needs and lacks, so that it has to fail.
@@ -60,20 +60,20 @@ type command struct {
 	rival      *command        // ran at the same time
 }
 
-func (s *simulation) newCommand(w *workspace, want config, h hardship) *command {
-	c := &command{workspace: w, want: want, hardship: h, prior: w.StateFile, before: s.Live(), started: time.Now()}
-	s.noteMisread(c)
+func (s *simulation) newCommand(w *workspace, want config, h conditions) *command {
+	c := &command{workspace: w, want: want, conditions: h, prior: w.StateFile, before: s.Live(), started: time.Now()}
+	s.noteStaleReads(c)
 	return c
 }
 
-func (s *simulation) noteMisread(c *command) {
-	c.misread = map[string]bool{}
+func (s *simulation) noteStaleReads(c *command) {
+	c.staleSettings = map[string]bool{}
 	for id := range s.changedAt {
-		c.misread[id] = s.changedLately(id, c.started)
+		c.staleSettings[id] = s.changedLately(id, c.started)
 	}
-	c.volumesMisread = map[string]bool{}
+	c.staleVolumes = map[string]bool{}
 	for id := range s.volumeMovedAt {
-		c.volumesMisread[id] = s.volumeMovedLately(id, c.started)
+		c.staleVolumes[id] = s.volumeMovedLately(id, c.started)
 	}
 }
 
@@ -88,8 +88,8 @@ func findInstance(instances []*sim.Instance, id string) *sim.Instance {
 	return instances[n]
 }
 
-// witness notes a call that is about to take effect.
-func (s *simulation) witness(c *command, call sim.Call) {
+// recordCall notes a call that is about to take effect.
+func (s *simulation) recordCall(c *command, call sim.Call) {
 	if call.Params.Has("DryRun") {
 		return
 	}
@@ -101,7 +101,7 @@ func (s *simulation) witness(c *command, call sim.Call) {
 		s.volumeMovedAt[call.Params.Get("InstanceId")] = time.Now()
 	}
 	if slices.Contains(settingActions, call.Action) {
-		s.witnessSetting(c, call)
+		s.recordSettingCall(c, call)
 	}
 	if call.Action != "TerminateInstances" && call.Action != "StopInstances" {
 		return
@@ -185,29 +185,29 @@ func containsAny(text string, phrases ...string) bool {
 }
 
 // attempt runs one apply or destroy under the conditions, and checks the rules.
-func (s *simulation) attempt(destroy bool, h hardship) tfcore.Outcome {
+func (s *simulation) attempt(destroy bool, h conditions) tfcore.Outcome {
 	ours := s.ours()
 	if len(ours) > 0 && s.oneIn(3) {
 		s.foreign = append(s.foreign, s.copyOf(pick(s.dice, ours)))
 	}
 	c := s.newCommand(s.workspace, s.want, h)
-	trouble, relieve := s.afflict(c)
-	s.carryOut(c, destroy, trouble)
+	trouble, endTrouble := s.beginTrouble(c)
+	s.runAndCheck(c, destroy, trouble)
 	if !h.noisy && h.trouble.keepsUnready() && strings.Contains(c.Errors, "did not become healthy") {
 		time.Sleep(caughtUp)
 		again := s.newCommand(s.workspace, s.want, h)
-		s.carryOut(again, destroy, trouble)
+		s.runAndCheck(again, destroy, trouble)
 		s.checkRetryGoesNoFurther(c, again)
 	}
-	relieve()
+	endTrouble()
 	if s.oneIn(2) {
 		time.Sleep(caughtUp)
 	}
 	return c.Outcome
 }
 
-// carryOut plans and applies the command, records its calls, and runs every check on it.
-func (s *simulation) carryOut(c *command, destroy bool, trouble func(sim.Call) sim.Fault) {
+// runAndCheck plans and applies the command, records its calls, and runs every check on it.
+func (s *simulation) runAndCheck(c *command, destroy bool, trouble func(sim.Call) sim.Fault) {
 	s.backups = append(s.backups, s.StateFile)
 	makePlan := s.PlanDestroy
 	if !destroy {
@@ -224,7 +224,7 @@ func (s *simulation) carryOut(c *command, destroy bool, trouble func(sim.Call) s
 	var bounds *rollBounds
 	s.SetFaults(func(call sim.Call) sim.Fault {
 		if call.AccessKey == rivalKey {
-			s.witness(c.rival, call)
+			s.recordCall(c.rival, call)
 			return sim.Fault{}
 		}
 		bounds.observe()
@@ -233,7 +233,7 @@ func (s *simulation) carryOut(c *command, destroy bool, trouble func(sim.Call) s
 			fault = noise(call)
 		}
 		if fault.Error == nil {
-			s.witness(c, call)
+			s.recordCall(c, call)
 		} else if *fault.Error != *sim.Throttle(call) {
 			c.refusals = append(c.refusals, sim.Entry{Call: call})
 		}
@@ -262,16 +262,16 @@ func (s *simulation) carryOut(c *command, destroy bool, trouble func(sim.Call) s
 	})
 	c.cutShort = s.crashed.Load()
 	c.updateFailed = s.UpdateFailed
-	s.tell("%s under %+v, victim %s: %d live, state %s %v\n%s%s", c.plan.Action, c.hardship, c.victim, len(s.ours()), s.State.String("id"), s.ids(), c.Warnings, c.Errors)
+	s.tell("%s under %+v, victim %s: %d live, state %s %v\n%s%s", c.plan.Action, c.conditions, c.victim, len(s.ours()), s.State.String("id"), s.ids(), c.Warnings, c.Errors)
 	bounds.check()
 	s.checkOutcome(c)
 	rival.Wait()
 	s.SetFaults(nil)
 	s.Replace = false
 	s.DependencyFails = false
-	s.checkDeeds(c)
+	s.checkCalls(c)
 	if c.rival != nil {
-		s.dismissRival(c)
+		s.finishRival(c)
 	} else {
 		s.learn(c)
 	}
@@ -282,9 +282,9 @@ func (s *simulation) meddleAfterPlan(c *command, destroy bool) {
 	if c.trouble == stalePlan && !destroy {
 		c.meddledWith = s.drift()
 		s.misplaceVolume(c)
-		s.upheaval()
+		s.reclaimOrStartMembers()
 		time.Sleep(caughtUp)
-		s.noteMisread(c)
+		s.noteStaleReads(c)
 	}
 	if c.trouble == taggedLate {
 		c.meddledWith = map[string]bool{}
@@ -317,15 +317,15 @@ func (s *simulation) startRival(c *command) func() {
 	}
 }
 
-// dismissRival checks the rival's command, and destroys what its state holds.
-func (s *simulation) dismissRival(c *command) {
+// finishRival checks the rival's command, and destroys what its state holds.
+func (s *simulation) finishRival(c *command) {
 	rival := c.rival
 	s.tell("rival: state %s %v\n%s%s", rival.State.String("id"), rival.ids(), rival.Warnings, rival.Errors)
-	s.checkDeeds(rival)
+	s.checkCalls(rival)
 	s.learn(rival)
 	s.learn(c)
 	time.Sleep(caughtUp)
-	kept := slices.DeleteFunc(sortedValues(s.ids()), func(id string) bool { return !s.Instance(id).Live() || !s.shownIn[id].finished })
+	kept := slices.DeleteFunc(sortedValues(s.ids()), func(id string) bool { return !s.Instance(id).Live() || !s.lastSavedIn[id].finished })
 	rival.destroy()
 	for _, id := range kept {
 		equal(s.t, "the rival's destroy spared "+id, s.Instance(id).Live(), true)

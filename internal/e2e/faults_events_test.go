@@ -13,8 +13,8 @@ import (
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/sim"
 )
 
-// upheaval is what may happen to many members between a saved plan and its apply.
-func (s *simulation) upheaval() {
+// reclaimOrStartMembers is what may happen to many members between a saved plan and its apply.
+func (s *simulation) reclaimOrStartMembers() {
 	dying := s.oneIn(2) && s.want.state != "stopped"
 	for _, id := range sortedValues(s.ids()) {
 		switch i := s.Instance(id); {
@@ -39,8 +39,8 @@ func (s *simulation) revert() {
 
 func (s *simulation) loseState() { s.replaceState(tfcore.StateFile{}) }
 
-// take is terraform import. What it lists is the batch's from then on.
-func (s *simulation) take(w *workspace, id string) tfcore.Outcome {
+// importBatch is terraform import. What it lists is the batch's from then on.
+func (s *simulation) importBatch(w *workspace, id string) tfcore.Outcome {
 	outcome := w.Import(s.t.Context(), id)
 	if outcome.Errors != "" {
 		return outcome
@@ -87,16 +87,16 @@ func (s *simulation) event() {
 		}},
 		{"lose state and import", func() {
 			s.loseState()
-			s.take(s.workspace, s.want.name)
+			s.importBatch(s.workspace, s.want.name)
 		}},
 		{"import at a new address", func() {
 			s.RenameBlock()
-			s.take(s.workspace, s.want.name)
+			s.importBatch(s.workspace, s.want.name)
 		}},
 		{"adopt", s.offer},
 		{"move an unfinished batch to an alias", s.moveToAlias},
 		{"give up adopting", func() { s.want.adopt = nil }},
-		{"run in another region or account", s.stray},
+		{"run in another region or account", s.runElsewhere},
 		{"roll to an image that is gone", s.rollToNothing},
 		{"change every key, to an image that is gone", s.rekeyToNothing},
 		{"edit the configuration", func() { s.want = s.change(s.want) }},
@@ -137,7 +137,7 @@ func (s *simulation) offerFor(key string) {
 	holder, named := s.Holder(volume)
 	if named && holder == "" {
 		s.AttachByHand(volume, id, namedDevice)
-		s.mark(id, true)
+		s.setDeleteOnTermination(id, true)
 	}
 	s.offered = append(s.offered, id)
 	s.want.adopt = map[string]string{key: id}
@@ -187,22 +187,22 @@ const (
 	otherAccount = `assume_role { role_arn = "` + deployRole + `" }`
 )
 
-func (s *simulation) stray() { s.strayTo(otherRegion, otherAccount) }
+func (s *simulation) runElsewhere() { s.runWithProvider(otherRegion, otherAccount) }
 
-// strayToNamesake runs in another account that has a batch of the same name.
-func (s *simulation) strayToNamesake() {
+// runBesideNamesake runs in another account that has a batch of the same name.
+func (s *simulation) runBesideNamesake() {
 	namesake := s.account.workspace()
 	namesake.Provider = otherAccount
 	namesake.try(fmt.Sprintf("name = %q", s.want.name), count(1))
 	time.Sleep(caughtUp)
-	s.strayTo(otherAccount)
+	s.runWithProvider(otherAccount)
 	namesake.destroy()
 	time.Sleep(caughtUp)
 }
 
 // strayTo plans, or applies a saved plan, with one of the provider blocks. Each has another region
 // or account than state records, so nothing may be written.
-func (s *simulation) strayTo(providers ...string) {
+func (s *simulation) runWithProvider(providers ...string) {
 	if s.State.String("account_id") == "" {
 		return
 	}
@@ -310,7 +310,7 @@ func (s *simulation) followAdvice(said string) {
 		s.want.adopt = nil
 	case len(toImport) > 0 && len(s.Objects()) == 0:
 		id := toImport[len(toImport)-1][1]
-		s.tell("import %s: %v", id, s.take(s.workspace, id))
+		s.tell("import %s: %v", id, s.importBatch(s.workspace, id))
 	case s.want.pinsAny() && containsAny(said, "give the member another", "Correct those members", "without its volumes"):
 		s.tell("name nothing")
 		s.want.pin = ""

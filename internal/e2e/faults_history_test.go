@@ -17,9 +17,9 @@ type history struct {
 
 	launchedBy map[string]*command // by client token
 	// By instance ID.
-	shownIn    map[string]shown    // the last state that listed it
-	adopted    map[string]bool     // by an apply that succeeded
-	triggersOf map[string][]string // its key's entries of replace_triggers, since the last apply that succeeded
+	lastSavedIn map[string]savedBatch // the last state that listed it
+	adopted     map[string]bool       // by an apply that succeeded
+	triggersOf  map[string][]string   // its key's entries of replace_triggers, since the last apply that succeeded
 
 	// unclaimed is the volumes that were attached by hand, and that no apply has since named with success, or moved.
 	unclaimed map[string]bool
@@ -30,8 +30,8 @@ type history struct {
 	batches  []string                // their IDs, in the order in which states first showed them
 }
 
-// shown is a batch as state showed it.
-type shown struct {
+// savedBatch is a batch as state showed it.
+type savedBatch struct {
 	name, id string
 	finished bool
 }
@@ -39,7 +39,7 @@ type shown struct {
 func newHistory() history {
 	return history{
 		launchedBy:  map[string]*command{},
-		shownIn:     map[string]shown{},
+		lastSavedIn: map[string]savedBatch{},
 		adopted:     map[string]bool{},
 		triggersOf:  map[string][]string{},
 		unclaimed:   map[string]bool{},
@@ -72,10 +72,10 @@ func (s *simulation) learn(c *command) {
 		return
 	}
 	for _, member := range c.ids() {
-		before := s.shownIn[member]
+		before := s.lastSavedIn[member]
 		finishedNow := c.Errors == "" && !strings.Contains(c.Warnings, "not yet marked")
 		finished := finishedNow || (before.id == id && before.finished)
-		s.shownIn[member] = shown{c.State.String("name"), id, finished}
+		s.lastSavedIn[member] = savedBatch{c.State.String("name"), id, finished}
 		s.adopted[member] = s.adopted[member] || c.batchSucceeded()
 		if c.batchSucceeded() && s.poweredOffIn(c, s.Instance(member)) {
 			s.mayBeStopped[member] = true
@@ -148,10 +148,10 @@ func (s *simulation) others() []string {
 
 // nameOf is the name that the instance was launched or last shown under.
 func (s *simulation) nameOf(i *sim.Instance) string {
-	if launcher := s.launchedBy[i.Token]; launcher != nil && s.shownIn[i.ID].name == "" {
+	if launcher := s.launchedBy[i.Token]; launcher != nil && s.lastSavedIn[i.ID].name == "" {
 		return launcher.want.name
 	}
-	return s.shownIn[i.ID].name
+	return s.lastSavedIn[i.ID].name
 }
 
 // isListed is true if every listing from the given time on shows the instance as it was then.

@@ -50,7 +50,7 @@ func (s *simulation) holdSomething(c *command) {
 	s.tell("hold %+v", c.held)
 }
 
-func (s *simulation) letGo(h holding) {
+func (s *simulation) releaseHeld(h holding) {
 	if h.stranger == "" {
 		return
 	}
@@ -73,16 +73,16 @@ func (s *simulation) needsWhatIsHeld(c *command) bool {
 	return c.held.isOfVolume() || c.plan.Action == tfcore.Replace || !slices.ContainsFunc(c.before, mayHaveTheKey)
 }
 
-// seesWhatFollows is true if the provider knows what is to replace the members before it takes any down:
+// knowsReplacement is true if the provider knows what is to replace the members before it takes any down:
 // in an update, or in a replacement with no unknown value, of a batch that is alone in state.
-func (c *command) seesWhatFollows() bool {
+func (c *command) knowsReplacement() bool {
 	knowsSuccessor := c.plan.Action == tfcore.Replace && len(c.want.unknown) == 0
 	return c.aloneInState() && (c.plan.Action == tfcore.Update || knowsSuccessor)
 }
 
 // checkNothingIsTakenForWhatIsHeld is for the member of the key that has to wait, and for those that would make way for it.
 func (s *simulation) checkNothingIsTakenForWhatIsHeld(c *command) {
-	if c.held.stranger == "" || !c.seesWhatFollows() {
+	if c.held.stranger == "" || !c.knowsReplacement() {
 		return
 	}
 	for key, id := range c.holders() {
@@ -111,7 +111,7 @@ func (s *simulation) checkHolderIsNamed(c *command) {
 
 // checkNobodyGoesForWhatCannotLaunch is for an image or a subnet that does not exist, and an image that leaves no room for a volume.
 func (s *simulation) checkNobodyGoesForWhatCannotLaunch(c *command) {
-	if !c.seesWhatFollows() {
+	if !c.knowsReplacement() {
 		return
 	}
 	for _, i := range c.terminated {

@@ -95,7 +95,7 @@ func (s *simulation) noteMembers(c *command) {
 	}
 	c.newKeys = s.newKeysOf(c.want, c.members)
 	certain := maps.Clone(c.newKeys)
-	maps.DeleteFunc(certain, func(id, _ string) bool { return c.volumesMisread[id] })
+	maps.DeleteFunc(certain, func(id, _ string) bool { return c.staleVolumes[id] })
 	c.members = underNewKeys(c.members, certain)
 }
 
@@ -135,8 +135,8 @@ func (s *simulation) detachUnwanted() {
 	}
 }
 
-// mark sets delete_on_termination on the named interface and volumes of a member.
-func (s *simulation) mark(id string, marked bool) {
+// setDeleteOnTermination sets delete_on_termination on the named interface and volumes of a member.
+func (s *simulation) setDeleteOnTermination(id string, marked bool) {
 	s.Edit(id, func(i *sim.Instance) {
 		i.DeletesInterface = marked && i.Interface != ""
 		for _, v := range i.Volumes {
@@ -151,7 +151,7 @@ func (s *simulation) mark(id string, marked bool) {
 // from going with them, which would be no fault of the provider's.
 func (s *simulation) lose(end func(...string), ids ...string) {
 	for _, id := range ids {
-		s.mark(id, false)
+		s.setDeleteOnTermination(id, false)
 	}
 	end(ids...)
 }

@@ -104,7 +104,7 @@ func (s *simulation) fewestAfterSuccess(c *command) int {
 // checkSettingsAfterSuccess skips a member whose true settings the plan may not have seen.
 func (s *simulation) checkSettingsAfterSuccess(c *command, key string, i *sim.Instance) {
 	before := c.atStart(i.ID)
-	seen := before == nil || (s.isListed(before, c.started) && !c.misread[i.ID])
+	seen := before == nil || (s.isListed(before, c.started) && !c.staleSettings[i.ID])
 	if seen && c.reachedProvider() && !c.meddledWith[i.ID] {
 		s.checkSettings(c.want, key, i)
 		s.checkTriggerRebuilt(c, key, i.ID)

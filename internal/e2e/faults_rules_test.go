@@ -15,8 +15,8 @@ import (
 // Messages name a batch by the ID in this tag. The checks use it to read messages, never to decide whose an instance is.
 const tagID = "throttlesafe:id"
 
-// checkDeeds checks the calls of a command against the safety rules.
-func (s *simulation) checkDeeds(c *command) {
+// checkCalls checks the calls of a command against the safety rules.
+func (s *simulation) checkCalls(c *command) {
 	c.terminated = slices.DeleteFunc(c.terminated, func(i *sim.Instance) bool { return !s.Instance(i.ID).EndedByAPI })
 	s.checkOnlyWhatWasShown(c)
 	s.checkOnlyShownStops(c)
@@ -88,7 +88,7 @@ func (s *simulation) checkOnlyWhatWasShown(c *command) {
 		case s.borrowed(i.ID):
 			s.t.Fatalf("it terminated %s, which no apply has adopted with success", i.ID)
 		case s.launchedBy[i.Token] == c, s.mayDestroy(c, i):
-		case !s.shownIn[i.ID].finished && s.nameOf(i) == c.want.name && strings.Contains(c.plan.Warnings, "any more that it left"):
+		case !s.lastSavedIn[i.ID].finished && s.nameOf(i) == c.want.name && strings.Contains(c.plan.Warnings, "any more that it left"):
 		default:
 			unshown++
 		}
@@ -131,7 +131,7 @@ func (s *simulation) planLeftAlone(c *command, id string) bool {
 
 // mayDestroy is true if the plan destroys an object that the instance belongs to, or may be left over from.
 func (s *simulation) mayDestroy(c *command, i *sim.Instance) bool {
-	known := s.shownIn[i.ID]
+	known := s.lastSavedIn[i.ID]
 	return slices.ContainsFunc(c.destroyed(), func(o *tfcore.Object) bool {
 		leftOver := !known.finished && s.nameOf(i) == o.String("name")
 		return hasMember(o, i.ID) || known.id == o.String("id") || leftOver
@@ -193,7 +193,7 @@ func (s *simulation) checkNothingDoubled(c *command) {
 	}
 	own := slices.Index(s.batches, c.plan.Refreshed.String("id"))
 	for _, i := range c.before {
-		known := s.shownIn[i.ID]
+		known := s.lastSavedIn[i.ID]
 		newer := own >= 0 && slices.Index(s.batches, known.id) > own
 		if c.plan.Action == tfcore.Update && !newer {
 			continue

@@ -54,10 +54,10 @@ func (s *simulation) disrupted(c *command, ids []string) int {
 // wasUndisturbed is true of a success that met no trouble, and whose plan saw every instance as it was.
 func (s *simulation) wasUndisturbed(c *command) bool {
 	unsettled := slices.ContainsFunc(c.before, func(i *sim.Instance) bool {
-		lately := c.misread[i.ID] || c.volumesMisread[i.ID] || !s.isListed(i, c.started)
+		lately := c.staleSettings[i.ID] || c.staleVolumes[i.ID] || !s.isListed(i, c.started)
 		return lately || i.StateAt(c.started) == "pending"
 	})
-	return c.Errors == "" && c.hardship == noFaults && !unsettled
+	return c.Errors == "" && c.conditions == noFaults && !unsettled
 }
 
 func (s *simulation) checkDisruptions(c *command) {
@@ -132,7 +132,7 @@ func (s *simulation) checkOnlyShownVolumesGo(c *command) {
 	for _, call := range c.calls.Of("DetachVolume") {
 		i := c.atStart(call.Params.Get("InstanceId"))
 		volume := call.Params.Get("VolumeId")
-		if i != nil && namedVolumeOf(i) != volume && !c.volumesMisread[i.ID] {
+		if i != nil && namedVolumeOf(i) != volume && !c.staleVolumes[i.ID] {
 			s.t.Fatalf("it detached %s from %s, which got it after the plan", volume, i.ID)
 		}
 	}

@@ -93,13 +93,13 @@ func simulate(t *testing.T, seed uint64) (calls []string) {
 		case seed%3 == 0:
 			s.play(themes()[seed/3%uint64(len(themes()))])
 		case changes == 0:
-			s.reach(d.config(), s.struggle)
+			s.reach(d.config(), s.tryUnderFaults)
 		default:
 			s.begin(d.config())
 			for range changes {
 				s.drift()
 				time.Sleep(caughtUp)
-				s.reach(d.change(s.want), s.struggle)
+				s.reach(d.change(s.want), s.tryUnderFaults)
 			}
 		}
 		s.end()
@@ -144,8 +144,8 @@ func (s *simulation) begin(want config) {
 	time.Sleep(caughtUp)
 }
 
-// struggle makes a few attempts under faults, with perhaps a user's mistakes in between.
-func (s *simulation) struggle() {
+// tryUnderFaults makes a few attempts under faults, with perhaps a user's mistakes in between.
+func (s *simulation) tryUnderFaults() {
 	withEvents := s.oneIn(2)
 	if s.oneIn(6) {
 		s.offer()
@@ -154,7 +154,7 @@ func (s *simulation) struggle() {
 		if withEvents {
 			s.event()
 		}
-		outcome := s.attempt(false, s.hardship())
+		outcome := s.attempt(false, s.conditions())
 		if outcome.Errors != "" && s.oneIn(4) {
 			s.revert()
 		}
@@ -204,7 +204,7 @@ func (s *simulation) end() {
 	s.was = s.want
 	s.want = config{name: s.want.name}
 	for range pick(s.dice, []int{0, 0, 0, 1, 1, 2}) {
-		s.attempt(true, s.hardship())
+		s.attempt(true, s.conditions())
 	}
 	s.attempt(true, noFaults)
 	equal(s.t, "objects in state after destroy", len(s.Objects()), 0)

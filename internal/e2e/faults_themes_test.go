@@ -139,7 +139,7 @@ func themes() []theme {
 		{before: all(unpinned, without(inZoneA), bounds(0, 2)), after: all(image, oneApart), trouble: subnetGone},
 		{before: all(harden, with(withTemplate)), after: all(without(monitored), without(withProfile))},
 		{before: all(resizing, bounds(0, 1)), after: ofType("c5.large"), trouble: typeRefused},
-		{before: all(with("a public address"), with("an IPv6 address")), after: asDrawn, event: (*simulation).strayToNamesake},
+		{before: all(with("a public address"), with("an IPv6 address")), after: asDrawn, event: (*simulation).runBesideNamesake},
 		{before: park, after: asDrawn, event: (*simulation).loseState},
 		{before: cluster, after: image, trouble: deviceTaken},
 		{before: unpinned, meddle: (*simulation).attachAhead, after: all(pinned, image), trouble: imageGone, reverts: true},
@@ -193,7 +193,7 @@ func (s *simulation) play(th theme) {
 		if th.event != nil {
 			th.event(s)
 		}
-		if s.attempt(false, hardship{trouble: th.trouble}).Errors != "" && (s.oneIn(2) || th.reverts) {
+		if s.attempt(false, conditions{trouble: th.trouble}).Errors != "" && (s.oneIn(2) || th.reverts) {
 			s.revert()
 		}
 	})

@@ -10,8 +10,8 @@ import (
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/sim"
 )
 
-// hardship is the faults that one command has to cope with.
-type hardship struct {
+// conditions is the faults that one command has to cope with.
+type conditions struct {
 	// noisy means calls that fail at random, a crash, and perhaps a saved plan or a rival.
 	noisy   bool
 	trouble trouble
@@ -51,7 +51,7 @@ const (
 	rivalApply      trouble = "a rival applies too"
 )
 
-var noFaults hardship
+var noFaults conditions
 
 // keepsUnready is true if no member that boots under the trouble becomes ready.
 func (t trouble) keepsUnready() bool { return t == unhealthy || t == impaired || t == poweringOff }
@@ -64,7 +64,7 @@ func (t trouble) hidesMembers() bool {
 	return t.followsThePlan() || t == rivalApply || t == volumesUnread
 }
 
-func (s *simulation) hardship() hardship {
+func (s *simulation) conditions() conditions {
 	troubles := []trouble{quota, quota, shortOfType, shortOfType, unhealthy, unhealthy, poweringOff, poweringOff, turnsSick, slowCapacity,
 		impaired, checksDenied, volumesUnread,
 		oneRefused, oneRefused, oneRefused, oneProtected, oneProtected, taggingDenied, groupMissing, stalePlan, stalePlan, stalePlan, stalePlan, rivalApply}
@@ -91,15 +91,15 @@ func (s *simulation) hardship() hardship {
 	favour(s.want.pinsAny(), heldByStranger, heldByStranger)
 	switch s.IntN(3) {
 	case 0:
-		return hardship{noisy: true}
+		return conditions{noisy: true}
 	case 1:
-		return hardship{s.oneIn(2), pick(s.dice, troubles)}
+		return conditions{s.oneIn(2), pick(s.dice, troubles)}
 	}
-	return hardship{trouble: pick(s.dice, troubles)}
+	return conditions{trouble: pick(s.dice, troubles)}
 }
 
-// afflict begins the command's trouble. It returns the faults of its calls, and what ends it.
-func (s *simulation) afflict(c *command) (faults func(sim.Call) sim.Fault, relieve func()) {
+// beginTrouble begins the command's trouble. It returns the faults of its calls, and what ends it.
+func (s *simulation) beginTrouble(c *command) (faults func(sim.Call) sim.Fault, endTrouble func()) {
 	faults = func(sim.Call) sim.Fault { return sim.Fault{} }
 	var silence *time.Timer
 	members := slices.DeleteFunc(sortedValues(s.ids()), func(id string) bool { return !s.Instance(id).Live() })
@@ -200,7 +200,7 @@ func (s *simulation) afflict(c *command) (faults func(sim.Call) sim.Fault, relie
 		s.Configure(func(o *sim.Options) { o.VCPUQuota = 2 * room })
 	case c.trouble == marked:
 		for _, id := range members {
-			s.mark(id, true)
+			s.setDeleteOnTermination(id, true)
 		}
 	case c.trouble == oneUnmodifiable:
 		s.Edit(victim, func(i *sim.Instance) { i.Volumes[0].Unmodifiable = true })
@@ -242,7 +242,7 @@ func (s *simulation) restoreAccount(c *command) {
 	s.Hide(c.want.ami, 0)
 	s.Hide(apartSubnet, 0)
 	s.PutImage(c.want.ami, sim.Image{})
-	s.letGo(c.held)
+	s.releaseHeld(c.held)
 }
 
 // restoreMembers undoes what any trouble does to the members and their volumes.
@@ -250,7 +250,7 @@ func (s *simulation) restoreMembers(c *command, members []string) {
 	// If the user now reverts the edit, no key names these volumes, and the provider need not save them.
 	if c.trouble == marked && !s.was.pinsAny() {
 		for _, id := range members {
-			s.mark(id, false)
+			s.setDeleteOnTermination(id, false)
 		}
 	}
 	s.EditVolume(volumeID(0), func(v *sim.Volume) { v.Mounted = false })

@@ -32,8 +32,8 @@ func (s *simulation) subjects(call sim.Call) []*sim.Instance {
 	})
 }
 
-// witnessSetting notes a call of settingActions that is about to take effect.
-func (s *simulation) witnessSetting(c *command, call sim.Call) {
+// recordSettingCall notes a call of settingActions that is about to take effect.
+func (s *simulation) recordSettingCall(c *command, call sim.Call) {
 	for _, i := range s.subjects(call) {
 		s.changedAt[i.ID] = time.Now()
 		if call.Action == "ModifyVolume" && call.Params.Has("Size") {
@@ -77,7 +77,7 @@ func (s *simulation) checkProfilesAreKept(c *command) {
 func (s *simulation) checkTypeComesBeforeGrowth(c *command) {
 	for _, i := range c.grown {
 		key := c.keyOf(i.ID)
-		if key == "" || s.keyIsGuessed[i.ID] || c.misread[i.ID] {
+		if key == "" || s.keyIsGuessed[i.ID] || c.staleSettings[i.ID] {
 			continue
 		}
 		for _, d := range s.edits(c.want, key, i) {
@@ -96,7 +96,7 @@ func (s *simulation) checkUnsetIsNotManaged(c *command) {
 	for key, id := range c.holders() {
 		before := c.atStart(id)
 		keepsKey := !s.keyIsGuessed[id] && slices.Contains(c.want.keys, key)
-		if before == nil || !keepsKey || c.misread[id] {
+		if before == nil || !keepsKey || c.staleSettings[id] {
 			continue
 		}
 		after := s.Instance(id)
