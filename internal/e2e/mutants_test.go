@@ -46,9 +46,9 @@ func ahead(seed int, name, file, text, statement string) mutant {
 func mutants() []mutant {
 	return []mutant{
 		// Success is true.
-		never(20, "min_instance_count is ignored", "reconcile/loop.go", "len(l.batch.Slots)-c.Count(diff.Launched) < l.batch.Min"),
+		never(20, "min_instance_count is ignored", "reconcile/apply.go", "len(l.batch.Slots)-c.Count(diff.Launched) < l.batch.Min"),
 		ahead(53, "a stopped member counts as ready", "fleet/power.go", "if m.Phase >= Retyped {", "m.Fresh = m.Fresh && !m.Off()"),
-		never(6, "deaths after the plan are no error", "reconcile/loop.go", "c.Count(diff.Kept, diff.Restarted) < l.batch.Survivors"),
+		never(6, "deaths after the plan are no error", "reconcile/apply.go", "c.Count(diff.Kept, diff.Restarted) < l.batch.Survivors"),
 		ahead(3, "a start after the plan is not reported", "explain/outcome.go", "if report.Short != nil {", "report.Switched = nil"),
 		ahead(15, "a change counts as made before a read shows it", "reconcile/retries.go", "r.awaitReadBack(e, state.accepted)", "continue"),
 		never(81, "what a failed apply left is forgotten", "fleet/record.go", "m.Fresh && !succeeded"),
@@ -83,10 +83,10 @@ func mutants() []mutant {
 		// Nothing runs unreported.
 		always(55, "another batch of the name is not reported", "explain/others.go", "other.InState"),
 		never(14, "a batch launches beside a newer one", "reconcile/rivals.go", "other.Blocks(o.record)"),
-		{150, "stopped instances of another batch go unreported", "reconcile/observer.go", "i.Live() {\n\t\t\to.others[", "i.Live() && !(MUTANT && i.Off()) {\no.others["},
+		{150, "stopped instances of another batch go unreported", "reconcile/observer.go", "fleet.Foreign && i.Live()", "fleet.Foreign && i.Live() && !(MUTANT && i.Off())"},
 
 		// One name, one operation at a time.
-		ahead(280, "no safeguards against a rival", "reconcile/rivals.go", "switch {\n\tcase o.deleting:", "return nil"),
+		always(280, "no safeguards against a rival", "reconcile/rivals.go", "o.purpose == forDelete"),
 		always(82, "a Delete that has waited does not look again", "reconcile/terminator.go", "len(contested) == 0"),
 		never(68, "a plan imports a batch and destroys it", "reconcile/conflicts.go", "planned && other != destroying"),
 
@@ -165,7 +165,7 @@ func mutants() []mutant {
 
 		// Rolls.
 		never(189, "members that get no volume in return give theirs up all at once", "diff/named.go", "a.batch.Naming(v.ID) != nil"),
-		{135, "a roll does not look again after its pause", "reconcile/loop.go", "sleep(ctx, pause); err == nil", "sleep(ctx, pause); err == nil && !MUTANT"},
+		ahead(135, "a roll does not look again after its pause", "reconcile/loop.go", "return false, l.observer.observe(ctx) // the members", "return false, nil"),
 		never(105, "volumes are swapped all at once", "diff/named.go", "t.Swaps && !t.down"),
 		{54, "an adopted instance need not be ready", "diff/roll.go", "ready := b.Ready(successor)", "ready := MUTANT && successor.Borrowed || b.Ready(successor)"},
 		{201, "an empty slot stops the roll", "diff/roll.go", "open := mayBegin &&", "open := !(MUTANT && len(c.Launch) > 0) && mayBegin &&"},

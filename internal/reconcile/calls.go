@@ -9,8 +9,8 @@ import (
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/fleet"
 )
 
-// mostCalls is more than all lanes and the launcher have under way at once.
-const mostCalls = 256
+// maxCalls is more than all lanes and the launcher have under way at once.
+const maxCalls = 256
 
 // calls runs an operation's launches and writes beside its loop, which alone touches the record.
 type calls struct {

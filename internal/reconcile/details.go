@@ -9,19 +9,27 @@ import (
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/fleet"
 )
 
+// purpose is the kind of operation that reads, which decides what it needs to know.
+type purpose int
+
+const (
+	forPlan  purpose = iota // a refresh or a plan
+	forApply                // a Create or an Update
+	forDelete
+)
+
 // details reads what a listing of instances lacks: volumes' settings and tags, CPU credits, user data, status checks and targets' health.
 type details struct {
-	cloud    Cloud
-	batch    *fleet.Batch
-	record   *fleet.Record
-	deleting bool
-	// writing is true for a create or an update.
-	writing     bool
-	withoutTags bool
+	cloud          Cloud
+	batch          *fleet.Batch
+	record         *fleet.Record
+	purpose        purpose
+	skipVolumeTags bool
 
 	// Each detail is read once in an operation, and again while readBacks asks for it.
-	alreadyRead  map[detail]bool
-	readBacks    readBacks
+	alreadyRead map[detail]bool
+	readBacks   readBacks
+	// missingGroup is the error of a wanted target group that ELB does not know.
 	missingGroup error
 }
 
@@ -55,23 +63,23 @@ func newDetails(cloud Cloud, b *fleet.Batch, record *fleet.Record) details {
 	}
 }
 
-func (a *details) read(ctx context.Context) error {
-	if err := a.readSettings(ctx); err != nil {
+func (d *details) read(ctx context.Context) error {
+	if err := d.readSettings(ctx); err != nil {
 		return err
 	}
-	if err := a.readUserData(ctx, slices.DeleteFunc(a.record.Live(), a.trustsUserData)); err != nil {
+	if err := d.readUserData(ctx, d.doubtfulUserData()); err != nil {
 		return err
 	}
-	if err := a.readChecks(ctx); err != nil {
+	if err := d.readChecks(ctx); err != nil {
 		return err
 	}
-	return a.readTargets(ctx)
+	return d.readTargets(ctx)
 }
 
-// forget drops what an earlier run has read on request, so that no plan speaks of a stale value.
-func (a *details) forget() {
-	a.record.Template = fleet.ResolvedTemplate{}
-	for _, m := range a.record.Members {
+// forget drops the details that an earlier run has read, so that no plan shows a stale value.
+func (d *details) forget() {
+	d.record.Template = fleet.ResolvedTemplate{}
+	for _, m := range d.record.Members {
 		m.Observed.CPUCredits = ""
 		m.UserDataRead = false
 		for _, v := range m.Volumes {
@@ -82,28 +90,30 @@ func (a *details) forget() {
 
 // Inspect reads what no listing shows of instances that a plan is to adopt.
 func (r Runner) Inspect(ctx context.Context, b *fleet.Batch, record *fleet.Record, members []*fleet.Member) error {
-	a := newDetails(r.Cloud, b, &fleet.Record{Members: members, VolumeTagKeys: record.VolumeTagKeys})
-	return a.readSettings(ctx)
+	d := newDetails(r.Cloud, b, &fleet.Record{Members: members, VolumeTagKeys: record.VolumeTagKeys})
+	return d.readSettings(ctx)
 }
 
-func (a *details) readSettings(ctx context.Context) error {
-	if err := a.readVolumes(ctx); err != nil {
+func (d *details) readSettings(ctx context.Context) error {
+	if err := d.readVolumes(ctx); err != nil {
 		return err
 	}
-	return a.readCredits(ctx)
+	return d.readCredits(ctx)
 }
 
-// ReadUnread asks EC2 for each setting on which the changes are waiting.
+// ReadUnread reads the settings that the diff needs and has no value for.
 func (r Runner) ReadUnread(ctx context.Context, b *fleet.Batch, record *fleet.Record, c *diff.Changes) error {
 	var inBulk, singly []*fleet.Member
 	var template bool
 	for _, o := range c.Where((*diff.Outcome).Unread) {
-		for _, d := range o.Differences {
+		for _, difference := range o.Differences {
+			if difference.Remedy != diff.Read {
+				continue
+			}
 			switch {
-			case d.Remedy != diff.Read:
-			case d.Setting == fleet.LaunchTemplate:
+			case difference.Setting == fleet.LaunchTemplate:
 				template = true
-			case d.Source == fleet.Singly:
+			case difference.Source == fleet.Singly:
 				singly = append(singly, o.Member)
 			default:
 				inBulk = append(inBulk, o.Member)
@@ -117,108 +127,127 @@ func (r Runner) ReadUnread(ctx context.Context, b *fleet.Batch, record *fleet.Re
 		}
 		record.Template = fleet.ResolvedTemplate{Written: b.Spec.Template, Is: resolved}
 	}
-	// The apply plans again, and would take a tag that it then reads for one that the user has seen.
-	a := newDetails(r.Cloud, b, &fleet.Record{Members: slices.Compact(inBulk)})
-	a.withoutTags = true
-	if err := a.readSettings(ctx); err != nil {
+	d := newDetails(r.Cloud, b, &fleet.Record{Members: slices.Compact(inBulk)})
+	// Terraform plans again during an apply. A tag first read then would pass for one that the approved plan showed.
+	d.skipVolumeTags = true
+	if err := d.readSettings(ctx); err != nil {
 		return err
 	}
-	a.record = record
-	return a.readUserData(ctx, singly)
+	d.record = record
+	return d.readUserData(ctx, singly)
 }
 
-// compares reports whether the member's settings that are read on request have a bearing on the operation.
-func (a *details) compares(m *fleet.Member) bool { return !a.deleting && m.Origin != fleet.Launched }
+// comparesSettings reports whether the operation needs the member's settings. One that it has launched has the wanted ones.
+func (d *details) comparesSettings(m *fleet.Member) bool {
+	return d.purpose != forDelete && m.Origin != fleet.Launched
+}
 
 // needsRead reports whether to ask EC2 about the volume in this round.
-func (a *details) needsRead(m *fleet.Member, v *fleet.Volume) bool {
+func (d *details) needsRead(m *fleet.Member, v *fleet.Volume) bool {
 	switch {
-	case a.readBacks.awaited[v.ID]:
+	case d.readBacks.awaited[v.ID]:
 		return true
-	case a.alreadyRead[detail{volumeDetail, v.ID}] || a.deleting:
+	case d.alreadyRead[detail{volumeDetail, v.ID}] || d.purpose == forDelete:
 		return false
 	}
-	managesTags := a.batch.ManagesVolumeTags(a.record) && a.batch.OwnsVolume(v)
-	managesSettings := *a.batch.Spec.DiskOf(v) != fleet.Disk{} && a.compares(m)
+	managesTags := d.batch.ManagesVolumeTags(d.record) && d.batch.OwnsVolume(v)
+	managesSettings := *d.batch.Spec.DiskOf(v) != fleet.Disk{} && d.comparesSettings(m)
 	return managesTags || managesSettings
 }
 
-// readVolumes takes a volume's tags only once. After that our own writes are newer than any listing.
-func (a *details) readVolumes(ctx context.Context) error {
+func (d *details) readVolumes(ctx context.Context) error {
 	owners := map[string]*fleet.Member{}
 	var ids []string
-	for _, m := range a.record.Members {
+	for _, m := range d.record.Members {
 		if m.AtRest || !m.Live() {
 			continue
 		}
 		for _, v := range m.Volumes {
-			if a.needsRead(m, v) {
+			if d.needsRead(m, v) {
 				owners[v.ID] = m
 				ids = append(ids, v.ID)
 			}
 		}
 	}
-	if err := a.readBacks.modifications.read(ctx, a.cloud, ids); err != nil {
+	if err := d.readBacks.modifications.read(ctx, d.cloud, ids); err != nil {
 		return err
 	}
-	listed, err := a.cloud.Volumes(ctx, slices.DeleteFunc(ids, a.readBacks.modifications.has))
+	settled := slices.DeleteFunc(ids, d.readBacks.modifications.has)
+	listed, err := d.cloud.Volumes(ctx, settled)
 	if err != nil {
 		return err
 	}
 	for id, m := range owners {
+		key := detail{volumeDetail, id}
 		if current, ok := listed[id]; ok {
-			if m.Volume(id).NoteDisk(current.Disk); !a.alreadyRead[detail{volumeDetail, id}] && !a.withoutTags {
-				m.Volume(id).Tags = current.Tags
+			v := m.Volume(id)
+			v.NoteDisk(current.Disk)
+			// Tags are taken only once. After that, our own writes are newer than any listing.
+			if !d.alreadyRead[key] && !d.skipVolumeTags {
+				v.Tags = current.Tags
 			}
 			m.Invalidate()
 		}
-		a.alreadyRead[detail{volumeDetail, id}] = true
+		d.alreadyRead[key] = true
 	}
 	return nil
 }
 
-func (a *details) readCredits(ctx context.Context) error {
-	if a.batch.Spec.CPUCredits == "" {
+func (d *details) readCredits(ctx context.Context) error {
+	if d.batch.Spec.CPUCredits == "" {
 		return nil
 	}
-	members := slices.DeleteFunc(a.record.Live(), func(m *fleet.Member) bool {
-		due := a.readBacks.awaited[m.ID] || a.compares(m) && !a.alreadyRead[detail{creditsDetail, m.ID}]
-		return !due || !fleet.Burstable(m.Type)
+	members := where(d.record.Live(), func(m *fleet.Member) bool {
+		firstRead := d.comparesSettings(m) && !d.alreadyRead[detail{creditsDetail, m.ID}]
+		return fleet.Burstable(m.Type) && (firstRead || d.readBacks.awaited[m.ID])
 	})
-	options, err := a.cloud.Credits(ctx, fleet.IDs(members))
+	options, err := d.cloud.Credits(ctx, fleet.IDs(members))
 	for _, m := range members {
 		if option, listed := options[m.ID]; listed {
-			m.Observed.CPUCredits, a.alreadyRead[detail{creditsDetail, m.ID}] = option, true
+			m.Observed.CPUCredits = option
 			m.Invalidate()
+			d.alreadyRead[detail{creditsDetail, m.ID}] = true
 		}
 	}
 	return err
 }
 
-func (a *details) trustsUserData(m *fleet.Member) bool {
-	// After the first look, the spec tag differs from the hash only through this operation's own work.
-	lookedAt := a.alreadyRead[detail{userDataDetail, m.ID}]
-	a.alreadyRead[detail{userDataDetail, m.ID}] = true
-	return lookedAt || !a.compares(m) || !a.record.DoubtsUserData(m)
+// doubtfulUserData returns the members whose user data an interrupted run may have changed, as their spec tag tells.
+// Each member is judged once: if its tag changes later, that is this operation's own work.
+func (d *details) doubtfulUserData() (members []*fleet.Member) {
+	for _, m := range d.record.Live() {
+		key := detail{userDataDetail, m.ID}
+		if !d.alreadyRead[key] && d.comparesSettings(m) && d.record.DoubtsUserData(m) {
+			members = append(members, m)
+		}
+		d.alreadyRead[key] = true
+	}
+	return members
 }
 
-func (a *details) readUserData(ctx context.Context, members []*fleet.Member) error {
-	userData, err := a.cloud.UserData(ctx, fleet.IDs(members))
+func (d *details) readUserData(ctx context.Context, members []*fleet.Member) error {
+	userData, err := d.cloud.UserData(ctx, fleet.IDs(members))
 	for _, m := range members {
 		if data, listed := userData[m.ID]; listed {
-			a.record.NoteUserData(m, data)
+			d.record.NoteUserData(m, data)
 		}
 	}
 	return err
 }
 
-func (a *details) readChecks(ctx context.Context) error {
-	wanted := a.batch.StatusChecks == fleet.On
-	if !a.writing || !wanted && a.batch.State != fleet.Stopped {
+// readChecks reads the status checks that an apply waits for. Where members are to be stopped,
+// it waits for those of the new ones in any case, so as not to cut their first boot short.
+func (d *details) readChecks(ctx context.Context) error {
+	ofAll := d.batch.StatusChecks == fleet.On
+	ofFresh := d.batch.State == fleet.Stopped
+	if d.purpose != forApply || !ofAll && !ofFresh {
 		return nil
 	}
-	unproven := slices.DeleteFunc(a.record.Live(), func(m *fleet.Member) bool { return m.State != fleet.Running || m.ChecksPassed || !wanted && !m.Fresh })
-	passing, err := a.cloud.PassingChecks(ctx, fleet.IDs(unproven))
+	unproven := where(d.record.Live(), func(m *fleet.Member) bool {
+		needed := ofAll || m.Fresh
+		return needed && m.State == fleet.Running && !m.ChecksPassed
+	})
+	passing, err := d.cloud.PassingChecks(ctx, fleet.IDs(unproven))
 	for _, m := range unproven {
 		m.ChecksPassed = passing[m.ID]
 	}
@@ -226,9 +255,9 @@ func (a *details) readChecks(ctx context.Context) error {
 }
 
 // readTargets reads the wanted target groups, and any others that we registered members in.
-func (a *details) readTargets(ctx context.Context) error {
-	groups := slices.Clone(a.batch.TargetGroups)
-	for _, m := range a.record.Members {
+func (d *details) readTargets(ctx context.Context) error {
+	groups := slices.Clone(d.batch.TargetGroups)
+	for _, m := range d.record.Members {
 		for _, t := range m.Targets {
 			if !slices.Contains(groups, t.Group) {
 				groups = append(groups, t.Group)
@@ -237,21 +266,22 @@ func (a *details) readTargets(ctx context.Context) error {
 	}
 	byInstance := map[string][]fleet.Target{}
 	for _, group := range groups {
-		targets, err := a.cloud.Targets(ctx, group)
+		targets, err := d.cloud.Targets(ctx, group)
 		// A deleted group must not block a refresh or a destroy.
 		if err != nil && !errors.Is(err, fleet.ErrNoTargetGroup) {
 			return err
 		}
-		if err != nil && slices.Contains(a.batch.TargetGroups, group) {
-			a.missingGroup = err
+		if err != nil && slices.Contains(d.batch.TargetGroups, group) {
+			d.missingGroup = err
 		}
 		for _, t := range targets {
 			byInstance[t.InstanceID] = append(byInstance[t.InstanceID], t)
 		}
 	}
-	for _, m := range a.record.Members {
+	for _, m := range d.record.Members {
 		if len(m.Busy) == 0 && !slices.Equal(m.Targets, byInstance[m.ID]) {
-			m.Targets, m.AtRest = byInstance[m.ID], false
+			m.Targets = byInstance[m.ID]
+			m.AtRest = false
 		}
 	}
 	return nil

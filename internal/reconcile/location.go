@@ -35,12 +35,12 @@ func CheckRegion(record *fleet.Record, region string) error {
 func (o *observer) locate(ctx context.Context, listed []*fleet.Instance) error {
 	r, held := o.record, o.record.ByID()
 	if n := slices.IndexFunc(listed, func(i *fleet.Instance) bool { return held[i.ID] != nil }); n >= 0 {
-		r.Location, o.located = fleet.Location{Region: o.cloud.Region(), Account: listed[n].Account}, true
+		r.Location, o.locationChecked = fleet.Location{Region: o.cloud.Region(), Account: listed[n].Account}, true
 	}
-	if o.located || r.Location.Account == "" {
+	if o.locationChecked || r.Location.Account == "" {
 		return nil
 	}
-	o.located = true
+	o.locationChecked = true
 	account, err := o.cloud.AccountID(ctx)
 	switch {
 	case err != nil:

@@ -114,7 +114,7 @@ func (r Runner) Preview(ctx context.Context, b *fleet.Batch) (*fleet.Record, err
 func (r Runner) Read(ctx context.Context, b *fleet.Batch, record *fleet.Record) (Report, error) {
 	o := r.newObserver(b, record)
 	o.forget()
-	if err := o.survey(ctx); err != nil {
+	if err := o.catchUp(ctx); err != nil {
 		return Report{}, err
 	}
 	if err := r.readProtections(ctx, b, record); err != nil {
@@ -126,7 +126,7 @@ func (r Runner) Read(ctx context.Context, b *fleet.Batch, record *fleet.Record) 
 		changes.FillEmptyKeysIn(record)
 	}
 	r.Ledger.instances.hold(b.ID, record)
-	return Report{Lost: o.lostToOtherNames}, nil
+	return Report{Lost: o.rivals.lostToOtherNames}, nil
 }
 
 // Update makes the changes that a plan of this batch and record shows, and no others.
@@ -151,7 +151,7 @@ func (r Runner) Update(ctx context.Context, b *fleet.Batch, record *fleet.Record
 
 	l := r.newLoop(b, record, permit)
 	l.terminator.most = b.MaxTerminations
-	if err := l.observer.surveyToWrite(ctx); err != nil {
+	if err := l.observer.catchUpToWrite(ctx); err != nil {
 		return l.report(), err
 	}
 	return l.apply(ctx)
@@ -175,7 +175,7 @@ func (r Runner) Delete(ctx context.Context, b *fleet.Batch, record *fleet.Record
 	l := r.newLoop(b, record, permit)
 	l.wantNothing()
 	defer l.progress.log(ctx, "summary")
-	err = l.observer.surveyToWrite(ctx)
+	err = l.observer.catchUpToWrite(ctx)
 	if err == nil && successor != nil {
 		err = l.makeWayFor(ctx, successor)
 	}
@@ -187,7 +187,7 @@ func (r Runner) Delete(ctx context.Context, b *fleet.Batch, record *fleet.Record
 	if err == nil && successor != nil && successor.Name == b.Name {
 		r.Ledger.instances.handOver(b.Name, record.Live())
 	}
-	return Report{Lost: l.observer.lostToOtherNames, GivenBack: l.givenBack}, err
+	return Report{Lost: l.observer.rivals.lostToOtherNames, GivenBack: l.givenBack}, err
 }
 
 func sleep(ctx context.Context, d time.Duration) error {

@@ -6,58 +6,65 @@ import (
 )
 
 const (
-	longestPause = 10 * time.Second
-	// rollPause is short, as a roll loses it several times for each wave.
-	rollPause = 700 * time.Millisecond
+	// maxPollInterval bounds the interval however long the operation has run.
+	maxPollInterval = 10 * time.Second
+	// rollPollInterval is short, as each wave of a roll waits for several polls.
+	rollPollInterval = 700 * time.Millisecond
 )
 
 // poller spaces observations: soon after something was set going, then more and more
 // rarely, so that the wait is never a large part of the whole operation.
 type poller struct {
-	started, restarted, next time.Time
-	pause                    time.Duration
+	started, restarted time.Time
+	// next is zero until the next poll has been scheduled.
+	next     time.Time
+	interval time.Duration
 	// slow is true after a stop or a start, which is never done in under a few seconds.
 	slow bool
 }
 
-// left is the time until the next observation is due.
-func (p *poller) left(rolling bool) time.Duration {
+// untilNext schedules the next poll, unless it has been, and returns the time until then.
+func (p *poller) untilNext(rolling bool) time.Duration {
 	if p.next.IsZero() {
-		p.pause = p.nextPause(rolling)
-		p.next = time.Now().Add(p.pause)
+		p.interval = p.nextInterval(rolling)
+		p.next = time.Now().Add(p.interval)
 	}
 	return time.Until(p.next)
 }
 
-func (p *poller) nextPause(rolling bool) time.Duration {
-	first, longest := 200*time.Millisecond, 1500*time.Millisecond
+// nextInterval doubles the last one, up to a ceiling that rises with the time spent.
+// Five minutes into an operation that does not roll, the ceiling is a fiftieth of that: six seconds.
+func (p *poller) nextInterval(rolling bool) time.Duration {
+	floor := 200 * time.Millisecond
+	ceiling := 1500 * time.Millisecond
 	if p.slow {
-		first, longest = time.Second, 3*time.Second
+		floor = time.Second
+		ceiling = 3 * time.Second
 	}
 	share := time.Since(p.started) / 50
-	// What a roll loses is a share of each step, however long the roll has taken so far.
+	// A roll is delayed at every step, so its share is of the present step and not of the whole.
 	if rolling {
-		longest = rollPause
+		ceiling = rollPollInterval
 		share = time.Since(p.restarted) / 40
 	}
-	longest = max(longest, min(share, longestPause))
-	return min(max(2*p.pause, first), longest)
+	ceiling = max(ceiling, min(share, maxPollInterval))
+	return min(max(2*p.interval, floor), ceiling)
 }
 
 func (p *poller) wait(ctx context.Context) error {
 	defer p.polled()
-	return sleep(ctx, p.left(false))
+	return sleep(ctx, p.untilNext(false))
 }
 
 func (p *poller) polled() { p.next = time.Time{} }
 
-// restart follows a call whose effect has to be polled for.
+// restart goes back to short intervals, after a call whose effect has to be polled for.
 func (p *poller) restart(slow bool) {
 	*p = poller{started: p.started, restarted: time.Now(), slow: slow}
 }
 
-// pollNow makes the next observation due at once.
+// pollNow makes the next poll due at once.
 func (p *poller) pollNow() {
 	p.next = time.Now()
-	p.pause = 0
+	p.interval = 0
 }

@@ -10,21 +10,22 @@ import (
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/fleet"
 )
 
-const (
-	unreadyShown = 10
-	// slowestStop is the least time that a member gets to stop: bare metal takes over ten minutes.
-	slowestStop = 15 * time.Minute
-)
+// slowestStop is the least time that a member gets to stop: bare metal takes over ten minutes.
+const slowestStop = 15 * time.Minute
 
-// stage is how far a roll has come.
+// stage is how far a roll has come. The first wave is a trial: nothing else begins until all of it is done.
+// With a pause, the roll then goes on wave by wave. Without, it slides.
+//
+//	beforeWave ─► opening ─► inWave ─► sliding
+//	                 ▲─── pause ─┘
 type stage int
 
 const (
 	beforeWave stage = iota // nothing begins until all that is under way is done
 	opening                 // the next members that the diff picks are a wave
-	inWave
-	sliding // a member begins as soon as there is room
-	halted
+	inWave                  // the others are held back until the wave is done
+	sliding                 // a member begins as soon as there is room
+	halted                  // nothing more begins in this operation
 )
 
 // roller is the clock of a roll. The diff decides whose turn it is; this says when, and gives up on members.
@@ -33,11 +34,11 @@ type roller struct {
 	record *fleet.Record
 	round  *diff.Round
 
-	stage  stage
-	since  map[waitFor]time.Time
-	failed []string // the condition of each member that was given up
-	// blocked is since when only the health of untouched members has held the roll up.
-	blocked time.Time
+	stage        stage
+	waitingSince map[waitFor]time.Time
+	failed       []string // the condition of each member that was given up
+	// blockedSince is since when only the health of untouched members has held the roll up.
+	blockedSince time.Time
 }
 
 // waitFor is a member in one of its waits. A resize has two: for the stop, and for the start.
@@ -46,83 +47,113 @@ type waitFor struct {
 	fleet.Phase
 }
 
+// enter moves the roll to a stage, in which the diff is to keep holdBack members waiting. A halt is final.
 func (r *roller) enter(s stage, holdBack int) {
-	if r.stage != halted {
-		r.stage, r.round.Roll, r.round.HoldBack = s, s != halted, holdBack
+	if r.stage == halted {
+		return
 	}
+	r.stage = s
+	r.round.Roll = s != halted
+	r.round.HoldBack = holdBack
 }
 
-// review gives up on the members whose time is over, and reports whether that changes the diff.
-func (r *roller) review(c *diff.Changes) (again bool) {
-	r.record.Rolling = r.record.Rolling || c.Count(diff.Replaced, diff.Restarted) > 0
-	before, failed := r.since, c.Failed
-	r.since = map[waitFor]time.Time{}
-	for _, m := range c.Unready {
-		wait, limit := waitFor{m, m.Phase}, r.batch.Roll.HealthTimeout
-		if m.State == fleet.Stopping {
-			limit = max(limit, slowestStop)
-		}
-		switch r.since[wait] = cmp.Or(before[wait], time.Now()); {
-		case time.Since(r.since[wait]) < limit:
-		case r.batch.State == fleet.Stopped && r.batch.StatusChecks != fleet.On && m.State == fleet.Running:
-			m.ChecksPassed, again = true, true // nobody asked that they pass: its first boot has had its time
-		default:
+func (r *roller) halt() { r.enter(halted, 0) }
+
+// review gives up on the members whose time is over, and notes a wave that has begun. It reports whether that outdates the diff.
+func (r *roller) review(c *diff.Changes) (diffAgain bool) {
+	if c.Count(diff.Replaced, diff.Restarted) > 0 {
+		r.record.Rolling = true
+	}
+	// Members that are to be stopped wait for their status checks only so that their first boot can finish.
+	checksOptional := r.batch.State == fleet.Stopped && r.batch.StatusChecks != fleet.On
+	failed := c.Failed
+	for _, m := range r.overdue(c.Unready) {
+		if checksOptional && m.State == fleet.Running {
+			m.ChecksPassed = true
+			diffAgain = true
+		} else {
 			failed = append(failed, m)
 		}
 	}
 	r.giveUp(failed)
 	if c.Begun > 0 {
-		if r.blocked = (time.Time{}); r.stage == opening {
+		r.blockedSince = time.Time{}
+		if r.stage == opening {
 			r.enter(inWave, c.Waiting)
 		}
 	}
-	return again || len(failed) > 0
+	return diffAgain || len(failed) > 0
 }
 
+// overdue times the waits of the unready members, forgets all others, and returns the members whose time is over.
+func (r *roller) overdue(unready []*fleet.Member) (late []*fleet.Member) {
+	before := r.waitingSince
+	r.waitingSince = map[waitFor]time.Time{}
+	for _, m := range unready {
+		wait := waitFor{m, m.Phase}
+		r.waitingSince[wait] = cmp.Or(before[wait], time.Now())
+		limit := r.batch.Roll.HealthTimeout
+		if m.State == fleet.Stopping {
+			limit = max(limit, slowestStop)
+		}
+		if time.Since(r.waitingSince[wait]) >= limit {
+			late = append(late, m)
+		}
+	}
+	return late
+}
+
+// giveUp stops waiting for the members. Even one of them halts the roll.
 func (r *roller) giveUp(members []*fleet.Member) {
 	for _, m := range members {
-		if r.enter(halted, 0); !m.GivenUp {
-			m.GivenUp, r.failed = true, append(r.failed, m.Label()+" is "+r.condition(m))
+		r.halt()
+		if !m.GivenUp {
+			m.GivenUp = true
+			r.failed = append(r.failed, m.Label()+" is "+r.condition(m))
 		}
 	}
 }
 
-// nextWave follows the moment when all that was begun is done. It reports whether more may begin, and after what pause.
+// nextWave is called when all that was begun is done. It reports whether more may begin, and after what pause.
 func (r *roller) nextWave() (more bool, pause time.Duration) {
-	switch was := r.stage; {
-	case was == inWave && r.batch.Roll.Pause == 0:
-		r.enter(sliding, 0)
-	case was == inWave:
-		pause = r.batch.Roll.Pause
-		fallthrough
-	case was == beforeWave:
+	switch {
+	case r.stage == beforeWave:
 		r.enter(opening, 0)
-	default:
-		return false, 0
+		return true, 0
+	case r.stage == inWave && r.batch.Roll.Pause == 0:
+		r.enter(sliding, 0)
+		return true, 0
+	case r.stage == inWave:
+		r.enter(opening, 0)
+		return true, r.batch.Roll.Pause
 	}
-	return true, pause
+	return false, 0
 }
 
-// waitsForSick is for a roll that has no room, which it may get if the sick members recover.
+// waitsForSick reports whether a roll that has no room should wait on. Unhealthy members count against
+// max_unavailable, so it gets room if they recover. They have health_timeout to do so.
 func (r *roller) waitsForSick(sick []*fleet.Member) bool {
-	if r.blocked = cmp.Or(r.blocked, time.Now()); r.stage != halted && time.Since(r.blocked) >= r.batch.Roll.HealthTimeout {
+	r.blockedSince = cmp.Or(r.blockedSince, time.Now())
+	if r.stage != halted && time.Since(r.blockedSince) >= r.batch.Roll.HealthTimeout {
 		r.giveUp(sick)
 	}
 	return r.stage != halted && len(sick) > 0
 }
 
+// condition says why a member is not ready, in words that follow "is".
 func (r *roller) condition(m *fleet.Member) string {
 	for _, t := range m.Targets {
 		if m.State == fleet.Running && t.Health != fleet.Serving && r.batch.Wants(t) {
 			return t.Detail
 		}
 	}
+	slot := r.batch.Slot(m.Key())
 	switch {
 	case m.Off() && m.StateReason != "":
 		return fmt.Sprintf("%s (%s)", m.State, m.StateReason)
 	case m.State != fleet.Running:
 		return string(m.State)
-	case m.Role() == fleet.Current && r.batch.Slot(m.Key()) != nil && len(r.batch.Slot(m.Key()).Lacks(&m.Instance)) > 0:
+	case m.Role() == fleet.Current && slot != nil && len(slot.Lacks(&m.Instance)) > 0:
 		return "without its volumes"
 	case !m.ChecksPassed && r.batch.StatusChecks == fleet.On:
 		return "not passing its status checks"
@@ -135,11 +166,12 @@ func (r *roller) err() error {
 	if len(r.failed) == 0 {
 		return nil
 	}
-	kind, named := ErrUnready, strings.Join(r.failed[:min(len(r.failed), unreadyShown)], ", ")
+	kind := ErrUnready
 	if r.record.Rolling {
 		kind = ErrUnhealthy
 	}
-	if more := len(r.failed) - unreadyShown; more > 0 {
+	named := strings.Join(r.failed[:min(len(r.failed), entriesShown)], ", ")
+	if more := len(r.failed) - entriesShown; more > 0 {
 		named += fmt.Sprintf(", and %d more", more)
 	}
 	return fmt.Errorf("%w within %s: %s", kind, r.batch.Roll.HealthTimeout, named)

@@ -44,7 +44,7 @@ func (t *terminator) clear(edits []fleet.Edit) (confirm func(context.Context) er
 			}
 		}
 	}
-	cloud, owner, looked := o.cloud, o.owner, o.looked
+	cloud, owner, looked := o.cloud, o.owner, o.lastListing
 	// A Create in another process can take over a pending instance while the call waits for its turn.
 	return func(ctx context.Context) error {
 		if len(contested) == 0 || time.Since(looked) < freshLook {
