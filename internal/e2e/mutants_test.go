@@ -87,13 +87,13 @@ func mutants() []mutant {
 
 		// One name, one operation at a time.
 		always(280, "no safeguards against a rival", "reconcile/rivals.go", "o.purpose == forDelete"),
-		always(82, "a Delete that has waited does not look again", "reconcile/terminator.go", "len(contested) == 0"),
+		always(82, "a Delete that has waited does not look again", "reconcile/terminator.go", "len(pending) == 0"),
 		never(68, "a plan imports a batch and destroys it", "reconcile/conflicts.go", "planned && other != destroying"),
 
 		// State knows where it lives.
 		never(11, "another region goes unnoticed", "reconcile/location.go", "here != region"),
 		never(23, "another account goes unnoticed", "reconcile/location.go", "account != r.Location.Account"),
-		{147, "a namesake in another account passes for the batch", "reconcile/location.go", "held[i.ID] != nil", "held[i.ID] != nil || MUTANT && i.Genuine()"},
+		{147, "a namesake in another account passes for the batch", "reconcile/location.go", "members[i.ID] != nil", "members[i.ID] != nil || MUTANT && i.Genuine()"},
 
 		// Touch only what is ours, and look before destroying.
 		{138, "launches in different subnets count as alike", "fleet/batch.go", "fmt.Sprint(s.Subnets, s.Types)", "fmt.Sprint(map[bool][]string{false: s.Subnets}[MUTANT], s.Types)"},
@@ -146,7 +146,7 @@ func mutants() []mutant {
 		ahead(168, "a member's unknown profile may replace it", "diff/remedy.go", "b := s.batch", "if d.Unknown && d.Name == \"iam_instance_profile\" {\nreturn Replace\n}"),
 
 		// One member's trouble is its own.
-		ahead(165, "one key's refused launch stops all", "reconcile/launcher.go", "load := map[string]int{}",
+		ahead(165, "one key's refused launch stops all", "reconcile/launcher.go", "load := l.loadBySubnet(c)",
 			"if slices.ContainsFunc(c.Launch, l.placer.Refused) {\nfor _, slot := range c.Launch {\nl.placer.Refuse(slot, fleet.ErrImage)\n}\n}"),
 		{165, "the error of a refused launch names no key", "launch/placer.go", "for n, err := range refusals {", "for n, err := range refusals {\nif MUTANT {\nbreak\n}"},
 		always(33, "one member's refusal counts for its whole call", "reconcile/retries.go", "len(f.sent) == 1 || slices.Contains(named, e.Resource)"),
@@ -174,7 +174,7 @@ func mutants() []mutant {
 		ahead(102, "members with volumes all go at once", "diff/roll.go", "most = max(most, 1)", "most += 3 * len(t.Slot.Attachments)"),
 		always(105, "a member without its volume counts as available", "diff/roll.go", "len(o.Slot.Lacks(&m.Instance)) == 0"),
 		always(7, "a roll ignores pause", "reconcile/roller.go", "r.batch.Roll.Pause == 0"),
-		never(24, "a roll does not wait for status checks", "reconcile/operations.go", "shown.Rolls()"),
+		never(24, "a roll does not wait for status checks", "reconcile/operations.go", "plan.Rolls()"),
 		ahead(84, "status checks that cannot be read count as passed", "reconcile/details.go", "for _, m := range unproven {", "if err != nil {\nfor _, m := range unproven {\nm.ChecksPassed = true\n}\nreturn nil\n}"),
 	}
 }

@@ -20,44 +20,45 @@ type calls struct {
 
 // answer takes the outcome of a call into the record. It reports whether the diff must be taken again,
 // and returns an error only if the operation must end.
-type answer func() (again bool, err error)
+type answer func() (diffAgain bool, err error)
 
 func (c *calls) start(call func() answer) {
 	c.underWay++
 	go func(nth int) {
-		// Calls queue for the buckets in the order in which they were decided, so that a simulation repeats exactly.
+		// A few nanoseconds make the calls reach the buckets in the order of their start, so that a simulation repeats exactly.
 		time.Sleep(time.Duration(nth))
 		c.answers <- call()
 	}(c.underWay)
 }
 
-// await takes answers until one calls for a new diff, and reports whether one did before the time was up.
-func (c *calls) await(ctx context.Context, most time.Duration) (again bool, err error) {
-	for timeUp := time.After(most); err == nil; {
-		if len(c.answers) == 0 && again {
-			return true, nil
-		}
-		if err = context.Cause(ctx); err != nil {
-			break
+// await takes answers until one calls for a new diff, and then those that have come already.
+// It returns false if the time is up first.
+func (c *calls) await(ctx context.Context, limit time.Duration) (diffAgain bool, _ error) {
+	timeUp := time.After(limit)
+	for !diffAgain || len(c.answers) > 0 {
+		if err := context.Cause(ctx); err != nil {
+			return false, err
 		}
 		var next answer
 		select {
-		case next = <-c.answers: // one that has come goes before the time that is up
+		case next = <-c.answers: // an answer that has come wins over a time that is up
 		default:
 			select {
 			case next = <-c.answers:
 			case <-timeUp:
 				return false, nil
 			case <-ctx.Done():
-				continue
+				return false, context.Cause(ctx)
 			}
 		}
 		c.underWay--
-		var calledFor bool
-		calledFor, err = next()
-		again = again || calledFor
+		outdated, err := next()
+		if err != nil {
+			return false, err
+		}
+		diffAgain = diffAgain || outdated
 	}
-	return false, err
+	return true, nil
 }
 
 // collect waits for the calls under way, so that the record misses none. It returns the first one's error.

@@ -44,10 +44,10 @@ type Cloud interface {
 	InterfaceConflict(ctx context.Context, template fleet.Template) (string, error)
 	DryRunRestart(ctx context.Context, instance *fleet.Instance) error
 	DryRun(ctx context.Context, launch fleet.Launch) error
-	// Launch and Write make one call, for as many as the buckets allow, and return that number.
-	Launch(ctx context.Context, launch fleet.Launch) (launched []*fleet.Instance, asked int, err error)
-	// Write asks confirm before each attempt, and ends with its error.
-	Write(ctx context.Context, write fleet.Write, confirm func(context.Context) error) (asked int, err error)
+	// Launch and Write make one call, for as many instances or resources as the buckets allow, and return that count.
+	Launch(ctx context.Context, launch fleet.Launch) (launched []*fleet.Instance, count int, err error)
+	// Write calls confirm before each attempt, and gives up if that fails.
+	Write(ctx context.Context, write fleet.Write, confirm func(context.Context) error) (count int, err error)
 
 	LeastTime(work fleet.Work) time.Duration
 	Counts() (calls, throttles int64)

@@ -10,7 +10,7 @@ import (
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/fleet"
 )
 
-const accountLookup = 10 * time.Second
+const accountLookupTimeout = 10 * time.Second
 
 // ElsewhereError means that the provider is set to another region or account than the batch lives in.
 type ElsewhereError struct{ Batch, Provider fleet.Location }
@@ -30,12 +30,15 @@ func CheckRegion(record *fleet.Record, region string) error {
 	return nil
 }
 
-// locate makes sure, from the first listing, that we look where the batch lives. A member that is
-// found proves it, and teaches the location to state that lacks one.
+// locate makes sure that we look in the batch's own account: in another, all its members would seem to be gone.
+// A member that is listed proves it, and gives the location to state that lacks one. Failing that, STS is asked once.
 func (o *observer) locate(ctx context.Context, listed []*fleet.Instance) error {
-	r, held := o.record, o.record.ByID()
-	if n := slices.IndexFunc(listed, func(i *fleet.Instance) bool { return held[i.ID] != nil }); n >= 0 {
-		r.Location, o.locationChecked = fleet.Location{Region: o.cloud.Region(), Account: listed[n].Account}, true
+	r := o.record
+	members := r.ByID()
+	isMember := func(i *fleet.Instance) bool { return members[i.ID] != nil }
+	if n := slices.IndexFunc(listed, isMember); n >= 0 {
+		r.Location = fleet.Location{Region: o.cloud.Region(), Account: listed[n].Account}
+		o.locationChecked = true
 	}
 	if o.locationChecked || r.Location.Account == "" {
 		return nil
@@ -51,14 +54,15 @@ func (o *observer) locate(ctx context.Context, listed []*fleet.Instance) error {
 	return nil
 }
 
-// noteBirthplace records where a Create has worked. An account that cannot be told now is learnt by a later refresh.
-func (r Runner) noteBirthplace(ctx context.Context, record *fleet.Record) {
+// noteLocation records where a Create has worked. An account that cannot be told now is learnt by a later refresh.
+func (r Runner) noteLocation(ctx context.Context, record *fleet.Record) {
 	record.Location.Region = r.Cloud.Region()
 	for _, m := range record.Members {
 		record.Location.Account = cmp.Or(record.Location.Account, m.Account)
 	}
-	if record.Location.Account == "" && (!record.Unfinished || len(record.Unanswered) > 0) {
-		ctx, cancel := context.WithTimeout(ctx, accountLookup)
+	mayGainMembers := !record.Unfinished || len(record.Unanswered) > 0
+	if record.Location.Account == "" && mayGainMembers {
+		ctx, cancel := context.WithTimeout(ctx, accountLookupTimeout)
 		defer cancel()
 		record.Location.Account, _ = r.Cloud.AccountID(ctx)
 	}

@@ -135,7 +135,7 @@ func TestTheCheckBeforeTerminations(t *testing.T) {
 			"more than the guard": {b, diff.Everything(), new(2)},
 		} {
 			l := p.runner().newLoop(c.batch, record, c.permit)
-			l.terminator.most = c.most
+			l.terminator.maxTerminations = c.most
 			var edits []fleet.Edit
 			for _, m := range record.Members {
 				edits = append(edits, fleet.Edit{Change: fleet.Change{Action: fleet.Terminate}, Member: m, Resource: m.ID})

@@ -52,28 +52,31 @@ type Report struct {
 }
 
 // Create launches a batch into an empty record, keeping what earlier attempts left. It sets b.ID.
-// Of those that it has no room for, it terminates only what a Delete has handed over, unless
-// its plan showed a surplus.
+// Earlier instances that it has no key for are terminated only if a Delete has handed them over,
+// or if the plan showed a surplus.
 func (r Runner) Create(ctx context.Context, b *fleet.Batch, record *fleet.Record, surplusShown bool) (Report, error) {
 	if !r.Ledger.names.firstCreate(b.Name) {
 		return Report{}, ErrNameClaimed
 	}
-	listed, done, err := r.listInTurn(ctx, b.Name)
-	defer done()
+	listed, unlock, err := r.lockAndList(ctx, b.Name)
+	defer unlock()
 
-	record.Unfinished, record.Members = true, r.Ledger.instances.inheritance(b.Name)
-	earlier, permit := slices.Clone(listed), diff.Permit{AnyKey: true, AnyInstance: surplusShown, Instances: map[string]bool{}}
+	record.Unfinished = true
+	record.Members = r.Ledger.instances.inheritance(b.Name)
+	permit := diff.Permit{AnyKey: true, AnyInstance: surplusShown, Instances: map[string]bool{}}
+	earlier := slices.Clone(listed)
 	for _, m := range record.Members {
-		earlier, permit.Instances[m.ID] = append(earlier, &m.Instance), true
+		permit.Instances[m.ID] = true
+		earlier = append(earlier, &m.Instance)
 	}
-	b.ID = fleet.NewID(time.Now(), r.Random(), earlier)
+	b.ID = fleet.NewID(time.Now(), r.Random(), earlier) // the caller gets an ID even with an error
 	if err != nil {
 		return Report{}, err
 	}
 	defer r.Ledger.instances.hold(b.ID, record)
 
 	l := r.newLoop(b, record, permit)
-	defer r.noteBirthplace(ctx, record)
+	defer r.noteLocation(ctx, record)
 	l.observer.merge(listed, nil)
 	if err := l.observer.watchOrphans(ctx); err != nil {
 		return l.report(), err
@@ -81,22 +84,25 @@ func (r Runner) Create(ctx context.Context, b *fleet.Batch, record *fleet.Record
 	return l.apply(ctx)
 }
 
-// listInTurn takes the name's turn and lists it. If a finished batch shows, its Delete gets a moment to go first.
-func (r Runner) listInTurn(ctx context.Context, name string) (listed []*fleet.Instance, done func(), err error) {
+// lockAndList locks the name and lists it. If a finished batch shows, its Delete gets a moment to go first.
+func (r Runner) lockAndList(ctx context.Context, name string) (listed []*fleet.Instance, unlock func(), err error) {
 	for waited := false; ; waited = true {
-		if done, err = r.Ledger.names.lock(ctx, name); err == nil {
+		unlock, err = r.Ledger.names.lock(ctx, name)
+		if err == nil {
 			listed, err = r.Cloud.List(ctx, fleet.TagBatch, name)
 		}
-		if err != nil || waited || !slices.ContainsFunc(listed, r.isFinished) {
-			return listed, done, err
+		if err != nil || waited || !slices.ContainsFunc(listed, r.isOfFinishedBatch) {
+			return listed, unlock, err
 		}
-		done()
-		_ = sleep(ctx, deleteGrace) // takeTurn reports the end of ctx
+		unlock()
+		_ = sleep(ctx, deleteGrace) // lock reports the end of ctx
 	}
 }
 
-func (r Runner) isFinished(i *fleet.Instance) bool {
-	return i.Live() && i.Genuine() && !i.Identity().Pending && !i.TaggedBorrowed() && !r.Ledger.instances.isTerminated(i.ID)
+func (r Runner) isOfFinishedBatch(i *fleet.Instance) bool {
+	live := i.Live() && !r.Ledger.instances.isTerminated(i.ID)
+	finished := i.Genuine() && !i.Identity().Pending && !i.TaggedBorrowed()
+	return live && finished
 }
 
 // Preview returns the record that a Create would start from. It writes nothing.
@@ -131,26 +137,26 @@ func (r Runner) Read(ctx context.Context, b *fleet.Batch, record *fleet.Record) 
 
 // Update makes the changes that a plan of this batch and record shows, and no others.
 func (r Runner) Update(ctx context.Context, b *fleet.Batch, record *fleet.Record) (Report, error) {
-	shown := diff.Plan(b, record)
-	permit := shown.Permit()
-	if err := CheckGuard(b.MaxTerminations, len(shown.Where((*diff.Outcome).Terminates))); err != nil {
+	plan := diff.Plan(b, record)
+	permit := plan.Permit()
+	if err := CheckGuard(b.MaxTerminations, len(plan.Where((*diff.Outcome).Terminates))); err != nil {
 		return Report{}, err
 	}
-	if shown.Rolls() && b.ChecksStatusInRolls() {
+	if plan.Rolls() && b.ChecksStatusInRolls() {
 		b.StatusChecks = fleet.On
 	}
 	if record.KeysGuessed {
-		shown.AssignIn(record)
+		plan.AssignIn(record)
 	}
-	done, err := r.Ledger.names.lock(ctx, b.Name)
-	defer done()
+	unlock, err := r.Ledger.names.lock(ctx, b.Name)
+	defer unlock()
 	if err != nil {
 		return Report{}, err
 	}
 	defer r.Ledger.instances.hold(b.ID, record)
 
 	l := r.newLoop(b, record, permit)
-	l.terminator.most = b.MaxTerminations
+	l.terminator.maxTerminations = b.MaxTerminations
 	if err := l.observer.catchUpToWrite(ctx); err != nil {
 		return l.report(), err
 	}
@@ -160,15 +166,16 @@ func (r Runner) Update(ctx context.Context, b *fleet.Batch, record *fleet.Record
 // Delete terminates the batch and waits until it is gone. What the successor, which may be
 // nil, inherits is left running, and stays in the record.
 func (r Runner) Delete(ctx context.Context, b *fleet.Batch, record *fleet.Record, successor *fleet.Successor) (Report, error) {
-	done, err := r.Ledger.names.lock(ctx, b.Name)
-	defer done()
+	unlock, err := r.Ledger.names.lock(ctx, b.Name)
+	defer unlock()
 	if err != nil {
 		return Report{}, err
 	}
 	// A Create that came first may have taken members over, and listings may not show that yet.
 	record.Members = slices.DeleteFunc(record.Members, func(m *fleet.Member) bool { return r.Ledger.instances.heldByAnother(m.ID, b.ID) })
 
-	guessed, adopted := record.KeysGuessed, record.Adopted
+	keysGuessed := record.KeysGuessed
+	adopted := record.Adopted
 	permit := diff.Permit{AnyInstance: true, Except: func(m *fleet.Member) bool {
 		return m.Live() && successor != nil && successor.Inherits(m, record.Unfinished)
 	}}
@@ -183,7 +190,9 @@ func (r Runner) Delete(ctx context.Context, b *fleet.Batch, record *fleet.Record
 		err = l.converge(ctx)
 	}
 	record.EndOperation(b, false)
-	record.KeysGuessed, record.Adopted = guessed, adopted // still true of whatever survives
+	// The loop has reset these, but they are still true of whatever survives.
+	record.KeysGuessed = keysGuessed
+	record.Adopted = adopted
 	if err == nil && successor != nil && successor.Name == b.Name {
 		r.Ledger.instances.handOver(b.Name, record.Live())
 	}

@@ -6,8 +6,9 @@ import (
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/fleet"
 )
 
-// inOrder leaves out the edits that EC2 would refuse until the same member's tags have been changed. A later diff asks for them again.
-func inOrder(edits []fleet.Edit) []fleet.Edit {
+// tagsFirst leaves out the edits that EC2 would refuse until the same member's tags have been changed.
+// A later diff asks for them again.
+func tagsFirst(edits []fleet.Edit) []fleet.Edit {
 	tagging := map[*fleet.Member]fleet.Edit{}
 	for _, e := range edits {
 		if retagsInstance(e) && !e.Member.Refused(e.Action) {
@@ -29,6 +30,7 @@ func waitsFor(e, tagging fleet.Edit) bool {
 	if e.Member.Tags[fleet.TagBatch] == "" {
 		return true
 	}
+	// EC2 refuses to serve tags as instance metadata while a key is unfit for that, and the untagging may remove that key.
 	servesTags := e.Action == fleet.SetMetadata && e.Spec.Metadata.ServesTags()
 	return servesTags && tagging.Action == fleet.Untag
 }

@@ -13,25 +13,26 @@ import (
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/launch"
 )
 
-// preflight is the one look before anything is taken from a member: its life, its power or a volume.
-// It makes sure, as far as EC2 can tell, that what is to follow can be had.
+// preflight runs once, before any member is terminated, is stopped or loses a volume. It checks,
+// as far as EC2 can tell in advance, that the launches, starts and attachments that follow will work.
 func (l *loop) preflight(ctx context.Context, c *diff.Changes) error {
-	if err := l.lookAtNames(ctx, c); err != nil {
+	if err := l.preflightNames(ctx, c); err != nil {
 		return err
 	}
-	if err := l.lookAtRestarts(ctx, c); err != nil {
+	if err := l.preflightRestarts(ctx, c); err != nil {
 		return err
 	}
-	return l.lookAtLaunches(ctx, c)
+	return l.preflightLaunches(ctx, c)
 }
 
-// makeWayFor is the preflight of a Delete that a Create follows. It also keeps what that one names from being deleted.
+// makeWayFor is the preflight of a Delete that a Create follows.
+// It also keeps the volumes and interfaces that the new batch names from being deleted with the old members.
 func (l *loop) makeWayFor(ctx context.Context, successor *fleet.Successor) error {
 	for _, id := range successor.Named {
 		l.record.Named[id] = true
 	}
 	outcomes := l.diff().Outcomes
-	if !outcomes.Any(removesOne) {
+	if !outcomes.Any(removesLiveMember) {
 		return nil
 	}
 	images := map[string]bool{}
@@ -48,16 +49,20 @@ func (l *loop) makeWayFor(ctx context.Context, successor *fleet.Successor) error
 	// A member that is left running for the successor keeps what it has.
 	members := l.record.ByID()
 	held = slices.DeleteFunc(held, func(h Held) bool { return members[h.Holder] != nil })
-	if err = cmp.Or(err, listRefusals(ErrNamed, fleet.Map(held, func(h Held) error { return h }))); err != nil {
+	if err == nil {
+		err = listRefusals(ErrNamed, fleet.Map(held, func(h Held) error { return h }))
+	}
+	if err != nil {
 		return fmt.Errorf("%w: %w", ErrNoSuccessor, err)
 	}
 	return nil
 }
 
-func removesOne(o *diff.Outcome) bool { return o.Fate == diff.Removed && o.Member.Live() }
+func removesLiveMember(o *diff.Outcome) bool { return o.Fate == diff.Removed && o.Member.Live() }
 
-// lookAtNames lets a key wait for what a stranger holds only if nobody loses anything meanwhile.
-func (l *loop) lookAtNames(ctx context.Context, c *diff.Changes) error {
+// preflightNames checks the named addresses, interfaces and volumes. A key may wait for one that is in use
+// outside the batch, but only if no member would be terminated or lose a volume meanwhile.
+func (l *loop) preflightNames(ctx context.Context, c *diff.Changes) error {
 	var held []Held
 	err := UntilSeen(ctx, func() (err error) {
 		held, err = l.runner.CheckNames(ctx, c.Outcomes)
@@ -66,7 +71,7 @@ func (l *loop) lookAtNames(ctx context.Context, c *diff.Changes) error {
 	if err != nil {
 		return err
 	}
-	removes := c.Any(removesOne)
+	removes := c.Any(removesLiveMember)
 	var refusals []error
 	for _, h := range held {
 		if removes || h.Fate == diff.Replaced || c.LosesVolume(h.Outcome) {
@@ -79,8 +84,8 @@ func (l *loop) lookAtNames(ctx context.Context, c *diff.Changes) error {
 	return listRefusals(fmt.Errorf("%w, so nothing was taken from any", ErrNamed), refusals)
 }
 
-// lookAtRestarts checks the new types, and that a member which we stop is one that we may start.
-func (l *loop) lookAtRestarts(ctx context.Context, c *diff.Changes) error {
+// preflightRestarts checks the new types, and that a member which we stop is one that we may start.
+func (l *loop) preflightRestarts(ctx context.Context, c *diff.Changes) error {
 	restarted := c.InLine().With(diff.Restarted)
 	if len(restarted) == 0 {
 		return nil
@@ -90,18 +95,18 @@ func (l *loop) lookAtRestarts(ctx context.Context, c *diff.Changes) error {
 	}
 	// A member that has lost our tags may be denied for that alone, until the apply has put them back.
 	tagged := restarted.Where(func(o *diff.Outcome) bool { return o.Member.Tags[fleet.TagBatch] != "" })
-	return l.tryRestarts(ctx, tagged[:min(len(tagged), mostDeniedRestarts)].Members())
+	return l.tryRestarts(ctx, tagged[:min(len(tagged), maxDeniedRestarts)].Members())
 }
 
 // After this many denials, and no success, the fault is taken to lie with the credentials and not with a member.
-const mostDeniedRestarts = 3
+const maxDeniedRestarts = 3
 
-// tryRestarts asks until one of the members may be restarted. Those that were denied before it keep running.
+// tryRestarts makes a dry run for one member after another, until one is not denied. Those denied before it are left running.
 func (l *loop) tryRestarts(ctx context.Context, members []*fleet.Member) error {
 	var denials []error
 	for _, m := range members {
 		err := l.runner.Cloud.DryRunRestart(ctx, &m.Instance)
-		// A dry run promises no more than a check of the permission.
+		// A dry run checks only the permission, so no other error counts against the member.
 		if errors.Is(err, fleet.ErrDenied) {
 			denials = append(denials, err)
 			continue
@@ -133,33 +138,39 @@ func (r Runner) CheckTypes(ctx context.Context, outcomes diff.Outcomes) error {
 	}
 	var refusals []error
 	for _, o := range retyped {
-		if old, wanted := o.Member.Type, o.Slot.Types[0]; !types[wanted].RunsImagesOf(types[old]) {
+		old := o.Member.Type
+		wanted := o.Slot.Types[0]
+		if !types[wanted].RunsImagesOf(types[old]) {
 			refusals = append(refusals, fmt.Errorf("%s is a %s, and its image does not run on %s", o.Member.Label(), old, wanted))
 		}
 	}
 	return cmp.Or(err, listRefusals(ErrNoRestart, refusals))
 }
 
-// lookAtLaunches tries each kind of launch once, if a termination would come before it. The keys
-// of a kind that EC2 refuses keep their members. The others go on, unless there are none.
-func (l *loop) lookAtLaunches(ctx context.Context, c *diff.Changes) error {
+// preflightLaunches makes a dry run of each kind of launch, if a termination would come before a launch.
+// The keys whose launch EC2 refuses keep their members. The apply goes on with the others, or fails if there are none.
+func (l *loop) preflightLaunches(ctx context.Context, c *diff.Changes) error {
 	goesFirst := func(o *diff.Outcome) bool {
-		surges := o.Fate == diff.Replaced && l.batch.Roll.Unavailable == 0 && !o.Slot.Pinned() && o.Successor == nil
+		awaitsLaunch := o.Fate == diff.Replaced && o.Successor == nil
+		surges := awaitsLaunch && l.batch.Roll.Unavailable == 0 && !o.Slot.Pinned()
 		return o.Terminates() && !surges
 	}
 	launching := slices.Concat(c.With(diff.Launched), c.With(diff.Replaced)).Where((*diff.Outcome).Launches)
 	if len(launching) == 0 || !c.Any(goesFirst) {
 		return nil
 	}
-	placer, verdicts := l.launcher.placer, map[string]error{}
+	placer := l.launcher.placer
+	verdicts := map[string]error{}
 	for _, slot := range launching.Slots() {
-		kind := slot.LaunchKind().Shared // what is unique is checked apart
+		kind := slot.LaunchKind().Shared // preflightNames has checked what only this slot names
 		if _, tried := verdicts[kind]; !tried {
 			verdicts[kind] = l.tryLaunch(ctx, slot)
 		}
-		if err := verdicts[kind]; endsOperation(ctx, err) {
+		err := verdicts[kind]
+		if endsOperation(ctx, err) {
 			return err
-		} else if err != nil {
+		}
+		if err != nil {
 			placer.Refuse(slot, err)
 		}
 	}
@@ -169,14 +180,14 @@ func (l *loop) lookAtLaunches(ctx context.Context, c *diff.Changes) error {
 		_, refusal := placer.Obstacles(refused.Slots())
 		return fmt.Errorf("%w: %w", ErrNoLaunch, refusal)
 	}
-	// Any of the keys that are dropped may be meant to make way for one that cannot come.
+	// A removed key may have been renamed to a new one that cannot be launched, so all removed keys keep their members.
 	if refused.Count(diff.Launched) > 0 {
-		l.permit = l.permit.Sparing(c.Where(removesOne).Members())
+		l.permit = l.permit.Sparing(c.Where(removesLiveMember).Members())
 	}
 	return nil
 }
 
-// tryLaunch wants every subnet to be valid, and some type to be offered in one of them.
+// tryLaunch succeeds if every subnet of the slot is valid, and one of its types is offered in one of them.
 func (l *loop) tryLaunch(ctx context.Context, slot *fleet.Slot) (err error) {
 	cloud := l.runner.Cloud
 	if err := cloud.Prepare(ctx, slot.Spec); err != nil {
@@ -189,7 +200,7 @@ func (l *loop) tryLaunch(ctx context.Context, slot *fleet.Slot) (err error) {
 		offered := false
 		for _, pool := range launch.PoolsOf(slot, instanceType) {
 			err = cloud.DryRun(ctx, l.launcher.request(pool, []*fleet.Slot{slot}))
-			// What the slot names is held by the member that is to go, or is new: the look at the names has found it.
+			// What the slot names is still held by the member that is to go, or is too new to be seen. preflightNames has checked it.
 			if errors.Is(err, fleet.ErrInUse) || errors.Is(err, fleet.ErrNotVisible) {
 				err = nil
 			}

@@ -13,8 +13,11 @@ import (
 
 const (
 	progressEvery = 5 * time.Second
-	// recent is how many of those readings the rate is taken over.
-	recent = 12
+	// readingsKept is how many readings, one for each line of the log, the rate is taken over.
+	readingsKept = 12
+	// launchWeight is how many edits a launch or a restart counts for. Each leads to a few edits, and must
+	// outweigh them, so that the work left falls with every step.
+	launchWeight = 10
 )
 
 // progress is written by the loop and read by the goroutine that logs it.
@@ -26,9 +29,11 @@ type progress struct {
 	mu         sync.Mutex
 	done, left fleet.Work
 	running    int
-	// In launches and edits. leastLeft is of the changes too that have yet to get their turn.
-	made, toMake, leastLeft int
-	readings                []reading
+	// made and toMake count launches and edits.
+	made, toMake int
+	// leastLeft is the lowest that the weighted work left has been.
+	leastLeft int
+	readings  []reading
 }
 
 // reading is how far an operation had come at one time.
@@ -46,17 +51,23 @@ func (p *progress) note(l *loop, c *diff.Changes) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.done = fleet.Work{Launches: l.launcher.launched, Terminations: l.terminator.terminated}
-	p.left = fleet.Work{Launches: c.Count(diff.Launched, diff.Replaced), Terminations: len(c.Edited(fleet.Terminate)) + c.Count(diff.Replaced)}
-	p.made, p.toMake = l.launcher.launched+l.executor.editsMade, p.left.Launches+c.Count(diff.Restarted)+len(c.Edits)
+	p.left = fleet.Work{
+		Launches:     c.Count(diff.Launched, diff.Replaced),
+		Terminations: len(c.Edited(fleet.Terminate)) + c.Count(diff.Replaced),
+	}
+	toBoot := p.left.Launches + c.Count(diff.Restarted)
+	p.made = l.launcher.launched + l.executor.editsMade
+	p.toMake = toBoot + len(c.Edits)
 	p.running = 0
 	for _, m := range l.record.Members {
 		if m.State == fleet.Running {
 			p.running++
 		}
 	}
-	// A launch or a turn of the roll leads to a few edits, and counts for more than those, so that progress is a new low.
-	if left := 10*(p.left.Launches+c.Count(diff.Restarted)) + len(c.Edits) + c.Count(diff.Removed); left < p.leastLeft {
-		if p.leastLeft = left; p.runner.Progressed != nil {
+	left := launchWeight*toBoot + len(c.Edits) + c.Count(diff.Removed)
+	if left < p.leastLeft {
+		p.leastLeft = left
+		if p.runner.Progressed != nil {
 			p.runner.Progressed()
 		}
 	}
@@ -79,12 +90,13 @@ func (p *progress) log(ctx context.Context, message string) {
 	defer p.mu.Unlock()
 	cloud := p.runner.Cloud
 	calls, throttles := cloud.Counts()
-	p.readings = append(p.readings[max(len(p.readings)-recent, 0):], reading{time.Now(), p.made, calls, throttles})
+	p.readings = append(p.readings[max(len(p.readings)-readingsKept, 0):], reading{time.Now(), p.made, calls, throttles})
 	all := fleet.Work{Launches: p.done.Launches + p.left.Launches, Terminations: p.done.Terminations + p.left.Terminations}
 	left := max(cloud.LeastTime(all)-cloud.LeastTime(p.done), 0).Round(time.Second).String()
 	log := p.runner.Log
 	if throttling != nil {
-		log, left = log.With("throttled", true, "changes_per_second", math.Round(100*throttling.Rate)/100), throttling.timeLeft()
+		log = log.With("throttled", true, "changes_per_second", math.Round(100*throttling.Rate)/100)
+		left = throttling.timeLeft()
 	}
 	log.InfoContext(ctx, message,
 		"batch", p.batch.Name, "wanted", len(p.batch.Slots),
@@ -102,7 +114,12 @@ func (p *progress) throttling() *ThrottlingError {
 	if throttles == from.throttles {
 		return nil
 	}
-	return &ThrottlingError{calls - from.calls, throttles - from.throttles, float64(p.made-from.made) / time.Since(from.at).Seconds(), p.toMake}
+	return &ThrottlingError{
+		Calls:     calls - from.calls,
+		Throttles: throttles - from.throttles,
+		Rate:      float64(p.made-from.made) / time.Since(from.at).Seconds(),
+		Left:      p.toMake,
+	}
 }
 
 // ThrottlingError says how an operation was faring under throttles when its time ran out.

@@ -99,7 +99,7 @@ func (r *retries) due(edits []fleet.Edit) (due []fleet.Edit) {
 	r.deferred = nil
 	r.nextStart = time.Time{}
 	clear(r.readBacks.awaited)
-	for _, e := range inOrder(edits) {
+	for _, e := range tagsFirst(edits) {
 		e = r.nextStep(e)
 		r.followModification(e)
 		state := r.of(e)

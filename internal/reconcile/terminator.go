@@ -11,66 +11,86 @@ import (
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/fleet"
 )
 
-// freshLook is how old a listing may be that shows an unfinished batch's members as its own, when they are terminated.
-const freshLook = 5 * time.Second
+// maxListingAge is how old the last listing may be when a member with the pending tag is terminated.
+const maxListingAge = 5 * time.Second
 
 var errTaken = errors.New("another batch has taken the instance over")
 
-// terminator stands before every termination.
+// terminator is the last check before every termination.
 type terminator struct {
 	observer *observer
 	permit   *diff.Permit
-	// most bounds the terminations of what the operation did not launch. Nil is no bound.
-	most *int
+	// maxTerminations bounds notLaunched. Nil is no bound.
+	maxTerminations *int
 
-	terminated, notLaunched int
+	terminated int
+	// notLaunched counts the terminated instances that this operation did not launch.
+	notLaunched int
 }
 
-// clear checks the edits of a call, and returns what to ask before each of its attempts.
-// The diff asks for nothing that fails the check, unless the diff is wrong.
+// clear checks the terminations among the edits of a call, and returns a check to repeat before each of its attempts.
+// It fails only if the diff has a bug.
 func (t *terminator) clear(edits []fleet.Edit) (confirm func(context.Context) error, err error) {
-	o, count := t.observer, t.notLaunched
-	var contested []string
+	o := t.observer
+	count := t.notLaunched
+	var pending []string
 	for _, e := range edits {
-		switch m := e.Member; {
-		case e.Action != fleet.Terminate:
-		case !t.permit.MayTerminate(m) || !o.batch.MayChange(m):
+		if e.Action != fleet.Terminate {
+			continue
+		}
+		m := e.Member
+		if !t.permit.MayTerminate(m) || !o.batch.MayChange(m) {
 			return nil, fmt.Errorf("refusing to terminate %s, which the plan did not show or the batch does not own; this is a bug in the provider", m.ID)
-		case o.record.WouldDeleteNamed(o.batch, &m.Instance):
+		}
+		if o.record.WouldDeleteNamed(o.batch, &m.Instance) {
 			return nil, fmt.Errorf("refusing to terminate %s, which would delete a named volume or interface; this is a bug in the provider", m.ID)
-		case m.Origin != fleet.Launched:
-			if count++; m.Identity().Pending {
-				contested = append(contested, m.ID)
-			}
+		}
+		if m.Origin == fleet.Launched {
+			continue
+		}
+		count++
+		if m.Identity().Pending {
+			pending = append(pending, m.ID)
 		}
 	}
-	cloud, owner, looked := o.cloud, o.owner, o.lastListing
-	// A Create in another process can take over a pending instance while the call waits for its turn.
+	return t.stillOurs(pending), CheckGuard(t.maxTerminations, count)
+}
+
+// stillOurs returns a check that no other batch has the pending instances. A Create in another process
+// can take them over while the call waits for a bucket. The check runs outside the loop's goroutine, so it works on copies.
+func (t *terminator) stillOurs(pending []string) func(context.Context) error {
+	cloud := t.observer.cloud
+	owner := t.observer.owner
+	lastListing := t.observer.lastListing
 	return func(ctx context.Context) error {
-		if len(contested) == 0 || time.Since(looked) < freshLook {
+		if len(pending) == 0 || time.Since(lastListing) < maxListingAge {
 			return nil
 		}
-		listed, err := cloud.Find(ctx, contested)
-		if looked = time.Now(); slices.ContainsFunc(listed, owner.LostTo) {
+		listed, err := cloud.Find(ctx, pending)
+		lastListing = time.Now()
+		if slices.ContainsFunc(listed, owner.LostTo) {
 			return errTaken
 		}
 		return err
-	}, CheckGuard(t.most, count)
+	}
 }
 
+// note counts an edit that has been made, if it is a termination.
 func (t *terminator) note(e fleet.Edit) {
-	if e.Action == fleet.Terminate {
-		t.observer.instanceLog.noteTerminated(e.Resource)
-		if t.terminated++; e.Member.Origin != fleet.Launched {
-			t.notLaunched++
-		}
+	if e.Action != fleet.Terminate {
+		return
+	}
+	t.observer.instanceLog.noteTerminated(e.Resource)
+	t.terminated++
+	if e.Member.Origin != fleet.Launched {
+		t.notLaunched++
 	}
 }
 
 // CheckGuard holds a number of terminations to max_terminations, which may be nil.
-func CheckGuard(most *int, terminations int) error {
-	if most != nil && terminations > *most {
-		return fmt.Errorf("%w: it is %d, and the update would terminate %d", ErrGuard, *most, terminations)
+func CheckGuard(limit *int, terminations int) error {
+	if limit != nil && terminations > *limit {
+		return fmt.Errorf("%w: it is %d, and the update would terminate %d", ErrGuard, *limit, terminations)
 	}
 	return nil
 }
