@@ -2,7 +2,6 @@ package reconcile
 
 import (
 	"context"
-	"slices"
 
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/diff"
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/fleet"
@@ -11,15 +10,12 @@ import (
 // CheckAdoptions returns the instance that each of the slots is to adopt, or why some cannot
 // be. It writes nothing, so a plan can call it.
 func (r Runner) CheckAdoptions(ctx context.Context, b *fleet.Batch, record *fleet.Record, slots []*fleet.Slot) ([]*fleet.Instance, error) {
-	ids := make([]string, len(slots))
-	for n, slot := range slots {
-		ids[n] = slot.Adopt
-	}
-	found, err := r.Cloud.Find(ctx, ids)
+	found, err := r.Cloud.Find(ctx, fleet.Map(slots, func(slot *fleet.Slot) string { return slot.Adopt }))
 	if err != nil {
 		return nil, err
 	}
-	byID, instances := index(found), make([]*fleet.Instance, len(slots))
+	byID := index(found)
+	instances := make([]*fleet.Instance, len(slots))
 	holders := record.Holders()
 	var refusals []error
 	for n, slot := range slots {
@@ -34,7 +30,7 @@ func (r Runner) CheckAdoptions(ctx context.Context, b *fleet.Batch, record *flee
 	return instances, nil
 }
 
-// borrow puts the instances that the slots name into the record, all of them or none. The loop then claims them.
+// borrow puts the instances that the slots adopt into the record, all of them or none. The loop then tags them.
 func (l *loop) borrow(ctx context.Context, slots []*fleet.Slot) error {
 	if len(slots) == 0 {
 		return nil
@@ -50,9 +46,9 @@ func (l *loop) borrow(ctx context.Context, slots []*fleet.Slot) error {
 	if err != nil {
 		return err
 	}
-	held := l.record.ByID()
+	members := l.record.ByID()
 	for n, i := range instances {
-		switch m := held[i.ID]; {
+		switch m := members[i.ID]; {
 		case m == nil:
 			l.observer.add(i).Borrow()
 		case !m.Borrowed:
@@ -67,30 +63,37 @@ func (l *loop) borrow(ctx context.Context, slots []*fleet.Slot) error {
 func (l *loop) keepBorrowed() (kept bool) {
 	l.record.Note(l.batch)
 	for _, o := range l.diff().Where((*diff.Outcome).Stays) {
-		if m, spec := o.Member, *o.Slot.Spec; m.Borrowed {
-			// What EC2 cannot show is taken on trust. Another image is no drift: replace_outdated_members spares it only while it is false.
-			if spec.AsObserved().AMI != "" {
-				spec.AMI = m.Observed.AMI
-			}
-			m.Borrowed = false
-			m.SpecHash = spec.Hash()
-			l.record.NoteSpec(m.SpecHash, fleet.RecordedSpec{Settings: spec.Settings(), Configured: true})
-			kept = true
-			m.Invalidate()
+		m := o.Member
+		if !m.Borrowed {
+			continue
 		}
+		// The member is recorded with its slot's spec, taking on trust what EC2 cannot show. The image stays
+		// its own, so that a member with another one is replaced once replace_outdated_members is true.
+		spec := *o.Slot.Spec
+		if spec.AsObserved().AMI != "" {
+			spec.AMI = m.Observed.AMI
+		}
+		m.Borrowed = false
+		m.SpecHash = spec.Hash()
+		m.Invalidate()
+		l.record.NoteSpec(m.SpecHash, fleet.RecordedSpec{Settings: spec.Settings(), Configured: true})
+		kept = true
 	}
 	return kept
 }
 
 // dropGivenBack takes out of the record the borrowed instances that no longer carry our tags, or never did.
-func (l *loop) dropGivenBack(c *diff.Changes) (again bool) {
+func (l *loop) dropGivenBack(c *diff.Changes) (dropped bool) {
 	for _, m := range c.With(diff.GivenBack).Members() {
-		if m.GivenBack || m.Tags[fleet.TagID] == "" && m.Tags[fleet.TagBatch] == "" && m.Refused(fleet.GiveBack) {
-			l.observer.gone[m.ID], l.givenBack, again = true, append(l.givenBack, m.ID), true
+		untagged := m.Tags[fleet.TagID] == "" && m.Tags[fleet.TagBatch] == ""
+		if m.GivenBack || untagged && m.Refused(fleet.GiveBack) {
+			l.observer.gone[m.ID] = true
+			l.givenBack = append(l.givenBack, m.ID)
+			dropped = true
 		}
 	}
-	if again {
-		l.record.Members = slices.DeleteFunc(l.record.Members, func(m *fleet.Member) bool { return l.observer.gone[m.ID] })
+	if dropped {
+		l.observer.dropGone()
 	}
-	return again
+	return dropped
 }

@@ -14,7 +14,7 @@ const (
 	statusChecks = 2 * time.Minute
 )
 
-// Estimate measures the changes in the units that AWS rations.
+// Estimate counts what the changes need of all that AWS rate-limits, and the waves of their roll.
 func Estimate(b *fleet.Batch, c *diff.Changes) fleet.Work {
 	slots := c.Where((*diff.Outcome).Launches).Slots()
 	launchCalls, taggings := launch.Calls(slots)
@@ -58,21 +58,29 @@ func Estimate(b *fleet.Batch, c *diff.Changes) fleet.Work {
 
 // callsFor counts the calls that make the edits, less those of a restart, which has to wait for its turn.
 func callsFor(edits []fleet.Edit) map[*fleet.Action]int {
-	calls, shared := map[*fleet.Action]int{}, map[callKey]bool{}
+	calls := map[*fleet.Action]int{}
+	counted := map[callKey]bool{}
 	for _, e := range edits {
-		with := callKeyOf(e, 0)
-		sharesACall := shared[with] && e.Action.PerCall > 1
-		if !sharesACall && e.Action != fleet.Retype && e.Action != fleet.SetUserData {
+		if e.Action == fleet.Retype || e.Action == fleet.SetUserData {
+			continue
+		}
+		key := callKeyOf(e, 0)
+		sharesACall := counted[key] && e.Action.PerCall > 1
+		if !sharesACall {
 			calls[e.Action]++
-			shared[with] = true
+			counted[key] = true
 		}
 	}
 	return calls
 }
 
-func wavesOf(members, size int) int { return (members + max(size, 1) - 1) / max(size, 1) }
+// wavesOf divides, rounding up. A wave has at least one member.
+func wavesOf(members, size int) int {
+	size = max(size, 1)
+	return (members + size - 1) / size
+}
 
-// goingDown counts the members that max_unavailable alone paces.
+// goingDown counts the members that have to go down for their change, so that max_surge does not help them.
 func goingDown(c *diff.Changes) int {
 	pinned := c.Where(func(o *diff.Outcome) bool { return o.Fate == diff.Replaced && o.Slot.Pinned() })
 	return len(pinned) + len(c.InLine())

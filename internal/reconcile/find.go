@@ -17,17 +17,23 @@ type Found struct {
 	Instances []*fleet.Instance
 }
 
-// FindAll returns the batches whose names start with the prefix, by name and then by age. Each attempt at a create is one.
+// FindAll returns the batches whose names start with the prefix, by name and then by age.
+// Each attempt at a create counts as a batch.
 func (r Runner) FindAll(ctx context.Context, namePrefix string) (all []Found, err error) {
 	listed, err := r.Cloud.ListByPrefix(ctx, fleet.TagBatch, namePrefix)
 	byID := map[string]Found{}
 	for _, i := range slices.DeleteFunc(listed, isNoMember) {
 		identity := i.Identity()
 		before, known := byID[identity.ID]
-		identity.Pending = identity.Pending && (!known || before.Pending)
+		if known && !before.Pending {
+			identity.Pending = false // one instance without the pending tag shows that the create has finished
+		}
 		byID[identity.ID] = Found{identity, append(before.Instances, i)}
 	}
-	return slices.SortedFunc(maps.Values(byID), func(a, b Found) int { return cmp.Or(fleet.CompareKeys(a.Name, b.Name), strings.Compare(a.ID, b.ID)) }), err
+	byNameAndAge := func(a, b Found) int {
+		return cmp.Or(fleet.CompareKeys(a.Name, b.Name), strings.Compare(a.ID, b.ID))
+	}
+	return slices.SortedFunc(maps.Values(byID), byNameAndAge), err
 }
 
 func isNoMember(i *fleet.Instance) bool { return !i.Live() || !i.Genuine() }
@@ -60,7 +66,8 @@ func (r Runner) Find(ctx context.Context, nameOrID string) (fleet.Identity, []*f
 	case 0:
 		return newest, instances, nil
 	case 1:
-		return finished[ids[0]], slices.DeleteFunc(instances, func(i *fleet.Instance) bool { return i.Identity().ID != ids[0] }), nil
+		ofFinished := func(i *fleet.Instance) bool { return i.Identity().ID == ids[0] }
+		return finished[ids[0]], where(instances, ofFinished), nil
 	default:
 		return fleet.Identity{}, nil, fmt.Errorf("%w: their IDs are %s", ErrAmbiguous, strings.Join(ids, ", "))
 	}

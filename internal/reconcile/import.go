@@ -1,7 +1,6 @@
 package reconcile
 
 import (
-	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -16,15 +15,19 @@ type Imported struct {
 	Specs  map[string]fleet.Spec // by the hash that members carry
 }
 
-// Import finds a batch that is expected at a location, of which either part may be empty, and reads it.
+// Import finds a batch and reads it. The region and the account in at, where given, must be the provider's.
 func (r Runner) Import(ctx context.Context, nameOrID string, at fleet.Location) (*Imported, error) {
 	if err := CheckRegion(&fleet.Record{Location: at}, r.Cloud.Region()); err != nil {
 		return nil, err
 	}
 	if at.Account != "" {
 		account, err := r.Cloud.AccountID(ctx)
-		if at.Region = r.Cloud.Region(); err != nil || account != at.Account {
-			return nil, cmp.Or[error](err, &ElsewhereError{at, fleet.Location{Region: at.Region, Account: account}})
+		if err != nil {
+			return nil, err
+		}
+		if account != at.Account {
+			at.Region = r.Cloud.Region()
+			return nil, &ElsewhereError{at, fleet.Location{Region: at.Region, Account: account}}
 		}
 	}
 	identity, instances, err := r.Find(ctx, nameOrID)
@@ -36,18 +39,15 @@ func (r Runner) Import(ctx context.Context, nameOrID string, at fleet.Location) 
 
 // Inventory reads each launch spec of a batch from one member.
 func (r Runner) Inventory(ctx context.Context, found Found) (*Imported, error) {
-	identity, instances := found.Identity, found.Instances
-	record, samples := fleet.Import(instances), map[string]*fleet.Member{}
-	record.Location = fleet.Location{Region: r.Cloud.Region(), Account: instances[0].Account}
-	// An adopted member has its spec only on trust, and only a running one shows all.
-	tells := func(m *fleet.Member) bool { return m.ShowsOurToken() && m.State == fleet.Running }
+	record := fleet.Import(found.Instances)
+	record.Location = fleet.Location{Region: r.Cloud.Region(), Account: found.Instances[0].Account}
+	samples := map[string]*fleet.Member{}
 	for _, m := range record.Members {
-		if sample := samples[m.SpecTag()]; sample == nil || !tells(sample) && (tells(m) || m.ShowsOurToken() && !sample.ShowsOurToken()) {
+		if best := samples[m.SpecTag()]; best == nil || sampleRank(m) > sampleRank(best) {
 			samples[m.SpecTag()] = m
 		}
 	}
-	imported := &Imported{Identity: identity, Record: record, Specs: map[string]fleet.Spec{}}
-	sampled := slices.DeleteFunc(slices.Clone(record.Members), func(m *fleet.Member) bool { return samples[m.SpecTag()] != m })
+	sampled := where(record.Members, func(m *fleet.Member) bool { return samples[m.SpecTag()] == m })
 	if err := r.importVolumes(ctx, record); err != nil {
 		return nil, err
 	}
@@ -57,23 +57,42 @@ func (r Runner) Inventory(ctx context.Context, found Found) (*Imported, error) {
 	if err := r.importCredits(ctx, sampled); err != nil {
 		return nil, err
 	}
+	specs := map[string]fleet.Spec{}
 	for hash, m := range samples {
-		imported.Specs[hash], m.Observed.UserData = launchedWith(&m.Instance), nil
+		specs[hash] = launchedWith(&m.Instance)
+		m.Observed.UserData = nil
 	}
-	// A resize that was cut short may have grown the sample's volumes, and not yet the others'.
 	for _, m := range record.Members {
-		spec := imported.Specs[m.SpecTag()]
-		for _, v := range m.Volumes {
-			if disk := spec.Disk(v.Device); v.SizeGiB > 0 && !v.Later && m.ShowsOurToken() {
-				disk.SizeGiB = min(disk.SizeGiB, v.SizeGiB)
-			}
-		}
-		imported.Specs[m.SpecTag()] = spec
+		spec := specs[m.SpecTag()]
+		shrinkDisksTo(m, &spec)
+		specs[m.SpecTag()] = spec
 	}
-	for hash, spec := range imported.Specs {
+	for hash, spec := range specs {
 		record.NoteSpec(hash, fleet.RecordedSpec{Settings: spec.AllSettings()})
 	}
-	return imported, nil
+	return &Imported{Identity: found.Identity, Record: record, Specs: specs}, nil
+}
+
+// sampleRank says how well a member shows the spec that it was launched with.
+func sampleRank(m *fleet.Member) int {
+	switch {
+	case !m.ShowsOurToken():
+		return 0 // it was adopted, and has its spec only on trust
+	case m.State != fleet.Running:
+		return 1 // only a running instance shows every setting
+	}
+	return 2
+}
+
+// shrinkDisksTo makes none of the spec's disks larger than the member's volume.
+// A resize that was cut short may have grown the sample's volumes, and not yet this member's.
+func shrinkDisksTo(m *fleet.Member, spec *fleet.Spec) {
+	for _, v := range m.Volumes {
+		disk := spec.Disk(v.Device)
+		if v.SizeGiB > 0 && !v.Later && m.ShowsOurToken() {
+			disk.SizeGiB = min(disk.SizeGiB, v.SizeGiB)
+		}
+	}
 }
 
 // launchedWith returns the instance's settings, with the disks that a launch needs to make its volumes.
@@ -82,7 +101,9 @@ func launchedWith(i *fleet.Instance) fleet.Spec {
 	for _, v := range i.Volumes {
 		if v.Device == fleet.RootDevice {
 			spec.Root = v.Disk
-			spec.Root.Device, spec.Root.Snapshot = "", "" // the image's
+			// The image decides these two.
+			spec.Root.Device = ""
+			spec.Root.Snapshot = ""
 		} else if !v.Later {
 			spec.Disks = append(spec.Disks, v.Disk)
 		}
@@ -115,7 +136,7 @@ func (r Runner) importUserData(ctx context.Context, samples []*fleet.Member) err
 }
 
 func (r Runner) importCredits(ctx context.Context, samples []*fleet.Member) error {
-	samples = slices.DeleteFunc(samples, func(m *fleet.Member) bool { return !fleet.Burstable(m.Type) })
+	samples = where(samples, func(m *fleet.Member) bool { return fleet.Burstable(m.Type) })
 	options, err := r.Cloud.Credits(ctx, fleet.IDs(samples))
 	for _, m := range samples {
 		m.Observed.CPUCredits = options[m.ID]

@@ -25,7 +25,7 @@ func (h Held) Error() string {
 }
 
 // CheckNames says why members cannot get the addresses, interfaces and volumes that the outcomes give them. It writes nothing.
-// What is only held is no error here: the same plan may destroy the holder, and a launch can wait for that.
+// It returns those that something else holds, which is no error here: the same plan may destroy the holder.
 func (r Runner) CheckNames(ctx context.Context, outcomes diff.Outcomes) ([]Held, error) {
 	needing := outcomes.Where(needsNames)
 	places, err := r.findPlaces(ctx, needing)
@@ -57,10 +57,14 @@ func needsNames(o *diff.Outcome) bool {
 	if o.Slot == nil || !o.Slot.Pinned() || o.Slot.SpecUnknown() {
 		return false
 	}
-	return o.Fate == diff.Launched || o.Fate == diff.Replaced || o.Adopting || o.Stays() && len(o.Slot.Lacks(&o.Member.Instance)) > 0
+	getsInstance := o.Fate == diff.Launched || o.Fate == diff.Replaced || o.Adopting
+	if getsInstance {
+		return true
+	}
+	return o.Stays() && len(o.Slot.Lacks(&o.Member.Instance)) > 0
 }
 
-// places is where the named things are.
+// places is what EC2 says of the named subnets, interfaces, volumes and addresses.
 type places struct {
 	byID      map[string]fleet.Place
 	byAddress map[address]fleet.Place
@@ -88,18 +92,18 @@ func (r Runner) findPlaces(ctx context.Context, needing diff.Outcomes) (places, 
 // misplaced is nil if all that the slot names exists where its member lives, or will.
 func (p places) misplaced(o *diff.Outcome) error {
 	spec := o.Slot.Spec
-	where := cmp.Or(spec.Interface, strings.Join(o.Slot.Subnets, ""))
-	home, found := p.byID[where]
+	homeID := cmp.Or(spec.Interface, strings.Join(o.Slot.Subnets, "")) // a pinned slot has one subnet
+	home, found := p.byID[homeID]
 	ip, _ := netip.ParseAddr(spec.PrivateIP) // it is not valid if there is none
 	switch {
 	case o.Stays() && !o.Adopting:
 		home.Zone = o.Member.Zone
 	case !found:
-		return fmt.Errorf("%s %w", where, fleet.ErrUnknownID)
+		return fmt.Errorf("%s %w", homeID, fleet.ErrUnknownID)
 	case spec.Interface != "" && !o.Slot.AllowsSubnet(home.Subnet):
-		return fmt.Errorf("%s is in %s, not in its subnet_id", where, home.Subnet)
+		return fmt.Errorf("%s is in %s, not in its subnet_id", homeID, home.Subnet)
 	case ip.IsValid() && !usable(home.Range, ip):
-		return fmt.Errorf("its private_ip is outside %s of %s, or among the first four or the last, which AWS reserves", home.Range, where)
+		return fmt.Errorf("its private_ip is outside %s of %s, or among the first four or the last, which AWS reserves", home.Range, homeID)
 	}
 	for _, id := range slices.Sorted(maps.Values(o.Slot.Attachments)) {
 		volume, found := p.byID[id]
@@ -116,6 +120,7 @@ func (p places) misplaced(o *diff.Outcome) error {
 	return nil
 }
 
+// usable reports whether the address is in the subnet, and is none of its first four or its last.
 func usable(subnet netip.Prefix, ip netip.Addr) bool {
 	return subnet.Contains(ip.Prev().Prev().Prev().Prev()) && subnet.Contains(ip.Next())
 }
@@ -127,7 +132,8 @@ func (r Runner) takenDevices(ctx context.Context, needing diff.Outcomes) (taken 
 		spec := o.Slot.Spec
 		if _, known := byImage[spec.AMI]; !known && len(o.Slot.Attachments) > 0 {
 			// An image that cannot be launched is for the dry run, or the launch, to report.
-			if byImage[spec.AMI], err = r.Cloud.MappedDevices(ctx, spec); err != nil && !errors.Is(err, fleet.ErrImage) {
+			byImage[spec.AMI], err = r.Cloud.MappedDevices(ctx, spec)
+			if err != nil && !errors.Is(err, fleet.ErrImage) {
 				return nil, err
 			}
 		}
@@ -171,7 +177,7 @@ func (p places) holderOf(slot *fleet.Slot, name string) string {
 	return cmp.Or(nic.Holder, nic.ID)
 }
 
-// held returns what the keys are to get, and no outcome frees.
+// held returns what the keys need and something else has, unless the apply itself frees it.
 func (p places) held(needing, all diff.Outcomes) (held []Held) {
 	byInstance := map[string]*diff.Outcome{}
 	for _, o := range all {
@@ -181,9 +187,11 @@ func (p places) held(needing, all diff.Outcomes) (held []Held) {
 	}
 	for _, o := range needing {
 		for _, name := range o.Slot.Names() {
-			holder, isVolume := p.holderOf(o.Slot, name), strings.HasPrefix(name, "vol-")
-			needed := isVolume || !o.Stays()
-			if needed && holder != "" && holder != o.Slot.Adopt && !comesFree(byInstance[holder], o, isVolume) {
+			holder := p.holderOf(o.Slot, name)
+			isVolume := strings.HasPrefix(name, "vol-")
+			needed := isVolume || !o.Stays() // an address or an interface is given only at launch
+			heldByOther := holder != "" && holder != o.Slot.Adopt
+			if needed && heldByOther && !comesFree(byInstance[holder], o, isVolume) {
 				held = append(held, Held{o, name, holder})
 			}
 		}
@@ -201,11 +209,12 @@ func comesFree(holder, needing *diff.Outcome, isVolume bool) bool {
 	case isVolume:
 		return holder.HoldsKey() && !holder.Member.Borrowed
 	}
-	// One that has to go down first would wait for the key that waits for it.
+	// An address or an interface comes free when its holder is replaced. If that holder is pinned, or the key
+	// that needs it is being replaced too, each may end up waiting for the other.
 	return holder.Fate == diff.Replaced && !holder.Slot.Pinned() && needing.Fate == diff.Launched
 }
 
-// stillHeld leaves out what an instance has that is on its way out.
+// stillHeld leaves out what is held by an instance that is already shutting down.
 func (r Runner) stillHeld(ctx context.Context, held []Held) ([]Held, error) {
 	holders, err := r.Cloud.Find(ctx, fleet.Map(held, func(h Held) string { return h.Holder }))
 	byID := index(holders)

@@ -8,7 +8,8 @@ import (
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/fleet"
 )
 
-// resolvePorts notes the ports in use. Where members are to move from or to a group's own port, it looks that up.
+// resolvePorts notes the ports in use. There, 0 stands for the target group's own port, which is
+// looked up only if members are to move from it or to it.
 func (l *loop) resolvePorts(ctx context.Context) error {
 	l.record.NotePorts(l.batch)
 	for _, group := range l.batch.TargetGroups {
@@ -18,7 +19,8 @@ func (l *loop) resolvePorts(ctx context.Context) error {
 			if err != nil {
 				return err
 			}
-			used[n], l.batch.TargetPorts[group] = port, cmp.Or(l.batch.TargetPorts[group], port)
+			used[n] = port
+			l.batch.TargetPorts[group] = cmp.Or(l.batch.TargetPorts[group], port)
 		}
 	}
 	return nil
@@ -29,11 +31,17 @@ func (l *loop) resolvePorts(ctx context.Context) error {
 func (r Runner) OtherPort(ctx context.Context, group string, wanted int32, instances []*fleet.Instance) (int32, error) {
 	targets, err := r.Cloud.Targets(ctx, group)
 	byID := index(instances)
-	if targets = slices.DeleteFunc(targets, func(t fleet.Target) bool { return byID[t.InstanceID] == nil }); len(targets) > 0 && wanted == 0 {
+	targets = where(targets, func(t fleet.Target) bool { return byID[t.InstanceID] != nil })
+	if len(targets) > 0 && wanted == 0 {
 		wanted, err = r.Cloud.GroupPort(ctx, group)
 	}
-	if n := slices.IndexFunc(targets, func(t fleet.Target) bool { return t.Port != wanted }); err == nil && n >= 0 {
-		return targets[n].Port, nil
+	if err != nil {
+		return 0, err
 	}
-	return 0, err
+	for _, t := range targets {
+		if t.Port != wanted {
+			return t.Port, nil
+		}
+	}
+	return 0, nil
 }

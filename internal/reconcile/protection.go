@@ -2,12 +2,12 @@ package reconcile
 
 import (
 	"context"
-	"slices"
 
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/fleet"
 )
 
-// readProtections makes sure that state claims no protection which is off. No listing shows them.
+// readProtections reads the termination and stop protections that state says are on, as someone may have
+// turned them off. No listing shows them, so each costs a call.
 func (r Runner) readProtections(ctx context.Context, b *fleet.Batch, record *fleet.Record) error {
 	for _, protection := range fleet.Protections() {
 		members := claiming(b, record, protection)
@@ -25,10 +25,10 @@ func (r Runner) readProtections(ctx context.Context, b *fleet.Batch, record *fle
 }
 
 func claiming(b *fleet.Batch, record *fleet.Record, protection *fleet.Action) []*fleet.Member {
-	return slices.DeleteFunc(record.Live(), func(m *fleet.Member) bool { return !b.ClaimsProtection(m, protection) })
+	return where(record.Live(), func(m *fleet.Member) bool { return b.ClaimsProtection(m, protection) })
 }
 
-// EstimateRead measures a refresh.
+// EstimateRead counts the calls that a refresh makes for single instances.
 func EstimateRead(b *fleet.Batch, record *fleet.Record) (work fleet.Work) {
 	for _, protection := range fleet.Protections() {
 		work.Reads += len(claiming(b, record, protection))

@@ -10,8 +10,8 @@ import (
 
 const unseenRetry = 3 * time.Second
 
-// UntilSeen repeats a look for as long as what it misses may merely be new. A plan needs that too,
-// as Terraform plans again in the middle of an apply, a moment after it has made what the batch refers to.
+// UntilSeen repeats a lookup while what it cannot find may only be too new for AWS to list. A plan needs
+// that too, as Terraform plans again during an apply, a moment after it has made what the batch refers to.
 func UntilSeen(ctx context.Context, look func() error) error {
 	started := time.Now()
 	for {

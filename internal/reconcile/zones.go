@@ -3,7 +3,6 @@ package reconcile
 import (
 	"context"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/fleet"
@@ -34,7 +33,7 @@ func (r Runner) SubnetsInZone(ctx context.Context, slots []*fleet.Slot) (map[*fl
 			continue
 		}
 		in := func(zone string) []string {
-			return slices.DeleteFunc(slices.Clone(slot.Subnets), func(subnet string) bool { return zones[subnet] != zone })
+			return where(slot.Subnets, func(subnet string) bool { return zones[subnet] == zone })
 		}
 		inZone[slot] = in(slot.Spec.Zone)
 		if len(inZone[slot]) == 0 {
