@@ -1,0 +1,44 @@
+package e2e
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/sim"
+)
+
+func TestAccValidateRefusesAMisspeltAttributeOfAMember(t *testing.T) {
+	c := newCLI(t, sim.Options{})
+	c.configure(`members = { db = { subnet_id = "subnet-a", volume_attachment = { "/dev/sdh" = "vol-00000001" } } }`)
+	says(t, c.exits(1, "validate"), `members["db"].volume_attachment`, `Did you mean "volume_attachments"?`)
+	equal(t, "calls", len(c.Log()), 0)
+}
+
+func TestAccMembersInEveryFormThatTerraformCanWrite(t *testing.T) {
+	const inputs = `
+		variable "typed" {
+		  type    = map(object({ instance_type = optional(string), private_ip = optional(string), tags = optional(map(string), {}) }))
+		  default = { typed = { instance_type = "c5.large", tags = { form = "typed" } } }
+		}
+		variable "secret" {
+		  sensitive = true
+		  default   = "hunter2"
+		}
+		resource "terraform_data" "later" { input = "unknown" }
+	`
+	const members = `members = merge(
+		var.typed,
+		{ for key in ["for"] : key => { tags = { form = key } } },
+		jsondecode("{\"json\": {\"tags\": {\"form\": \"json\"}, \"ami\": null}}"),
+		yamldecode("yaml: {tags: {form: 1}, vpc_security_group_ids: [sg-1]}"),
+		{ nothing = null },
+		{ secret = { user_data = var.secret, tags = { form = "sensitive" } } },
+		{ later = { tags = { form = terraform_data.later.output } } },
+	)`
+	c := newCLI(t, sim.Options{})
+	c.write(required + inputs + resourceBlock(members))
+	equal(t, "the secret is printed", strings.Contains(c.apply(), "hunter2"), false)
+	equal(t, "forms", c.liveBy(byTag("form")), map[string]int{"typed": 1, "for": 1, "json": 1, "1": 1, "": 1, "sensitive": 1, "unknown": 1})
+	equal(t, "the secret user data", string(c.Instance(c.ids()["secret"]).UserData), "hunter2")
+	c.finish(7)
+}
