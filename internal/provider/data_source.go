@@ -86,7 +86,8 @@ func (d *batchLookup) Configure(_ context.Context, req datasource.ConfigureReque
 }
 
 func (d *batchLookup) Read(ctx context.Context, req datasource.ReadRequest, resp *datasource.ReadResponse) {
-	diags, m := &resp.Diagnostics, lookupModel{Keys: []string{}, Instances: map[string]instanceModel{}}
+	diags := &resp.Diagnostics
+	m := lookupModel{Keys: []string{}, Instances: map[string]instanceModel{}}
 	diags.Append(req.Config.GetAttribute(ctx, path.Root("name"), &m.Name)...)
 	diags.Append(req.Config.GetAttribute(ctx, path.Root("allow_empty"), &m.AllowEmpty)...)
 	runner, ok := d.account.ready(diags)
@@ -96,10 +97,12 @@ func (d *batchLookup) Read(ctx context.Context, req datasource.ReadRequest, resp
 	limited, cancel := withBaseTimeout(ctx)
 	defer cancel()
 	identity, instances, err := runner.Find(limited, m.Name)
+	allowedEmpty := errors.Is(err, reconcile.ErrNotFound) && m.AllowEmpty.ValueBool()
 	switch {
 	case err == nil:
-		m.ID, m.Finished = types.StringValue(identity.ID), types.BoolValue(!identity.Pending)
-	case !errors.Is(err, reconcile.ErrNotFound) || !m.AllowEmpty.ValueBool():
+		m.ID = types.StringValue(identity.ID)
+		m.Finished = types.BoolValue(!identity.Pending)
+	case !allowedEmpty:
 		diags.AddError(fmt.Sprintf("Batch %q could not be looked up", m.Name), explain.DataSourceFailed(err))
 		return
 	}
@@ -109,16 +112,33 @@ func (d *batchLookup) Read(ctx context.Context, req datasource.ReadRequest, resp
 		if i.Role() == fleet.Current && i.Key() == i.Tags[fleet.TagMember] {
 			key = i.Key()
 		}
-		tags := i.Tags.With()
-		maps.DeleteFunc(tags, func(key, _ string) bool {
-			return strings.HasPrefix(key, fleet.TagPrefix) || strings.HasPrefix(key, "aws:")
-		})
-		m.Keys, m.Instances[key] = append(m.Keys, key), instanceModel{
-			i.ID, string(i.State), i.Type, i.Observed.AMI, modelString(i.Subnet), modelString(i.Zone),
-			modelString(i.PrivateIP), modelString(i.PublicIP), modelString(i.PrivateDNS), modelString(i.PublicDNS), i.Spot,
-			awsapi.InstanceARN(d.account.region, &i.Instance), tags, append([]string{}, i.Interface.IPv6Addresses...), modelString(i.Interface.ID),
-		}
+		m.Keys = append(m.Keys, key)
+		m.Instances[key] = modelOf(&i.Instance, d.account.region)
 	}
 	slices.SortFunc(m.Keys, fleet.CompareKeys)
 	diags.Append(resp.State.Set(ctx, &m)...)
+}
+
+func modelOf(i *fleet.Instance, region string) instanceModel {
+	tags := i.Tags.With()
+	maps.DeleteFunc(tags, func(key, _ string) bool {
+		return strings.HasPrefix(key, fleet.TagPrefix) || strings.HasPrefix(key, "aws:")
+	})
+	return instanceModel{
+		ID:         i.ID,
+		State:      string(i.State),
+		Type:       i.Type,
+		AMI:        i.Observed.AMI,
+		Subnet:     modelString(i.Subnet),
+		Zone:       modelString(i.Zone),
+		PrivateIP:  modelString(i.PrivateIP),
+		PublicIP:   modelString(i.PublicIP),
+		PrivateDNS: modelString(i.PrivateDNS),
+		PublicDNS:  modelString(i.PublicDNS),
+		Spot:       i.Spot,
+		ARN:        awsapi.InstanceARN(region, i),
+		Tags:       tags,
+		IPv6:       append([]string{}, i.Interface.IPv6Addresses...), // empty, and never null
+		Interface:  modelString(i.Interface.ID),
+	}
 }

@@ -17,7 +17,8 @@ import (
 
 // ImportState takes a name, an ID or an identity.
 func (r *instanceBatch) ImportState(ctx context.Context, req resource.ImportStateRequest, resp *resource.ImportStateResponse) {
-	diags, wanted := &resp.Diagnostics, identityModel{ID: types.StringValue(req.ID)}
+	diags := &resp.Diagnostics
+	wanted := identityModel{ID: types.StringValue(req.ID)}
 	if req.ID == "" && req.Identity != nil && !req.Identity.Raw.IsNull() {
 		diags.Append(req.Identity.Get(ctx, &wanted)...)
 	}

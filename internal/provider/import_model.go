@@ -39,7 +39,8 @@ func fillArguments(state object, found *reconcile.Imported, provider *account) e
 	i.fillTags(members)
 	// A count will do unless something has to be said of single members. An even spread over subnets need not be.
 	needed := !i.counted || slices.ContainsFunc(i.keys, func(key string) bool { return len(members[key]) > 0 })
-	if i.fillPools(members) || needed {
+	poolsDiffer := i.fillPools(members)
+	if poolsDiffer || needed {
 		state["members"] = membersValue(members)
 	}
 	if i.counted {
@@ -52,7 +53,8 @@ func fillArguments(state object, found *reconcile.Imported, provider *account) e
 func distinct[T comparable](i importing, of func(*fleet.Member) T) (values []T) {
 	counts := map[T]int{}
 	for _, m := range i.found.Record.Members {
-		if counts[of(m)]++; counts[of(m)] == 1 {
+		counts[of(m)]++
+		if counts[of(m)] == 1 {
 			values = append(values, of(m))
 		}
 	}
@@ -160,9 +162,12 @@ func (i importing) configurable(tags fleet.Tags) fleet.Tags {
 	return tags
 }
 
+// fillTags sorts the members' tags into three kinds: those that all share, those that follow
+// the key, such as "web-0" and "web-1" for member_tags = "web-{key}", and each member's own.
 func (i importing) fillTags(members map[string]object) {
 	lastKey := i.keys[len(i.keys)-1]
-	common, patterns := i.configurable(i.holders[lastKey].Tags), fleet.Tags{}
+	common := i.configurable(i.holders[lastKey].Tags)
+	patterns := fleet.Tags{}
 	for name, text := range common {
 		patterns[name] = strings.ReplaceAll(text, lastKey, keyPlaceholder)
 	}
@@ -173,7 +178,8 @@ func (i importing) fillTags(members map[string]object) {
 		})
 	}
 	// Keys of the user's own need a members map anyway, and most likely had these tags there.
-	if patterns = patterns.Without(common); !i.counted {
+	patterns = patterns.Without(common)
+	if !i.counted {
 		clear(patterns)
 	}
 	i.state["tags"] = tagsOrNull(common)

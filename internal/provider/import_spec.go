@@ -33,7 +33,8 @@ func writeSpec(into object, spec fleet.Spec, deviceTags map[string]fleet.Tags) {
 		}
 		return texts
 	}
-	rootType, diskType := into["root_block_device"].Type().ElementType(), batchType().AttributeType("ebs_block_device").ElementType()
+	rootType := into["root_block_device"].Type().ElementType()
+	diskType := batchType().AttributeType("ebs_block_device").ElementType()
 	into["root_block_device"] = listOfBlock(rootType, diskTexts(spec.Root), "", deviceTags[fleet.RootDevice])
 	into["ebs_block_device"] = value{cty.SetValEmpty(diskType)}
 	if len(spec.Disks) > 0 {
@@ -45,7 +46,8 @@ func writeSpec(into object, spec fleet.Spec, deviceTags map[string]fleet.Tags) {
 
 // listOfBlock returns the block whose arguments are the texts under a prefix, or an empty list if there are none.
 func listOfBlock(blockType cty.Type, texts map[string]string, prefix string, tags fleet.Tags) value {
-	block, empty := object{}, true
+	block := object{}
+	empty := true
 	for name, of := range blockType.AttributeTypes() {
 		switch {
 		case of.IsListType():

@@ -71,7 +71,8 @@ func readMembers(members value, diags *diag.Diagnostics) map[string]object {
 		refuse(diags, path.Root("members"), "It has %d members, and a batch holds at most %d. Split it into several batches.", n, fleet.MaxMembers)
 		return nil
 	}
-	written, read := members.entries(), map[string]object{}
+	written := members.entries()
+	read := map[string]object{}
 	for _, key := range written.keys() {
 		read[key] = readMember(written[key], path.Root("members").AtMapKey(key), diags)
 		if diags.ErrorsCount() >= mostErrors {
@@ -144,7 +145,7 @@ func layOver(slot *fleet.Slot, member object) {
 	attachments := member["volume_attachments"]
 	slot.AttachmentsUnknown = attachments.unknown()
 	for device, volume := range attachments.entries() {
-		if volume.text() != "" || volume.unknown() {
+		if volume.set() {
 			slot.Attachments = fleet.Tags(slot.Attachments).With(fleet.Tags{device: volume.text()})
 		}
 	}
@@ -153,11 +154,11 @@ func layOver(slot *fleet.Slot, member object) {
 		slot.Subnets = nil
 		slot.Unknown = slot.Unknown.With(fleet.Subnet.Name, false)
 	}
-	if subnet := member["subnet_id"]; subnet.text() != "" || subnet.unknown() {
+	if subnet := member["subnet_id"]; subnet.set() {
 		slot.Subnets = []string{subnet.text()}
 		slot.Unknown = slot.Unknown.With(fleet.Subnet.Name, subnet.unknown())
 	}
-	if own := member["instance_type"]; own.text() != "" || own.unknown() {
+	if own := member["instance_type"]; own.set() {
 		slot.Types = append([]string{own.text()}, slot.Types[1:]...)
 		slot.Unknown = slot.Unknown.With(fleet.InstanceType.Name, own.unknown() || slot.Unknown.Has(fleet.InstanceType.Name))
 	}
@@ -170,7 +171,8 @@ func layOverSpec(slot *fleet.Slot, member object) {
 	for _, row := range fleet.MemberRows() {
 		v := member[row.Name]
 		// Only for user data does "" mean none, and not the batch's.
-		if v.text() == "" && !v.unknown() && (row.Name != fleet.UserDataSetting || !v.given()) {
+		saysNone := row.Name == fleet.UserDataSetting && v.given()
+		if !v.set() && !saysNone {
 			continue
 		}
 		if own == nil {

@@ -73,7 +73,8 @@ func (a *arguments) types() []string {
 
 // batch turns arguments into what the diff works from.
 func (a *arguments) batch(provider *account) *fleet.Batch {
-	ownsTags, volumeTags := !a.at("remove_other_tags").is(false), a.at("volume_tags").tags()
+	ownsTags := !a.at("remove_other_tags").is(false)
+	volumeTags := a.at("volume_tags").tags()
 	b := &fleet.Batch{
 		Name:         a.at("name").text(),
 		ID:           a.at("id").text(),
@@ -158,11 +159,13 @@ func (a *arguments) slots(b *fleet.Batch, keys []string) (slots []*fleet.Slot) {
 		TagsKey:  len(memberTags) > 0,
 	}
 	for _, key := range keys {
-		slot, member := shared, a.members[key]
+		slot := shared
+		member := a.members[key]
 		if !a.at("members").IsKnown() {
 			member = unknownMember()
 		}
-		adopt, trigger := a.at("adopt_instance_ids").get(key), a.at("replace_triggers").get(key)
+		adopt := a.at("adopt_instance_ids").get(key)
+		trigger := a.at("replace_triggers").get(key)
 		slot.Key = key
 		slot.Adopt = adopt.text()
 		slot.AdoptUnknown = adopt.unknown()

@@ -36,9 +36,11 @@ func (p *planning) creating() bool { return p.prior == nil }
 // works from the record that Read has just refreshed.
 func (r *instanceBatch) ModifyPlan(ctx context.Context, req resource.ModifyPlanRequest, resp *resource.ModifyPlanResponse) {
 	defer r.account.sayWhere(&resp.Diagnostics)
-	diags, record := &resp.Diagnostics, &fleet.Record{}
-	store[fleet.Successor](ctx, resp.Private, successorKey, nil, diags)
-	planned, prior := objectOf(req.Plan.Raw, object{"members": asideOf(ctx).config["members"]}), objectOf(req.State.Raw, asideOf(ctx).prior)
+	diags := &resp.Diagnostics
+	store[fleet.Successor](ctx, resp.Private, successorKey, nil, diags) // only a create sets it again
+	record := &fleet.Record{}
+	planned := objectOf(req.Plan.Raw, object{"members": bypassOf(ctx).config["members"]})
+	prior := objectOf(req.State.Raw, bypassOf(ctx).prior)
 	if prior != nil {
 		record = r.loadRecord(ctx, prior, req.Private, diags)
 	}
@@ -55,13 +57,14 @@ func (r *instanceBatch) ModifyPlan(ctx context.Context, req resource.ModifyPlanR
 	if diags.HasError() {
 		return
 	}
-	if args.check(ctx, diags, r.account.defaultTags); diags.HasError() {
+	args.check(ctx, diags, r.account.defaultTags)
+	if diags.HasError() {
 		return
 	}
 
 	b := args.batch(r.account)
 	p := &planning{account: r.account, args: args, diags: diags, planned: planned, prior: prior, edited: editedArguments(prior, planned)}
-	if p.edited["members"] && planned["members"].given() && prior["members"].given() && sameMembers(args.members, readMembers(prior["members"], diags)) {
+	if p.membersOnlyRewritten() {
 		delete(p.edited, "members")
 	}
 	p.Plan = explain.Plan{
@@ -80,26 +83,42 @@ func (r *instanceBatch) ModifyPlan(ctx context.Context, req resource.ModifyPlanR
 		// Terraform asks again, as for a create.
 		r.account.situation(was, record, diags).Rename(planned["name"].IsKnown())
 	default:
-		if p.planUpdate(ctx); p.inspected {
+		p.planUpdate(ctx)
+		if p.inspected {
 			store(ctx, resp.Private, recordKey, stored.From(record), diags) // the apply is bound by the same diff
 		}
 	}
 	resp.Plan.Raw = planned.reply(ctx)
 }
 
+// membersOnlyRewritten is true if members differs from state only in form, such as a map for an object, or "2" for 2.
+func (p *planning) membersOnlyRewritten() bool {
+	if !p.edited["members"] || !p.planned["members"].given() || !p.prior["members"].given() {
+		return false
+	}
+	return sameMembers(p.args.members, readMembers(p.prior["members"], p.diags))
+}
+
 // unknown reports whether any of the arguments holds a value that is unknown until apply. default_tags stands for the provider's.
 func (p *planning) unknown(names ...string) bool {
+	if p.account.tagsUnknown && slices.Contains(names, "default_tags") {
+		return true
+	}
 	// A block device's tags are volume tags too.
 	disks := slices.Concat(p.planned["root_block_device"].elements(), p.planned["ebs_block_device"].elements())
-	deviceTags := slices.ContainsFunc(disks, func(disk value) bool { return disk.get("tags").unknown() })
-	return p.planned.unknown(names...) || p.account.tagsUnknown && slices.Contains(names, "default_tags") || deviceTags && slices.Contains(names, "volume_tags")
+	deviceTagsUnknown := slices.ContainsFunc(disks, func(disk value) bool { return disk.get("tags").unknown() })
+	if deviceTagsUnknown && slices.Contains(names, "volume_tags") {
+		return true
+	}
+	return p.planned.unknown(names...)
 }
 
 func editedArguments(prior, planned object) map[string]bool {
-	edited, computed := map[string]bool{}, outputs()
+	edited := map[string]bool{}
+	computed := outputs()
 	for name, was := range prior {
-		// A null may have a type or none.
-		if computed[name] == nil && !was.RawEquals(planned[name].Value) && (!was.IsNull() || !planned[name].IsNull()) {
+		bothNull := was.IsNull() && planned[name].IsNull() // one may have a type, and the other none
+		if computed[name] == nil && !bothNull && !was.RawEquals(planned[name].Value) {
 			edited[name] = true
 		}
 	}
@@ -126,7 +145,8 @@ func (r *instanceBatch) planDestroy(b *fleet.Batch, record *fleet.Record, diags 
 // planEnd refuses the end of a whole batch, by a destroy or a replacement, that a protection or another batch rules out.
 // b gives the name, and what has to outlive the members.
 func (p *account) planEnd(b *fleet.Batch, record *fleet.Record, diags *diag.Diagnostics) {
-	s, members := p.situation(b, record, diags), slices.DeleteFunc(record.Live(), func(m *fleet.Member) bool { return m.Borrowed })
+	s := p.situation(b, record, diags)
+	members := slices.DeleteFunc(record.Live(), func(m *fleet.Member) bool { return m.Borrowed })
 	if !record.Unfinished {
 		// A Delete goes by what state has, and not by the new configuration.
 		was := fleet.Batch{ForceDestroy: record.ForceDestroy}
@@ -179,7 +199,9 @@ func (p *planning) planUpdate(ctx context.Context) {
 	p.plan(ctx, "update")
 
 	// An unknown running_count is also what makes Terraform apply a repair that changes no argument.
-	if !p.Empty() || p.Record.KeysGuessed || p.Record.Unfinished || p.Record.MovesPorts(p.Batch) || p.account.tagsUnknown || len(p.edited) > 0 {
+	recordChanges := p.Record.KeysGuessed || p.Record.Unfinished || p.Record.MovesPorts(p.Batch)
+	argumentsChange := len(p.edited) > 0 || p.account.tagsUnknown
+	if !p.Empty() || recordChanges || argumentsChange {
 		p.planned["running_count"] = unknownValue(cty.Number)
 		return
 	}
@@ -207,7 +229,11 @@ func (p *planning) plan(ctx context.Context, operation string) {
 	doomed := p.Where(func(o *diff.Outcome) bool { return o.Terminate == diff.Will }).Members()
 	p.NamedAndDeleted(p.account.ledger.Conflicts.NoteNames(p.Batch.Name, p.Batch.NamedIDs(), p.Record.GoingWith(p.Batch, doomed)))
 	adoptees := p.planAdoptions(ctx)
-	p.GivingBack(map[bool]string{false: "gives back", true: "may give back"}[p.Batch.HasUnknowns()], fleet.IDs(p.With(diff.GivenBack).Members()))
+	givesBack := "gives back"
+	if p.Batch.HasUnknowns() {
+		givesBack = "may give back"
+	}
+	p.GivingBack(givesBack, fleet.IDs(p.With(diff.GivenBack).Members()))
 	if work := reconcile.Estimate(p.Batch, p.Changes); !p.diags.HasError() {
 		p.Time(p.account.limits.LeastTime(work), work.WaveTime, p.args.configuredTimeout(operation), operation)
 	}

@@ -25,7 +25,7 @@ func typeOf(t tftypes.Type) (converted cty.Type) {
 	return converted
 }
 
-// objectOf joins what the framework has of a batch to what went round it. It is nil if the batch is null.
+// objectOf joins what the framework has of a batch to what the bypass carried. It is nil if the batch is null.
 func objectOf(raw tftypes.Value, perMember object) object {
 	o := fromFramework(raw, frameworkType(), batchType())
 	if o != nil {
@@ -39,9 +39,9 @@ func fromFramework(raw tftypes.Value, theirs tftypes.Type, ours cty.Type) object
 	return value{must(msgpack.Unmarshal(wire.MsgPack, ours))}.entries()
 }
 
-// reply returns the framework's part of the batch, and sets the rest aside for the same reply.
+// reply returns the framework's part of the batch, and hands the per-member attributes to the bypass.
 func (o object) reply(ctx context.Context) tftypes.Value {
-	asideOf(ctx).result = o
+	bypassOf(ctx).result = o
 	rest := maps.Clone(o)
 	for _, name := range perMemberAttributes() {
 		rest[name] = nullValue(batchType().AttributeType(name))

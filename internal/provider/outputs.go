@@ -89,7 +89,8 @@ func (o object) applied(b *fleet.Batch, record *fleet.Record, err error) object 
 		if !o[output.name].IsKnown() {
 			continue
 		}
-		promised, actual := o[output.name].entries(), result[output.name].entries()
+		promised := o[output.name].entries()
+		actual := result[output.name].entries()
 		for key, element := range promised {
 			if element.unknown() {
 				promised[key] = textValue(actual[key].text())

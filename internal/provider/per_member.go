@@ -22,60 +22,84 @@ func perMemberAttributes() []string {
 	return append(outputs, "members", "member_keys")
 }
 
-// aside is what was taken out of a request. The resource sets result, which starts as prior.
-type aside struct {
-	config, prior, planned, result object
-
+// bypass carries the per-member attributes of one request around the framework.
+type bypass struct {
+	config, prior, planned object
+	// result goes into the reply. It is prior, unless the resource sets it.
+	result object
+	// err is the first failure, after which nothing more is done.
 	err error
 }
 
-type asideKey struct{}
+type bypassKey struct{}
 
-func asideOf(ctx context.Context) *aside { return ctx.Value(asideKey{}).(*aside) }
+func bypassOf(ctx context.Context) *bypass { return ctx.Value(bypassKey{}).(*bypass) }
 
-func withAside(ctx context.Context) (context.Context, *aside) {
-	a := &aside{}
-	return context.WithValue(ctx, asideKey{}, a), a
+func withBypass(ctx context.Context) (context.Context, *bypass) {
+	b := &bypass{}
+	return context.WithValue(ctx, bypassKey{}, b), b
 }
 
-// takeOut leaves null in place of the per-member attributes. into may be nil.
-func (a *aside) takeOut(wire *tfprotov6.DynamicValue, into *object) {
-	a.edit(wire, func(attributes map[string]msgpack.RawMessage) error {
-		taken := object{}
+// rawAttributes is an object in Terraform's wire format, with its attributes still encoded.
+type rawAttributes map[string]msgpack.RawMessage
+
+// takeOut returns the per-member attributes, and leaves null in their place. It returns nil for an object that is null.
+func (b *bypass) takeOut(wire *tfprotov6.DynamicValue) (taken object) {
+	b.edit(wire, func(attributes rawAttributes) error {
+		taken = object{}
 		for _, name := range perMemberAttributes() {
-			if into != nil {
-				decoded, err := ctymsgpack.Unmarshal(attributes[name], batchType().AttributeType(name))
-				if err != nil {
-					return err
-				}
-				taken[name] = value{decoded}
-				*into = taken
+			decoded, err := ctymsgpack.Unmarshal(attributes[name], batchType().AttributeType(name))
+			if err != nil {
+				return err
 			}
-			attributes[name] = msgpack.RawMessage{msgpcode.Nil}
+			taken[name] = value{decoded}
+		}
+		return attributes.blank()
+	})
+	return taken
+}
+
+// takeOutPrior is takeOut for the state that a request starts from.
+func (b *bypass) takeOutPrior(wire *tfprotov6.DynamicValue) {
+	b.prior = b.takeOut(wire)
+	b.result = b.prior
+}
+
+// drop is takeOut for an object that nobody reads, and spares the time to decode it.
+func (b *bypass) drop(wire *tfprotov6.DynamicValue) { b.edit(wire, rawAttributes.blank) }
+
+func (attributes rawAttributes) blank() error {
+	for _, name := range perMemberAttributes() {
+		attributes[name] = msgpack.RawMessage{msgpcode.Nil}
+	}
+	return nil
+}
+
+func (b *bypass) putBack(wire *tfprotov6.DynamicValue) {
+	b.edit(wire, func(attributes rawAttributes) error {
+		for _, name := range perMemberAttributes() {
+			v, set := b.result[name]
+			if !set {
+				continue
+			}
+			encoded, err := ctymsgpack.Marshal(v.Value, batchType().AttributeType(name))
+			if err != nil {
+				return err
+			}
+			attributes[name] = encoded
 		}
 		return nil
-	})
-	a.result = a.prior
-}
-
-func (a *aside) putBack(wire *tfprotov6.DynamicValue) {
-	a.edit(wire, func(attributes map[string]msgpack.RawMessage) (err error) {
-		for _, name := range perMemberAttributes() {
-			if v, set := a.result[name]; set && err == nil {
-				attributes[name], err = ctymsgpack.Marshal(v.Value, batchType().AttributeType(name))
-			}
-		}
-		return err
 	})
 }
 
 // edit changes the attributes of an object that is not null.
-func (a *aside) edit(object *tfprotov6.DynamicValue, change func(map[string]msgpack.RawMessage) error) {
-	if object == nil || a.err != nil {
+func (b *bypass) edit(wire *tfprotov6.DynamicValue, change func(rawAttributes) error) {
+	if wire == nil || b.err != nil {
 		return
 	}
-	var attributes map[string]msgpack.RawMessage
-	if a.err = msgpack.Unmarshal(object.MsgPack, &attributes); a.err != nil || attributes == nil {
+	var attributes rawAttributes
+	b.err = msgpack.Unmarshal(wire.MsgPack, &attributes)
+	if b.err != nil || attributes == nil {
 		return
 	}
 	for name, raw := range attributes {
@@ -83,8 +107,9 @@ func (a *aside) edit(object *tfprotov6.DynamicValue, change func(map[string]msgp
 			attributes[name] = msgpack.RawMessage{msgpcode.Nil} // the library reads null as nothing
 		}
 	}
-	if a.err = change(attributes); a.err == nil {
-		object.MsgPack, a.err = msgpack.Marshal(attributes)
+	b.err = change(attributes)
+	if b.err == nil {
+		wire.MsgPack, b.err = msgpack.Marshal(attributes)
 	}
 }
 
@@ -99,79 +124,80 @@ type listingServer interface {
 
 // forward calls the framework, and completes the objects of its reply.
 func forward[Request, Reply any](ctx context.Context, call func(context.Context, *Request) (*Reply, error), req *Request, objects func(*Reply) []*tfprotov6.DynamicValue) (*Reply, error) {
-	a := asideOf(ctx)
-	if a.err != nil {
-		return nil, fmt.Errorf("reading the batch's members and outputs: %w", a.err)
+	b := bypassOf(ctx)
+	if b.err != nil {
+		return nil, fmt.Errorf("reading the batch's members and outputs: %w", b.err)
 	}
 	reply, err := call(ctx, req)
 	if err != nil || objects == nil {
 		return reply, err
 	}
 	for _, object := range objects(reply) {
-		a.putBack(object)
+		b.putBack(object)
 	}
-	return reply, a.err
+	return reply, b.err
 }
 
 func (s perMemberServer) ValidateResourceConfig(ctx context.Context, req *tfprotov6.ValidateResourceConfigRequest) (*tfprotov6.ValidateResourceConfigResponse, error) {
-	ctx, a := withAside(ctx)
-	a.takeOut(req.Config, &a.config)
+	ctx, b := withBypass(ctx)
+	b.config = b.takeOut(req.Config)
 	return forward(ctx, s.listingServer.ValidateResourceConfig, req, nil)
 }
 
 func (s perMemberServer) UpgradeResourceState(ctx context.Context, req *tfprotov6.UpgradeResourceStateRequest) (*tfprotov6.UpgradeResourceStateResponse, error) {
-	ctx, a := withAside(ctx)
-	a.result, a.err = takeOutOfState(req)
+	ctx, b := withBypass(ctx)
+	b.result, b.err = takeOutOfState(req)
 	return forward(ctx, s.listingServer.UpgradeResourceState, req, func(r *tfprotov6.UpgradeResourceStateResponse) []*tfprotov6.DynamicValue {
 		return []*tfprotov6.DynamicValue{r.UpgradedState}
 	})
 }
 
 func (s perMemberServer) ReadResource(ctx context.Context, req *tfprotov6.ReadResourceRequest) (*tfprotov6.ReadResourceResponse, error) {
-	ctx, a := withAside(ctx)
-	a.takeOut(req.CurrentState, &a.prior)
+	ctx, b := withBypass(ctx)
+	b.takeOutPrior(req.CurrentState)
 	return forward(ctx, s.listingServer.ReadResource, req, func(r *tfprotov6.ReadResourceResponse) []*tfprotov6.DynamicValue {
 		return []*tfprotov6.DynamicValue{r.NewState}
 	})
 }
 
 func (s perMemberServer) PlanResourceChange(ctx context.Context, req *tfprotov6.PlanResourceChangeRequest) (*tfprotov6.PlanResourceChangeResponse, error) {
-	ctx, a := withAside(ctx)
-	a.takeOut(req.Config, &a.config)
-	a.takeOut(req.PriorState, &a.prior)
-	a.takeOut(req.ProposedNewState, nil)
+	ctx, b := withBypass(ctx)
+	b.config = b.takeOut(req.Config)
+	b.takeOutPrior(req.PriorState)
+	b.drop(req.ProposedNewState)
 	return forward(ctx, s.listingServer.PlanResourceChange, req, func(r *tfprotov6.PlanResourceChangeResponse) []*tfprotov6.DynamicValue {
 		return []*tfprotov6.DynamicValue{r.PlannedState}
 	})
 }
 
 func (s perMemberServer) ApplyResourceChange(ctx context.Context, req *tfprotov6.ApplyResourceChangeRequest) (*tfprotov6.ApplyResourceChangeResponse, error) {
-	ctx, a := withAside(ctx)
-	a.takeOut(req.Config, nil)
-	a.takeOut(req.PriorState, &a.prior)
-	a.takeOut(req.PlannedState, &a.planned)
+	ctx, b := withBypass(ctx)
+	b.drop(req.Config)
+	b.takeOutPrior(req.PriorState)
+	b.planned = b.takeOut(req.PlannedState)
 	return forward(ctx, s.listingServer.ApplyResourceChange, req, func(r *tfprotov6.ApplyResourceChangeResponse) []*tfprotov6.DynamicValue {
 		return []*tfprotov6.DynamicValue{r.NewState}
 	})
 }
 
 func (s perMemberServer) ImportResourceState(ctx context.Context, req *tfprotov6.ImportResourceStateRequest) (*tfprotov6.ImportResourceStateResponse, error) {
-	ctx, _ = withAside(ctx)
+	ctx, _ = withBypass(ctx)
 	return forward(ctx, s.listingServer.ImportResourceState, req, func(r *tfprotov6.ImportResourceStateResponse) []*tfprotov6.DynamicValue {
 		return fleet.Map(r.ImportedResources, func(i *tfprotov6.ImportedResource) *tfprotov6.DynamicValue { return i.State })
 	})
 }
 
 func (s perMemberServer) ListResource(ctx context.Context, req *tfprotov6.ListResourceRequest) (*tfprotov6.ListResourceServerStream, error) {
-	ctx, a := withAside(ctx)
+	ctx, b := withBypass(ctx)
 	stream, err := s.listingServer.ListResource(ctx, req)
 	if err != nil {
 		return nil, err
 	}
 	return &tfprotov6.ListResourceServerStream{Results: func(push func(tfprotov6.ListResourceResult) bool) {
 		for result := range stream.Results {
-			if a.putBack(result.Resource); a.err != nil {
-				result.Diagnostics = []*tfprotov6.Diagnostic{{Severity: tfprotov6.DiagnosticSeverityError, Summary: "Cannot write a batch's members", Detail: a.err.Error()}}
+			b.putBack(result.Resource)
+			if b.err != nil {
+				result.Diagnostics = []*tfprotov6.Diagnostic{{Severity: tfprotov6.DiagnosticSeverityError, Summary: "Cannot write a batch's members", Detail: b.err.Error()}}
 			}
 			if !push(result) {
 				return

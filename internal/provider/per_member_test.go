@@ -30,8 +30,8 @@ func TestPerMemberValuesAgreeWithTheSchemaAndSurviveTheWire(t *testing.T) {
 	want["member_keys"] = listValue(nil)
 	want["availability_zones"] = unknownValue(cty.Map(cty.String))
 	want["public_ips"] = mapValue(object{"a": unknownValue(cty.String), "b": textValue("")})
-	a := &aside{result: want}
-	a.putBack(&wire)
+	b := &bypass{result: want}
+	b.putBack(&wire)
 	decoded, err := wire.Unmarshal(objectType)
 	if err != nil {
 		t.Fatal(err)
@@ -39,8 +39,9 @@ func TestPerMemberValuesAgreeWithTheSchemaAndSurviveTheWire(t *testing.T) {
 	if wire, err = tfprotov6.NewDynamicValue(objectType, decoded); err != nil {
 		t.Fatal(err)
 	}
-	if a.takeOut(&wire, &a.config); a.err != nil || !cty.ObjectVal(a.config.values()).RawEquals(cty.ObjectVal(want.values())) {
-		t.Errorf("error %v, and\n%+v, want\n%+v", a.err, a.config, want)
+	taken := b.takeOut(&wire)
+	if b.err != nil || !cty.ObjectVal(taken.values()).RawEquals(cty.ObjectVal(want.values())) {
+		t.Errorf("error %v, and\n%+v, want\n%+v", b.err, taken, want)
 	}
 	if left, err := wire.Unmarshal(objectType); err != nil || !objectOf(left, nil)["members"].IsNull() {
 		t.Errorf("error %v; the framework would get %v", err, left)

@@ -19,30 +19,40 @@ func (p *planning) planOutputs(adoptees map[string]*fleet.Member) {
 		p.planned["member_keys"] = unknownValue(cty.List(cty.String))
 	}
 	for _, output := range memberOutputs() {
-		before, elements := p.prior[output.name].entries(), make(object, len(b.Slots))
-		anyKnown := false
-		for _, o := range p.Outcomes[:len(b.Slots)] {
-			prior, had := before[o.Key]
-			switch changes := o.GetsInstance() || output.public && p.maySwitch(o); {
-			case o.Adopting:
-				elements[o.Key] = p.adoptedOutput(output, o, adoptees[o.Key])
-			case had && !changes:
-				elements[o.Key] = prior
-			default:
-				elements[o.Key] = p.fixedOutput(output, o)
-			}
-			anyKnown = anyKnown || elements[o.Key].IsKnown()
-		}
-		p.planned[output.name] = mapValue(elements)
-		// A create would otherwise print a line for each member of these too.
-		brief := slices.Contains([]string{"availability_zones", "private_dns_names", "public_dns_names"}, output.name)
-		if b.KeysUnknown || p.creating() && brief && !anyKnown && len(p.Adopting()) == 0 {
-			p.planned[output.name] = unknownValue(cty.Map(cty.String))
-		}
+		p.planned[output.name] = p.plannedMap(output, adoptees)
 	}
 }
 
-func (p *planning) maySwitch(o *diff.Outcome) bool {
+func (p *planning) plannedMap(output memberOutput, adoptees map[string]*fleet.Member) value {
+	if p.Batch.KeysUnknown {
+		return unknownValue(cty.Map(cty.String))
+	}
+	before := p.prior[output.name].entries()
+	elements := make(object, len(p.Batch.Slots))
+	anyKnown := false
+	for _, o := range p.Outcomes[:len(p.Batch.Slots)] {
+		prior, had := before[o.Key]
+		changes := o.GetsInstance() || output.public && p.mayStopOrStart(o)
+		switch {
+		case o.Adopting:
+			elements[o.Key] = p.adoptedOutput(output, o, adoptees[o.Key])
+		case had && !changes:
+			elements[o.Key] = prior
+		default:
+			elements[o.Key] = p.fixedOutput(output, o)
+		}
+		anyKnown = anyKnown || elements[o.Key].IsKnown()
+	}
+	// These would make a create print three more lines for each member, and say nothing in them.
+	minor := slices.Contains([]string{"availability_zones", "private_dns_names", "public_dns_names"}, output.name)
+	launchesAll := p.creating() && len(p.Adopting()) == 0
+	if minor && launchesAll && !anyKnown {
+		return unknownValue(cty.Map(cty.String))
+	}
+	return mapValue(elements)
+}
+
+func (p *planning) mayStopOrStart(o *diff.Outcome) bool {
 	return o.SwitchesPower() || o.Unfinished || o.Stop != diff.No || p.Batch.StateUnknown
 }
 
@@ -51,7 +61,8 @@ func (p *planning) fixedOutput(output memberOutput, o *diff.Outcome) value {
 	fixed := output.of("", p.Record.FixedFor(o.Slot))
 	// Where the member may stay, a value is known only if it is the same either way.
 	mayStay := o.Member != nil && o.Terminate != diff.Will
-	if fixed == "" || o.Slot.AdoptUnknown || mayStay && fixed != output.of(o.Member.ID, o.Member.Addresses()) {
+	dependsOnFate := mayStay && fixed != output.of(o.Member.ID, o.Member.Addresses())
+	if fixed == "" || o.Slot.AdoptUnknown || dependsOnFate {
 		return unknownValue(cty.String)
 	}
 	return textValue(fixed)
@@ -67,7 +78,8 @@ func (p *planning) adoptedOutput(output memberOutput, o *diff.Outcome, adoptee *
 	}
 	atRest := adoptee.State == fleet.Running || adoptee.State == fleet.Stopped
 	asWanted := adoptee.State == cmp.Or(p.Batch.State, adoptee.State) && !p.Batch.StateUnknown
-	if output.public && (!atRest || !asWanted || adoptee.MidResize()) {
+	keepsItsPower := atRest && asWanted && !adoptee.MidResize()
+	if output.public && !keepsItsPower {
 		return unknownValue(cty.String)
 	}
 	return textValue(output.of(adoptee.ID, adoptee.Addresses()))

@@ -36,7 +36,8 @@ func store[T any](ctx context.Context, private privateState, key string, value *
 // load returns nil if the key is not set.
 func load[T any](ctx context.Context, private privateState, key string, diags *diag.Diagnostics) *T {
 	encoded, more := private.GetKey(ctx, key)
-	if diags.Append(more...); len(encoded) == 0 {
+	diags.Append(more...)
+	if len(encoded) == 0 {
 		return nil
 	}
 	value := new(T)
@@ -50,7 +51,8 @@ func load[T any](ctx context.Context, private privateState, key string, diags *d
 // loadRecord returns the stored record, or else one made from the state's instance IDs:
 // Terraform withholds private state from the Delete of a tainted resource.
 func (r *instanceBatch) loadRecord(ctx context.Context, state object, private privateState, diags *diag.Diagnostics) *fleet.Record {
-	record, ids := &fleet.Record{KeysGuessed: true, Unfinished: true, UnfinishedGuessed: true}, state["instance_ids"].entries()
+	record := &fleet.Record{KeysGuessed: true, Unfinished: true, UnfinishedGuessed: true}
+	ids := state["instance_ids"].entries()
 	if saved := load[stored.Record](ctx, private, recordKey, diags); saved != nil {
 		record = saved.Open()
 	} else {

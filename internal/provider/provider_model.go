@@ -90,8 +90,11 @@ type retryModel struct {
 }
 
 func (m *providerModel) validate(written object, diags *diag.Diagnostics) {
-	hasKey, hasSecret := m.AccessKey.ValueString() != "", m.SecretKey.ValueString() != ""
-	if (hasKey != hasSecret || !hasKey && m.Token.ValueString() != "") && !written.unknown("access_key", "secret_key") {
+	hasKey := m.AccessKey.ValueString() != ""
+	hasSecret := m.SecretKey.ValueString() != ""
+	hasLoneToken := !hasKey && m.Token.ValueString() != ""
+	incomplete := hasKey != hasSecret || hasLoneToken
+	if incomplete && !written.unknown("access_key", "secret_key") {
 		refuse(diags, path.Root("access_key"), "Static credentials need both access_key and secret_key. Set both, or neither and no token.")
 	}
 
@@ -125,7 +128,8 @@ func (m *providerModel) validate(written object, diags *diag.Diagnostics) {
 
 	defaults := awsapi.DefaultLimits()
 	for api, limit := range m.RateLimits {
-		if limit != nil && defaults[api].Instances.Burst == 0 && (!limit.InstanceBurst.IsNull() || !limit.InstanceRefill.IsNull()) {
+		limitsInstances := limit != nil && (!limit.InstanceBurst.IsNull() || !limit.InstanceRefill.IsNull())
+		if limitsInstances && defaults[api].Instances.Burst == 0 {
 			refuse(diags, path.Root("rate_limits").AtMapKey(api), "AWS limits only the calls of %s, and not their instances. Remove instance_burst and instance_refill.", api)
 		}
 	}
@@ -133,12 +137,19 @@ func (m *providerModel) validate(written object, diags *diag.Diagnostics) {
 }
 
 func (m *providerModel) awsConfig() awsapi.Config {
-	endpoints, r := first(m.Endpoints), first(m.Retry)
+	endpoints := first(m.Endpoints)
+	r := first(m.Retry)
 	roles := fleet.Map(m.AssumeRole, func(role assumeRoleModel) awsapi.Role {
 		return awsapi.Role{
-			ARN: role.RoleARN.ValueString(), SessionName: role.SessionName.ValueString(),
-			ExternalID: role.ExternalID.ValueString(), Duration: toDuration(role.Duration), SourceIdentity: role.SourceIdentity.ValueString(),
-			Policy: role.Policy.ValueString(), PolicyARNs: toSorted(role.PolicyARNs), Tags: toTags(role.Tags), TransitiveTagKeys: toSorted(role.TransitiveTagKeys),
+			ARN:               role.RoleARN.ValueString(),
+			SessionName:       role.SessionName.ValueString(),
+			ExternalID:        role.ExternalID.ValueString(),
+			Duration:          toDuration(role.Duration),
+			SourceIdentity:    role.SourceIdentity.ValueString(),
+			Policy:            role.Policy.ValueString(),
+			PolicyARNs:        toSorted(role.PolicyARNs),
+			Tags:              toTags(role.Tags),
+			TransitiveTagKeys: toSorted(role.TransitiveTagKeys),
 		}
 	})
 	return awsapi.Config{
@@ -186,7 +197,9 @@ func (m *providerModel) webIdentity() (w awsapi.WebIdentity) {
 	for _, block := range m.WebIdentity {
 		w.ARN = cmp.Or(block.RoleARN.ValueString(), os.Getenv("AWS_ROLE_ARN"))
 		w.SessionName = cmp.Or(block.SessionName.ValueString(), os.Getenv("AWS_ROLE_SESSION_NAME"))
-		w.Duration, w.Token, w.TokenFile = toDuration(block.Duration), block.Token.ValueString(), expandPath(block.TokenFile.ValueString())
+		w.Duration = toDuration(block.Duration)
+		w.Token = block.Token.ValueString()
+		w.TokenFile = expandPath(block.TokenFile.ValueString())
 		if w.Token == "" {
 			w.TokenFile = cmp.Or(w.TokenFile, os.Getenv("AWS_WEB_IDENTITY_TOKEN_FILE"))
 		}

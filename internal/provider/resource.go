@@ -27,7 +27,8 @@ var (
 type instanceBatch struct{ account *account }
 
 func (r *instanceBatch) Metadata(_ context.Context, req resource.MetadataRequest, resp *resource.MetadataResponse) {
-	resp.TypeName, resp.ResourceBehavior.MutableIdentity = req.ProviderTypeName+"_instance_batch", true
+	resp.TypeName = req.ProviderTypeName + "_instance_batch"
+	resp.ResourceBehavior.MutableIdentity = true
 }
 
 func (r *instanceBatch) Schema(ctx context.Context, _ resource.SchemaRequest, resp *resource.SchemaResponse) {
@@ -40,13 +41,15 @@ func (r *instanceBatch) Configure(_ context.Context, req resource.ConfigureReque
 
 func (r *instanceBatch) Create(ctx context.Context, req resource.CreateRequest, resp *resource.CreateResponse) {
 	defer r.account.sayWhere(&resp.Diagnostics)
-	diags, planned := &resp.Diagnostics, objectOf(req.Plan.Raw, asideOf(ctx).planned)
+	diags := &resp.Diagnostics
+	planned := objectOf(req.Plan.Raw, bypassOf(ctx).planned)
 	args := readArguments(planned, diags)
 	runner, ok := r.account.ready(diags)
 	if !ok {
 		return
 	}
-	b, record := args.batch(r.account), &fleet.Record{}
+	b := args.batch(r.account)
+	record := &fleet.Record{}
 	limited, cancel := r.account.withTimeout(ctx, &runner, args, "create", b, estimate(b, record))
 	defer cancel()
 
@@ -69,7 +72,8 @@ func (r *instanceBatch) Create(ctx context.Context, req resource.CreateRequest, 
 
 func (r *instanceBatch) Read(ctx context.Context, req resource.ReadRequest, resp *resource.ReadResponse) {
 	defer r.account.sayWhere(&resp.Diagnostics)
-	diags, prior := &resp.Diagnostics, objectOf(req.State.Raw, asideOf(ctx).prior)
+	diags := &resp.Diagnostics
+	prior := objectOf(req.State.Raw, bypassOf(ctx).prior)
 	r.account.refreshed.Store(prior["id"].text(), true)
 	if r.account.client == nil {
 		diags.AddWarning("Batch not refreshed", "The provider's region or credentials are unknown until apply, so the plan uses the saved state.")
@@ -100,9 +104,10 @@ func (r *instanceBatch) Read(ctx context.Context, req resource.ReadRequest, resp
 
 func (r *instanceBatch) Update(ctx context.Context, req resource.UpdateRequest, resp *resource.UpdateResponse) {
 	defer r.account.sayWhere(&resp.Diagnostics)
-	diags, planned := &resp.Diagnostics, objectOf(req.Plan.Raw, asideOf(ctx).planned)
+	diags := &resp.Diagnostics
+	planned := objectOf(req.Plan.Raw, bypassOf(ctx).planned)
 	args := readArguments(planned, diags)
-	record := r.loadRecord(ctx, objectOf(req.State.Raw, asideOf(ctx).prior), req.Private, diags)
+	record := r.loadRecord(ctx, objectOf(req.State.Raw, bypassOf(ctx).prior), req.Private, diags)
 	runner, ok := r.account.ready(diags)
 	if !ok {
 		return
@@ -127,7 +132,8 @@ func (r *instanceBatch) Update(ctx context.Context, req resource.UpdateRequest, 
 
 func (r *instanceBatch) Delete(ctx context.Context, req resource.DeleteRequest, resp *resource.DeleteResponse) {
 	defer r.account.sayWhere(&resp.Diagnostics)
-	diags, prior := &resp.Diagnostics, objectOf(req.State.Raw, asideOf(ctx).prior)
+	diags := &resp.Diagnostics
+	prior := objectOf(req.State.Raw, bypassOf(ctx).prior)
 	args := readArguments(prior, diags)
 	record := r.loadRecord(ctx, prior, req.Private, diags)
 	successor := load[fleet.Successor](ctx, req.Private, successorKey, diags)

@@ -30,10 +30,27 @@ func withBaseTimeout(ctx context.Context) (context.Context, func()) {
 	return context.WithTimeoutCause(ctx, baseTimeout, fmt.Errorf("timed out after %s", baseTimeout))
 }
 
-// withTimeout bounds an operation. The default grows with the work of every batch of the
-// provider, as they all queue for the same buckets, and it does not end one that is getting on.
+// defaultTimeout is what the operation's own waits may take, less those for the buckets.
+func defaultTimeout(b *fleet.Batch, work fleet.Work) time.Duration {
+	timeout := baseTimeout + fleet.Times(work.Waves, b.Roll.HealthTimeout+baseTimeout) + work.WaveTime
+	waitsForHealth := b.StatusChecks == fleet.On || b.State == fleet.Stopped || len(b.TargetGroups) > 0
+	if waitsForHealth {
+		timeout += b.Roll.HealthTimeout
+	}
+	if slices.ContainsFunc(b.Slots, (*fleet.Slot).Pinned) {
+		timeout += fleet.ReleaseLag
+	}
+	drains := len(b.TargetGroups) > 0 && work.Terminations+work.Stops > 0
+	if drains {
+		timeout += time.Duration(work.Waves+1) * longestDrain
+	}
+	return timeout
+}
+
+// withTimeout bounds an operation. The default grows with the work of every batch of the provider,
+// as they all queue for the same buckets. It never ends an operation that has made progress within baseTimeout.
 func (p *account) withTimeout(ctx context.Context, runner *reconcile.Runner, a *arguments, operation string, b *fleet.Batch, work fleet.Work) (context.Context, func()) {
-	p.booked.Add(int64(bucketAllowance * p.limits.Emptied().LeastTime(work)))
+	p.bucketTime.Add(int64(bucketAllowance * p.limits.Emptied().LeastTime(work)))
 	if limit := a.configuredTimeout(operation); limit > 0 {
 		if operation == "read" {
 			limit = max(limit, shortestRead)
@@ -41,23 +58,14 @@ func (p *account) withTimeout(ctx context.Context, runner *reconcile.Runner, a *
 		return context.WithTimeoutCause(ctx, limit, fmt.Errorf("%w after %s (timeouts.%s)", reconcile.ErrTimeout, limit, operation))
 	}
 
-	own := baseTimeout + fleet.Times(work.Waves, b.Roll.HealthTimeout+baseTimeout) + work.WaveTime
-	if b.StatusChecks == fleet.On || b.State == fleet.Stopped || len(b.TargetGroups) > 0 {
-		own += b.Roll.HealthTimeout
-	}
-	if slices.ContainsFunc(b.Slots, (*fleet.Slot).Pinned) {
-		own += fleet.ReleaseLag
-	}
-	if len(b.TargetGroups) > 0 && work.Terminations+work.Stops > 0 {
-		own += time.Duration(work.Waves+1) * longestDrain
-	}
+	own := defaultTimeout(b, work)
 	ctx, cancel := context.WithCancelCause(ctx)
 	started := time.Now()
 	var progressed atomic.Int64 // the time from the start to the last progress
 	runner.Progressed = func() { progressed.Store(int64(time.Since(started))) }
 	go func() {
 		for ctx.Err() == nil {
-			limit := max(own+time.Duration(p.booked.Load()), time.Duration(progressed.Load())+baseTimeout)
+			limit := max(own+time.Duration(p.bucketTime.Load()), time.Duration(progressed.Load())+baseTimeout)
 			if time.Since(started) >= limit {
 				cancel(fmt.Errorf("%w after %s (the default of timeouts.%s)", reconcile.ErrTimeout, limit.Round(time.Second), operation))
 			}

@@ -24,7 +24,7 @@ const mostErrors = 10
 // validators, it takes an empty value for an absent one, as modules often pass them.
 func (r *instanceBatch) ValidateConfig(ctx context.Context, req resource.ValidateConfigRequest, resp *resource.ValidateConfigResponse) {
 	diags := &resp.Diagnostics
-	if a := readArguments(objectOf(req.Config.Raw, asideOf(ctx).config), diags); !diags.HasError() {
+	if a := readArguments(objectOf(req.Config.Raw, bypassOf(ctx).config), diags); !diags.HasError() {
 		a.check(ctx, diags, nil)
 		a.warnOfLikelyMistakes(diags)
 	}
@@ -46,11 +46,15 @@ func (a *arguments) check(ctx context.Context, diags *diag.Diagnostics, defaultT
 }
 
 func (a *arguments) checkSize(diags *diag.Diagnostics, keys []string) {
-	count, least := a.at("instance_count"), a.at("min_instance_count").intOr(0)
+	count := a.at("instance_count")
+	least := a.at("min_instance_count").intOr(0)
+	bothGiven := count.given() && len(a.members) > 0
+	agree := count.intOr(0) == len(keys) && areCounted(keys)
 	switch {
-	case count.given() && len(a.members) > 0 && (count.intOr(0) != len(keys) || !areCounted(keys)):
+	case bothGiven && !agree:
 		refuse(diags, path.Root("members"), "members and instance_count conflict. Give one of them.")
 	case !a.keysKnown():
+		// The plan that the apply makes checks the rest.
 	case !count.given() && a.members == nil:
 		refuse(diags, path.Root("instance_count"), "Give instance_count or members, and do not leave it null through ignore_changes.")
 	case least > len(keys):
@@ -73,7 +77,8 @@ func (a *arguments) checkOverridable(diags *diag.Diagnostics, at path.Path, o ob
 const resolveFirst = "Resolve the parameter first, with the aws_ssm_parameter data source."
 
 func checkUserData(diags *diag.Diagnostics, at path.Path, o object) {
-	text, encoded := o["user_data"].text(), o["user_data_base64"].text()
+	text := o["user_data"].text()
+	encoded := o["user_data_base64"].text()
 	if text == "" && encoded == "" {
 		return
 	}
@@ -162,7 +167,8 @@ func (a *arguments) checkRequired(diags *diag.Diagnostics) {
 
 // require is for an argument that either the batch or every member has to give.
 func (a *arguments) require(diags *diag.Diagnostics, argument string) {
-	lacks := func(o object) bool { return o[argument].text() == "" && !o[argument].unknown() }
+	lacks := func(o object) bool { return !o[argument].set() }
+	// Counted members have no values of their own.
 	lacking := a.members == nil || len(a.members) == 0 && a.at("instance_count").given()
 	for _, member := range a.members {
 		lacking = lacking || lacks(member)
@@ -175,7 +181,8 @@ func (a *arguments) require(diags *diag.Diagnostics, argument string) {
 
 func (a *arguments) checkMembers(ctx context.Context, diags *diag.Diagnostics, keys []string) {
 	for _, key := range keys[:len(a.members)] {
-		member, at := a.members[key], path.Root("members").AtMapKey(key)
+		member := a.members[key]
+		at := path.Root("members").AtMapKey(key)
 		if n := utf8.RuneCountInString(key); n == 0 || n > maxTagValue {
 			refuse(diags, at, "A key's length must be between 1 and %d, not %d.", maxTagValue, n)
 		}
@@ -191,7 +198,8 @@ func (a *arguments) checkMembers(ctx context.Context, diags *diag.Diagnostics, k
 }
 
 func (a *arguments) checkAdoptions(diags *diag.Diagnostics) {
-	keyOf, adopted := map[string]string{}, a.at("adopt_instance_ids").entries()
+	keyOf := map[string]string{}
+	adopted := a.at("adopt_instance_ids").entries()
 	for _, key := range adopted.keys() {
 		id := adopted[key].text()
 		if other, taken := keyOf[id]; taken && id != "" && diags.ErrorsCount() < mostErrors {
@@ -202,8 +210,10 @@ func (a *arguments) checkAdoptions(diags *diag.Diagnostics) {
 }
 
 func (a *arguments) checkTags(diags *diag.Diagnostics, defaults fleet.Tags, keys []string) {
-	onVolumes, onInstances := tagRules{}, tagRules{inMetadata: a.spec.Metadata.ServesTags()}
-	shared, volumeTags := defaults.With(a.at("tags").tags()), defaults.With(a.at("volume_tags").tags())
+	onVolumes := tagRules{}
+	onInstances := tagRules{inMetadata: a.spec.Metadata.ServesTags()}
+	shared := defaults.With(a.at("tags").tags())
+	volumeTags := defaults.With(a.at("volume_tags").tags())
 	onInstances.check(diags, path.Root("default_tags"), defaults, nil)
 	onInstances.check(diags, path.Root("tags"), a.at("tags").tagsToCheck(), defaults)
 	onVolumes.check(diags, path.Root("volume_tags"), a.at("volume_tags").tagsToCheck(), defaults)
@@ -211,15 +221,18 @@ func (a *arguments) checkTags(diags *diag.Diagnostics, defaults fleet.Tags, keys
 	for _, disk := range a.spec.Disks {
 		onVolumes.check(diags, path.Root("ebs_block_device"), a.deviceTags[disk.Device], volumeTags)
 	}
+	// The longest key gives member_tags their longest values.
 	longest := slices.MaxFunc(append([]string{""}, keys...), func(x, y string) int { return utf8.RuneCountInString(x) - utf8.RuneCountInString(y) })
 	memberTags := withKey(a.at("member_tags").tagsToCheck(), longest)
 	onInstances.check(diags, path.Root("member_tags"), memberTags, shared)
 	shared = shared.With(memberTags)
 	for _, key := range keys[:len(a.members)] {
-		if member, at := a.members[key], path.Root("members").AtMapKey(key); diags.ErrorsCount() < mostErrors {
-			onInstances.check(diags, at.AtName("tags"), member["tags"].tagsToCheck(), shared)
-			onVolumes.check(diags, at.AtName("volume_tags"), member["volume_tags"].tagsToCheck(), volumeTags)
+		if diags.ErrorsCount() >= mostErrors {
+			return
 		}
+		at := path.Root("members").AtMapKey(key)
+		onInstances.check(diags, at.AtName("tags"), a.members[key]["tags"].tagsToCheck(), shared)
+		onVolumes.check(diags, at.AtName("volume_tags"), a.members[key]["volume_tags"].tagsToCheck(), volumeTags)
 	}
 }
 
@@ -235,7 +248,8 @@ func (v value) tagsToCheck() fleet.Tags {
 }
 
 func (a *arguments) checkTiming(diags *diag.Diagnostics) {
-	surge, unavailable := a.at("rolling_update.max_surge").intOr(1), a.at("rolling_update.max_unavailable").intOr(0)
+	surge := a.at("rolling_update.max_surge").intOr(1)
+	unavailable := a.at("rolling_update.max_unavailable").intOr(0)
 	if surge == 0 && unavailable == 0 && !a.unknown("rolling_update") {
 		refuse(diags, path.Root("rolling_update"), "With max_surge and max_unavailable both 0, no member could ever be replaced. Raise one of them.")
 	}

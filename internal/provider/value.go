@@ -22,6 +22,9 @@ func (v value) unknown() bool { return !v.IsWhollyKnown() }
 // given reports whether the value is neither null nor, as a whole, unknown.
 func (v value) given() bool { return v.IsKnown() && !v.IsNull() }
 
+// set reports whether the value has a text other than "", or may have one at apply.
+func (v value) set() bool { return v.text() != "" || v.unknown() }
+
 // empty reports whether a value that is given is "", or has no elements.
 func (v value) empty() bool {
 	if v.CanIterateElements() {
@@ -51,7 +54,7 @@ func (v value) block() value {
 	return first(v.elements())
 }
 
-// elements returns those of a list or a set.
+// elements returns those of a list, a set or a map.
 func (v value) elements() []value {
 	if !v.given() {
 		return nil
