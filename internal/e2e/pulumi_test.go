@@ -22,7 +22,8 @@ type stack struct {
 	env []string
 }
 
-func newStack(t *testing.T) stack {
+// newStack starts with another build of the provider, if it is given one.
+func newStack(t *testing.T, provider string) stack {
 	s, home := stack{account: newAccount(t, sim.Options{}, sim.Limits{}), dir: t.TempDir()}, t.TempDir()
 	s.env = append(os.Environ(), "PATH="+*pulumiBin+string(os.PathListSeparator)+os.Getenv("PATH"), "AWS_ENDPOINT_URL="+s.serve(),
 		"PULUMI_HOME="+home, "PULUMI_BACKEND_URL=file://"+t.TempDir(), "PULUMI_CONFIG_PASSPHRASE=test", "PULUMI_SKIP_UPDATE_CHECK=true",
@@ -33,12 +34,28 @@ func newStack(t *testing.T) stack {
 	noError(t, os.Symlink(filepath.Join(*pulumiBin, bridge), filepath.Join(plugin, bridge)))
 	noError(t, os.CopyFS(s.dir, os.DirFS("../../examples/pulumi")))
 
-	provider := filepath.Join(t.TempDir(), "terraform-provider-throttlesafe")
-	noError(t, exec.CommandContext(t.Context(), "go", "build", "-o", provider, "../..").Run())
-	s.run(true, "package", "add", "terraform-provider", provider)
+	s.use(provider)
 	s.run(true, "stack", "init", "test")
 	s.run(true, "config", "set-all", "--plaintext", "ami="+oldAMI, "--plaintext", "subnet=subnet-a")
 	return s
+}
+
+// use gives the stack a build of the provider, or with "" this one.
+func (s stack) use(provider string) {
+	if provider == "" {
+		provider = filepath.Join(s.t.TempDir(), "terraform-provider-throttlesafe")
+		noError(s.t, exec.CommandContext(s.t.Context(), "go", "build", "-o", provider, "../..").Run())
+	}
+	s.run(true, "package", "add", "terraform-provider", provider)
+}
+
+// edit replaces a text in the program.
+func (s stack) edit(old, with string) {
+	program := filepath.Join(s.dir, "Pulumi.yaml")
+	content, err := os.ReadFile(program)
+	noError(s.t, err)
+	says(s.t, string(content), old)
+	noError(s.t, os.WriteFile(program, []byte(strings.Replace(string(content), old, with, 1)), 0o644))
 }
 
 func (s stack) run(succeeds bool, args ...string) string {
@@ -62,7 +79,7 @@ func (s stack) setQuota(instances int) {
 }
 
 func TestPulumiExample(t *testing.T) {
-	s := newStack(t)
+	s := newStack(t, "")
 	s.setQuota(12)
 	says(t, s.run(true, "up"), "is short: 12 of 20")
 	s.setQuota(0)
@@ -81,11 +98,8 @@ func TestPulumiExample(t *testing.T) {
 }
 
 func TestPulumiCreateThatFails(t *testing.T) {
-	s := newStack(t)
-	program := filepath.Join(s.dir, "Pulumi.yaml")
-	content, err := os.ReadFile(program)
-	noError(t, err)
-	noError(t, os.WriteFile(program, []byte(strings.Replace(string(content), "minInstanceCount: 0", "", 1)), 0o644))
+	s := newStack(t, "")
+	s.edit("minInstanceCount: 0", "")
 	s.setQuota(12)
 	says(t, s.run(false, "up"), "12 of 20 members exist", "such as Pulumi")
 	s.setQuota(0)
@@ -101,4 +115,41 @@ func TestPulumiCreateThatFails(t *testing.T) {
 	s.run(true, "import", "throttlesafe:index/instanceBatch:InstanceBatch", "web", "web-test", "--protect=false", "--generate-code=false")
 	s.run(true, "destroy")
 	s.has(0, 32)
+}
+
+const (
+	counted      = "instanceCount: ${size}"
+	inCamelCase  = "members: { web_1: { instanceType: c5.large, tags: { cost_center: a } }, db: { privateIp: 10.9.0.10 } }"
+	inOurOwnCase = "members: { web_1: { instance_type: c5.large, tags: { cost_center: a } }, db: { private_ip: 10.9.0.10 } }"
+)
+
+func (s stack) hasTheMembers() {
+	s.has(2, 2)
+	equal(s.t, "types", s.liveBy(byType), map[string]int{"c5.large": 1, "m6i.large": 1})
+	equal(s.t, "tags", s.liveBy(byTag("cost_center")), map[string]int{"a": 1, "": 1})
+	equal(s.t, "stops", len(s.Log().Of("StopInstances")), 0)
+	s.run(true, "preview", "--expect-no-changes")
+}
+
+func TestPulumiMembers(t *testing.T) {
+	s := newStack(t, "")
+	s.edit(counted, inCamelCase)
+	says(t, s.run(false, "up"), `Did you mean "instance_type"?`)
+	s.edit(inCamelCase, inOurOwnCase)
+	s.run(true, "up")
+	s.hasTheMembers()
+}
+
+func TestPulumiStackWithTypedMembersUpgrades(t *testing.T) {
+	if *recorder == "" {
+		t.Skip("-recorder names no release with schema version 1")
+	}
+	s := newStack(t, *recorder)
+	s.edit(counted, inCamelCase)
+	s.run(true, "up")
+
+	s.use("")
+	s.edit(inCamelCase, inOurOwnCase)
+	t.Log(s.run(true, "up"))
+	s.hasTheMembers()
 }
