@@ -55,7 +55,9 @@ func (r tagRules) check(diags *diag.Diagnostics, at path.Path, tags, inherited f
 	count := len(inherited)
 	for key, value := range tags {
 		lower := strings.ToLower(key)
-		switch keyLength, valueLength := utf8.RuneCountInString(key), utf8.RuneCountInString(value); {
+		keyLength := utf8.RuneCountInString(key)
+		valueLength := utf8.RuneCountInString(value)
+		switch {
 		case strings.HasPrefix(lower, "aws:"), strings.HasPrefix(lower, fleet.TagPrefix):
 			refuse(diags, at, "The key %q is reserved: keys may not start with \"aws:\" or %q. Choose another.", key, fleet.TagPrefix)
 		case keyLength == 0 || keyLength > maxTagKey:
