@@ -92,7 +92,10 @@ func (c *Changes) chanceOfStop(o *Outcome) Chance {
 		differences = c.Differences(b.AnySlot, m)
 	}
 	surely := func(d Difference) bool { return d.Remedy == Restart && !d.Unknown }
-	possibly := func(d Difference) bool { return d.Way == fleet.ByRestart && (d.Remedy >= Read || b.SwitchUnknown) }
+	possibly := func(d Difference) bool {
+		refused := d.Remedy == Refuse && !d.Unknown
+		return d.Way == fleet.ByRestart && (d.Remedy >= Read && !refused || b.SwitchUnknown)
+	}
 	switch {
 	case m.Off() || m.Spot && o.Power != Stopped:
 		return No

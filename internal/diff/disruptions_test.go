@@ -11,6 +11,10 @@ func TestWhatAPlanTakesFromAMember(t *testing.T) {
 	resizeReplaces := func(s *scene) { s.batch.ResizeInPlace = fleet.Off }
 	specIsLost := func(s *scene) { s.member().SpecHash = "lost" }
 	foundAttached := func(s *scene) { s.record.Found = map[string]bool{"vol-a": true} }
+	hasCPUOptions := func(s *scene) {
+		s.slot().Spec.CPU = fleet.CPU{Cores: 1, Threads: 1}
+		s.member().Observed.CPU = s.slot().Spec.CPU
+	}
 	unknownType := unknown("instance_type")
 	for name, c := range map[string]struct {
 		scene *scene
@@ -35,6 +39,7 @@ func TestWhatAPlanTakesFromAMember(t *testing.T) {
 		"a new type":                    {sceneWith(newType), Disruptions{Stop: Will}},
 		"a new type, stopped already":   {sceneWith(newType, isStopped), Disruptions{}},
 		"a new type for spot":           {sceneWith(newType, isSpot), Disruptions{Terminate: Will}},
+		"a new type that is refused":    {sceneWith(newType, hasCPUOptions), Disruptions{}},
 		"to be stopped":                 {sceneWith(toBeStopped), Disruptions{Stop: Will}},
 		"to be started":                 {sceneWith(isStopped, toBeRunning), Disruptions{}},
 		"an unknown state":              {sceneWith(stateUnknown), Disruptions{Stop: May}},

@@ -130,7 +130,7 @@ func TagsLostInAdoption(b *fleet.Batch, slot *fleet.Slot, m *fleet.Member) []str
 		_, remove := compareTags(b, v.Tags, b.OwnsVolumeTags, nil, b.TagsOfDevice(v), slot.VolumeTags, b.VolumeTags)
 		lost = lost.With(remove)
 	}
-	return lost.Keys()
+	return slices.DeleteFunc(lost.Keys(), func(key string) bool { return strings.HasPrefix(key, fleet.TagPrefix) })
 }
 
 // ObservedTags is the batch's shared tags as the members have them: any member's deviation shows.

@@ -1,0 +1,16 @@
+package diff
+
+import (
+	"slices"
+	"testing"
+
+	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/fleet"
+)
+
+func TestOurOwnTagsAreNotAmongThoseThatAnAdoptionTakesFromTheUser(t *testing.T) {
+	m := &fleet.Member{Instance: fleet.Instance{Tags: fleet.Tags{"team": "a", fleet.TagPending: "true"}}}
+	lost := TagsLostInAdoption(&fleet.Batch{OwnsTags: true}, &fleet.Slot{}, m)
+	if !slices.Equal(lost, []string{"team"}) {
+		t.Errorf("lost %v, want only team", lost)
+	}
+}
