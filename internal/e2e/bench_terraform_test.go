@@ -67,7 +67,7 @@ func TestBenchPlans(t *testing.T) {
 	cases = append(cases, planCase{name: "1000 counted, one rebuilt", size: count(1000), change: `replace_triggers = { 77 = "x" }`, runs: 3},
 		planCase{name: "1000 counted, 1000 dependents added", size: count(1000), more: dependents, runs: 3})
 
-	header("Plans (real Terraform; medians)", "Batch", "Plan", "x baseline", "Calls", "Lines printed", "State", "Provider's peak memory")
+	header("Plans (real Terraform; medians)", "Batch", "Plan", "x baseline", "Calls", "Lines printed", "State", "Provider's peak memory", "The baseline's")
 	for _, c := range cases {
 		t.Run(c.name, func(t *testing.T) {
 			prepare := func(binary string) cli {
@@ -82,10 +82,10 @@ func TestBenchPlans(t *testing.T) {
 				return w
 			}
 			w, other := prepare(""), cli{}
-			if *baseline != "" && c.runs > 3 {
+			if *baseline != "" && c.change+c.more == "" {
 				other = prepare(*baseline)
 			}
-			var output, compared string
+			var output, compared, othersMemory string
 			var calls sim.Log
 			times, others := make([]time.Duration, c.runs), make([]time.Duration, c.runs)
 			// The two take turns, so that they share whatever else the machine is doing.
@@ -97,11 +97,23 @@ func TestBenchPlans(t *testing.T) {
 			slices.Sort(times)
 			if slices.Sort(others); other.account != nil {
 				compared = fmt.Sprintf("%.2f", ratio(times[c.runs/2], others[c.runs/2]))
+				othersMemory = other.peakMemoryOfPlan()
 			}
 			row(c.name, fmt.Sprintf("%.2f s", times[c.runs/2].Seconds()), compared, len(calls), strings.Count(output, "\n"),
-				fmt.Sprintf("%.2f MB", float64(len(w.stateFile()))/1e6), w.peakMemoryOfPlan())
+				fmt.Sprintf("%.2f MB", float64(len(w.stateFile()))/1e6), w.peakMemoryOfPlan(), othersMemory)
 		})
 	}
+}
+
+func TestBenchTooManyMembers(t *testing.T) {
+	useDefaultGC(t)
+	const members = `merge({ one = {} }, { for pair in setproduct(range(100), range(100)) : join("-", pair) => { tags = { role = "web" } } })`
+	header("terraform validate of 10,001 members", "Refused after", "Terraform alone, with them in a local value")
+	c := newAccount(t, sim.Options{}, sim.Limits{}).cli(terraformPath)
+	c.configure("members = " + members)
+	refused := timed(func() { says(t, c.exits(1, "validate"), "It has 10001 members") })
+	c.write("locals { members = " + members + " }")
+	row(refused, timed(func() { c.ok("validate") }))
 }
 
 // peakMemoryOfPlan plans with a provider that we started, so that its process is ours to look at.
