@@ -48,7 +48,7 @@ func TestUserDataThatIsEncodedAlreadyIsSentAsItIs(t *testing.T) {
 func TestImageFromAParameter(t *testing.T) {
 	virtually(t, sim.Options{}, func(t *testing.T, w *workspace) {
 		w.PutParameter("/base", newAMI)
-		says(t, w.apply(count(2), ami("resolve:ssm:/base"), "root_block_device { delete_on_termination = true }"), "root_block_device is not sent")
+		says(t, w.apply(count(2), ami("resolve:ssm:/base"), "root_block_device { delete_on_termination = true }"), "root_block_device does nothing")
 		w.apply(count(2), ami("resolve:ssm:/base"), `key_name = "ops"`, rolling(0, 1))
 		equal(t, "images", w.liveBy(byAMI), map[string]int{newAMI: 2})
 		w.finish(2)

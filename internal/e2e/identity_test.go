@@ -4,6 +4,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/e2e/tfcore"
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/sim"
 )
 
@@ -15,7 +16,7 @@ func TestMemberTags(t *testing.T) {
 			return strings.Join([]string{i.Tags["throttlesafe:member"], i.Tags["Name"], i.Tags["role"], i.Tags["literal"], i.Volumes[0].Tags["disk"], i.AMI}, " ")
 		}), map[string]int{"a 席-a-a web {key}  " + oldAMI: 1, "b own web {key} b " + newAMI: 1, "c 席-c-c web {key}  " + oldAMI: 1})
 		equal(t, "launch calls", len(w.Log().Of("RunInstances")), 2)
-		w.finish(3)
+		equal(t, "the next plan", w.plan().Action, tfcore.NoOp)
 	})
 }
 

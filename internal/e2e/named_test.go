@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/e2e/tfcore"
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/sim"
 )
 
@@ -81,6 +82,8 @@ func TestAClusterKeepsItsDisksAndInterfacesThroughARoll(t *testing.T) {
 			equal(t, "interfaces", w.holders(5, interfaceID), w.ids())
 			equal(t, "groups and tags", w.liveBy(func(i *sim.Instance) string { return fmt.Sprint(i.Groups, i.Volumes[1].Tags) }), map[string]int{"[sg-theirs] map[]": 5})
 			equal(t, "detaches", len(w.Log().Of("DetachVolume")), 0)
+			says(t, w.plan().Warnings, "subnet_ids does nothing", "vpc_security_group_ids does nothing", "associate_public_ip_address does nothing")
+			w.apply(lines[0], lines[4], ami(newAMI))
 			w.finish(5)
 			time.Sleep(time.Hour)
 			equal(t, "held after the destroy", len(w.holders(5, volumeID))+len(w.holders(5, interfaceID)), 0)
@@ -283,7 +286,7 @@ func TestAMembersOwnValueCountsFromItsFirstAppearance(t *testing.T) {
 				before := w.ids()
 				says(t, w.apply(membersWith(2, c.own), rest), argument+", 2 members")
 				equal(t, "members replaced", changedKeys(before, w.ids()), c.replaced)
-				w.finish(2)
+				equal(t, "the next plan", w.plan().Action, tfcore.NoOp)
 			})
 		})
 	}

@@ -130,8 +130,8 @@ func TestEveryLaunchArgumentReachesTheRequest(t *testing.T) {
 
 		"capacity_reservation_specification.capacity_reservation_preference": {`"open"`, "CapacityReservationSpecification.CapacityReservationPreference", "open"},
 
-		"cpu_options.core_count":                       {"1", "CpuOptions.CoreCount", "1"},
-		"cpu_options.threads_per_core":                 {"2", "CpuOptions.ThreadsPerCore", "2"},
+		"cpu_options.core_count":                       {"1\nthreads_per_core = 2", "CpuOptions.CoreCount", "1"},
+		"cpu_options.threads_per_core":                 {"2\ncore_count = 1", "CpuOptions.ThreadsPerCore", "2"},
 		"cpu_options.amd_sev_snp":                      {`"disabled"`, "CpuOptions.AmdSevSnp", "disabled"},
 		"credit_specification.cpu_credits":             {`"standard"`, "CreditSpecification.CpuCredits", "standard"},
 		"metadata_options.http_endpoint":               {`"enabled"`, "MetadataOptions.HttpEndpoint", "enabled"},
