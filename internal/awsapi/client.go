@@ -195,6 +195,9 @@ func (c *Client) LeastTime(work fleet.Work) time.Duration { return c.config.Limi
 // callTo describes a call to the engine: its name, and the buckets that it draws on.
 func (s *Session) callTo(api string) retry.Call {
 	call := retry.Call{Name: api, Gate: s.gates[BucketOf(api)]}
+	if call.Gate == nil {
+		panic("DefaultLimits has no bucket for " + api)
+	}
 	if slices.Contains(elbAPIs, api) {
 		call.Shared = s.gates[allELB]
 	}

@@ -180,6 +180,8 @@ func (s *Session) modifyAttribute(ctx context.Context, w fleet.Write, id string)
 		input.DisableApiStop = flag
 	case fleet.SetShutdown:
 		input.InstanceInitiatedShutdownBehavior = text
+	default:
+		panic("no call is written for the action " + w.Action.Verb)
 	}
 	// For groups and source_dest_check, EC2 takes the instance's ID only while it has a single interface.
 	if namesInterface(w) {

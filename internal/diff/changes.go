@@ -146,7 +146,7 @@ func (c *Changes) Edited(actions ...*fleet.Action) (members []*fleet.Member) {
 
 // InLine returns the members that stay, and wait for their turn to be restarted or to swap a volume.
 func (c *Changes) InLine() Outcomes {
-	return c.Where(func(o *Outcome) bool { return o.Fate == Restarted && inLine(c.batch, o.Member) || o.Swaps })
+	return c.Where(func(o *Outcome) bool { return o.Fate == Restarted && stopNeedsTurn(c.batch, o.Member) || o.Swaps })
 }
 
 // Rolls reports whether members are to be replaced or restarted a few at a time, or are in the middle of that.

@@ -52,7 +52,7 @@ func (r *repairer) attach(t turn) {
 // That is so if it is to get another, or another key is to get this one, and the swap has not begun.
 func (a *assigner) swaps(slot *fleet.Slot, m *fleet.Member) bool {
 	misplaced := a.misplacedVolumes(slot, m)
-	if len(misplaced) == 0 || !inLine(a.batch, m) {
+	if len(misplaced) == 0 || !stopNeedsTurn(a.batch, m) {
 		return false
 	}
 	if m.LostVolume || m.Refused(fleet.Detach) {

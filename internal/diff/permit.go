@@ -7,8 +7,8 @@ import (
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/fleet"
 )
 
-// Permit bounds an operation by what its plan showed, and never changes. The zero value allows nothing but to
-// terminate what the operation itself has launched.
+// Permit bounds an operation by what its plan showed. An operation may narrow it, and never widens it.
+// The zero value allows nothing but to terminate what the operation itself has launched.
 type Permit struct {
 	AnyKey bool
 	Keys   map[string]bool // may get another instance
@@ -45,10 +45,10 @@ func (c *Changes) allowanceOf(o *Outcome) allowance {
 	return a
 }
 
-// Everything is the permit of a plan, which only looks.
+// Everything sets no bound. It is for working out a plan, which changes nothing.
 func Everything() Permit { return Permit{AnyKey: true, AnyInstance: true} }
 
-// Permit allows exactly these changes.
+// Permit is for the apply of these changes, and allows exactly them.
 func (c *Changes) Permit() Permit {
 	p := Permit{
 		Keys:       map[string]bool{},
@@ -79,13 +79,13 @@ func (c *Changes) Permit() Permit {
 // TagsOnly returns the permit for the end of an operation, when nothing is launched, stopped or terminated any more.
 func (p Permit) TagsOnly() Permit { return Permit{allowances: p.allowances} }
 
-// Sparing returns the permit less the termination of these members.
-func (p Permit) Sparing(members []*fleet.Member) Permit {
-	spared := map[*fleet.Member]bool{}
+// Keeping returns the permit less the termination of these members.
+func (p Permit) Keeping(members []*fleet.Member) Permit {
+	kept := map[*fleet.Member]bool{}
 	for _, m := range members {
-		spared[m] = true
+		kept[m] = true
 	}
-	p.Except = func(m *fleet.Member) bool { return spared[m] }
+	p.Except = func(m *fleet.Member) bool { return kept[m] }
 	return p
 }
 

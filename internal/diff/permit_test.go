@@ -83,7 +83,7 @@ func TestWhoMayBeTerminated(t *testing.T) {
 		"its successor":                  {shown, member("i-s", fleet.Spare, "0", "new"), true},
 		"another under its key":          {shown, member("i-x", fleet.Current, "0", "old"), false},
 		"one that the plan kept":         {shown, current("1", "old"), false},
-		"one that is spared":             {shown.Sparing([]*fleet.Member{spared}), spared, false},
+		"one that is spared":             {shown.Keeping([]*fleet.Member{spared}), spared, false},
 		"any, without a permit":          {Permit{}, current("0", "old"), false},
 		"one that the apply launched":    {Permit{}, current("0", "new", launched), true},
 		"a borrowed one, whatever holds": {Everything(), current("0", fleet.BorrowedSpec), false},

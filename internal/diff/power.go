@@ -28,7 +28,7 @@ func (r *repairer) powerGoal(t turn) powerGoal {
 		return asItIs
 	case b.State == fleet.Stopped:
 		return toStop
-	case t.restarts && (t.down || !inLine(b, m)):
+	case t.restarts && (t.down || !stopNeedsTurn(b, m)):
 		return toStop
 	case m.Phase == fleet.StartSent || m.Refused(fleet.Start):
 		return asItIs

@@ -12,7 +12,7 @@ type Remedy int
 // The remedies. Those before Read leave the member as it is.
 const (
 	Leave    Remedy = iota // nothing is done, and every plan reports the difference
-	Spare                  // replace_outdated_members = false keeps the edit from the member
+	Withhold               // replace_outdated_members = false keeps the edit from the member
 	Postpone               // the change cannot be undone, so it waits until the instance is no longer borrowed
 	Trust                  // nothing can show whether the member has the value, so it is taken to
 	Read                   // EC2 has to be asked before anything is decided
@@ -35,7 +35,7 @@ func (s *settings) remedy(slot *fleet.Slot, m *fleet.Member, d Difference) Remed
 	case !d.Edited || m.Borrowed:
 		return Leave
 	case s.spares(d, remedy):
-		return Spare
+		return Withhold
 	case d.Unknown:
 		return remedy
 	case d.Unread, userDataInDoubt(m, d, remedy):

@@ -41,9 +41,10 @@ func (c *Changes) roll(round Round, turns []turn, holders volumeHolders, extra i
 		if !canSurge {
 			most = max(most, 1) // it cannot be done without going down
 		}
-		inWave := len(q.line)-c.Begun > round.HoldBack
+		// A wave ends where only the HoldBack members of later waves are left in line.
+		waveHasRoom := len(q.line)-c.Begun > round.HoldBack
 		mayBegin := round.Roll && !round.refusesSuccessor(t)
-		open := mayBegin && inWave
+		open := mayBegin && waveHasRoom
 		// Members that exchange volumes would wait for each other for ever, so one more may go down.
 		unblocks := mayBegin && q.awaited[t.Outcome] && q.unavailable == q.blocked
 
@@ -100,7 +101,7 @@ func (c *Changes) queue(round Round, turns []turn, holders volumeHolders) queue 
 		successorReady := replaced && t.Successor != nil && takesOver(b, t.Successor, t.Member)
 		// The successor of a displaced member is adopted, and not launched.
 		awaitsLaunch := replaced && !surging && t.Reason != Displaced
-		awaitsStop := t.restarts && inLine(b, t.Member)
+		awaitsStop := t.restarts && stopNeedsTurn(b, t.Member)
 		if surging {
 			q.surging++
 		}
@@ -184,9 +185,9 @@ func (s *settings) available(o *Outcome) bool {
 	return len(old) > 0 && !swapBegun
 }
 
-// inLine reports whether the member has to wait for its turn before it is stopped. One that
+// stopNeedsTurn reports whether the member has to wait for its turn before it is stopped. One that
 // is stopped already, has had its turn, or is to stay stopped anyway does not.
-func inLine(b *fleet.Batch, m *fleet.Member) bool {
+func stopNeedsTurn(b *fleet.Batch, m *fleet.Member) bool {
 	return !m.Off() && m.Phase != fleet.Marked && b.State != fleet.Stopped
 }
 

@@ -17,7 +17,7 @@ func (p *Plan) Unchanged(prior *fleet.Batch) {
 		switch {
 		case !p.isEdited(d):
 			return ""
-		case d.Remedy == diff.Spare:
+		case d.Remedy == diff.Withhold:
 			spared = true
 			return "not changed, since replace_outdated_members is false"
 		case d.Remedy == diff.Trust:

@@ -4,7 +4,7 @@ package fleet
 type Action struct {
 	// Verb completes "AWS would not".
 	Verb string
-	// API makes the change, and so names the bucket that pays for it.
+	// API makes the change, and so names the bucket that pays for it in awsapi.DefaultLimits.
 	API string
 	// PerCall is the most resources that one call may name.
 	PerCall int

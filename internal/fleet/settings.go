@@ -19,11 +19,13 @@ type Setting struct {
 	// Unique means that no two members can have the same value.
 	Unique bool
 	// Default is what leaving the argument unset comes to, or "" if the image, the subnet or EC2 chooses.
+	// A member that was launched without the argument is taken to have it, so writing it out is no edit.
 	Default string
 	Source  Source
 	Way     Way
 	Action  *Action // changes it in place
 	// Undone means that deleting the argument gives members the Default again. Otherwise they keep what they have.
+	// It follows aws_instance, which undoes a deleted line only where the argument is not computed.
 	Undone bool
 	// NotImported means that an import does not read it, or that EC2 shows a value which would not suit every type or subnet.
 	NotImported bool

@@ -61,9 +61,8 @@ func batchSchema(ctx context.Context) schema.Schema {
 				"Spot members are replaced for a new type. Default: true."),
 			"user_data_replace_on_change": flag("If true, new user data replaces the members. Otherwise they are stopped, changed and started, " +
 				"as for a new type, and first-boot scripts do not run again. Spot members are always replaced. Default: false."),
-			"update_in_place": flag("Changes `iam_instance_profile`, `metadata_options`, `monitoring`, `credit_specification`, and a volume's type, `iops`, `throughput` " +
-				"and `delete_on_termination` while the members run, and repairs their drift. If false, those edits replace the members, as do edits of " +
-				"`cpu_options`, `capacity_reservation_specification` and `ipv6_address_count`. Default: true."),
+			"update_in_place": flag("Changes what can be changed while the members run, such as `metadata_options` or a volume's type, and repairs its drift. " +
+				"If false, those edits replace the members, as do those that would otherwise fail the plan. Each argument says whether this applies to it. Default: true."),
 			"wait_for_status_checks": flag("Whether a member that was launched or started is ready only once EC2's status checks pass, " +
 				"which `rolling_update.health_timeout` bounds. Default: only while members that are in no target group are replaced or restarted."),
 			"max_terminations": number("The most live instances that one update may terminate; a plan with more fails. "+

@@ -182,7 +182,7 @@ func (l *loop) preflightLaunches(ctx context.Context, c *diff.Changes) error {
 	}
 	// A removed key may have been renamed to a new one that cannot be launched, so all removed keys keep their members.
 	if refused.Count(diff.Launched) > 0 {
-		l.permit = l.permit.Sparing(c.Where(removesLiveMember).Members())
+		l.permit = l.permit.Keeping(c.Where(removesLiveMember).Members())
 	}
 	return nil
 }
