@@ -70,6 +70,11 @@ func themes() []theme {
 	restore := func(c *config) { c.restored = !c.restored }
 	newName := func(c *config) { c.name = "api" }
 	replace := func(s *simulation) { s.Replace = true }
+	reclaimLast := func(s *simulation, key, id string) {
+		if key == s.want.keys[len(s.want.keys)-1] {
+			s.reclaim(key, id)
+		}
+	}
 	oneApart := func(c *config) {
 		c.named = true
 		c.apart = true
@@ -104,7 +109,7 @@ func themes() []theme {
 		{before: inGroup, after: func(c *config) { c.targets = []string{otherGroup} }},
 		{before: inGroup, after: func(c *config) { c.keys = c.keys[:1] }, trouble: oneRefused},
 		{before: all(inGroup, func(c *config) { c.port = 8080 }), meddle: (*simulation).registerTheirPort, after: park},
-		{before: all(inGroup, bounds(1, 0)), after: asDrawn, trouble: unhealthy, adopts: true},
+		{before: all(unpinned, inGroup, bounds(1, 0)), after: asDrawn, event: (*simulation).offerRunning, trouble: unhealthy},
 		{before: all(defaults, func(c *config) { c.rootType = "gp2" }), after: harden, trouble: oneRefused},
 		{before: all(harden, with(withDataDisk)), after: all(without(monitored), without(withProfile), without(withIMDSv2), without(withDataDisk))},
 		{before: all(harden, func(c *config) { c.updateInPlace = off }), after: all(without(monitored), without(withProfile))},
@@ -124,7 +129,7 @@ func themes() []theme {
 		}, trouble: quota},
 		{before: cluster, after: renameKeys},
 		{before: all(cluster, pinTo(fixedAddress)), after: all(renameKeys, image)},
-		{before: cluster, after: restore},
+		{before: cluster, after: restore, trouble: slowAttach},
 		{before: cluster, after: func(c *config) { c.swapped = !c.swapped }},
 		{before: cluster, after: restore, trouble: heldByStranger},
 		{before: unpinned, after: all(pinned, pinTo(fixedAddress), renameKeys), trouble: heldByStranger},
@@ -160,7 +165,9 @@ func themes() []theme {
 		{before: all(pinned, inOneSubnet, func(c *config) { c.keys = append(c.keys, "5", "6", "7") }), after: func(c *config) { c.handedOn = true }},
 		{before: all(unpinned, without(inZoneA)), after: with(inZoneA)},
 		{before: all(defaults, ofType("t3.large"), without(withCredits)), after: with(withCredits)},
-		{before: all(resizing, ofType("r5d.large")), after: ofType("c5.large")},
+		{before: all(resizing, without(oneThread), ofType("r5d.large")), after: ofType("c5.large")},
+		// The roll fails, so that its retry plans with a borrowed member, which has the volume that its key once named.
+		{before: all(unpinned, pinned, inGroup), meddle: reclaimLast, after: all(unpinned, image), event: (*simulation).offerRunning, trouble: unhealthy},
 	}
 }
 

@@ -37,6 +37,7 @@ const (
 	emptySlot       trouble = "a member has died, and the quota has no room for another"
 	oneUnmodifiable trouble = "modifications of one volume fail"
 	stillMounted    trouble = "one volume is not unmounted"
+	slowAttach      trouble = "each AttachVolume is throttled for a while"
 	marked          trouble = "what the members name is marked to be deleted"
 	heldByStranger  trouble = "a stranger holds something that a key names"
 	heldAndUnread   trouble = "a stranger holds something, and the plan cannot look up instance types"
@@ -186,6 +187,8 @@ func (s *simulation) beginTrouble(c *command) (faults func(sim.Call) sim.Fault, 
 			until = cmp.Or(until, time.Now().Add(40*time.Second))
 			return time.Now().Before(until)
 		})
+	case c.trouble == slowAttach:
+		faults = throttlingAttachments()
 	case c.trouble == taggingDenied:
 		faults = refusing(refused("UnauthorizedOperation", "You may not tag."), func(call sim.Call) bool { return call.Action == "CreateTags" })
 	case c.trouble == groupMissing:
@@ -276,6 +279,22 @@ func refusingTypes() func(sim.Call) sim.Fault {
 		}
 		return id != attempted[0] && slices.Index(attempted, id) <= 3
 	})
+}
+
+// throttlingAttachments leaves a member without its volume for long enough that a roll could go on meanwhile.
+func throttlingAttachments() func(sim.Call) sim.Fault {
+	firstTry := map[string]time.Time{}
+	return func(call sim.Call) sim.Fault {
+		if call.Action != "AttachVolume" {
+			return sim.Fault{}
+		}
+		volume := call.Params.Get("VolumeId")
+		firstTry[volume] = cmp.Or(firstTry[volume], time.Now())
+		if time.Since(firstTry[volume]) < 40*time.Second {
+			return sim.Fault{Error: sim.Throttle(call)}
+		}
+		return sim.Fault{}
+	}
 }
 
 // stopNewMember stops an instance that the command has launched, if none has gone down yet.
