@@ -119,8 +119,8 @@ func TestPulumiCreateThatFails(t *testing.T) {
 
 const (
 	counted      = "instanceCount: ${size}"
-	inCamelCase  = "members: { web_1: { instanceType: c5.large, tags: { cost_center: a } }, db: { privateIp: 10.9.0.10 } }"
-	inOurOwnCase = "members: { web_1: { instance_type: c5.large, tags: { cost_center: a } }, db: { private_ip: 10.9.0.10 } }"
+	inCamelCase  = "members: {web_1: {instanceType: c5.large, tags: {cost_center: a}}, db: {privateIp: 10.9.0.10}}"
+	inOurOwnCase = "members: {web_1: {instance_type: c5.large, tags: {cost_center: a}}, db: {private_ip: 10.9.0.10}}"
 )
 
 func (s stack) hasTheMembers() {
