@@ -40,13 +40,16 @@ func newStack(t *testing.T, provider string) stack {
 	return s
 }
 
-// use gives the stack a build of the provider, or with "" this one.
+// use gives the stack a build of the provider, or with "" this one. Pulumi keeps running the path
+// that a stack was made with, so an upgrade overwrites the file.
 func (s stack) use(provider string) {
+	installed := filepath.Join(s.dir, "terraform-provider-throttlesafe")
+	install := exec.CommandContext(s.t.Context(), "cp", provider, installed)
 	if provider == "" {
-		provider = filepath.Join(s.t.TempDir(), "terraform-provider-throttlesafe")
-		noError(s.t, exec.CommandContext(s.t.Context(), "go", "build", "-o", provider, "../..").Run())
+		install = exec.CommandContext(s.t.Context(), "go", "build", "-o", installed, "../..")
 	}
-	s.run(true, "package", "add", "terraform-provider", provider)
+	noError(s.t, install.Run())
+	s.run(true, "package", "add", "terraform-provider", installed)
 }
 
 // edit replaces a text in the program.
@@ -150,6 +153,6 @@ func TestPulumiStackWithTypedMembersUpgrades(t *testing.T) {
 
 	s.use("")
 	s.edit(inCamelCase, inOurOwnCase)
-	t.Log(s.run(true, "up"))
+	s.run(true, "up")
 	s.hasTheMembers()
 }
