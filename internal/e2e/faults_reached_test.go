@@ -100,6 +100,12 @@ func (s *simulation) checkWarningsAtRest(warnings string) {
 			}
 		}
 	}
+	// The batch's subnets and groups reach no member if each has an interface of its own.
+	allHaveInterfaces := len(s.ids()) > 0
+	for key := range s.ids() {
+		allHaveInterfaces = allHaveInterfaces && s.want.of(key).pin == ownInterface
+	}
+	hasCause = hasCause || allHaveInterfaces && strings.Contains(warnings, "network_interface_id")
 	if warnings != "" && !hasCause {
 		s.t.Fatalf("the empty plan warns of nothing in which a member differs:\n%s", warnings)
 	}
