@@ -18,13 +18,14 @@ var pulumiBin = flag.String("pulumi", "", "the directory into which testdata/bui
 // stack is the Pulumi example, with a backend and a home of its own.
 type stack struct {
 	*account
-	dir string
-	env []string
+	dir, home string
+	env       []string
 }
 
 // newStack starts with another build of the provider, if it is given one.
 func newStack(t *testing.T, provider string) stack {
-	s, home := stack{account: newAccount(t, sim.Options{}, sim.Limits{}), dir: t.TempDir()}, t.TempDir()
+	home := t.TempDir()
+	s := stack{account: newAccount(t, sim.Options{}, sim.Limits{}), dir: t.TempDir(), home: home}
 	s.env = append(os.Environ(), "PATH="+*pulumiBin+string(os.PathListSeparator)+os.Getenv("PATH"), "AWS_ENDPOINT_URL="+s.serve(),
 		"PULUMI_HOME="+home, "PULUMI_BACKEND_URL=file://"+t.TempDir(), "PULUMI_CONFIG_PASSPHRASE=test", "PULUMI_SKIP_UPDATE_CHECK=true",
 		"PULUMI_DISABLE_AUTOMATIC_PLUGIN_ACQUISITION=true", "PULUMI_DISABLE_REGISTRY_RESOLVE=true", "PULUMI_SKIP_CONFIRMATIONS=true")
@@ -49,6 +50,8 @@ func (s stack) use(provider string) {
 		install = exec.CommandContext(s.t.Context(), "go", "build", "-o", installed, "../..")
 	}
 	noError(s.t, install.Run())
+	// Pulumi caches the schema by version, and every local build has the same.
+	noError(s.t, os.RemoveAll(filepath.Join(s.home, "schemas")))
 	s.run(true, "package", "add", "terraform-provider", installed)
 }
 
@@ -153,6 +156,7 @@ func TestPulumiStackWithTypedMembersUpgrades(t *testing.T) {
 
 	s.use("")
 	s.edit(inCamelCase, inOurOwnCase)
+	s.run(true, "up", "--refresh=false") // a refresh would plan with the names that the stack has stored
 	s.run(true, "up")
 	s.hasTheMembers()
 }
