@@ -40,7 +40,8 @@ func (c cli) policyCheck() (int, string) {
 
 	shell := exec.CommandContext(c.t.Context(), "sh", "-c", string(found[1]))
 	shell.Dir = c.Dir
-	shell.Env = append(c.Command(c.t.Context(), "show").Env, "PATH="+tools+string(os.PathListSeparator)+os.Getenv("PATH"))
+	shell.Env = c.Command(c.t.Context(), "show").Env
+	shell.Env = append(shell.Env, "PATH="+tools+string(os.PathListSeparator)+os.Getenv("PATH"))
 	output, err := shell.CombinedOutput()
 	if shell.ProcessState == nil {
 		c.t.Fatal(err)

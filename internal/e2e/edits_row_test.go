@@ -57,8 +57,8 @@ func adding(path string, value any, theirs theirEffect, ours ourEffect) editRow 
 	return editRow{path, editAdded, nil, valuesAt(path, value), theirs, ours}
 }
 
-func restating(path string, value any, theirs theirEffect) editRow {
-	return editRow{path, editRestated, nil, valuesAt(path, value), theirs, weKeep}
+func restating(path string, value any) editRow {
+	return editRow{path, editRestated, nil, valuesAt(path, value), theyIgnore, weKeep}
 }
 
 func changing(path string, from, to any, theirs theirEffect, ours ourEffect) editRow {

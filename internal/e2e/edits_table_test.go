@@ -35,10 +35,10 @@ var editsOfTheMachine = slices.Concat(
 	// The template has oldAMI and m5.large.
 	beside(argumentValues{"launch_template.name": "base"},
 		adding("ami", newAMI, theyReplace, weRoll),
-		restating("ami", oldAMI, theyIgnore),
+		restating("ami", oldAMI),
 		deleting("ami", newAMI, theyIgnore, weKeep),
 		adding("instance_type", "c5.large", theyUpdate, weRestart),
-		restating("instance_type", "m5.large", theyIgnore),
+		restating("instance_type", "m5.large"),
 		deleting("instance_type", "c5.large", theyIgnore, weKeep),
 	),
 )
@@ -68,7 +68,7 @@ var editsOfThePlace = slices.Concat(
 		deleting("availability_zone", "sim-1c", theyIgnore, weKeep),
 
 		adding("tenancy", "dedicated", theyReplace, weRoll),
-		restating("tenancy", "default", theyIgnore),
+		restating("tenancy", "default"),
 		changing("tenancy", "default", "dedicated", theyReplace, weRoll),
 		deleting("tenancy", "default", theyIgnore, weKeep),
 		deleting("tenancy", "dedicated", theyIgnore, weKeep),
@@ -78,7 +78,7 @@ var editsOfThePlace = slices.Concat(
 		deleting("placement_group", "one", theyIgnore, weKeep),
 	},
 	beside(argumentValues{"subnet_id": "subnet-a"},
-		restating("availability_zone", "sim-1a", theyIgnore),
+		restating("availability_zone", "sim-1a"),
 		deleting("availability_zone", "sim-1a", theyIgnore, weKeep),
 	),
 	beside(argumentValues{"placement_group": "one"},
@@ -95,7 +95,7 @@ var editsOfTheNetwork = slices.Concat(
 		deleting("associate_public_ip_address", true, theyIgnore, weKeep),
 
 		adding("ipv6_address_count", 1, theyUpdate, weRefuse),
-		restating("ipv6_address_count", 0, theyIgnore),
+		restating("ipv6_address_count", 0),
 		changing("ipv6_address_count", 0, 1, theyUpdate, weRefuse),
 		deleting("ipv6_address_count", 0, theyIgnore, weKeep),
 		deleting("ipv6_address_count", 1, theyIgnore, weKeep),
@@ -127,7 +127,7 @@ var editsOfSettings = []editRow{
 	deleting("iam_instance_profile", "one", theyIgnore, weUpdate),
 
 	adding("monitoring", true, theyUpdate, weUpdate),
-	restating("monitoring", false, theyIgnore),
+	restating("monitoring", false),
 	changing("monitoring", true, false, theyUpdate, weUpdate),
 	deleting("monitoring", true, theyIgnore, weUpdate),
 
@@ -160,7 +160,7 @@ var editsOfMetadata = slices.Concat(
 		deleting("metadata_options", argumentValues{"http_tokens": "required"}, theyIgnore, weKeep),
 
 		adding("metadata_options.http_endpoint", "disabled", theyUpdate, weUpdate),
-		restating("metadata_options.http_endpoint", "enabled", theyIgnore),
+		restating("metadata_options.http_endpoint", "enabled"),
 		changing("metadata_options.http_endpoint", "disabled", "enabled", theyUpdate, weUpdate),
 		deleting("metadata_options.http_endpoint", "disabled", theyIgnore, weKeep),
 	},

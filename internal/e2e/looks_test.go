@@ -192,7 +192,7 @@ func TestReplacingAProtectedBatchFailsThePlan(t *testing.T) {
 }
 
 func TestVolumesThatOnlyAFailedApplyNamedStayAttached(t *testing.T) {
-	virtually(t, sim.Options{}, func(t *testing.T, w *workspace) {
+	virtually(t, sim.Options{}, func(_ *testing.T, w *workspace) {
 		w.putNamed(1)
 		w.apply(count(1), `subnet_id = "subnet-a"`)
 		w.AttachByHand(volumeID(0), w.ids()["0"], "/dev/sdh")
