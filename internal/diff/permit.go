@@ -79,7 +79,7 @@ func (c *Changes) Permit() Permit {
 // TagsOnly returns the permit for the end of an operation, when nothing is launched, stopped or terminated any more.
 func (p Permit) TagsOnly() Permit { return Permit{allowances: p.allowances} }
 
-// Keeping returns the permit less the termination of these members.
+// Keeping returns the permit less the termination of these members. It replaces Except, and so is not for a Delete.
 func (p Permit) Keeping(members []*fleet.Member) Permit {
 	kept := map[*fleet.Member]bool{}
 	for _, m := range members {
