@@ -84,6 +84,7 @@ func TestAClusterKeepsItsDisksAndInterfacesThroughARoll(t *testing.T) {
 			equal(t, "detaches", len(w.Log().Of("DetachVolume")), 0)
 			says(t, w.plan().Warnings, "subnet_ids does nothing", "vpc_security_group_ids does nothing", "associate_public_ip_address does nothing")
 			w.apply(lines[0], lines[4], ami(newAMI))
+			time.Sleep(options.ListLag) // for the new spec tag to show
 			w.finish(5)
 			time.Sleep(time.Hour)
 			equal(t, "held after the destroy", len(w.holders(5, volumeID))+len(w.holders(5, interfaceID)), 0)
