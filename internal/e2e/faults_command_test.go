@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"context"
+	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -322,10 +323,16 @@ func (s *simulation) finishRival(c *command) {
 	rival := c.rival
 	s.tell("rival: state %s %v\n%s%s", rival.State.String("id"), rival.ids(), rival.Warnings, rival.Errors)
 	s.checkCalls(rival)
+	before := maps.Clone(s.lastSavedIn)
 	s.learn(rival)
 	s.learn(c)
 	time.Sleep(caughtUp)
-	kept := slices.DeleteFunc(sortedValues(s.ids()), func(id string) bool { return !s.Instance(id).Live() || !s.lastSavedIn[id].finished })
+	// The rival may take over the members of an unfinished batch. That its own batch is finished says nothing of ours.
+	finishedInOurs := func(id string) bool {
+		saved := s.lastSavedIn[id]
+		return before[id].finished || saved.finished && saved.id == s.State.String("id")
+	}
+	kept := slices.DeleteFunc(sortedValues(s.ids()), func(id string) bool { return !s.Instance(id).Live() || !finishedInOurs(id) })
 	rival.destroy()
 	for _, id := range kept {
 		equal(s.t, "the rival's destroy spared "+id, s.Instance(id).Live(), true)
