@@ -76,7 +76,10 @@ var interacting = [][]string{
 }
 
 // effect is what a create has sent to AWS, and what it has said.
-type effect struct{ writes, messages string }
+type effect struct {
+	writes, messages string
+	failed           bool
+}
 
 // The spec hash differs for any value, whether or not the value itself is sent.
 var specHash = regexp.MustCompile(`v1-[0-9a-f]+`)
@@ -101,6 +104,7 @@ func effectOf(t *testing.T, values argumentValues) (e effect) {
 		w.Resource = required.with(values).hcl() + "members = { a = {\n" + member + "} }"
 		outcome := w.try()
 		e.messages = outcome.Errors + outcome.Warnings
+		e.failed = outcome.Errors != ""
 		for _, call := range writes(w.Log()) {
 			e.writes += call.Action + specHash.ReplaceAllString(call.Params.Encode(), "") + "\n"
 		}
@@ -120,8 +124,8 @@ func checkNotDropped(t *testing.T, path string, beside argumentValues) {
 	named := slices.ContainsFunc(strings.Split(strings.TrimPrefix(path, "members."), "."), func(name string) bool {
 		return strings.Contains(got.messages, name)
 	})
-	refusedForTheOther := len(beside) > 0 && got.writes == "" && got.messages != ""
-	if !named && !refusedForTheOther && got.writes == effectOf(t, without).writes {
+	pairIsRefused := len(beside) > 0 && got.failed
+	if !named && !pairIsRefused && got.writes == effectOf(t, without).writes {
 		t.Errorf("%s makes no difference in:\n%s\nand no message names it:\n%s", path, with.hcl(), got.messages)
 	}
 }
