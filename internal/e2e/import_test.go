@@ -105,7 +105,7 @@ func TestSlowAccGeneratedConfigurationReplacesNothing(t *testing.T) {
 			c.PutTemplate("lt-base", sim.Template{})
 			c.configure(lines...)
 			c.apply()
-			if name == "volumes" { // and two root sizes
+			if name == "volumes" { // and two types of root
 				c.configure(lines[0], rootOf(30), "replace_outdated_members = false", `replace_triggers = { a = "1" }`)
 				c.apply()
 			}
@@ -113,7 +113,10 @@ func TestSlowAccGeneratedConfigurationReplacesNothing(t *testing.T) {
 			c.ok("state", "rm", address)
 			c.write(required + "import {\nto = " + address + "\nid = \"web\"\n}")
 			equal(t, "a warning that members differ", strings.Contains(c.ok("plan", "-generate-config-out=generated.tf"), "some members differ"), name == "volumes")
-			equal(t, "writes to volumes", slices.ContainsFunc(writes(c.calls(func() { c.apply() })), func(e sim.Entry) bool { return strings.Contains(e.Params.Encode(), "=vol-") }), false)
+			calls := c.calls(func() { c.apply() })
+			// The one root of another type gets the commonest, in place, as the warning and the plan say.
+			equal(t, "volumes modified", len(calls.Of("ModifyVolume")), map[string]int{"volumes": 1}[name])
+			equal(t, "volumes retagged", slices.ContainsFunc(calls.Of("CreateTags", "DeleteTags"), func(e sim.Entry) bool { return strings.Contains(e.Params.Encode(), "=vol-") }), false)
 			equal(t, "members", sortedValues(c.ids()), sortedValues(before))
 			equal(t, "keys that changed", name != "volumes" && len(changedKeys(before, c.ids())) > 0, false)
 			c.finish(4)

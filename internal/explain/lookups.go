@@ -36,7 +36,7 @@ func (s *Situation) Imported(gaps ImportGaps) {
 	}
 	if len(lines) > 0 {
 		s.warn(": some members differ from the imported arguments",
-			"Only the whole batch can have these, so the import gives the commonest value, and a member that is rebuilt gets that:\n"+lines.String())
+			"Only the whole batch can have these, so the import gives the commonest value, which these members get in place where the plan says so, or when they are rebuilt:\n"+lines.String())
 	}
 }
 

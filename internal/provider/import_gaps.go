@@ -65,5 +65,14 @@ func (i importing) unlike(m *fleet.Member, shared *fleet.Spec, common fleet.Sett
 			arguments = append(arguments, fleet.Argument(name))
 		}
 	}
+	// Members of one hash can have unlike disks, as a deleted line leaves each with what it had.
+	performance := func(d *fleet.Disk) fleet.Disk {
+		return fleet.Disk{Type: d.Type, SizeGiB: d.SizeGiB, IOPS: d.IOPS, Throughput: d.Throughput}
+	}
+	for _, v := range m.Volumes {
+		if !v.Later && performance(&v.Disk) != performance(shared.Disk(v.Device)) {
+			arguments = append(arguments, fleet.Argument(fleet.BlockOf(v.Device)))
+		}
+	}
 	return slices.Compact(slices.Sorted(slices.Values(arguments)))
 }
