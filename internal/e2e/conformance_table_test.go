@@ -15,8 +15,9 @@ import (
 
 type schemaBlock struct {
 	Attributes map[string]struct {
-		Nested *schemaBlock `json:"nested_type"`
-		Type   json.RawMessage
+		Nested      *schemaBlock `json:"nested_type"`
+		Type        json.RawMessage
+		Description string
 	}
 	Blocks map[string]struct{ Block schemaBlock } `json:"block_types"`
 }
@@ -27,6 +28,10 @@ func (b schemaBlock) names(prefix string) (names []string) {
 		names = append(names, prefix+name)
 		if attribute.Nested != nil {
 			names = append(names, attribute.Nested.names(prefix+name+".")...)
+		}
+		// A dynamic attribute lists what it can hold in its description.
+		for _, field := range regexp.MustCompile("(?m)^  - `(\\w+)`").FindAllStringSubmatch(attribute.Description, -1) {
+			names = append(names, prefix+name+"."+field[1])
 		}
 		// The data source's members are a map of objects.
 		for _, field := range regexp.MustCompile(`"(\w+)":`).FindAllSubmatch(attribute.Type, -1) {
