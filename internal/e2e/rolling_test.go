@@ -139,3 +139,11 @@ func TestUnknownLaunchArgumentIsAPossibleRoll(t *testing.T) {
 		equal(t, "images", w.liveBy(byAMI), map[string]int{newAMI: 4})
 	})
 }
+
+func TestALongRollMakesFewCallsForEachMember(t *testing.T) {
+	virtually(t, sim.Options{Boot: 20 * time.Second, Shutdown: 20 * time.Second}, func(t *testing.T, w *workspace) {
+		w.apply(count(20))
+		calls := w.calls(func() { w.apply(count(20), bigger, "wait_for_status_checks = false") })
+		atMost(t, "listings for each member", len(calls.Of("DescribeInstances"))/20, 16)
+	})
+}

@@ -20,13 +20,14 @@ type loop struct {
 	permit diff.Permit
 	round  diff.Round
 
-	observer   *observer
-	launcher   *launcher
-	roller     *roller
-	executor   *executor
-	calls      *calls
-	terminator *terminator
-	progress   *progress
+	observer    *observer
+	launcher    *launcher
+	roller      *roller
+	executor    *executor
+	calls       *calls
+	terminator  *terminator
+	progress    *progress
+	transitions *transitions
 
 	givenBack []string
 	// held is the addresses, interfaces and volumes that the preflight found in use by others.
@@ -37,6 +38,7 @@ type loop struct {
 func (r Runner) newLoop(b *fleet.Batch, record *fleet.Record, permit diff.Permit) *loop {
 	o := r.newObserver(b, record)
 	l := &loop{runner: r, batch: b, record: record, permit: permit, observer: o, progress: newProgress(r, b)}
+	l.transitions = newTransitions(b)
 	l.calls = &calls{answers: make(chan answer, maxCalls)}
 	l.terminator = &terminator{observer: o, permit: &l.permit}
 	l.launcher = newLauncher(r, l.calls, o)
@@ -176,6 +178,10 @@ func (l *loop) advanceRoll(ctx context.Context, c *diff.Changes) (done bool, err
 // awaitNews returns once an answer calls for a new diff, a postponed start is due, or the awaited members have been polled.
 func (l *loop) awaitNews(ctx context.Context, awaited []*fleet.Member) error {
 	untilPoll := l.observer.poller.untilNext(l.record.Rolling)
+	if l.record.Rolling {
+		l.transitions.note(awaited)
+		untilPoll = max(untilPoll, l.transitions.untilDue(awaited...))
+	}
 	if start := l.executor.retries.nextStart; !start.IsZero() && time.Until(start) < untilPoll {
 		_, err := l.calls.await(ctx, time.Until(start))
 		return err
@@ -189,7 +195,7 @@ func (l *loop) awaitNews(ctx context.Context, awaited []*fleet.Member) error {
 		return nil
 	}
 	if l.record.Rolling {
-		awaited = l.withJustBooted(awaited)
+		awaited = l.transitions.takeDue(l.withJustBooted(awaited))
 	}
 	return l.observer.observeOnly(ctx, awaited)
 }
