@@ -11,7 +11,6 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/diag"
 	"github.com/hashicorp/terraform-plugin-framework/path"
 	"github.com/hashicorp/terraform-plugin-framework/schema/validator"
-	"github.com/hashicorp/terraform-plugin-framework/types"
 
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/fleet"
 )
@@ -31,16 +30,18 @@ func inBlock(block, argument string) path.Path {
 	return path.Root(block).AtListIndex(0).AtName(argument)
 }
 
-func checkDuration(diags *diag.Diagnostics, at path.Path, value types.String, least, most time.Duration) {
-	if value.IsNull() {
+func checkDuration(diags *diag.Diagnostics, at path.Path, v value, least, most time.Duration) {
+	if !v.given() {
 		return
 	}
-	if d, err := time.ParseDuration(value.ValueString()); err != nil {
-		refuse(diags, at, `%s is not a duration. Write a number and a unit, such as "500ms", "30s" or "1h30m".`, value)
-	} else if d < least {
-		refuse(diags, at, "It must be at least %s, not %s.", least, value)
-	} else if d > most {
-		refuse(diags, at, "It must be at most %.0fh, not %s.", most.Hours(), value)
+	d, err := time.ParseDuration(v.text())
+	switch {
+	case err != nil:
+		refuse(diags, at, `%q is not a duration. Write a number and a unit, such as "500ms", "30s" or "1h30m".`, v.text())
+	case d < least:
+		refuse(diags, at, "It must be at least %s, not %q.", least, v.text())
+	case d > most:
+		refuse(diags, at, "It must be at most %.0fh, not %q.", most.Hours(), v.text())
 	}
 }
 

@@ -142,3 +142,11 @@ func modelOf(i *fleet.Instance, region string) instanceModel {
 		Interface:  modelString(i.Interface.ID),
 	}
 }
+
+// modelString is null for "".
+func modelString(s string) types.String {
+	if s == "" {
+		return types.StringNull()
+	}
+	return types.StringValue(s)
+}

@@ -8,16 +8,10 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/diag"
 	"github.com/hashicorp/terraform-plugin-framework/list"
 	"github.com/hashicorp/terraform-plugin-framework/list/schema"
-	"github.com/hashicorp/terraform-plugin-framework/types"
 
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/explain"
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/reconcile"
 )
-
-type listModel struct {
-	NamePrefix types.String `tfsdk:"name_prefix"`
-	Finished   types.Bool   `tfsdk:"finished"`
-}
 
 func (r *instanceBatch) ListResourceConfigSchema(_ context.Context, _ list.ListResourceSchemaRequest, resp *list.ListResourceSchemaResponse) {
 	resp.Schema = schema.Schema{
@@ -31,16 +25,15 @@ func (r *instanceBatch) ListResourceConfigSchema(_ context.Context, _ list.ListR
 
 // List makes one listing for all batches. Only one whose arguments are asked for costs further calls.
 func (r *instanceBatch) List(ctx context.Context, req list.ListRequest, stream *list.ListResultsStream) {
-	var m listModel
 	var diags diag.Diagnostics
-	decode(ctx, req.Config, &m, &diags)
+	query := readConfig(ctx, req.Config)
 	runner, ok := r.account.ready(&diags)
 	stream.Results = func(push func(list.ListResult) bool) {
 		limited, cancel := withBaseTimeout(ctx)
 		defer cancel()
 		var batches []reconcile.Found
 		if ok {
-			batches = m.find(limited, runner, int(req.Limit), &diags)
+			batches = findBatches(limited, runner, query, int(req.Limit), &diags)
 		}
 		// Terraform stops listening at its limit, so a warning has to come first.
 		if len(diags) > 0 && !push(list.ListResult{Diagnostics: diags}) {
@@ -54,12 +47,12 @@ func (r *instanceBatch) List(ctx context.Context, req list.ListRequest, stream *
 	}
 }
 
-func (m listModel) find(ctx context.Context, runner reconcile.Runner, limit int, diags *diag.Diagnostics) []reconcile.Found {
-	batches, err := runner.FindAll(ctx, m.NamePrefix.ValueString())
+func findBatches(ctx context.Context, runner reconcile.Runner, query object, limit int, diags *diag.Diagnostics) []reconcile.Found {
+	batches, err := runner.FindAll(ctx, query["name_prefix"].text())
 	if err != nil {
 		diags.AddError("The batches could not be listed", explain.LookupFailed(err))
 	}
-	batches = slices.DeleteFunc(batches, func(b reconcile.Found) bool { return m.Finished.Equal(types.BoolValue(b.Pending)) })
+	batches = slices.DeleteFunc(batches, func(b reconcile.Found) bool { return query["finished"].is(b.Pending) })
 	if limit > 0 && len(batches) > limit {
 		diags.AddWarning(fmt.Sprintf("Only %d of %d batches are listed", limit, len(batches)), "Raise the list block's limit, or narrow it with name_prefix or finished.")
 		return batches[:limit]

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"sync"
 
+	"github.com/hashicorp/terraform-plugin-framework/tfsdk"
 	"github.com/hashicorp/terraform-plugin-go/tfprotov6"
 	"github.com/hashicorp/terraform-plugin-go/tftypes"
 	"github.com/zclconf/go-cty/cty"
@@ -32,6 +33,12 @@ func objectOf(raw tftypes.Value, perMember object) object {
 		maps.Copy(o, perMember)
 	}
 	return o
+}
+
+// readConfig returns the arguments of the provider block, or of a query.
+func readConfig(ctx context.Context, config tfsdk.Config) object {
+	of := config.Schema.Type().TerraformType(ctx)
+	return fromFramework(config.Raw, of, typeOf(of))
 }
 
 func fromFramework(raw tftypes.Value, theirs tftypes.Type, ours cty.Type) object {

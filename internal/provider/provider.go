@@ -69,40 +69,31 @@ func (p *throttlesafe) DataSources(context.Context) []func() datasource.DataSour
 }
 
 func (p *throttlesafe) ValidateConfig(ctx context.Context, req provider.ValidateConfigRequest, resp *provider.ValidateConfigResponse) {
-	var m providerModel
-	written := decode(ctx, req.Config, &m, &resp.Diagnostics)
-	if !resp.Diagnostics.HasError() {
-		m.validate(written, &resp.Diagnostics)
-	}
+	providerArguments{readConfig(ctx, req.Config)}.check(&resp.Diagnostics)
 }
 
 func (p *throttlesafe) Configure(ctx context.Context, req provider.ConfigureRequest, resp *provider.ConfigureResponse) {
-	var m providerModel
-	written := decode(ctx, req.Config, &m, &resp.Diagnostics)
-	if resp.Diagnostics.HasError() {
-		return
-	}
-	config := m.awsConfig()
+	args := providerArguments{readConfig(ctx, req.Config)}
+	config := args.awsConfig()
 	config.Version = p.Version
 	config.HTTPClient = p.HTTPClient
 	config.Log = logger()
 	config.Random = func() float64 { return float64(p.Random()>>11) / (1 << 53) } // in [0, 1)
-	ignored := first(m.IgnoreTags)
 	a := &account{
 		limits:      config.Limits,
 		ledger:      reconcile.NewLedger(),
 		random:      p.Random,
-		defaultTags: toTags(first(m.DefaultTags).Tags),
-		ignoredTags: fleet.IgnoredTags{Keys: toStrings(ignored.Keys), Prefixes: toStrings(ignored.KeyPrefixes)},
-		tagsUnknown: written.unknown("default_tags", "ignore_tags"),
+		defaultTags: args.at("default_tags.tags").tags(),
+		ignoredTags: fleet.IgnoredTags{Keys: args.at("ignore_tags.keys").texts(), Prefixes: args.at("ignore_tags.key_prefixes").texts()},
+		tagsUnknown: args.unknown("default_tags", "ignore_tags"),
 	}
 	resp.ResourceData = a
 	resp.DataSourceData = a
 	resp.ListResourceData = a
 
 	// Guessing at these could reach another account. Terraform configures us again at apply.
-	if written.unknown("region", "profile", "shared_config_files", "shared_credentials_files",
-		"access_key", "secret_key", "token", "assume_role", "assume_role_with_web_identity", "endpoints") {
+	if args.unknown("region", "profile", "shared_config_files", "shared_credentials_files",
+		"access_key", "secret_key", "token", "assume_role", webIdentityBlock, "endpoints") {
 		return
 	}
 	client, err := awsapi.New(ctx, config)
@@ -113,11 +104,11 @@ func (p *throttlesafe) Configure(ctx context.Context, req provider.ConfigureRequ
 	a.client = client
 	a.region = client.Region()
 
-	allowed := toStrings(m.AllowedAccountIDs)
-	if written.unknown("allowed_account_ids") {
+	allowed := args.at("allowed_account_ids").texts()
+	if args.unknown("allowed_account_ids") {
 		allowed = nil // a part of the list would refuse too much
 	}
-	checkAccount(ctx, client, allowed, toStrings(m.ForbiddenAccountIDs), &resp.Diagnostics)
+	checkAccount(ctx, client, allowed, args.at("forbidden_account_ids").texts(), &resp.Diagnostics)
 }
 
 func cannotConnect(err error, diags *diag.Diagnostics) {

@@ -3,206 +3,164 @@ package provider
 import (
 	"cmp"
 	"encoding/json"
-	"maps"
 	"os"
-	"slices"
 	"strings"
 	"time"
 
 	"github.com/hashicorp/terraform-plugin-framework/diag"
 	"github.com/hashicorp/terraform-plugin-framework/path"
-	"github.com/hashicorp/terraform-plugin-framework/types"
 
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/awsapi"
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/fleet"
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/retry"
 )
 
-type providerModel struct {
-	Region              types.String               `tfsdk:"region"`
-	Profile             types.String               `tfsdk:"profile"`
-	ConfigFiles         []types.String             `tfsdk:"shared_config_files"`
-	CredentialsFiles    []types.String             `tfsdk:"shared_credentials_files"`
-	AccessKey           types.String               `tfsdk:"access_key"`
-	SecretKey           types.String               `tfsdk:"secret_key"`
-	Token               types.String               `tfsdk:"token"`
-	AllowedAccountIDs   []types.String             `tfsdk:"allowed_account_ids"`
-	ForbiddenAccountIDs []types.String             `tfsdk:"forbidden_account_ids"`
-	RateShare           types.Float64              `tfsdk:"rate_share"`
-	RateLimits          map[string]*rateLimitModel `tfsdk:"rate_limits"`
-	AssumeRole          []assumeRoleModel          `tfsdk:"assume_role"`
-	WebIdentity         []webIdentityModel         `tfsdk:"assume_role_with_web_identity"`
-	Endpoints           []endpointsModel           `tfsdk:"endpoints"`
-	DefaultTags         []defaultTagsModel         `tfsdk:"default_tags"`
-	IgnoreTags          []ignoreTagsModel          `tfsdk:"ignore_tags"`
-	Retry               []retryModel               `tfsdk:"retry"`
+const webIdentityBlock = "assume_role_with_web_identity"
+
+// providerArguments is what the user wrote in the provider block.
+type providerArguments struct{ object }
+
+func (a providerArguments) check(diags *diag.Diagnostics) {
+	a.checkCredentials(diags)
+	a.checkRoles(diags)
+	a.checkRetry(diags)
+	a.checkRateLimits(diags)
+	if len(a.at("allowed_account_ids").texts()) > 0 && len(a.at("forbidden_account_ids").texts()) > 0 {
+		refuse(diags, path.Root("forbidden_account_ids"), "forbidden_account_ids and allowed_account_ids conflict. Give one of them.")
+	}
+	tagRules{}.check(diags, inBlock("default_tags", "tags"), a.at("default_tags.tags").tagsToCheck(), nil)
 }
 
-type rateLimitModel struct {
-	Burst          types.Number  `tfsdk:"burst"`
-	Refill         types.Float64 `tfsdk:"refill"`
-	InstanceBurst  types.Number  `tfsdk:"instance_burst"`
-	InstanceRefill types.Float64 `tfsdk:"instance_refill"`
-}
-
-type assumeRoleModel struct {
-	RoleARN           types.String            `tfsdk:"role_arn"`
-	SessionName       types.String            `tfsdk:"session_name"`
-	ExternalID        types.String            `tfsdk:"external_id"`
-	SourceIdentity    types.String            `tfsdk:"source_identity"`
-	Policy            types.String            `tfsdk:"policy"`
-	PolicyARNs        []types.String          `tfsdk:"policy_arns"`
-	Tags              map[string]types.String `tfsdk:"tags"`
-	TransitiveTagKeys []types.String          `tfsdk:"transitive_tag_keys"`
-	Duration          types.String            `tfsdk:"duration"`
-}
-
-type webIdentityModel struct {
-	RoleARN     types.String `tfsdk:"role_arn"`
-	SessionName types.String `tfsdk:"session_name"`
-	Duration    types.String `tfsdk:"duration"`
-	Token       types.String `tfsdk:"web_identity_token"`
-	TokenFile   types.String `tfsdk:"web_identity_token_file"`
-}
-
-type endpointsModel struct {
-	EC2 types.String `tfsdk:"ec2"`
-	ELB types.String `tfsdk:"elbv2"`
-	STS types.String `tfsdk:"sts"`
-}
-
-type defaultTagsModel struct {
-	Tags map[string]types.String `tfsdk:"tags"`
-}
-
-type ignoreTagsModel struct {
-	Keys        []types.String `tfsdk:"keys"`
-	KeyPrefixes []types.String `tfsdk:"key_prefixes"`
-}
-
-type retryModel struct {
-	MaxAttempts        types.Number   `tfsdk:"max_attempts"`
-	Backoff            types.String   `tfsdk:"backoff"`
-	Interval           types.String   `tfsdk:"interval"`
-	MaxInterval        types.String   `tfsdk:"max_interval"`
-	InitialJitter      types.String   `tfsdk:"initial_jitter"`
-	ExtraThrottleCodes []types.String `tfsdk:"extra_throttle_codes"`
-}
-
-func (m *providerModel) validate(written object, diags *diag.Diagnostics) {
-	hasKey := m.AccessKey.ValueString() != ""
-	hasSecret := m.SecretKey.ValueString() != ""
-	hasLoneToken := !hasKey && m.Token.ValueString() != ""
+func (a providerArguments) checkCredentials(diags *diag.Diagnostics) {
+	hasKey := a.at("access_key").text() != ""
+	hasSecret := a.at("secret_key").text() != ""
+	hasLoneToken := !hasKey && a.at("token").text() != ""
 	incomplete := hasKey != hasSecret || hasLoneToken
-	if incomplete && !written.unknown("access_key", "secret_key") {
+	if incomplete && !a.unknown("access_key", "secret_key") {
 		refuse(diags, path.Root("access_key"), "Static credentials need both access_key and secret_key. Set both, or neither and no token.")
 	}
 
-	if len(toStrings(m.AllowedAccountIDs)) > 0 && len(toStrings(m.ForbiddenAccountIDs)) > 0 {
-		refuse(diags, path.Root("forbidden_account_ids"), "forbidden_account_ids and allowed_account_ids conflict. Give one of them.")
+	if !a.at(webIdentityBlock).block().given() || a.unknown(webIdentityBlock) {
+		return
 	}
-
-	r := first(m.Retry)
-	checkDuration(diags, inBlock("retry", "interval"), r.Interval, time.Millisecond, fleet.LongestWait)
-	checkDuration(diags, inBlock("retry", "max_interval"), r.MaxInterval, max(toDuration(r.Interval), time.Millisecond), fleet.LongestWait)
-	checkDuration(diags, inBlock("retry", "initial_jitter"), r.InitialJitter, 0, fleet.LongestWait)
-
-	checkSession := func(at path.Path, duration types.String) {
-		checkDuration(diags, at, duration, 15*time.Minute, 12*time.Hour)
+	switch identity := a.webIdentity(); {
+	case identity.ARN == "":
+		refuse(diags, inBlock(webIdentityBlock, "role_arn"), "Give role_arn, or set AWS_ROLE_ARN.")
+	case (identity.Token == "") == (identity.TokenFile == ""):
+		refuse(diags, path.Root(webIdentityBlock), "Give exactly one of web_identity_token and web_identity_token_file, or set AWS_WEB_IDENTITY_TOKEN_FILE.")
 	}
-	for n, role := range m.AssumeRole {
-		checkSession(path.Root("assume_role").AtListIndex(n).AtName("duration"), role.Duration)
-		if policy := role.Policy.ValueString(); policy != "" && !json.Valid([]byte(policy)) {
-			refuse(diags, path.Root("assume_role").AtListIndex(n).AtName("policy"), "It is not JSON. Write it with jsonencode().")
+}
+
+func (a providerArguments) checkRoles(diags *diag.Diagnostics) {
+	for _, block := range []string{"assume_role", webIdentityBlock} {
+		for n, role := range a.at(block).elements() {
+			at := path.Root(block).AtListIndex(n)
+			checkDuration(diags, at.AtName("duration"), role.get("duration"), 15*time.Minute, 12*time.Hour)
+			if policy := role.get("policy").text(); policy != "" && !json.Valid([]byte(policy)) {
+				refuse(diags, at.AtName("policy"), "It is not JSON. Write it with jsonencode().")
+			}
 		}
 	}
-	const web = "assume_role_with_web_identity"
-	checkSession(inBlock(web, "duration"), first(m.WebIdentity).Duration)
-	switch identity := m.webIdentity(); {
-	case len(m.WebIdentity) == 0 || written.unknown(web):
-	case identity.ARN == "":
-		refuse(diags, inBlock(web, "role_arn"), "Give role_arn, or set AWS_ROLE_ARN.")
-	case (identity.Token == "") == (identity.TokenFile == ""):
-		refuse(diags, path.Root(web), "Give exactly one of web_identity_token and web_identity_token_file, or set AWS_WEB_IDENTITY_TOKEN_FILE.")
-	}
+}
 
+func (a providerArguments) checkRetry(diags *diag.Diagnostics) {
+	check := func(argument string, least time.Duration) {
+		checkDuration(diags, inBlock("retry", argument), a.at("retry."+argument), least, fleet.LongestWait)
+	}
+	check("interval", time.Millisecond)
+	check("max_interval", max(a.at("retry.interval").duration(), time.Millisecond))
+	check("initial_jitter", 0)
+}
+
+func (a providerArguments) checkRateLimits(diags *diag.Diagnostics) {
 	defaults := awsapi.DefaultLimits()
-	for api, limit := range m.RateLimits {
-		limitsInstances := limit != nil && (!limit.InstanceBurst.IsNull() || !limit.InstanceRefill.IsNull())
+	for api, limit := range a.at("rate_limits").entries() {
+		limitsInstances := limit.get("instance_burst").given() || limit.get("instance_refill").given()
 		if limitsInstances && defaults[api].Instances.Burst == 0 {
 			refuse(diags, path.Root("rate_limits").AtMapKey(api), "AWS limits only the calls of %s, and not their instances. Remove instance_burst and instance_refill.", api)
 		}
 	}
-	tagRules{}.check(diags, inBlock("default_tags", "tags"), written.at("default_tags.tags").tagsToCheck(), nil)
 }
 
-func (m *providerModel) awsConfig() awsapi.Config {
-	endpoints := first(m.Endpoints)
-	r := first(m.Retry)
-	roles := fleet.Map(m.AssumeRole, func(role assumeRoleModel) awsapi.Role {
-		return awsapi.Role{
-			ARN:               role.RoleARN.ValueString(),
-			SessionName:       role.SessionName.ValueString(),
-			ExternalID:        role.ExternalID.ValueString(),
-			Duration:          toDuration(role.Duration),
-			SourceIdentity:    role.SourceIdentity.ValueString(),
-			Policy:            role.Policy.ValueString(),
-			PolicyARNs:        toSorted(role.PolicyARNs),
-			Tags:              toTags(role.Tags),
-			TransitiveTagKeys: toSorted(role.TransitiveTagKeys),
-		}
-	})
+func (a providerArguments) awsConfig() awsapi.Config {
 	return awsapi.Config{
-		Region:           m.Region.ValueString(),
-		Profile:          m.Profile.ValueString(),
-		ConfigFiles:      fleet.Map(toStrings(m.ConfigFiles), expandPath),
-		CredentialsFiles: fleet.Map(toStrings(m.CredentialsFiles), expandPath),
-		AccessKey:        m.AccessKey.ValueString(),
-		SecretKey:        m.SecretKey.ValueString(),
-		Token:            m.Token.ValueString(),
-		WebIdentity:      m.webIdentity(),
-		AssumeRoles:      slices.DeleteFunc(roles, func(role awsapi.Role) bool { return role.ARN == "" }),
-		Endpoints:        awsapi.Endpoints{EC2: endpoints.EC2.ValueString(), ELB: endpoints.ELB.ValueString(), STS: endpoints.STS.ValueString()},
-		Policy: retry.Policy{
-			MaxAttempts:   toInt(r.MaxAttempts),
-			Backoff:       retry.Backoff(r.Backoff.ValueString()),
-			Interval:      toDuration(r.Interval),
-			MaxInterval:   toDuration(r.MaxInterval),
-			InitialJitter: toDuration(r.InitialJitter),
+		Region:           a.at("region").text(),
+		Profile:          a.at("profile").text(),
+		ConfigFiles:      fleet.Map(a.at("shared_config_files").texts(), expandPath),
+		CredentialsFiles: fleet.Map(a.at("shared_credentials_files").texts(), expandPath),
+		AccessKey:        a.at("access_key").text(),
+		SecretKey:        a.at("secret_key").text(),
+		Token:            a.at("token").text(),
+		WebIdentity:      a.webIdentity(),
+		AssumeRoles:      a.roles(),
+		Endpoints: awsapi.Endpoints{
+			EC2: a.at("endpoints.ec2").text(),
+			ELB: a.at("endpoints.elbv2").text(),
+			STS: a.at("endpoints.sts").text(),
 		},
-		ExtraThrottleCodes: toStrings(r.ExtraThrottleCodes),
-		Limits:             m.limits(),
+		Policy: retry.Policy{
+			MaxAttempts:   a.at("retry.max_attempts").intOr(0),
+			Backoff:       retry.Backoff(a.at("retry.backoff").text()),
+			Interval:      a.at("retry.interval").duration(),
+			MaxInterval:   a.at("retry.max_interval").duration(),
+			InitialJitter: a.at("retry.initial_jitter").duration(),
+		},
+		ExtraThrottleCodes: a.at("retry.extra_throttle_codes").texts(),
+		Limits:             a.limits(),
 	}
 }
 
-func (m *providerModel) limits() awsapi.Limits {
-	limits := awsapi.DefaultLimits()
-	override := func(bucket *retry.Bucket, burst types.Number, refill types.Float64) {
-		bucket.Burst = cmp.Or(toInt(burst), bucket.Burst)
-		bucket.Refill = cmp.Or(refill.ValueFloat64(), bucket.Refill)
-	}
-	for _, api := range slices.Sorted(maps.Keys(m.RateLimits)) {
-		if given := m.RateLimits[api]; given != nil {
-			limit := limits[awsapi.BucketOf(api)]
-			override(&limit.Requests, given.Burst, given.Refill)
-			override(&limit.Instances, given.InstanceBurst, given.InstanceRefill)
-			limits[awsapi.BucketOf(api)] = limit
+// roles leaves out a block that names no role.
+func (a providerArguments) roles() (roles []awsapi.Role) {
+	for _, block := range a.at("assume_role").elements() {
+		role := awsapi.Role{
+			ARN:               block.get("role_arn").text(),
+			SessionName:       block.get("session_name").text(),
+			ExternalID:        block.get("external_id").text(),
+			Duration:          block.get("duration").duration(),
+			SourceIdentity:    block.get("source_identity").text(),
+			Policy:            block.get("policy").text(),
+			PolicyARNs:        block.get("policy_arns").sorted(),
+			Tags:              block.get("tags").tags(),
+			TransitiveTagKeys: block.get("transitive_tag_keys").sorted(),
+		}
+		if role.ARN != "" {
+			roles = append(roles, role)
 		}
 	}
-	return limits.Share(cmp.Or(m.RateShare.ValueFloat64(), 1))
+	return roles
+}
+
+func (a providerArguments) limits() awsapi.Limits {
+	limits := awsapi.DefaultLimits()
+	override := func(bucket *retry.Bucket, burst, refill value) {
+		bucket.Burst = burst.intOr(bucket.Burst)
+		bucket.Refill = refill.floatOr(bucket.Refill)
+	}
+	byAPI := a.at("rate_limits").entries()
+	for _, api := range byAPI.keys() {
+		given := byAPI[api]
+		limit := limits[awsapi.BucketOf(api)]
+		override(&limit.Requests, given.get("burst"), given.get("refill"))
+		override(&limit.Instances, given.get("instance_burst"), given.get("instance_refill"))
+		limits[awsapi.BucketOf(api)] = limit
+	}
+	return limits.Share(a.at("rate_share").floatOr(1))
 }
 
 // webIdentity falls back on the SDK's variables, as hashicorp/aws does.
-func (m *providerModel) webIdentity() (w awsapi.WebIdentity) {
-	for _, block := range m.WebIdentity {
-		w.ARN = cmp.Or(block.RoleARN.ValueString(), os.Getenv("AWS_ROLE_ARN"))
-		w.SessionName = cmp.Or(block.SessionName.ValueString(), os.Getenv("AWS_ROLE_SESSION_NAME"))
-		w.Duration = toDuration(block.Duration)
-		w.Token = block.Token.ValueString()
-		w.TokenFile = expandPath(block.TokenFile.ValueString())
-		if w.Token == "" {
-			w.TokenFile = cmp.Or(w.TokenFile, os.Getenv("AWS_WEB_IDENTITY_TOKEN_FILE"))
-		}
+func (a providerArguments) webIdentity() (w awsapi.WebIdentity) {
+	block := a.at(webIdentityBlock).block()
+	if !block.given() {
+		return w
+	}
+	w.ARN = cmp.Or(block.get("role_arn").text(), os.Getenv("AWS_ROLE_ARN"))
+	w.SessionName = cmp.Or(block.get("session_name").text(), os.Getenv("AWS_ROLE_SESSION_NAME"))
+	w.Duration = block.get("duration").duration()
+	w.Token = block.get("web_identity_token").text()
+	w.TokenFile = expandPath(block.get("web_identity_token_file").text())
+	if w.Token == "" {
+		w.TokenFile = cmp.Or(w.TokenFile, os.Getenv("AWS_WEB_IDENTITY_TOKEN_FILE"))
 	}
 	return w
 }

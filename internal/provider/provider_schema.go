@@ -95,7 +95,7 @@ func providerSchema() schema.Schema {
 					"duration":            text("Life of each session, from `15m` to `12h`, or to `1h` if another role assumes it. Default: `15m`."),
 				}},
 			},
-			"assume_role_with_web_identity": block("A role to assume with an OpenID Connect token, instead of any other credentials and before `assume_role`.", attributes{
+			webIdentityBlock: block("A role to assume with an OpenID Connect token, instead of any other credentials and before `assume_role`.", attributes{
 				"role_arn":                text("The role. Default: `AWS_ROLE_ARN`."),
 				"session_name":            text("Default: `AWS_ROLE_SESSION_NAME`, or a generated name."),
 				"duration":                text("Life of each session, from `15m` to `12h`. Default: `1h`."),

@@ -12,8 +12,6 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/path"
 	"github.com/hashicorp/terraform-plugin-framework/resource"
 
-	"github.com/hashicorp/terraform-plugin-framework/types"
-
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/fleet"
 )
 
@@ -254,9 +252,7 @@ func (a *arguments) checkTiming(diags *diag.Diagnostics) {
 		refuse(diags, path.Root("rolling_update"), "With max_surge and max_unavailable both 0, no member could ever be replaced. Raise one of them.")
 	}
 	for argument, least := range map[string]time.Duration{"health_timeout": time.Second, "pause": 0} {
-		if v := a.at("rolling_update." + argument); v.given() {
-			checkDuration(diags, inBlock("rolling_update", argument), types.StringValue(v.text()), least, fleet.LongestWait)
-		}
+		checkDuration(diags, inBlock("rolling_update", argument), a.at("rolling_update."+argument), least, fleet.LongestWait)
 	}
 	for operation, limit := range a.at("timeouts").entries() {
 		// The timeouts block refuses what is no duration at all.

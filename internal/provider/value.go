@@ -51,7 +51,10 @@ func (v value) block() value {
 	if !v.given() {
 		return v
 	}
-	return first(v.elements())
+	if v.LengthInt() == 0 {
+		return value{}
+	}
+	return v.elements()[0]
 }
 
 // elements returns those of a list, a set or a map.
@@ -119,6 +122,14 @@ func (v value) intOr(unset int) int {
 	}
 	n, _ := v.AsBigFloat().Int64() // validation refuses what is no whole number
 	return int(n)
+}
+
+func (v value) floatOr(unset float64) float64 {
+	if !v.given() {
+		return unset
+	}
+	n, _ := v.AsBigFloat().Float64()
+	return n
 }
 
 // duration is zero for a value that is unset, or that validation refuses.
@@ -192,12 +203,4 @@ func listValue(texts []string) value {
 		return value{cty.ListValEmpty(cty.String)}
 	}
 	return value{cty.ListVal(fleet.Map(texts, cty.StringVal))}
-}
-
-// first is the one instance of an optional block, or its zero value.
-func first[Block any](blocks []Block) (block Block) {
-	if len(blocks) > 0 {
-		block = blocks[0]
-	}
-	return block
 }
