@@ -47,11 +47,7 @@ func (i importing) gaps(shared *fleet.Spec) explain.ImportGaps {
 
 // unlike returns the arguments that only the batch can have, and in which the member differs from it.
 func (i importing) unlike(m *fleet.Member, shared *fleet.Spec, common fleet.Settings) []string {
-	spec := i.specOf(m)
-	spec.SourceDestCheck = nil // as for the batch, true goes without saying
-	if !*m.Observed.SourceDestCheck {
-		spec.SourceDestCheck = new(false)
-	}
+	spec := new(*i.specs[m])
 	for _, row := range fleet.SpecRows {
 		bears := row.For == nil || row.For(spec, &m.Instance) || fleet.Argument(row.Name) == fleet.LaunchTemplate.Name
 		if row.PerMember || row.NotImported || !bears {

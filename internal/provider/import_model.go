@@ -21,6 +21,7 @@ type importing struct {
 	counted bool
 	// hashes is the members' spec hashes, the commonest first.
 	hashes []string
+	specs  map[*fleet.Member]*fleet.Spec
 }
 
 func fillArguments(state object, found *reconcile.Imported, provider *account) explain.ImportGaps {
@@ -28,6 +29,10 @@ func fillArguments(state object, found *reconcile.Imported, provider *account) e
 	i.keys = slices.SortedFunc(maps.Keys(i.holders), fleet.CompareKeys)
 	i.counted = areCounted(i.keys)
 	i.hashes = distinct(i, func(m *fleet.Member) string { return m.SpecTag() })
+	i.specs = map[*fleet.Member]*fleet.Spec{}
+	for _, m := range found.Record.Members {
+		i.specs[m] = i.specOf(m)
+	}
 	members := map[string]object{}
 	for _, key := range i.keys {
 		members[key] = object{}
@@ -70,6 +75,10 @@ func (i importing) specOf(m *fleet.Member) *fleet.Spec {
 			row.Set(&spec, row.Get(&m.Observed))
 		}
 	}
+	spec.SourceDestCheck = nil // true goes without saying
+	if !*m.Observed.SourceDestCheck {
+		spec.SourceDestCheck = new(false)
+	}
 	// EC2 deletes with its instance an interface that a launch has made.
 	if m.Interface.Keep {
 		spec.Interface = m.Interface.ID
@@ -80,14 +89,10 @@ func (i importing) specOf(m *fleet.Member) *fleet.Spec {
 
 // sharedSpec returns the commonest spec, and gives the members the settings in which they differ.
 func (i importing) sharedSpec(members map[string]object) fleet.Spec {
-	specs := map[*fleet.Member]*fleet.Spec{}
-	for _, m := range i.found.Record.Members {
-		specs[m] = i.specOf(m)
-	}
 	all := i.found.Record.Members
-	shared := *specs[all[slices.IndexFunc(all, func(m *fleet.Member) bool { return m.SpecTag() == i.hashes[0] })]]
+	shared := *i.specs[all[slices.IndexFunc(all, func(m *fleet.Member) bool { return m.SpecTag() == i.hashes[0] })]]
 	for _, row := range fleet.MemberRows() {
-		values := distinct(i, func(m *fleet.Member) string { return row.Argument(specs[m]) })
+		values := distinct(i, func(m *fleet.Member) string { return row.Argument(i.specs[m]) })
 		if len(values) == 1 && !row.Unique {
 			continue
 		}
@@ -96,15 +101,14 @@ func (i importing) sharedSpec(members map[string]object) fleet.Spec {
 			row.Set(&shared, "")
 		}
 		for key, m := range i.holders {
-			if text := row.Argument(specs[m]); text != "" && i.isOwn(row, members[key]) {
+			if text := row.Argument(i.specs[m]); text != "" && i.isOwn(row, members[key]) {
 				members[key][row.Name] = fromText(memberArguments()[row.Name].of, text)
 			}
 		}
 	}
 	shared.Metadata = shared.Metadata.Sent()
-	shared.SourceDestCheck = nil
-	if slices.Equal(distinct(i, func(m *fleet.Member) bool { return *m.Observed.SourceDestCheck }), []bool{false}) {
-		shared.SourceDestCheck = new(false)
+	if slices.ContainsFunc(all, func(m *fleet.Member) bool { return *m.Observed.SourceDestCheck }) {
+		shared.SourceDestCheck = nil
 	}
 	return shared
 }
