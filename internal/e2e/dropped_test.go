@@ -131,12 +131,8 @@ func checkNotDropped(t *testing.T, path string, beside argumentValues) {
 }
 
 func TestNoArgumentIsDroppedAlone(t *testing.T) {
-	// These steer what the provider does later, or have only the value that is sent anyway. Other tests show their effect.
-	steering := strings.Fields(`
-		name instance_count min_instance_count fallback_instance_types remove_other_tags
-		resize_in_place update_in_place user_data_replace_on_change replace_outdated_members replace_triggers
-		wait_for_status_checks max_terminations force_destroy adopt_instance_ids rolling_update timeouts`)
-	steering = append(steering, spotMarket+"market_type", spotOption+"spot_instance_type", spotOption+"instance_interruption_behavior")
+	// Other tests show the effect of these.
+	steering := slices.Concat(steeringArguments, argumentsWithOneValue)
 
 	w := newAccount(t, sim.Options{}, sim.Limits{}).workspace()
 	w.configure([]string{count(1)})

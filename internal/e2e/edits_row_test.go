@@ -190,14 +190,18 @@ func awsInstanceReplaces(path string, kind editKind) bool {
 	return slices.ContainsFunc(rows, func(row editRow) bool { return row.theirs == theyReplace })
 }
 
+// steeringArguments say what the provider is to do with a batch, and are no setting of an instance.
+var steeringArguments = strings.Fields(`
+	name instance_count min_instance_count fallback_instance_types remove_other_tags
+	resize_in_place update_in_place user_data_replace_on_change replace_outdated_members replace_triggers
+	wait_for_status_checks max_terminations force_destroy adopt_instance_ids rolling_update timeouts`)
+
+// argumentsWithOneValue accept only the value that is sent anyway.
+var argumentsWithOneValue = []string{spotMarket + "market_type", spotOption + "spot_instance_type", spotOption + "instance_interruption_behavior"}
+
 func TestEveryLaunchArgumentIsInTheTableOfEdits(t *testing.T) {
-	// These steer the batch, or stand for another resource than aws_instance.
-	notOfALaunch := strings.Fields(`
-		name instance_count min_instance_count fallback_instance_types member_tags remove_other_tags
-		resize_in_place update_in_place user_data_replace_on_change replace_outdated_members replace_triggers
-		wait_for_status_checks max_terminations force_destroy adopt_instance_ids rolling_update timeouts
-		instance_state target_group_arns target_ports members.volume_attachments`)
-	haveOneValue := []string{spotMarket + "market_type", spotOption + "spot_instance_type", spotOption + "instance_interruption_behavior"}
+	notInAWSInstance := strings.Fields("member_tags instance_state target_group_arns target_ports members.volume_attachments")
+	notOfALaunch := slices.Concat(steeringArguments, notInAWSInstance)
 
 	w := newAccount(t, sim.Options{}, sim.Limits{}).workspace()
 	w.configure([]string{count(1)})
@@ -208,7 +212,7 @@ func TestEveryLaunchArgumentIsInTheTableOfEdits(t *testing.T) {
 			continue
 		}
 		for _, kind := range []editKind{editAdded, editChanged, editDeleted} {
-			impossible := kind == editChanged && slices.Contains(haveOneValue, path)
+			impossible := kind == editChanged && slices.Contains(argumentsWithOneValue, path)
 			if !impossible && len(editRowsFor(path, kind)) == 0 {
 				missing = append(missing, path+" "+string(kind))
 			}

@@ -154,11 +154,9 @@ func TestEveryLaunchArgumentReachesTheRequest(t *testing.T) {
 			cases[block+"."+name] = struct{ value, parameter, want string }{c[0], "BlockDeviceMapping.1.Ebs." + c[1], c[2]}
 		}
 	}
-	// These steer the provider, or are written after the launch, or are in the test above.
-	notInTheRequest := strings.Fields(`name instance_count members min_instance_count fallback_instance_types member_tags remove_other_tags
-		target_group_arns target_ports source_dest_check instance_state resize_in_place update_in_place wait_for_status_checks max_terminations
-		user_data_replace_on_change replace_outdated_members replace_triggers adopt_instance_ids force_destroy rolling_update timeouts
-		root_block_device.tags ebs_block_device.tags ebs_block_device.device_name`)
+	// The others are written after the launch, or are in the test above.
+	notInTheRequest := slices.Concat(steeringArguments, strings.Fields(`members member_tags target_group_arns target_ports source_dest_check
+		instance_state root_block_device.tags ebs_block_device.tags ebs_block_device.device_name`))
 
 	schemas, err := provider.New(provider.Options{})().GetProviderSchema(t.Context(), &tfprotov6.GetProviderSchemaRequest{})
 	noError(t, err)
