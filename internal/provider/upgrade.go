@@ -38,10 +38,31 @@ func takeOutOfState(req *tfprotov6.UpgradeResourceStateRequest) (taken object, e
 }
 
 func readStored(name string, stored json.RawMessage, version int64) (cty.Value, error) {
-	if name != "members" || version != 1 {
-		return ctyjson.Unmarshal(stored, batchType().AttributeType(name))
+	of := batchType().AttributeType(name)
+	switch {
+	case of.IsMapType():
+		return readStoredOutput(stored)
+	case name == "members" && version == 1:
+		return readMembersV1(stored)
 	}
-	// Version 1 had a typed map, and so stored no type beside it, and a null for each attribute that was not set.
+	return ctyjson.Unmarshal(stored, of)
+}
+
+// readStoredOutput is several times quicker than cty, which makes a JSON decoder for each element.
+func readStoredOutput(stored json.RawMessage) (cty.Value, error) {
+	var texts map[string]string
+	if err := json.Unmarshal(stored, &texts); err != nil || texts == nil {
+		return cty.NullVal(cty.Map(cty.String)), err
+	}
+	elements := make(object, len(texts))
+	for key, text := range texts {
+		elements[key] = textValue(text)
+	}
+	return mapValue(elements).Value, nil
+}
+
+// readMembersV1 reads a typed map, which has no type stored beside it, and a null for each attribute that was not set.
+func readMembersV1(stored json.RawMessage) (cty.Value, error) {
 	var typed ctyjson.SimpleJSONValue
 	if err := json.Unmarshal(stored, &typed); err != nil || typed.IsNull() {
 		return cty.NullVal(cty.DynamicPseudoType), err
