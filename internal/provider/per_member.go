@@ -125,6 +125,8 @@ type listingServer interface {
 // forward calls the framework, and completes the objects of its reply.
 func forward[Request, Reply any](ctx context.Context, call func(context.Context, *Request) (*Reply, error), req *Request, objects func(*Reply) []*tfprotov6.DynamicValue) (*Reply, error) {
 	b := bypassOf(ctx)
+	// The framework keeps every request's context until the provider exits, and would keep the members with it.
+	defer func() { *b = bypass{} }()
 	if b.err != nil {
 		return nil, fmt.Errorf("reading the batch's members and outputs: %w", b.err)
 	}

@@ -1,6 +1,7 @@
 package provider
 
 import (
+	"context"
 	"testing"
 
 	"github.com/hashicorp/terraform-plugin-go/tfprotov6"
@@ -45,6 +46,15 @@ func TestPerMemberValuesAgreeWithTheSchemaAndSurviveTheWire(t *testing.T) {
 	}
 	if left, err := wire.Unmarshal(objectType); err != nil || !objectOf(left, nil)["members"].IsNull() {
 		t.Errorf("error %v; the framework would get %v", err, left)
+	}
+}
+
+func TestARequestsContextDoesNotKeepItsMembers(t *testing.T) {
+	ctx, b := withBypass(t.Context())
+	b.prior = object{"member_keys": listValue([]string{"a"})}
+	framework := func(context.Context, *struct{}) (*struct{}, error) { return nil, nil }
+	if _, err := forward(ctx, framework, nil, nil); err != nil || bypassOf(ctx).prior != nil {
+		t.Errorf("error %v, and the context still holds %v", err, bypassOf(ctx).prior)
 	}
 }
 
