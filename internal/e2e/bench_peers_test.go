@@ -52,6 +52,7 @@ const (
 )
 
 func TestBenchPeers(t *testing.T) {
+	runAsUsersDo(t)
 	header("100 instances (real Terraform; moto behind our throttling; one run each)",
 		"Resource", "Boot", "Apply", "Calls", "Throttled", "Plan", "Calls", "Destroy", "Calls")
 	for _, boot := range []time.Duration{0, 20 * time.Second} {

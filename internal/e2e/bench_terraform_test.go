@@ -28,11 +28,14 @@ provider "throttlesafe" {
 
 var baseline = flag.String("baseline", "", "another build of the provider, whose plans TestBenchPlans compares with")
 
-// useDefaultGC keeps Terraform and the provider from inheriting the setting that speeds up the simulator.
-func useDefaultGC(t *testing.T) { t.Setenv("GOGC", "100") }
+// runAsUsersDo keeps Terraform and the provider from inheriting the settings that speed up the tests.
+func runAsUsersDo(t *testing.T) {
+	t.Setenv("GOGC", "100")
+	t.Setenv(disablePluginTLS, "")
+}
 
 func TestBenchCountOnTheResource(t *testing.T) {
-	useDefaultGC(t)
+	runAsUsersDo(t)
 	header("count = 100 on the resource, -parallelism=100 (real Terraform; the floor is 47.5 s)",
 		"Apply", "Ratio", "DescribeInstances calls", "Throttles", "Calls of the next plan")
 	for range 5 {
@@ -46,7 +49,7 @@ func TestBenchCountOnTheResource(t *testing.T) {
 }
 
 func TestBenchPlans(t *testing.T) {
-	useDefaultGC(t)
+	runAsUsersDo(t)
 	const dependents = `
 		resource "terraform_data" "member" {
 		  count = 1000
@@ -106,7 +109,7 @@ func TestBenchPlans(t *testing.T) {
 }
 
 func TestBenchTooManyMembers(t *testing.T) {
-	useDefaultGC(t)
+	runAsUsersDo(t)
 	const members = `merge({ one = {} }, { for pair in setproduct(range(100), range(100)) : join("-", pair) => { tags = { role = "web" } } })`
 	header("terraform validate of 10,001 members", "Refused after", "Terraform alone, with them in a local value")
 	c := newAccount(t, sim.Options{}, sim.Limits{}).cli(terraformPath)

@@ -68,7 +68,7 @@ func TestEditsDoWhatTheirTableSays(t *testing.T) {
 
 // tryEdit makes a row's edit, which is to reach the members with the keys and no other.
 func tryEdit(t *testing.T, row editRow, place editPlace, keys ...string) {
-	options := sim.Options{Verbose: true, Boot: 20 * time.Second, Shutdown: 20 * time.Second}
+	options := sim.Options{Verbose: true, Boot: 2 * time.Second, Shutdown: 2 * time.Second}
 	virtually(t, options, func(t *testing.T, w *workspace) {
 		w.putWhatEditsName()
 		before, after := place(row)

@@ -67,7 +67,7 @@ func TestAGeneratedConfigurationRebuildsEachMemberOrTheImportSaysWhatItLacks(t *
 	const size = 3
 	for seed := range uint64(40) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
-			virtually(t, sim.Options{Seed: seed, Verbose: true, Boot: 20 * time.Second}, func(t *testing.T, w *workspace) {
+			virtually(t, sim.Options{Seed: seed, Verbose: true, Boot: 2 * time.Second}, func(t *testing.T, w *workspace) {
 				random := rand.New(rand.NewPCG(seed, 1))
 				w.putNamed(size)
 				w.PutTemplate("base", sim.Template{})

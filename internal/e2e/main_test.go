@@ -12,6 +12,8 @@ import (
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/sandbox"
 )
 
+const disablePluginTLS = "TF_DISABLE_PLUGIN_TLS"
+
 var (
 	terraformPath string
 	scratch       string // a directory for what the tests share, such as the built provider
@@ -28,6 +30,8 @@ func TestMain(m *testing.M) {
 	}
 	// terraform-plugin-testing takes its settings from the environment only.
 	err = os.Setenv("TF_ACC_TERRAFORM_PATH", terraformPath)
+	// Making certificates for each start of the provider is a third of a small command's CPU time.
+	err = errors.Join(err, os.Setenv(disablePluginTLS, "1"))
 	if filepath.Base(terraformPath) == "tofu" {
 		err = errors.Join(err, os.Setenv("TF_ACC_PROVIDER_HOST", "registry.opentofu.org"), os.Setenv("TF_ACC_PROVIDER_NAMESPACE", "hashicorp"))
 	}

@@ -31,6 +31,7 @@ func slowFleet() sim.Options {
 }
 
 func TestRollKeepsItsBounds(t *testing.T) {
+	options := sim.Options{Boot: 4 * time.Second, Shutdown: 6 * time.Second, HealthDelay: 6 * time.Second, Drain: 12 * time.Second}
 	for _, c := range []struct {
 		block string
 		want  extremes
@@ -42,7 +43,7 @@ func TestRollKeepsItsBounds(t *testing.T) {
 		{rolling(100, 0), extremes{30, 60}},
 	} {
 		t.Run(fmt.Sprint(c.want), func(t *testing.T) {
-			virtually(t, slowFleet(), func(t *testing.T, w *workspace) {
+			virtually(t, options, func(t *testing.T, w *workspace) {
 				w.apply(count(30), threeSubnets, inGroup)
 				time.Sleep(time.Minute)
 				seen := w.watch()
@@ -60,7 +61,7 @@ func TestRollKeepsItsBounds(t *testing.T) {
 
 func TestSlowRollStopsAtAnUnhealthyWave(t *testing.T) {
 	virtually(t, slowFleet(), func(t *testing.T, w *workspace) {
-		w.apply(count(300), inGroup)
+		w.apply(count(100), inGroup)
 		time.Sleep(time.Minute)
 		seen, waves := w.watch(), map[string]int{}
 		w.Configure(func(o *sim.Options) {
@@ -71,14 +72,14 @@ func TestSlowRollStopsAtAnUnhealthyWave(t *testing.T) {
 				return waves[i.Token] == 3
 			}
 		})
-		says(t, w.applyFails(count(300), inGroup, ami(newAMI), rolling(30, 0)), "did not become healthy within 10m", "Target.FailedHealthChecks")
-		equal(t, "images", w.liveBy(byAMI), map[string]int{oldAMI: 240, newAMI: 60})
+		says(t, w.applyFails(count(100), inGroup, ami(newAMI), rolling(10, 0)), "did not become healthy within 10m", "Target.FailedHealthChecks")
+		equal(t, "images", w.liveBy(byAMI), map[string]int{oldAMI: 80, newAMI: 20})
 
-		says(t, w.apply(), "will terminate 240 instances")
-		equal(t, "images", w.liveBy(byAMI), map[string]int{newAMI: 300})
-		equal(t, "fewest healthy", seen.leastHealthy, 300)
-		equal(t, "most live", seen.mostLive, 330)
-		w.finish(300)
+		says(t, w.apply(), "will terminate 80 instances")
+		equal(t, "images", w.liveBy(byAMI), map[string]int{newAMI: 100})
+		equal(t, "fewest healthy", seen.leastHealthy, 100)
+		equal(t, "most live", seen.mostLive, 110)
+		w.finish(100)
 		w.drained()
 	})
 }
