@@ -148,3 +148,13 @@ func TestALongRollMakesFewCallsForEachMember(t *testing.T) {
 		atMost(t, "listings for each member", len(calls.Of("DescribeInstances"))/20, 16)
 	})
 }
+
+func TestAPauseIsNotTakenForASlowShutdown(t *testing.T) {
+	const waves, pause, turn = 5, time.Minute, 44 * time.Second
+	virtually(t, sim.Options{Boot: 22 * time.Second, Shutdown: 22 * time.Second}, func(t *testing.T, w *workspace) {
+		w.apply(count(waves))
+		began := time.Now()
+		w.apply(count(waves), ami(newAMI), "wait_for_status_checks = false", `rolling_update { pause = "1m" }`)
+		atMost(t, "virtual time", time.Since(began), waves*(turn+4*time.Second)+(waves-1)*pause)
+	})
+}

@@ -145,6 +145,9 @@ func (l *loop) act(ctx context.Context, c *diff.Changes) error {
 // wait returns when another diff is worth taking, or reports that the loop is done.
 func (l *loop) wait(ctx context.Context, c *diff.Changes) (done bool, err error) {
 	awaited := slices.Concat(c.Await, c.Unready, l.executor.retries.deferred)
+	if l.record.Rolling {
+		l.transitions.note(awaited)
+	}
 	expectsAnswers := l.calls.underWay > 0 || len(l.record.Unanswered) > 0
 	switch {
 	case expectsAnswers || len(awaited) > 0 || l.launcher.willLaunch(c.Launch):
@@ -178,10 +181,7 @@ func (l *loop) advanceRoll(ctx context.Context, c *diff.Changes) (done bool, err
 // awaitNews returns once an answer calls for a new diff, a postponed start is due, or the awaited members have been polled.
 func (l *loop) awaitNews(ctx context.Context, awaited []*fleet.Member) error {
 	untilPoll := l.observer.poller.untilNext(l.record.Rolling)
-	if l.record.Rolling {
-		l.transitions.note(awaited)
-		untilPoll = max(untilPoll, l.transitions.untilDue(awaited...))
-	}
+	untilPoll = max(untilPoll, l.transitions.untilDue(awaited...))
 	if start := l.executor.retries.nextStart; !start.IsZero() && time.Until(start) < untilPoll {
 		_, err := l.calls.await(ctx, time.Until(start))
 		return err
