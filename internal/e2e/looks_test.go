@@ -137,7 +137,7 @@ func naming(volume string) string {
 	return fmt.Sprintf(`members = { 0 = { subnet_id = "subnet-a", volume_attachments = { "/dev/sdh" = %q } } }`, volume)
 }
 
-func TestAVolumeThatTheSuccessorNamesOutlivesTheBatch(t *testing.T) {
+func TestAVolumeThatTheNextBatchNamesOutlivesTheBatch(t *testing.T) {
 	for _, name := range []string{"web", "api"} {
 		t.Run(name, func(t *testing.T) {
 			virtually(t, slowToFree, func(t *testing.T, w *workspace) {
@@ -166,7 +166,7 @@ func TestAPlanThatDeletesWhatAnotherBatchNamesFails(t *testing.T) {
 	})
 }
 
-func TestABatchIsNotDeletedForASuccessorThatCannotLaunch(t *testing.T) {
+func TestABatchIsNotDeletedForANextOneThatCannotLaunch(t *testing.T) {
 	virtually(t, sim.Options{}, func(t *testing.T, w *workspace) {
 		w.apply(count(2))
 		stranger := w.Put(sim.Instance{Subnet: "subnet-a", PrivateIP: "10.9.0.10"})

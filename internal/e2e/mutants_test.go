@@ -112,8 +112,8 @@ func mutants() []mutant {
 		{114, "a key is dropped for one whose address a stranger holds", "reconcile/preflight.go", "if removes ||", "if removes && !MUTANT ||"},
 		never(111, "a member gives up its volume for one that a stranger holds", "reconcile/preflight.go", "c.LosesVolume(h.Outcome)"),
 		always(111, "the plan does not name a holder", "explain/plan.go", "len(held) == 0"),
-		always(117, "a batch goes for a successor that names what is held", "reconcile/preflight.go", "members[h.Holder] != nil"),
-		{126, "a batch goes for a successor whose image is gone", "reconcile/preflight.go", "AMI: ami}); err != nil", "AMI: ami}); err != nil && !MUTANT"},
+		always(117, "a batch goes for a next one that names what is held", "reconcile/preflight.go", "members[h.Holder] != nil"),
+		{126, "a batch goes for a next one whose image is gone", "reconcile/preflight.go", "AMI: ami}); err != nil", "AMI: ami}); err != nil && !MUTANT"},
 		{11, "the plan replaces a protected batch", "stored/record.go", "s.ForceDestroy", "MUTANT || s.ForceDestroy"},
 		never(153, "a member goes for an image that maps its volume's device", "reconcile/named.go", "sameDevice(mapped, device)"),
 
@@ -126,7 +126,7 @@ func mutants() []mutant {
 		always(201, "a volume is detached from a borrowed instance", "diff/named.go", "!m.Borrowed"),
 		never(29, "a borrowed instance is not given back", "diff/assign.go", "m.Live() && m.Borrowed"),
 		{132, "the interface of a dropped key is deleted with its member", "fleet/named.go", "name != slot.Spec.PrivateIP", "name != slot.Spec.PrivateIP && !(MUTANT && name == slot.Spec.Interface)"},
-		{120, "a volume that the successor names is deleted with the batch", "reconcile/preflight.go", "l.record.Named[id] = true", "l.record.Named[id] = l.record.Named[id] || !MUTANT"},
+		{120, "a volume that the next batch names is deleted with the batch", "reconcile/preflight.go", "l.record.Named[id] = true", "l.record.Named[id] = l.record.Named[id] || !MUTANT"},
 
 		// A termination needs a cause that the user wrote.
 		{177, "resize_in_place allows a stop for user data", "diff/refusals.go", "c.restartSwitch(d) == fleet.Unset", "(MUTANT && c.batch.ResizeInPlace == fleet.Unset || !MUTANT && c.restartSwitch(d) == fleet.Unset)"},

@@ -110,7 +110,7 @@ func (m *Member) SpecTag() string {
 func (i *Instance) ShowsOurToken() bool { return strings.HasPrefix(i.Token, TokenPrefix) }
 
 // NewID returns a batch ID that is newer than that of every batch among earlier, whatever
-// the clock says. The order tells a batch's predecessors from its successors.
+// the clock says. The order tells earlier batches of a name from later ones.
 func NewID(now time.Time, random uint64, earlier []*Instance) string {
 	millis := now.UnixMilli()
 	for _, i := range earlier {

@@ -1,7 +1,7 @@
 package fleet
 
-// Successor is what the Delete of a batch is told of the batch that replaces it. It travels in the plan as JSON.
-type Successor struct {
+// NextBatch is what the Delete of a batch is told of the batch that replaces it. It travels in the plan as JSON.
+type NextBatch struct {
 	Owner
 	// Named is the volumes and interfaces that it names, which have to outlive the Delete.
 	Named []string `json:"named,omitempty"`
@@ -9,9 +9,9 @@ type Successor struct {
 	Needs []*Slot `json:"needs,omitempty"`
 }
 
-// Successor returns what the batch tells the one that it replaces.
-func (b *Batch) Successor() Successor {
-	s := Successor{Owner: b.Owner(), Named: b.NamedIDs()}
+// AsNext returns what the batch tells the one that it replaces.
+func (b *Batch) AsNext() NextBatch {
+	next := NextBatch{Owner: b.Owner(), Named: b.NamedIDs()}
 	images := map[string]bool{}
 	for _, slot := range b.Slots {
 		mayAdopt := slot.Adopt != "" || slot.AdoptUnknown
@@ -22,7 +22,7 @@ func (b *Batch) Successor() Successor {
 		images[slot.Spec.AMI] = true
 		// The launch template is left out: the same apply may have yet to create it.
 		spec := Spec{AMI: slot.Spec.AMI, PrivateIP: slot.Spec.PrivateIP, Interface: slot.Spec.Interface}
-		s.Needs = append(s.Needs, &Slot{Key: slot.Key, Subnets: slot.Subnets, Attachments: slot.Attachments, Spec: &spec})
+		next.Needs = append(next.Needs, &Slot{Key: slot.Key, Subnets: slot.Subnets, Attachments: slot.Attachments, Spec: &spec})
 	}
-	return s
+	return next
 }

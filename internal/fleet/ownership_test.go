@@ -27,15 +27,15 @@ func TestRelation(t *testing.T) {
 		tags  Tags
 		want  Relation
 	}{
-		"launched by us":                {token, nil, Ours},
-		"adopted by us":                 {"", Tags{TagAdopted: "i-1"}, Ours},
-		"a copy of a launched member":   {"console", nil, Foreign},
-		"a copy of an adopted member":   {"console", Tags{TagAdopted: "i-2"}, Foreign},
-		"another name":                  {token, Tags{TagBatch: "db"}, Foreign},
-		"a finished predecessor":        {token, Tags{TagID: older}, OtherBatch},
-		"an unfinished predecessor":     {token, pendingUnder(older), Orphan},
-		"the same, with another spec":   {token, pendingUnder(older).With(Tags{TagSpec: "v1-other"}), OtherBatch},
-		"a successor that is launching": {token, pendingUnder(newer), OtherBatch},
+		"launched by us":                  {token, nil, Ours},
+		"adopted by us":                   {"", Tags{TagAdopted: "i-1"}, Ours},
+		"a copy of a launched member":     {"console", nil, Foreign},
+		"a copy of an adopted member":     {"console", Tags{TagAdopted: "i-2"}, Foreign},
+		"another name":                    {token, Tags{TagBatch: "db"}, Foreign},
+		"a finished predecessor":          {token, Tags{TagID: older}, OtherBatch},
+		"an unfinished predecessor":       {token, pendingUnder(older), Orphan},
+		"the same, with another spec":     {token, pendingUnder(older).With(Tags{TagSpec: "v1-other"}), OtherBatch},
+		"a later batch that is launching": {token, pendingUnder(newer), OtherBatch},
 	} {
 		i := tagged(c.tags)
 		if i.Token = c.token; owner().Relation(i) != c.want {
@@ -84,7 +84,7 @@ func TestOwnership(t *testing.T) {
 }
 
 func TestInherits(t *testing.T) {
-	successor := func(edit func(*Owner)) Owner {
+	next := func(edit func(*Owner)) Owner {
 		o := owner()
 		o.ID = ""
 		edit(&o)
@@ -92,20 +92,20 @@ func TestInherits(t *testing.T) {
 	}
 	same, pending := func(*Owner) {}, NewMember(tagged(pendingUnder(ours)))
 	for name, c := range map[string]struct {
-		successor  Owner
+		next       Owner
 		member     *Member
 		unfinished bool
 		want       bool
 	}{
-		"the same name and spec":   {successor(same), pending, true, true},
-		"a finished batch":         {successor(same), pending, false, false},
-		"a finished member":        {successor(same), NewMember(tagged()), true, false},
-		"another name":             {successor(func(o *Owner) { o.Name = "db" }), pending, true, false},
-		"another spec":             {successor(func(o *Owner) { o.Specs = nil }), pending, true, false},
-		"a spec that is not known": {successor(func(o *Owner) { o.Specs, o.AnySpec = nil, true }), pending, true, true},
-		"one that it adopts":       {successor(func(o *Owner) { o.Adopts = map[string]bool{"i-1": true} }), NewMember(tagged()), false, true},
+		"the same name and spec":   {next(same), pending, true, true},
+		"a finished batch":         {next(same), pending, false, false},
+		"a finished member":        {next(same), NewMember(tagged()), true, false},
+		"another name":             {next(func(o *Owner) { o.Name = "db" }), pending, true, false},
+		"another spec":             {next(func(o *Owner) { o.Specs = nil }), pending, true, false},
+		"a spec that is not known": {next(func(o *Owner) { o.Specs, o.AnySpec = nil, true }), pending, true, true},
+		"one that it adopts":       {next(func(o *Owner) { o.Adopts = map[string]bool{"i-1": true} }), NewMember(tagged()), false, true},
 	} {
-		if got := c.successor.Inherits(c.member, c.unfinished); got != c.want {
+		if got := c.next.Inherits(c.member, c.unfinished); got != c.want {
 			t.Errorf("%s: inherits is %t", name, got)
 		}
 	}

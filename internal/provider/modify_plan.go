@@ -37,7 +37,7 @@ func (p *planning) creating() bool { return p.prior == nil }
 func (r *instanceBatch) ModifyPlan(ctx context.Context, req resource.ModifyPlanRequest, resp *resource.ModifyPlanResponse) {
 	defer r.account.sayWhere(&resp.Diagnostics)
 	diags := &resp.Diagnostics
-	store[fleet.Successor](ctx, resp.Private, successorKey, nil, diags) // only a create sets it again
+	store[fleet.NextBatch](ctx, resp.Private, nextBatchKey, nil, diags) // only a create sets it again
 	record := &fleet.Record{}
 	planned := objectOf(req.Plan.Raw, object{"members": bypassOf(ctx).config["members"]})
 	prior := objectOf(req.State.Raw, bypassOf(ctx).prior)
@@ -73,7 +73,7 @@ func (r *instanceBatch) ModifyPlan(ctx context.Context, req resource.ModifyPlanR
 	switch {
 	case p.creating():
 		// If this replaces a batch, the note reaches that batch's Delete.
-		store(ctx, resp.Private, successorKey, new(b.Successor()), diags)
+		store(ctx, resp.Private, nextBatchKey, new(b.AsNext()), diags)
 		// Terraform plans a replacement as a create, and passes on only the private state.
 		if replaced := load[stored.Record](ctx, req.Private, recordKey, diags); replaced != nil {
 			r.account.planEnd(b, replaced.Open(), diags)

@@ -11,10 +11,10 @@ import (
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/stored"
 )
 
-// The keys of private state. The record is stored; the successor only travels in a plan.
+// The keys of private state. The record is stored; the next batch only travels in a plan.
 const (
 	recordKey    = "record"
-	successorKey = "successor"
+	nextBatchKey = "successor"
 )
 
 // privateState is the framework's type of that purpose, which it does not export.

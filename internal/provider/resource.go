@@ -136,7 +136,7 @@ func (r *instanceBatch) Delete(ctx context.Context, req resource.DeleteRequest, 
 	prior := objectOf(req.State.Raw, bypassOf(ctx).prior)
 	args := readArguments(prior, diags)
 	record := r.loadRecord(ctx, prior, req.Private, diags)
-	successor := load[fleet.Successor](ctx, req.Private, successorKey, diags)
+	next := load[fleet.NextBatch](ctx, req.Private, nextBatchKey, diags)
 	runner, ok := r.account.ready(diags)
 	if !ok {
 		return
@@ -145,7 +145,7 @@ func (r *instanceBatch) Delete(ctx context.Context, req resource.DeleteRequest, 
 	limited, cancel := r.account.withTimeout(ctx, &runner, args, "delete", b, fleet.Work{Terminations: len(record.Members)})
 	defer cancel()
 
-	report, err := runner.Delete(limited, b, record, successor)
+	report, err := runner.Delete(limited, b, record, next)
 	s := r.account.situation(b, record, diags)
 	s.Leaving = err == nil
 	s.Report(report)
@@ -155,8 +155,8 @@ func (r *instanceBatch) Delete(ctx context.Context, req resource.DeleteRequest, 
 	}
 	s.DeleteFailed(err)
 	save(ctx, &resp.State, resp.Identity, resp.Private, prior.observed(b, record), record, diags)
-	// A later destroy must not think that it has a successor.
-	store[fleet.Successor](ctx, resp.Private, successorKey, nil, diags)
+	// A later destroy must not think that another batch follows.
+	store[fleet.NextBatch](ctx, resp.Private, nextBatchKey, nil, diags)
 }
 
 // save sets the state that an operation returns.

@@ -68,7 +68,7 @@ var (
 	ErrGuard       = errors.New("max_terminations forbids this update")
 	ErrNoLaunch    = errors.New("the new members could not be launched, so the roll was not begun and nothing was terminated")
 	ErrNoRestart   = errors.New("members could not be brought back with the edit, so none was stopped")
-	ErrNoSuccessor = errors.New("the batch that is to replace this one could not be created, so nothing was terminated")
+	ErrNextBatch   = errors.New("the batch that is to replace this one could not be created, so nothing was terminated")
 	ErrRollStopped = errors.New("the roll stopped")
 	ErrNotFound    = errors.New("no live instance carries this name")
 	ErrAmbiguous   = errors.New("several batches carry this name")

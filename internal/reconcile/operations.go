@@ -163,9 +163,9 @@ func (r Runner) Update(ctx context.Context, b *fleet.Batch, record *fleet.Record
 	return l.apply(ctx)
 }
 
-// Delete terminates the batch and waits until it is gone. What the successor, which may be
+// Delete terminates the batch and waits until it is gone. What the next batch, which may be
 // nil, inherits is left running, and stays in the record.
-func (r Runner) Delete(ctx context.Context, b *fleet.Batch, record *fleet.Record, successor *fleet.Successor) (Report, error) {
+func (r Runner) Delete(ctx context.Context, b *fleet.Batch, record *fleet.Record, next *fleet.NextBatch) (Report, error) {
 	unlock, err := r.Ledger.names.lock(ctx, b.Name)
 	defer unlock()
 	if err != nil {
@@ -177,14 +177,14 @@ func (r Runner) Delete(ctx context.Context, b *fleet.Batch, record *fleet.Record
 	keysGuessed := record.KeysGuessed
 	adopted := record.Adopted
 	permit := diff.Permit{AnyInstance: true, Except: func(m *fleet.Member) bool {
-		return m.Live() && successor != nil && successor.Inherits(m, record.Unfinished)
+		return m.Live() && next != nil && next.Inherits(m, record.Unfinished)
 	}}
 	l := r.newLoop(b, record, permit)
 	l.wantNothing()
 	defer l.progress.log(ctx, "summary")
 	err = l.observer.catchUpToWrite(ctx)
-	if err == nil && successor != nil {
-		err = l.makeWayFor(ctx, successor)
+	if err == nil && next != nil {
+		err = l.makeWayFor(ctx, next)
 	}
 	if err == nil {
 		err = l.converge(ctx)
@@ -193,7 +193,7 @@ func (r Runner) Delete(ctx context.Context, b *fleet.Batch, record *fleet.Record
 	// The loop has reset these, but they are still true of whatever survives.
 	record.KeysGuessed = keysGuessed
 	record.Adopted = adopted
-	if err == nil && successor != nil && successor.Name == b.Name {
+	if err == nil && next != nil && next.Name == b.Name {
 		r.Ledger.instances.handOver(b.Name, record.Live())
 	}
 	return Report{Lost: l.observer.rivals.lostToOtherNames, GivenBack: l.givenBack}, err

@@ -27,8 +27,8 @@ func (l *loop) preflight(ctx context.Context, c *diff.Changes) error {
 
 // makeWayFor is the preflight of a Delete that a Create follows.
 // It also keeps the volumes and interfaces that the new batch names from being deleted with the old members.
-func (l *loop) makeWayFor(ctx context.Context, successor *fleet.Successor) error {
-	for _, id := range successor.Named {
+func (l *loop) makeWayFor(ctx context.Context, next *fleet.NextBatch) error {
+	for _, id := range next.Named {
 		l.record.Named[id] = true
 	}
 	outcomes := l.diff().Outcomes
@@ -36,24 +36,24 @@ func (l *loop) makeWayFor(ctx context.Context, successor *fleet.Successor) error
 		return nil
 	}
 	images := map[string]bool{}
-	for _, slot := range successor.Needs {
+	for _, slot := range next.Needs {
 		outcomes = append(outcomes, &diff.Outcome{Key: slot.Key, Slot: slot, Fate: diff.Launched})
 		images[slot.Spec.AMI] = true
 	}
 	for _, ami := range slices.Sorted(maps.Keys(images)) {
 		if _, err := l.runner.Cloud.MappedDevices(ctx, &fleet.Spec{AMI: ami}); err != nil {
-			return fmt.Errorf("%w: %w", ErrNoSuccessor, err)
+			return fmt.Errorf("%w: %w", ErrNextBatch, err)
 		}
 	}
 	held, err := l.runner.CheckNames(ctx, outcomes)
-	// A member that is left running for the successor keeps what it has.
+	// A member that is left running for the next batch keeps what it has.
 	members := l.record.ByID()
 	held = slices.DeleteFunc(held, func(h Held) bool { return members[h.Holder] != nil })
 	if err == nil {
 		err = listRefusals(ErrNamed, fleet.Map(held, func(h Held) error { return h }))
 	}
 	if err != nil {
-		return fmt.Errorf("%w: %w", ErrNoSuccessor, err)
+		return fmt.Errorf("%w: %w", ErrNextBatch, err)
 	}
 	return nil
 }
