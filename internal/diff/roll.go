@@ -155,12 +155,19 @@ func (c *Changes) rank(o *Outcome, awaited bool) int {
 		return math.MaxInt32 // so that it keeps its turn
 	case awaited:
 		return math.MaxInt32 - 1
+	case !c.available(o) && !servesInAnyGroup(o.Member):
+		return 3 + c.batch.Absences(o.Member)
 	case !c.available(o):
 		return 2 + c.batch.Absences(o.Member)
 	case o.Member.Off():
 		return 1
 	}
 	return 0
+}
+
+// servesInAnyGroup is true too of a member that is unavailable only because it has yet to join a new group.
+func servesInAnyGroup(m *fleet.Member) bool {
+	return slices.ContainsFunc(m.Targets, func(t fleet.Target) bool { return t.Health == fleet.Serving })
 }
 
 func onItsWayDown(m *fleet.Member) bool {

@@ -60,3 +60,16 @@ func TestAMemberWithoutItsVolumeGoesBeforeOneThatIsStopped(t *testing.T) {
 		t.Errorf("it terminates %v and launches %d, want only i-1 gone", got, len(c.Launch))
 	}
 }
+
+func TestAMemberThatServesNowhereGoesBeforeOneThatServesInItsFormerGroup(t *testing.T) {
+	b := batchOf(2, func(b *fleet.Batch) {
+		b.TargetGroups = []string{"new group"}
+		b.Roll = fleet.Roll{Unavailable: 1}
+	})
+	serving := current("0", "old")
+	serving.Targets = []fleet.Target{{Group: "former group", Health: fleet.Serving}}
+	c := Next(b, recordOf(serving, current("1", "old")), Everything(), Round{Roll: true})
+	if got := fleet.IDs(c.Edited(fleet.Drain, fleet.Terminate)); !slices.Equal(got, []string{"i-1"}) {
+		t.Errorf("it takes down %v, want only i-1", got)
+	}
+}

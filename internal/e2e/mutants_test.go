@@ -171,6 +171,7 @@ func mutants() []mutant {
 		{204, "an empty slot stops the roll", "diff/roll.go", "open := mayBegin &&", "open := !(MUTANT && len(c.Launch) > 0) && mayBegin &&"},
 		always(45, "a member leaves its group before it serves in the new", "diff/repairs.go", "t.Health != fleet.Serving"),
 		ahead(19, "a member is parked during its first boot", "diff/power.go", "return awaitsChecks", "awaitsChecks = r.batch.StatusChecks == fleet.On"),
+		never(1072, "a member that serves in its former group goes before one that serves nowhere", "diff/roll.go", "!servesInAnyGroup(o.Member)"),
 		ahead(102, "members with volumes all go at once", "diff/roll.go", "most = max(most, 1)", "most += 3 * len(t.Slot.Attachments)"),
 		always(105, "a member without its volume counts as available", "diff/roll.go", "len(o.Slot.Lacks(&m.Instance)) == 0"),
 		always(7, "a roll ignores pause", "reconcile/roller.go", "r.batch.Roll.Pause == 0"),
