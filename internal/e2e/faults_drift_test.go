@@ -82,10 +82,11 @@ func (s *simulation) canTakeAVolume(i *sim.Instance) bool {
 	return i.State() == "running" && hasRoom && !s.borrowed(i.ID)
 }
 
-// attachAhead gives the member by hand the volume that its key may come to name.
+// attachAhead gives the member by hand a volume that its key, or another, comes to name.
 func (s *simulation) attachAhead(key, id string) {
-	if numberOf(key)%2 == 0 {
-		volume := volumeID(numberOf(key))
+	later := s.want
+	later.volumes = true
+	if volume := volumeID(numberOf(key)); later.keyNaming(volume) != "" {
 		s.AttachByHand(volume, id, namedDevice)
 		s.unclaimed[volume] = true
 	}
