@@ -65,9 +65,11 @@ func settingsOf(i *sim.Instance, hadOwnAddress bool) map[string]string {
 
 func TestAGeneratedConfigurationRebuildsEachMemberOrTheImportSaysWhatItLacks(t *testing.T) {
 	const size = 3
+	// An import tells a named volume from those of the launch by its later attach time, so the boot must take a while.
+	const boot = 20 * time.Second
 	for seed := range uint64(40) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
-			virtually(t, sim.Options{Seed: seed, Verbose: true, Boot: 2 * time.Second}, func(t *testing.T, w *workspace) {
+			virtually(t, sim.Options{Seed: seed, Verbose: true, Boot: boot}, func(t *testing.T, w *workspace) {
 				random := rand.New(rand.NewPCG(seed, 1))
 				w.putNamed(size)
 				w.PutTemplate("base", sim.Template{})
