@@ -74,7 +74,7 @@ func (c *Changes) chanceOfTermination(o *Outcome, sparesUnsure bool) Chance {
 	switch {
 	case o.Fate == GivenBack || o.Member.Borrowed:
 		return No
-	case b.KeysUnknown, keyUnsure, o.Unread():
+	case b.KeysUnknown, keyUnsure, c.readMayReplace(o):
 		return May
 	case !o.Terminates():
 		return No
@@ -82,6 +82,12 @@ func (c *Changes) chanceOfTermination(o *Outcome, sparesUnsure bool) Chance {
 		return May
 	}
 	return Will
+}
+
+// readMayReplace is false where every setting that has yet to be read would at most be changed in place.
+func (c *Changes) readMayReplace(o *Outcome) bool {
+	mayCostMore := func(d Difference) bool { return d.Remedy == Read && c.remedyOfEdit(o.Slot, o.Member, d) != Update }
+	return o.Unread() && slices.ContainsFunc(o.Differences, mayCostMore)
 }
 
 func (c *Changes) chanceOfStop(o *Outcome) Chance {

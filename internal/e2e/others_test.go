@@ -166,3 +166,17 @@ func TestMemberLostAfterThePlanIsReported(t *testing.T) {
 		w.finish(4)
 	})
 }
+
+// Terraform plans again during the apply, when the lost member's volume can no longer be read.
+func TestMemberLostAfterThePlanDoesNotHoldUpANewSetting(t *testing.T) {
+	virtually(t, sim.Options{Forgets: time.Minute}, func(t *testing.T, w *workspace) {
+		w.apply(count(2))
+		plan := w.plan(count(2), rootOf(20))
+		w.Reclaim(w.ids()["1"])
+		time.Sleep(caughtUp)
+		says(t, w.Apply(t.Context(), plan).Warnings, "is short: 1 of 2")
+		equal(t, "size of the other's root", w.Instance(w.ids()["0"]).Volumes[0].SizeGiB, 20)
+		w.apply()
+		w.finish(2)
+	})
+}

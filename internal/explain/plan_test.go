@@ -50,9 +50,10 @@ func TestWarningsOfTerminations(t *testing.T) {
 		"a profile, by a switch":    {sceneWith(newProfile, noUpdates), warning(will, "Without update_in_place = false")},
 		"a switch that is no cause": {sceneWith(newProfile, noUpdates, newImage), warning(will).without("Without")},
 
-		"an unknown image":      {sceneWith(unknown("ami")), warning(may, "if it turns out unchanged they are kept", "ami, 1 member: (known after apply)")},
-		"unknown keys":          {sceneWith(keysUnknown), warning(": this apply may terminate up to 1 instance", "-target")},
-		"a disk that is unread": {sceneWith(rootOf(30), rootUnread), warning(may, "- 1 could not be compared", `"a" (i-a)`).without("interrupted")},
+		"an unknown image":          {sceneWith(unknown("ami")), warning(may, "if it turns out unchanged they are kept", "ami, 1 member: (known after apply)")},
+		"unknown keys":              {sceneWith(keysUnknown), warning(": this apply may terminate up to 1 instance", "-target")},
+		"a disk that is unread":     {sceneWith(rootOf(30), rootUnread, noResizes), warning(may, "- 1 could not be compared", `"a" (i-a)`).without("interrupted")},
+		"one that can at most grow": {sceneWith(rootOf(30), rootUnread), nothing},
 	}.check(t, update)
 }
 
