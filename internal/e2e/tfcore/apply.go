@@ -96,10 +96,6 @@ func (a *applying) createOrUpdate(ctx context.Context, p *process) {
 		p.Errors = "Provider produced inconsistent final plan: an output was known, but now unknown.\n"
 		return
 	}
-	if strings.Contains(p.Warnings, "were not read, so this plan") && len(final.Strings("instance_ids")) < len(a.plan.Planned.Strings("instance_ids")) {
-		p.Errors = "Provider produced inconsistent final plan: an instance's ID was known, but now unknown.\n"
-		return
-	}
 	mustKeep("final plan", a.plan.Planned.Value, final.Value)
 	if final.Value.RawEquals(prior.Value) {
 		return
