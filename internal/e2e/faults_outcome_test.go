@@ -217,7 +217,8 @@ func (s *simulation) checkStopsAndStarts(c *command) {
 			continue
 		}
 		i := s.Instance(id)
-		lostInstanceStore := includes(c.stopped, id) && before.Type == "r5d.large"
+		onlyStopped := includes(c.stopped, id) && !includes(c.terminated, id)
+		lostInstanceStore := onlyStopped && before.Type == "r5d.large"
 		inOtherVPC := (i.Subnet == farSubnet) != (c.want.subnets[0] == farSubnet)
 		regrouped := slices.ContainsFunc(c.calls.Of("ModifyInstanceAttribute"), func(e sim.Entry) bool { return e.Names(id) && e.Params.Has("GroupId.1") })
 		switch {
@@ -235,7 +236,8 @@ func (s *simulation) checkShortageIsWorkedAround(c *command) {
 	if !containsAny(c.Errors+c.Warnings, "VcpuLimitExceeded", "InsufficientInstanceCapacity") {
 		return
 	}
-	if c.trouble == shortOfType && len(c.want.fallbacks) > 0 {
+	hasOtherType := slices.ContainsFunc(c.want.fallbacks, func(name string) bool { return name != c.want.instanceType })
+	if c.trouble == shortOfType && hasOtherType {
 		s.t.Fatal("it ran short, though the fallback types had room")
 	}
 	rollStopped := strings.Contains(c.Errors, "roll stopped")

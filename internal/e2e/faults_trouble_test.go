@@ -212,6 +212,7 @@ func (s *simulation) beginTrouble(c *command) (faults func(sim.Call) sim.Fault, 
 		s.Configure(func(o *sim.Options) {
 			o.Unhealthy = func(i *sim.Instance) bool { return i.ID == victim && time.Now().After(from) }
 		})
+	case c.trouble == oneProtected && s.Instance(victim).Spot(): // EC2 protects no spot instance
 	case c.trouble == oneProtected:
 		s.setProtections(victim, !s.oneIn(3), s.oneIn(2))
 	case c.trouble == oneRefused:
