@@ -283,7 +283,7 @@ func (s *simulation) meddleAfterPlan(c *command, destroy bool) {
 	if c.trouble == stalePlan && !destroy {
 		c.meddledWith = s.drift()
 		s.misplaceVolume(c)
-		s.reclaimOrStartMembers()
+		s.reclaimOrStartMembers(c)
 		time.Sleep(caughtUp)
 		s.noteStaleReads(c)
 	}

@@ -14,7 +14,7 @@ import (
 )
 
 // reclaimOrStartMembers is what may happen to many members between a saved plan and its apply.
-func (s *simulation) reclaimOrStartMembers() {
+func (s *simulation) reclaimOrStartMembers(c *command) {
 	dying := s.oneIn(2) && s.want.state != "stopped"
 	for _, id := range sortedValues(s.ids()) {
 		switch i := s.Instance(id); {
@@ -23,6 +23,7 @@ func (s *simulation) reclaimOrStartMembers() {
 			s.lose(s.Reclaim, id)
 		case i.State() == "stopped" && s.oneIn(2):
 			s.StartByHand(id)
+			c.meddledWith[id] = true // the plan showed no stop for it
 		}
 	}
 }

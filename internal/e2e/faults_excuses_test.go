@@ -139,6 +139,7 @@ func (s *simulation) beginExcuses(c *command) {
 				s.doubt(id, name)
 			}
 		}
+		s.doubtPublicAddress(c, key, s.Instance(id))
 	}
 	for key, id := range c.want.adopt {
 		if !s.borrowed(id) {
@@ -147,6 +148,15 @@ func (s *simulation) beginExcuses(c *command) {
 		for _, d := range c.want.differences(key, s.Instance(id)) {
 			s.drifted[settingOf{id, d.setting}] = d.wanted
 		}
+	}
+}
+
+// doubtPublicAddress is for a stopped member that is now to have one. EC2 does not show whether it gets one as it starts.
+func (s *simulation) doubtPublicAddress(c *command, key string, i *sim.Instance) {
+	const setting = "associate_public_ip_address"
+	asksForOne := func(d difference) bool { return d.setting == setting && d.wanted == "true" }
+	if i.Stopped && slices.ContainsFunc(c.want.differences(key, i), asksForOne) {
+		s.doubt(i.ID, setting)
 	}
 }
 

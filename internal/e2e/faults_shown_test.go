@@ -57,7 +57,10 @@ func (s *simulation) wasUndisturbed(c *command) bool {
 		lately := c.staleSettings[i.ID] || c.staleVolumes[i.ID] || !s.isListed(i, c.started)
 		return lately || i.StateAt(c.started) == "pending"
 	})
-	return c.Errors == "" && c.conditions == noFaults && !unsettled
+	goneButListed := slices.ContainsFunc(sortedValues(c.plan.Refreshed.Strings("instance_ids")), func(id string) bool {
+		return c.atStart(id) == nil && !s.stateIsListed(s.Instance(id), c.started)
+	})
+	return c.Errors == "" && c.conditions == noFaults && !unsettled && !goneButListed
 }
 
 func (s *simulation) checkDisruptions(c *command) {
