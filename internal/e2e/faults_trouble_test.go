@@ -257,13 +257,22 @@ func (s *simulation) restoreMembers(c *command, members []string) {
 			s.setDeleteOnTermination(id, false)
 		}
 	}
-	s.EditVolume(volumeID(0), func(v *sim.Volume) { v.Mounted = false })
+	s.unmount(volumeID(0))
 	if c.victim == "" {
 		return
 	}
 	s.Edit(c.victim, func(i *sim.Instance) { i.Volumes[0].Unmodifiable = false })
 	if c.trouble == oneProtected {
 		s.setProtections(c.victim, false, false)
+	}
+}
+
+// unmount ends any detach that the guest has held up.
+func (s *simulation) unmount(volume string) {
+	holder, _ := s.Holder(volume)
+	s.EditVolume(volume, func(v *sim.Volume) { v.Mounted = false })
+	if holder != "" && s.isFree(volume) {
+		s.volumeMovedAt[holder] = time.Now()
 	}
 }
 

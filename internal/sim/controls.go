@@ -246,7 +246,14 @@ func (c *Cloud) PutVolume(subnet string, v Volume) {
 
 // EditVolume changes a volume of PutVolume's.
 func (c *Cloud) EditVolume(id string, edit func(*Volume)) {
-	c.Configure(func(*Options) { edit(c.volumes[id]) })
+	c.Configure(func(*Options) {
+		v := c.volumes[id]
+		heldUpByMount := v.Mounted && v.detachIsDue()
+		edit(v)
+		if heldUpByMount && !v.Mounted {
+			c.free(v, time.Now())
+		}
+	})
 }
 
 // ModifyByHand has a volume of PutVolume's in the state modifying for a while.
@@ -271,7 +278,9 @@ func (c *Cloud) AttachByHand(volume, instance, device string) {
 }
 
 // DetachByHand frees a volume of PutVolume's at once.
-func (c *Cloud) DetachByHand(volume string) { c.EditVolume(volume, c.free) }
+func (c *Cloud) DetachByHand(volume string) {
+	c.EditVolume(volume, func(v *Volume) { c.free(v, time.Now()) })
+}
 
 // Holder returns the instance that has a volume of PutVolume's or an interface of PutInterface's, if any, and whether that still exists.
 func (c *Cloud) Holder(id string) (instance string, exists bool) {

@@ -27,8 +27,10 @@ func (c *Cloud) release() {
 		case i == nil:
 		case !c.holds(i) && v.DeleteOnTermination:
 			delete(c.volumes, id)
-		case !c.holds(i), !v.detached.IsZero() && !v.Mounted && !time.Now().Before(v.detached):
-			c.free(v)
+		case v.detachIsDue() && !v.Mounted:
+			c.free(v, v.detached) // listings lag behind that moment, and not behind the next call
+		case !c.holds(i):
+			c.free(v, time.Now())
 		}
 	}
 	for id := range c.interfaces {
@@ -40,9 +42,11 @@ func (c *Cloud) release() {
 	}
 }
 
-func (c *Cloud) free(v *Volume) {
+func (v *Volume) detachIsDue() bool { return !v.detached.IsZero() && !time.Now().Before(v.detached) }
+
+func (c *Cloud) free(v *Volume, at time.Time) {
 	i := c.byID[v.ID]
-	v.detached = time.Now()
+	v.detached = at
 	i.formerVolumes = append(slices.Clip(i.formerVolumes), *v)
 	i.Volumes = slices.DeleteFunc(i.Volumes, func(other *Volume) bool { return other == v })
 	v.detached, v.DeleteOnTermination = time.Time{}, false
