@@ -122,7 +122,7 @@ func (l *loop) tryRestarts(ctx context.Context, members []*fleet.Member) error {
 	if len(denials) == 0 {
 		return nil
 	}
-	return fmt.Errorf("%w: %w", ErrNoRestart, denials[0])
+	return fmt.Errorf("%w: tried on %s: %w", ErrNoRestart, members[0].Label(), denials[0])
 }
 
 // CheckTypes says why members cannot be given their new instance types. It writes nothing.
