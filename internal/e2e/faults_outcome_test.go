@@ -70,6 +70,7 @@ func (s *simulation) checkSuccessIsTrue(c *command) {
 			continue
 		case state == cmp.Or(c.want.state, "running"):
 			s.checkSettingsAfterSuccess(c, key, i)
+		case state == "stopping" && c.want.state == "stopped" && !c.reachedProvider(): // there was nothing to plan
 		case settled && c.want.state == "" && s.mayBeStopped[id]:
 		case settled && strings.Contains(c.reported(), id):
 		case settled && leftUnnamed > 0:
@@ -168,6 +169,12 @@ func (s *simulation) checkOthersWentOn(c *command) {
 		for _, code := range []string{"NobodyKnowsThisCode", "TagLimitExceeded", "UnauthorizedOperation"} {
 			equal(s.t, "an error with "+code+" does not name the member", strings.Contains(c.Errors, code), false)
 		}
+		return
+	}
+	// Where the only member to stop is denied its dry run, that cannot be told from a missing permission.
+	if strings.Contains(c.Errors, "none was stopped") {
+		stops, _ := c.plannedCount("stop")
+		equal(s.t, "stops that were given up for one member's denial", stops, 1)
 		return
 	}
 	for key, id := range c.ids() {

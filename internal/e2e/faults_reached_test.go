@@ -56,7 +56,9 @@ func (s *simulation) checkSettings(want config, key string, i *sim.Instance) {
 // mayRemain reports whether an apply may succeed, and leave the difference.
 func (s *simulation) mayRemain(want config, i *sim.Instance, d difference) bool {
 	cost := want.costOf(d, i)
-	if cost == weKeep {
+	// A member keeps an interface whose line is deleted, and a launch gives a public address only to one that it makes.
+	keptItsInterface := d.setting == "associate_public_ip_address" && i.Interface != ""
+	if cost == weKeep || keptItsInterface {
 		return true
 	}
 	if !s.hasDrifted(i.ID, d) && !s.isInDoubt(i.ID, d) {

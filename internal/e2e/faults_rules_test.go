@@ -244,7 +244,8 @@ func (s *simulation) checkCreateSawNoRival(c *command) {
 	for _, i := range s.Live() {
 		meanwhile := i.LaunchedAt().After(c.firstWrite().Add(time.Second))
 		listed := i.LaunchedAt().Add(max(s.lag, s.flicker)).Before(lastListing)
-		if s.launchedBy[i.Token] == c.rival && meanwhile && listed {
+		takenOver := slices.Contains(sortedValues(c.ids()), i.ID) // so nothing was launched twice
+		if s.launchedBy[i.Token] == c.rival && meanwhile && listed && !takenOver {
 			s.t.Fatalf("it succeeded, though it had listed its rival's %s", i.ID)
 		}
 	}
