@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/sim"
 )
@@ -122,6 +123,16 @@ func TestSlowAccGeneratedConfigurationReplacesNothing(t *testing.T) {
 			c.finish(4)
 		})
 	}
+}
+
+func TestAnImportTakesTheCommonestDisksAndNotThoseOfTheOldestMember(t *testing.T) {
+	virtually(t, sim.Options{}, func(t *testing.T, w *workspace) {
+		w.apply(namedMembers(3), "root_block_device {\nvolume_type = \"io2\"\niops = 900\n}")
+		time.Sleep(time.Minute)
+		w.apply(namedMembers(3), rootOf(30), `replace_triggers = { m1 = "again", m2 = "again" }`)
+		w.State = nil
+		says(t, w.Import(t.Context(), "web").Warnings, `- root_block_device: "m0"`)
+	})
 }
 
 func TestAnImportGivesEachMemberItsKey(t *testing.T) {

@@ -1,7 +1,9 @@
 package reconcile
 
 import (
+	"cmp"
 	"context"
+	"fmt"
 	"maps"
 	"slices"
 
@@ -41,16 +43,11 @@ func (r Runner) Import(ctx context.Context, nameOrID string, at fleet.Location) 
 func (r Runner) Inventory(ctx context.Context, found Found) (*Imported, error) {
 	record := fleet.Import(found.Instances)
 	record.Location = fleet.Location{Region: r.Cloud.Region(), Account: found.Instances[0].Account}
-	samples := map[string]*fleet.Member{}
-	for _, m := range record.Members {
-		if best := samples[m.SpecTag()]; best == nil || sampleRank(m) > sampleRank(best) {
-			samples[m.SpecTag()] = m
-		}
-	}
-	sampled := where(record.Members, func(m *fleet.Member) bool { return samples[m.SpecTag()] == m })
 	if err := r.importVolumes(ctx, record); err != nil {
 		return nil, err
 	}
+	samples := chooseSamples(record.Members)
+	sampled := where(record.Members, func(m *fleet.Member) bool { return samples[m.SpecTag()] == m })
 	if err := r.importUserData(ctx, sampled); err != nil {
 		return nil, err
 	}
@@ -71,6 +68,37 @@ func (r Runner) Inventory(ctx context.Context, found Found) (*Imported, error) {
 		record.NoteSpec(hash, fleet.RecordedSpec{Settings: spec.AllSettings()})
 	}
 	return &Imported{Identity: found.Identity, Record: record, Specs: specs}, nil
+}
+
+// chooseSamples returns the member to read for each spec hash. Members of one hash can have unlike
+// disks, as a deleted line leaves each with what it had, so the commonest disks break a tie.
+func chooseSamples(members []*fleet.Member) map[string]*fleet.Member {
+	alike := map[string]int{}
+	for _, m := range members {
+		alike[hashAndDisks(m)]++
+	}
+	samples := map[string]*fleet.Member{}
+	for _, m := range members {
+		best := cmp.Or(samples[m.SpecTag()], m)
+		byRank := cmp.Compare(sampleRank(m), sampleRank(best))
+		byDisks := cmp.Compare(alike[hashAndDisks(m)], alike[hashAndDisks(best)])
+		if cmp.Or(byRank, byDisks) > 0 {
+			best = m
+		}
+		samples[m.SpecTag()] = best
+	}
+	return samples
+}
+
+// hashAndDisks leaves out the sizes, of which an import takes the smallest.
+func hashAndDisks(m *fleet.Member) string {
+	text := m.SpecTag()
+	for _, v := range m.Volumes {
+		if !v.Later {
+			text += fmt.Sprintf(" %s %s %d %d", v.Device, v.Type, v.IOPS, v.Throughput)
+		}
+	}
+	return text
 }
 
 // sampleRank says how well a member shows the spec that it was launched with.
