@@ -50,6 +50,7 @@ func (s *simulation) importBatch(w *workspace, id string) tfcore.Outcome {
 	for _, member := range w.ids() {
 		s.forget(member)
 		s.keyIsGuessed[member] = true
+		s.adopted[member] = s.adopted[member] || s.adoptedUnsaved(member)
 		if s.Instance(member).State() != "running" {
 			s.mayBeStopped[member] = true // only the lost state knew better
 		}
@@ -280,6 +281,9 @@ func (s *simulation) followAdvice(said string) {
 	case strings.Contains(said, "raise max_terminations"):
 		s.tell("remove the guard")
 		s.want.guard = ""
+	case strings.Contains(said, "run terraform taint") && len(s.Removed) == 0:
+		s.tell("taint")
+		s.SetTainted(true)
 	case strings.Contains(said, "that another block keeps"):
 		s.tell("forget the old address")
 		s.Removed = nil

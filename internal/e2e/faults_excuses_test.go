@@ -26,6 +26,8 @@ type excuses struct {
 	keyIsGuessed map[string]bool
 	// mayBeStopped is true if it was stopped by hand, by instance_state, or as an apply has said. That lasts until it runs again.
 	mayBeStopped map[string]bool
+	// touchedByKilled is true if an apply wrote to it, and was killed.
+	touchedByKilled map[string]bool
 	// strandedTargets are registrations that the provider had no way to end. That lasts until they have ended.
 	strandedTargets map[target]bool
 }
@@ -40,6 +42,7 @@ func newExcuses() excuses {
 		volumeMovedAt:   map[string]time.Time{},
 		keyIsGuessed:    map[string]bool{},
 		mayBeStopped:    map[string]bool{},
+		touchedByKilled: map[string]bool{},
 		strandedTargets: map[target]bool{},
 	}
 }
@@ -166,6 +169,7 @@ func (s *simulation) endExcuses(c *command) {
 	for _, i := range s.Live() {
 		if c.Errors == "killed" && c.touched(i) {
 			s.forget(i.ID)
+			s.touchedByKilled[i.ID] = true
 		}
 		if c.leftProtectionOpen(i.ID) {
 			s.doubt(i.ID, "disable_api_stop")
@@ -234,4 +238,10 @@ func (c *command) leftProtectionOpen(id string) bool {
 	return slices.ContainsFunc(c.calls.Of("ModifyInstanceAttribute"), func(e sim.Entry) bool {
 		return e.Names(id) && strings.Contains(e.Params.Encode(), "DisableApi")
 	})
+}
+
+// adoptedUnsaved is true if the apply that adopted the instance had made its last write, and was killed before
+// it saved state. The adoption is complete in the account, so the user who imports the batch gets the instance.
+func (s *simulation) adoptedUnsaved(id string) bool {
+	return s.touchedByKilled[id] && strings.HasPrefix(s.Instance(id).Tags["throttlesafe:spec"], "v1-")
 }

@@ -50,7 +50,8 @@ func (s *Situation) KeptAndDestroyed(both []string) {
 		s.fail(" would destroy instances that another block keeps",
 			"State has "+fleet.Sample(both)+" under two addresses, and one of those has no block any more.", nothingChanged,
 			"To give a batch a new address, use a moved block and no import. If it has been imported already, forget the old address "+
-				"with a removed block that has destroy = false, or with terraform state rm.")
+				"with a removed block that has destroy = false, or with terraform state rm. "+
+				"If the other is a deposed object of this address, run terraform taint: the replacement keeps the instances.")
 	}
 }
 
