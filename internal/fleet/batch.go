@@ -21,7 +21,7 @@ func Times(n int, d time.Duration) time.Duration {
 	return time.Duration(min(float64(n)*float64(d), float64(LongestWait)))
 }
 
-// Batch is what the user asked for.
+// Batch is what the user asked for. Nothing edits it once it has its ID, so a plan and its apply diff the same batch.
 type Batch struct {
 	Name, ID string
 	Slots    []*Slot // in the order of CompareKeys; set by SetSlots
@@ -189,7 +189,7 @@ func (b *Batch) Serves(i *Instance, group string) bool {
 
 // Wants reports whether the registration is one that the batch asks for.
 func (b *Batch) Wants(t Target) bool {
-	return slices.Contains(b.TargetGroups, t.Group) && cmp.Or(b.TargetPorts[t.Group], t.Port) == t.Port
+	return slices.Contains(b.TargetGroups, t.Group) && cmp.Or(b.TargetPorts[t.Group], t.GroupPort, t.Port) == t.Port
 }
 
 // CompareKeys is the natural order, in which "web-9" comes before "web-10".

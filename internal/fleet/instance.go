@@ -104,8 +104,10 @@ const (
 type Target struct {
 	Group, InstanceID string
 	Port              int32
-	Health            Health
-	Detail            string // ELB's words for Health
+	// GroupPort is the group's own port. It is 0 unless members are to move from it or to it.
+	GroupPort int32
+	Health    Health
+	Detail    string // ELB's words for Health
 }
 
 // Live reports whether the instance exists and is not on its way out.

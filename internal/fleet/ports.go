@@ -24,12 +24,12 @@ func (r *Record) NotePorts(b *Batch) {
 	}
 }
 
-// NotePortsLeft follows an apply that has moved every member of the groups to the configured ports.
-func (r *Record) NotePortsLeft(groups []string, configured map[string]int32) {
-	for _, group := range groups {
+// NotePortsLeft follows an apply that has moved every member to the configured ports.
+func (r *Record) NotePortsLeft(b *Batch) {
+	for _, group := range b.TargetGroups {
 		delete(r.Ports, group)
 	}
-	for group, port := range configured {
+	for group, port := range b.TargetPorts {
 		r.Ports[group] = []int32{port}
 	}
 }

@@ -45,6 +45,7 @@ type Placer struct {
 	inUse       map[string]inUse // by key
 	unsupported map[typeAndImage]error
 	refused     map[fleet.LaunchKind]error
+	subnets     map[fleet.LaunchKind][]string // where only some of a slot's will do
 
 	// These are about instances that EC2 terminates as they start.
 	alwaysDies map[fleet.LaunchKind]bool
@@ -67,6 +68,7 @@ func NewPlacer() *Placer {
 		inUse:        map[string]inUse{},
 		unsupported:  map[typeAndImage]error{},
 		refused:      map[fleet.LaunchKind]error{},
+		subnets:      map[fleet.LaunchKind][]string{},
 		alwaysDies:   map[fleet.LaunchKind]bool{},
 		deaths:       map[string]int{},
 	}
@@ -106,8 +108,7 @@ func (p *Placer) Place(now time.Time, slots []*fleet.Slot, load map[string]int) 
 		if p.Refused(slot) || awaitsRelease {
 			continue
 		}
-		usable := p.pools.usable(now, slot, p.types(slot))
-		pool, chosen := p.spread(alike, usable, load)
+		pool, chosen := p.spread(alike, p.usablePools(now, slot), load)
 		if len(chosen) > 0 && !now.Before(p.quotaRetryAt[pool.Type]) {
 			p.underWay++
 			p.pools.state(pool).underWay++
@@ -126,7 +127,7 @@ func (p *Placer) types(slot *fleet.Slot) []string {
 
 // GivenUp reports whether there is no point in trying to launch for the slot again.
 func (p *Placer) GivenUp(slot *fleet.Slot) bool {
-	return p.keepsDying(slot) || p.Refused(slot) || p.pools.exhausted(slot, p.types(slot))
+	return p.keepsDying(slot) || p.Refused(slot) || p.exhausted(slot)
 }
 
 // Refuse records that EC2 will not launch for the slot, or for others of its kind.
@@ -160,7 +161,7 @@ func (p *Placer) Obstacles(slots []*fleet.Slot) (shortage, refusal error) {
 		default:
 			for _, instanceType := range slot.Types {
 				addOnce(&shortages, p.overQuota[instanceType])
-				for _, pool := range PoolsOf(slot, instanceType) {
+				for _, pool := range p.PoolsOf(slot, instanceType) {
 					addOnce(&noCapacity, p.pools.state(pool).lastErr)
 				}
 			}

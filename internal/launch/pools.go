@@ -61,23 +61,26 @@ func (p pools) state(pool fleet.Pool) *poolState {
 	return p[pool]
 }
 
+// KeepTo rules out the other subnets, for the slot and those of its kind.
+func (p *Placer) KeepTo(slot *fleet.Slot, subnets []string) { p.subnets[slot.LaunchKind()] = subnets }
+
 // PoolsOf returns where the slot may be launched with the instance type.
-func PoolsOf(slot *fleet.Slot, instanceType string) []fleet.Pool {
-	if len(slot.Subnets) == 0 {
+func (p *Placer) PoolsOf(slot *fleet.Slot, instanceType string) []fleet.Pool {
+	subnets, narrowed := p.subnets[slot.LaunchKind()]
+	if !narrowed {
+		subnets = slot.Subnets
+	}
+	if len(subnets) == 0 {
 		return []fleet.Pool{{Type: instanceType}}
 	}
-	all := make([]fleet.Pool, len(slot.Subnets))
-	for n, subnet := range slot.Subnets {
-		all[n] = fleet.Pool{Subnet: subnet, Type: instanceType}
-	}
-	return all
+	return fleet.Map(subnets, func(subnet string) fleet.Pool { return fleet.Pool{Subnet: subnet, Type: instanceType} })
 }
 
-// usable returns the pools of the most preferred type that may have capacity anywhere.
-func (p pools) usable(now time.Time, slot *fleet.Slot, types []string) []fleet.Pool {
-	for _, instanceType := range types {
-		usable := slices.DeleteFunc(PoolsOf(slot, instanceType), func(pool fleet.Pool) bool {
-			s := p.state(pool)
+// usablePools returns the pools of the most preferred type that may have capacity anywhere.
+func (p *Placer) usablePools(now time.Time, slot *fleet.Slot) []fleet.Pool {
+	for _, instanceType := range p.types(slot) {
+		usable := slices.DeleteFunc(p.PoolsOf(slot, instanceType), func(pool fleet.Pool) bool {
+			s := p.pools.state(pool)
 			// After a rest, one call at a time finds out whether capacity is back.
 			return s.strikes > 0 && (now.Before(s.restUntil) || s.underWay > 0)
 		})
@@ -88,11 +91,11 @@ func (p pools) usable(now time.Time, slot *fleet.Slot, types []string) []fleet.P
 	return nil
 }
 
-// exhausted reports whether no pool of the types is left for the slot.
-func (p pools) exhausted(slot *fleet.Slot, types []string) bool {
-	for _, instanceType := range types {
-		for _, pool := range PoolsOf(slot, instanceType) {
-			if p.state(pool).strikes < maxStrikes {
+// exhausted reports whether no pool is left for the slot.
+func (p *Placer) exhausted(slot *fleet.Slot) bool {
+	for _, instanceType := range p.types(slot) {
+		for _, pool := range p.PoolsOf(slot, instanceType) {
+			if p.pools.state(pool).strikes < maxStrikes {
 				return false
 			}
 		}

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/diff"
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/fleet"
@@ -23,7 +22,6 @@ func (l *loop) apply(ctx context.Context) (_ Report, err error) {
 		}
 	}
 	l.record.NoteNames(l.batch)
-	configuredPorts := maps.Clone(l.batch.TargetPorts) // prepare adds the groups' own
 	if err := l.prepare(ctx); err != nil {
 		return l.report(), err
 	}
@@ -37,7 +35,7 @@ func (l *loop) apply(ctx context.Context) (_ Report, err error) {
 	l.record.TagKeys = nil
 	l.record.VolumeTagKeys = nil
 	l.record.NoteTagKeys(l.batch)
-	l.record.NotePortsLeft(l.batch.TargetGroups, configuredPorts)
+	l.record.NotePortsLeft(l.batch)
 	if err := l.shortfall(); err != nil {
 		return l.report(), err
 	}

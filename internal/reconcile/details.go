@@ -29,6 +29,8 @@ type details struct {
 	// Each detail is read once in an operation, and again while readBacks asks for it.
 	alreadyRead map[detail]bool
 	readBacks   readBacks
+	// groupPorts gives the own port of each target group for which that has been looked up.
+	groupPorts map[string]int32
 	// missingGroup is the error of a wanted target group that ELB does not know.
 	missingGroup error
 }
@@ -59,6 +61,7 @@ func newDetails(cloud Cloud, b *fleet.Batch, record *fleet.Record) details {
 		batch:       b,
 		record:      record,
 		alreadyRead: map[detail]bool{},
+		groupPorts:  map[string]int32{},
 		readBacks:   readBacks{awaited: map[string]bool{}, modifications: modifications{}},
 	}
 }
@@ -275,6 +278,7 @@ func (d *details) readTargets(ctx context.Context) error {
 			d.missingGroup = err
 		}
 		for _, t := range targets {
+			t.GroupPort = d.groupPorts[group]
 			byInstance[t.InstanceID] = append(byInstance[t.InstanceID], t)
 		}
 	}

@@ -1,7 +1,6 @@
 package reconcile
 
 import (
-	"cmp"
 	"context"
 	"slices"
 
@@ -20,7 +19,7 @@ func (l *loop) resolvePorts(ctx context.Context) error {
 				return err
 			}
 			used[n] = port
-			l.batch.TargetPorts[group] = cmp.Or(l.batch.TargetPorts[group], port)
+			l.observer.groupPorts[group] = port
 		}
 	}
 	return nil

@@ -10,7 +10,6 @@ import (
 
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/diff"
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/fleet"
-	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/launch"
 )
 
 // preflight runs once, before any member is terminated, is stopped or loses a volume. It checks,
@@ -198,7 +197,7 @@ func (l *loop) tryLaunch(ctx context.Context, slot *fleet.Slot) (err error) {
 	}
 	for _, instanceType := range slot.Types {
 		offered := false
-		for _, pool := range launch.PoolsOf(slot, instanceType) {
+		for _, pool := range l.launcher.placer.PoolsOf(slot, instanceType) {
 			err = cloud.DryRun(ctx, l.launcher.request(pool, []*fleet.Slot{slot}))
 			// What the slot names is still held by the member that is to go, or is too new to be seen. preflightNames has checked it.
 			if errors.Is(err, fleet.ErrInUse) || errors.Is(err, fleet.ErrNotVisible) {

@@ -46,14 +46,11 @@ func (r Runner) SubnetsInZone(ctx context.Context, slots []*fleet.Slot) (map[*fl
 	return inZone, listRefusals(ErrZone, refusals)
 }
 
-// narrowSubnets leaves each slot the subnets in its zone, as EC2 refuses a launch with any other.
+// narrowSubnets keeps each slot's launches to the subnets in its zone, as EC2 refuses any other.
 func (l *loop) narrowSubnets(ctx context.Context) error {
 	inZone, err := l.runner.SubnetsInZone(ctx, l.batch.Slots)
-	if err != nil {
-		return err
-	}
 	for slot, subnets := range inZone {
-		slot.Subnets = subnets
+		l.launcher.placer.KeepTo(slot, subnets)
 	}
-	return nil
+	return err
 }
