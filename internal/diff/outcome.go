@@ -86,6 +86,13 @@ func (o *Outcome) Terminates() bool {
 	return o.Fate == Replaced || o.Fate == Removed && o.Member.Live()
 }
 
+// SuccessorComesFirst reports whether the member can go on serving until the one that replaces it is ready.
+// It cannot if its slot names an address, an interface or a volume.
+func (o *Outcome) SuccessorComesFirst() bool { return o.Fate == Replaced && !o.Slot.Pinned() }
+
+// GoesFirst reports whether the member is replaced, and has to be terminated before another can come.
+func (o *Outcome) GoesFirst() bool { return o.Fate == Replaced && !o.SuccessorComesFirst() }
+
 // Launches reports whether an instance has yet to be launched for the key.
 func (o *Outcome) Launches() bool {
 	if o.Fate == Replaced {

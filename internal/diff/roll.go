@@ -35,10 +35,8 @@ func (c *Changes) roll(round Round, turns []turn, holders volumeHolders, extra i
 	q := c.queue(round, turns, holders)
 	extra += q.surging
 	for _, t := range q.line {
-		// A successor can come first only for a member that is replaced, and whose slot names nothing.
-		canSurge := t.Fate == Replaced && !t.Slot.Pinned()
 		most := c.batch.Roll.Unavailable
-		if !canSurge {
+		if !t.SuccessorComesFirst() {
 			most = max(most, 1) // it cannot be done without going down
 		}
 		// A wave ends where only the HoldBack members of later waves are left in line.
@@ -49,7 +47,7 @@ func (c *Changes) roll(round Round, turns []turn, holders volumeHolders, extra i
 		unblocks := mayBegin && q.awaited[t.Outcome] && q.unavailable == q.blocked
 
 		goesDown := open && q.unavailable < most || unblocks && most > 0
-		maySurge := open && canSurge && extra < c.batch.Roll.Surge
+		maySurge := open && t.SuccessorComesFirst() && extra < c.batch.Roll.Surge
 		switch {
 		case goesDown:
 			t.down = true
@@ -108,7 +106,7 @@ func (c *Changes) queue(round Round, turns []turn, holders volumeHolders) queue 
 		switch {
 		case t.Member == nil:
 			q.unavailable++
-		case successorReady && !t.Slot.Pinned():
+		case successorReady && t.SuccessorComesFirst():
 			t.down = true
 		case successorReady, awaitsLaunch, awaitsStop, t.Swaps:
 			q.line = append(q.line, t)

@@ -65,12 +65,11 @@ func (p *Plan) byReason(total int) (lines bullets) {
 // orderOfTerminations says how many members go at a time, and whether before or after their replacements come.
 func (p *Plan) orderOfTerminations() string {
 	var text string
-	replaced := p.With(diff.Replaced)
-	if replaced.Any(func(o *diff.Outcome) bool { return !o.Slot.Pinned() }) {
+	if p.Any((*diff.Outcome).SuccessorComesFirst) {
 		text = fmt.Sprintf("Replacements go a few at a time, with at most %d extra and %d unavailable. An extra one that does not become healthy is terminated. ",
 			p.Batch.Roll.Surge, p.Batch.Roll.Unavailable)
 	}
-	if replaced.Any(func(o *diff.Outcome) bool { return o.Slot.Pinned() }) {
+	if p.Any((*diff.Outcome).GoesFirst) {
 		text += fmt.Sprintf("A member with a fixed address, an interface or volumes is terminated first, %d at a time, and its replacement takes them over.", p.atATime())
 	}
 	if p.With(diff.Removed).Any((*diff.Outcome).Terminates) {

@@ -25,7 +25,7 @@ func Estimate(b *fleet.Batch, c *diff.Changes) fleet.Work {
 		if o.Terminates() {
 			work.Terminations++
 		}
-		if o.Fate == diff.Replaced && !o.Slot.Pinned() {
+		if o.SuccessorComesFirst() {
 			surging++
 		}
 		if o.Fate == diff.Restarted || o.Power == diff.Stopped {
@@ -82,8 +82,7 @@ func wavesOf(members, size int) int {
 
 // goingDown counts the members that have to go down for their change, so that max_surge does not help them.
 func goingDown(c *diff.Changes) int {
-	pinned := c.Where(func(o *diff.Outcome) bool { return o.Fate == diff.Replaced && o.Slot.Pinned() })
-	return len(pinned) + len(c.InLine())
+	return len(c.Where((*diff.Outcome).GoesFirst)) + len(c.InLine())
 }
 
 func leastWave(b *fleet.Batch) time.Duration {

@@ -211,7 +211,7 @@ func comesFree(holder, needing *diff.Outcome, isVolume bool) bool {
 	}
 	// An address or an interface comes free when its holder is replaced. If that holder is pinned, or the key
 	// that needs it is being replaced too, each may end up waiting for the other.
-	return holder.Fate == diff.Replaced && !holder.Slot.Pinned() && needing.Fate == diff.Launched
+	return holder.SuccessorComesFirst() && needing.Fate == diff.Launched
 }
 
 // stillHeld leaves out what is held by an instance that is already shutting down.

@@ -149,13 +149,12 @@ func (r Runner) CheckTypes(ctx context.Context, outcomes diff.Outcomes) error {
 // preflightLaunches makes a dry run of each kind of launch, if a termination would come before a launch.
 // The keys whose launch EC2 refuses keep their members. The apply goes on with the others, or fails if there are none.
 func (l *loop) preflightLaunches(ctx context.Context, c *diff.Changes) error {
-	goesFirst := func(o *diff.Outcome) bool {
-		awaitsLaunch := o.Fate == diff.Replaced && o.Successor == nil
-		surges := awaitsLaunch && l.batch.Roll.Unavailable == 0 && !o.Slot.Pinned()
+	precedesLaunch := func(o *diff.Outcome) bool {
+		surges := o.SuccessorComesFirst() && o.Successor == nil && l.batch.Roll.Unavailable == 0
 		return o.Terminates() && !surges
 	}
 	launching := slices.Concat(c.With(diff.Launched), c.With(diff.Replaced)).Where((*diff.Outcome).Launches)
-	if len(launching) == 0 || !c.Any(goesFirst) {
+	if len(launching) == 0 || !c.Any(precedesLaunch) {
 		return nil
 	}
 	placer := l.launcher.placer
