@@ -25,32 +25,32 @@ func (s *Session) Targets(ctx context.Context, group string) (targets []fleet.Ta
 		return d.TargetHealth.State == types.TargetHealthStateEnumHealthy || d.TargetHealth.State == types.TargetHealthStateEnumUnhealthy
 	})
 	for _, d := range described {
-		target := fleet.Target{
+		targets = append(targets, fleet.Target{
 			Group:      group,
 			InstanceID: aws.ToString(d.Target.Id),
 			Port:       aws.ToInt32(d.Target.Port),
-			Health:     fleet.NotServing,
+			Health:     healthOf(d.TargetHealth, groupInUse),
 			Detail:     fmt.Sprintf("%s (%s)", d.TargetHealth.State, d.TargetHealth.Reason),
-		}
-		switch {
-		case d.TargetHealth.State == types.TargetHealthStateEnumDraining:
-			target.Health = fleet.Draining
-		case countsAsServing(d.TargetHealth, groupInUse):
-			target.Health = fleet.Serving
-		}
-		targets = append(targets, target)
+		})
 	}
 	return targets, nil
 }
 
-// countsAsServing is true of a healthy target, and of one whose health ELB will never check.
+// healthOf translates ELB's verdict.
 //
 // NotInUse has two meanings. If ELB checks other targets of the group, this one's zone is not enabled,
-// and it does not serve. If it checks none, the group has no load balancer, and there is nothing to wait for.
-func countsAsServing(health *types.TargetHealth, groupInUse bool) bool {
+// and it does not serve. If it checks none, the group has no load balancer.
+func healthOf(health *types.TargetHealth, groupInUse bool) fleet.Health {
 	noLoadBalancer := health.Reason == types.TargetHealthReasonEnumNotInUse && !groupInUse
-	neverChecked := noLoadBalancer || health.Reason == types.TargetHealthReasonEnumHealthCheckDisabled
-	return health.State == types.TargetHealthStateEnumHealthy || neverChecked
+	switch {
+	case health.State == types.TargetHealthStateEnumDraining:
+		return fleet.Draining
+	case health.State == types.TargetHealthStateEnumHealthy:
+		return fleet.Serving
+	case noLoadBalancer, health.Reason == types.TargetHealthReasonEnumHealthCheckDisabled:
+		return fleet.Unchecked
+	}
+	return fleet.NotServing
 }
 
 // GroupPort returns the port on which a group registers targets that name none.

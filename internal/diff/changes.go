@@ -85,7 +85,6 @@ func Next(b *fleet.Batch, r *fleet.Record, permit Permit, round Round) *Changes 
 	c.fillEmptyKeys(permit, vacating)
 	repair.holders = c.volumeHolders(permit)
 	c.roll(round, turns, repair.holders, extra)
-	repair.rolling = r.Rolling || c.Count(Replaced) > 0 || c.Begun+c.Waiting > 0
 	for _, t := range turns {
 		repair.visit(t)
 	}
@@ -149,10 +148,15 @@ func (c *Changes) InLine() Outcomes {
 	return c.Where(func(o *Outcome) bool { return o.Fate == Restarted && stopNeedsTurn(c.batch, o.Member) || o.Swaps })
 }
 
-// Rolls reports whether members are to be replaced or restarted a few at a time, or are in the middle of that.
+// Rolls reports whether members are to be replaced, restarted or given other volumes, or are in the middle of that.
 func (c *Changes) Rolls() bool {
-	midway := func(o *Outcome) bool { return o.Stays() && o.Member.MidResize() }
-	return c.record.Rolling || c.Count(Replaced)+c.InLine().Count(Restarted) > 0 || c.Any(midway)
+	return c.record.Rolling || c.Any(func(o *Outcome) bool { return o.AwaitsTurn() || o.Stays() && o.Member.MidResize() })
+}
+
+// RollGoesByChecks reports whether a roll of the members waits for status checks, as far as a plan can tell.
+func (c *Changes) RollGoesByChecks() bool {
+	inRoll := (&fleet.Record{Rolling: true}).Readiness(c.batch)
+	return c.Any(func(o *Outcome) bool { return o.AwaitsTurn() && inRoll.GoesByChecks(o.Member) })
 }
 
 // Rehashes reports whether AssignIn gives a member another spec hash. The diff must then be taken again.

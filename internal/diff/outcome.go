@@ -93,6 +93,9 @@ func (o *Outcome) SuccessorComesFirst() bool { return o.Fate == Replaced && !o.S
 // GoesFirst reports whether the member is replaced, and has to be terminated before another can come.
 func (o *Outcome) GoesFirst() bool { return o.Fate == Replaced && !o.SuccessorComesFirst() }
 
+// AwaitsTurn reports whether the roll has yet to replace or restart the member, or to swap a volume of it.
+func (o *Outcome) AwaitsTurn() bool { return o.Fate == Replaced || o.Fate == Restarted || o.Swaps }
+
 // Launches reports whether an instance has yet to be launched for the key.
 func (o *Outcome) Launches() bool {
 	if o.Fate == Replaced {

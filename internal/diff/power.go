@@ -49,7 +49,7 @@ func (r *repairer) holdsOffStop(t turn) bool {
 		return true
 	case m.Refused(fleet.Drain, fleet.Stop):
 		return true
-	case r.isBooting(m) && t.Reason == none:
+	case r.readiness().Booting(m) && t.Reason == none:
 		return true
 	case t.Fate == Replaced:
 		return m.Spot // which EC2 cannot stop
@@ -57,13 +57,6 @@ func (r *repairer) holdsOffStop(t turn) bool {
 	// Its first boot may be waiting for its volumes.
 	justBooted := m.Fresh && !m.Off()
 	return justBooted && awaitsVolumes(t) && !m.Refused(fleet.Attach, fleet.Detach)
-}
-
-// isBooting is true while we wait for a member's status checks. A stop before then would cut its first-boot script short for good.
-func (r *repairer) isBooting(m *fleet.Member) bool {
-	awaitsChecks := r.batch.StatusChecks == fleet.On || r.batch.State == fleet.Stopped
-	unchecked := m.Fresh && !m.Off() && !m.ChecksPassed
-	return awaitsChecks && unchecked
 }
 
 // needsMark reports whether the member should carry the resizing tag.
@@ -77,7 +70,7 @@ func (r *repairer) needsMark(t turn, goal powerGoal) bool {
 	case t.restarts:
 		return t.down || m.MidResize()
 	}
-	backInService := goal == asItIs && r.batch.Ready(m)
+	backInService := goal == asItIs && r.readiness().Ready(m)
 	return m.MidResize() && !backInService
 }
 
@@ -130,42 +123,6 @@ func (r *repairer) specTag(t turn, goal powerGoal) string {
 		return fleet.ChangingSpec
 	}
 	return t.Member.SpecTag()
-}
-
-// await lists the member with those that the operation waits for, or has waited for in vain, if it is one.
-func (r *repairer) await(t turn, goal powerGoal) {
-	b := r.batch
-	m := t.Member
-	// Such a member cannot be ready before another's turn has come.
-	awaitsHeldVolume := m.State == fleet.Running && !t.awaitsKey && len(r.holders.blocking(t.Outcome)) > 0
-	if m.GivenUp || awaitsHeldVolume {
-		return
-	}
-
-	// A member that is to be replaced or resized need not recover from the last time.
-	stays := t.Reason == none && !t.restarts
-	mayServe := stays && b.State != fleet.Stopped
-	cameWithRoll := m.Fresh && r.rolling
-	inRoll := cameWithRoll || t.isSuccessor || m.MidResize()
-	mustServe := mayServe && inRoll
-	startIsChecked := m.Fresh && (b.StatusChecks == fleet.On || b.State == fleet.Running)
-	mustRun := mustServe || mayServe && startIsChecked
-
-	staysOff := mustRun && m.Off() && goal == asItIs
-	cannotServe := mustServe && m.Refused(fleet.Register, fleet.Attach)
-	swapFailed := m.LostVolume && m.Refused(fleet.Attach)
-	switch {
-	case m.State == fleet.Stopping && goal != asItIs:
-		r.Unready = append(r.Unready, m)
-	case staysOff || cannotServe || swapFailed:
-		r.Failed = append(r.Failed, m)
-	case mustServe && (!b.Ready(m) || awaitsVolumes(t)):
-		r.Unready = append(r.Unready, m)
-	case stays && m.State == fleet.Running && r.isBooting(m):
-		r.Unready = append(r.Unready, m)
-	case m.State == fleet.Pending || m.Unmarking:
-		r.Await = append(r.Await, m)
-	}
 }
 
 // cannotRestart reports whether AWS has refused the member a step of its restart, or a tag that the next run would need after a crash.

@@ -10,7 +10,6 @@ import (
 type repairer struct {
 	*Changes
 	permit  Permit
-	rolling bool
 	holders volumeHolders
 	// ownTags is our tags for the member at hand. One map is reused, as every round compares every member.
 	ownTags fleet.Tags
@@ -31,7 +30,7 @@ func (r *repairer) dismiss(a *assigner) (vacating map[string]bool, extra int) {
 		case !r.permit.MayTerminate(m):
 			o.Fate = Idle
 			r.leaveIdle(m)
-		case standsInFor(r.batch, m, holder):
+		case r.standsInFor(m, holder):
 			r.Unready = append(r.Unready, holder)
 		default:
 			r.retire(m)
@@ -221,7 +220,7 @@ func (r *repairer) mayLeave(m *fleet.Member, t fleet.Target) bool {
 	case slices.Contains(b.TargetGroups, t.Group): // only the port changes
 		return !absent(t.Group)
 	}
-	return t.Health != fleet.Serving || !slices.ContainsFunc(b.TargetGroups, absent)
+	return !t.Health.Serves() || !slices.ContainsFunc(b.TargetGroups, absent)
 }
 
 // register puts a running member in the wanted groups.

@@ -96,7 +96,7 @@ func (c *Changes) queue(round Round, turns []turn, holders volumeHolders) queue 
 		t := &turns[n]
 		replaced := t.Fate == Replaced
 		surging := t.Successor != nil || replaced && round.Launching[t.Key]
-		successorReady := replaced && t.Successor != nil && takesOver(b, t.Successor, t.Member)
+		successorReady := replaced && t.Successor != nil && c.takesOver(t.Successor, t.Member)
 		// The successor of a displaced member is adopted, and not launched.
 		awaitsLaunch := replaced && !surging && t.Reason != Displaced
 		awaitsStop := t.restarts && stopNeedsTurn(b, t.Member)
@@ -154,9 +154,9 @@ func (c *Changes) rank(o *Outcome, awaited bool) int {
 	case awaited:
 		return math.MaxInt32 - 1
 	case !c.available(o) && !servesInAnyGroup(o.Member):
-		return 3 + c.batch.Absences(o.Member)
+		return 3 + c.readiness().Absences(o.Member)
 	case !c.available(o):
-		return 2 + c.batch.Absences(o.Member)
+		return 2 + c.readiness().Absences(o.Member)
 	case o.Member.Off():
 		return 1
 	}
@@ -165,7 +165,7 @@ func (c *Changes) rank(o *Outcome, awaited bool) int {
 
 // servesInAnyGroup is true too of a member that is unavailable only because it has yet to join a new group.
 func servesInAnyGroup(m *fleet.Member) bool {
-	return slices.ContainsFunc(m.Targets, func(t fleet.Target) bool { return t.Health == fleet.Serving })
+	return slices.ContainsFunc(m.Targets, func(t fleet.Target) bool { return t.Health.Serves() })
 }
 
 func onItsWayDown(m *fleet.Member) bool {
@@ -178,7 +178,7 @@ func onItsWayDown(m *fleet.Member) bool {
 // available reports whether a roll can count on the member. It needs its volumes for that: the new ones, or still the old.
 func (s *settings) available(o *Outcome) bool {
 	m := o.Member
-	if !s.batch.Available(m) {
+	if !s.readiness().Available(m) {
 		return false
 	}
 	old := s.misplacedVolumes(o.Slot, m)
@@ -197,19 +197,20 @@ func stopNeedsTurn(b *fleet.Batch, m *fleet.Member) bool {
 }
 
 // takesOver reports whether losing the member costs nothing, now that it has this successor.
-func takesOver(b *fleet.Batch, successor, m *fleet.Member) bool {
+func (s *settings) takesOver(successor, m *fleet.Member) bool {
+	b := s.batch
 	// Without instance_state, an instance that we did not start may stay stopped in place of a stopped member.
 	mayStayOff := b.State == "" && m.Off() && !successor.Fresh
-	ready := b.Ready(successor) || mayStayOff && successor.Off()
+	ready := s.readiness().Ready(successor) || mayStayOff && successor.Off()
 	return b.MayChange(successor) && ready
 }
 
 // standsInFor reports whether a successor has to go on serving for now: AWS would not
 // drain or terminate the member, which therefore stays, and is not back in service yet.
-func standsInFor(b *fleet.Batch, successor, m *fleet.Member) bool {
+func (s *settings) standsInFor(successor, m *fleet.Member) bool {
 	if m == nil || !m.Refused(fleet.Drain, fleet.Terminate) {
 		return false
 	}
 	canReturn := m.State == fleet.Running && !m.GivenUp && !m.Refused(fleet.Register)
-	return canReturn && !b.Ready(m) && b.Ready(successor)
+	return canReturn && !s.readiness().Ready(m) && s.readiness().Ready(successor)
 }

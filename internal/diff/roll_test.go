@@ -68,7 +68,9 @@ func TestAMemberThatServesNowhereGoesBeforeOneThatServesInItsFormerGroup(t *test
 	})
 	serving := current("0", "old")
 	serving.Targets = []fleet.Target{{Group: "former group", Health: fleet.Serving}}
-	c := Next(b, recordOf(serving, current("1", "old")), Everything(), Round{Roll: true})
+	record := recordOf(serving, current("1", "old"))
+	record.Rolling = true
+	c := Next(b, record, Everything(), Round{Roll: true})
 	if got := fleet.IDs(c.Edited(fleet.Drain, fleet.Terminate)); !slices.Equal(got, []string{"i-1"}) {
 		t.Errorf("it takes down %v, want only i-1", got)
 	}

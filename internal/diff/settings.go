@@ -180,3 +180,5 @@ func (o *Outcome) modification(device string) (to fleet.Disk) {
 	}
 	return to
 }
+
+func (s *settings) readiness() fleet.Readiness { return s.record.Readiness(s.batch) }

@@ -124,7 +124,7 @@ func (a *assigner) staysUndisturbed(slot *fleet.Slot, m *fleet.Member) bool {
 // holdBackStandIns keeps from other keys each successor that still serves in place of its own member.
 func (a *assigner) holdBackStandIns() {
 	a.spares = slices.DeleteFunc(a.spares, func(m *fleet.Member) bool {
-		needed := standsInFor(a.batch, m, a.members[m.Key()])
+		needed := a.standsInFor(m, a.members[m.Key()])
 		if needed {
 			a.leave(m)
 		}

@@ -194,7 +194,7 @@ func (p *Plan) Time(rateLimits, waves, timeout time.Duration, operation string) 
 		p.warn(summary, "AWS's rate limits allow no less, and booting and draining come on top. If the account's limits were raised, set the provider's rate_limits.")
 	case waves > longRoll:
 		tenth, saved := reconcile.TenthUnavailable(p.Batch, p.Changes)
-		p.warn(summary, "Members are changed in waves, each of which has to boot"+when(p.Batch.ChecksStatusInRolls(), " and pass its status checks")+
+		p.warn(summary, "Members are changed in waves, each of which has to boot"+when(p.RollGoesByChecks(), " and pass its status checks")+
 			". rolling_update sets their size.",
 			when(saved >= worthSaving, fmt.Sprintf("Members go down %d at a time. With max_unavailable = %d, the waves take about %d hours less.",
 				p.atATime(), tenth, int(saved.Hours()))))

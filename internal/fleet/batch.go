@@ -183,7 +183,7 @@ func (s *Slot) AllowsSubnet(id string) bool {
 
 // Serves reports whether the instance runs, and is healthy in the target group on the wanted port.
 func (b *Batch) Serves(i *Instance, group string) bool {
-	serves := func(t Target) bool { return t.Group == group && t.Health == Serving && b.Wants(t) }
+	serves := func(t Target) bool { return t.Group == group && t.Health.Serves() && b.Wants(t) }
 	return i.State == Running && slices.ContainsFunc(i.Targets, serves)
 }
 

@@ -93,12 +93,16 @@ func (v *Volume) NoteDisk(d Disk) {
 // Health is the condition of a target, as far as it matters here.
 type Health string
 
-// A target in a group that checks nobody's health counts as Serving.
+// The conditions of a target.
 const (
 	Serving    Health = "serving"
+	Unchecked  Health = "unchecked" // its group has no load balancer, or has its checks off
 	NotServing Health = "not-serving"
 	Draining   Health = "draining"
 )
+
+// Serves is true of a healthy target, and of one whose health ELB will never check.
+func (h Health) Serves() bool { return h == Serving || h == Unchecked }
 
 // Target is an instance's registration in a target group.
 type Target struct {

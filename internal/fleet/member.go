@@ -51,8 +51,11 @@ type Member struct {
 
 // Progress is how far the running operation has come with a member. It is not stored.
 type Progress struct {
-	Phase        Phase
-	ChecksPassed bool
+	Phase Phase
+	// PassesChecks is what the last read of its status checks said.
+	PassesChecks bool
+	// FirstBootOver means that it has had health_timeout to pass them, and may be stopped without.
+	FirstBootOver bool
 	// AtRest means that the last diff found nothing to do for it, and that it has not been invalidated since.
 	// Each round of a long roll then looks only at the few members that are not.
 	AtRest bool

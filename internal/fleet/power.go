@@ -32,7 +32,7 @@ func (m *Member) noteStarted(now time.Time) {
 	m.Phase = StartSent
 	m.switchedAt = now
 	m.Fresh = true
-	m.ChecksPassed = false
+	m.PassesChecks = false
 }
 
 // keepPowerWrites keeps a listing that lags from undoing our own stop, start or change of type.
@@ -59,45 +59,6 @@ func (m *Member) keepPowerWrites(was, listed *Instance, now time.Time) {
 		m.PublicIP = was.PublicIP
 		m.PublicDNS = was.PublicDNS
 	}
-}
-
-// Ready reports whether a member can take its share of the work. Under instance_state = "stopped", it is ready once stopped.
-func (b *Batch) Ready(m *Member) bool {
-	if b.State == Stopped {
-		return m.State == Stopped
-	}
-	return b.Absences(m) == 0
-}
-
-// ChecksStatusInRolls is true by default without a target group, as nothing else tells a roll that its new members work.
-func (b *Batch) ChecksStatusInRolls() bool {
-	return b.StatusChecks == On || b.StatusChecks == Unset && len(b.TargetGroups) == 0
-}
-
-// Absences measures how far a member is from serving: 2 if it does not run, 1 if its
-// status checks have yet to pass, and 1 for each target group in which it is not healthy.
-func (b *Batch) Absences(m *Member) (n int) {
-	if m.State != Running {
-		n += 2
-	} else if b.StatusChecks == On && !m.ChecksPassed {
-		n++
-	}
-	for _, group := range b.TargetGroups {
-		if !b.Serves(&m.Instance, group) {
-			n++
-		}
-	}
-	return n
-}
-
-// Available reports whether the member takes up none of max_unavailable. A stopped member takes
-// up none if the batch is to be stopped, or if someone else stopped it and we have not started it.
-func (b *Batch) Available(m *Member) bool {
-	if m.Off() {
-		ourDoing := m.Fresh || m.MidResize()
-		return b.State == Stopped || !ourDoing
-	}
-	return m.Phase != Marked && b.Absences(m) == 0
 }
 
 // BootedWithin reports whether the member was launched or started no longer ago than that.

@@ -93,7 +93,7 @@ func (r *Record) Note(b *Batch) {
 func (r *Record) EndOperation(b *Batch, succeeded bool) {
 	anyFresh := false
 	for _, m := range r.Members {
-		m.Fresh = m.Fresh && !succeeded && !b.Ready(m)
+		m.Fresh = m.Fresh && !succeeded && !r.Readiness(b).Ready(m)
 		m.Progress = Progress{}
 		anyFresh = anyFresh || m.Fresh
 	}

@@ -22,6 +22,7 @@ func (l *loop) apply(ctx context.Context) (_ Report, err error) {
 		}
 	}
 	l.record.NoteNames(l.batch)
+	l.record.Rolling = l.diff().Rolls()
 	if err := l.prepare(ctx); err != nil {
 		return l.report(), err
 	}
@@ -106,7 +107,7 @@ func (l *loop) shortfall() error {
 			return fmt.Errorf("%w: adopt_instance_ids[%q]: %s has been terminated", ErrAdoption, slot.Key, slot.Adopt)
 		}
 	}
-	left := c.Where(func(o *diff.Outcome) bool { return o.Fate == diff.Replaced || o.Fate == diff.Restarted || o.Swaps })
+	left := c.Where((*diff.Outcome).AwaitsTurn)
 	switch {
 	case len(left) > 0:
 		cause := cmp.Or(shortage, errors.New("max_surge and max_unavailable leave no room while members are missing"))
@@ -153,7 +154,7 @@ func (l *loop) noteUndone(report *Report) {
 		case want != "" && m.Off() != (want == fleet.Stopped):
 			report.Switched = append(report.Switched, m.Label())
 		case want == "" && m.Off() && m.Fresh:
-			report.PoweredOff = append(report.PoweredOff, m.Label()+" is "+l.roller.condition(m))
+			report.PoweredOff = append(report.PoweredOff, m.Label()+" is "+l.record.Readiness(l.batch).Condition(m))
 		}
 	}
 }

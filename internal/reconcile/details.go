@@ -73,10 +73,11 @@ func (d *details) read(ctx context.Context) error {
 	if err := d.readUserData(ctx, d.doubtfulUserData()); err != nil {
 		return err
 	}
-	if err := d.readChecks(ctx); err != nil {
+	// The targets tell whose status checks count.
+	if err := d.readTargets(ctx); err != nil {
 		return err
 	}
-	return d.readTargets(ctx)
+	return d.readChecks(ctx)
 }
 
 // forget drops the details that an earlier run has read, so that no plan shows a stale value.
@@ -238,21 +239,18 @@ func (d *details) readUserData(ctx context.Context, members []*fleet.Member) err
 	return err
 }
 
-// readChecks reads the status checks that an apply waits for. Where members are to be stopped,
-// it waits for those of the new ones in any case, so as not to cut their first boot short.
+// readChecks reads the status checks that an apply waits for.
 func (d *details) readChecks(ctx context.Context) error {
-	ofAll := d.batch.StatusChecks == fleet.On
-	ofFresh := d.batch.State == fleet.Stopped
-	if d.purpose != forApply || !ofAll && !ofFresh {
+	if d.purpose != forApply {
 		return nil
 	}
-	unproven := where(d.record.Live(), func(m *fleet.Member) bool {
-		needed := ofAll || m.Fresh
-		return needed && m.State == fleet.Running && !m.ChecksPassed
+	readiness := d.record.Readiness(d.batch)
+	unproven := where(d.record.Members, func(m *fleet.Member) bool {
+		return m.State == fleet.Running && !m.PassesChecks && readiness.AwaitsChecks(m)
 	})
 	passing, err := d.cloud.PassingChecks(ctx, fleet.IDs(unproven))
 	for _, m := range unproven {
-		m.ChecksPassed = passing[m.ID]
+		m.PassesChecks = passing[m.ID]
 	}
 	return err
 }

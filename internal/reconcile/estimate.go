@@ -51,7 +51,7 @@ func Estimate(b *fleet.Batch, c *diff.Changes) fleet.Work {
 		work.Starts = 0
 	}
 	work.Waves = wavesOf(surging, b.Roll.Surge+b.Roll.Unavailable) + wavesOf(goingDown(c), b.Roll.Unavailable)
-	work.WaveTime = fleet.Times(work.Waves, leastWave(b)) + fleet.Times(max(work.Waves-1, 0), b.Roll.Pause)
+	work.WaveTime = fleet.Times(work.Waves, leastWave(c)) + fleet.Times(max(work.Waves-1, 0), b.Roll.Pause)
 	work.LaunchCalls = max(launchCalls, work.Waves)
 	return work
 }
@@ -85,8 +85,8 @@ func goingDown(c *diff.Changes) int {
 	return len(c.Where((*diff.Outcome).GoesFirst)) + len(c.InLine())
 }
 
-func leastWave(b *fleet.Batch) time.Duration {
-	if b.ChecksStatusInRolls() {
+func leastWave(c *diff.Changes) time.Duration {
+	if c.RollGoesByChecks() {
 		return stopAndBoot + statusChecks
 	}
 	return stopAndBoot
@@ -96,5 +96,5 @@ func leastWave(b *fleet.Batch) time.Duration {
 func TenthUnavailable(b *fleet.Batch, c *diff.Changes) (tenth int, saved time.Duration) {
 	tenth = max(len(b.Slots)/10, 1)
 	fewerWaves := wavesOf(goingDown(c), b.Roll.Unavailable) - wavesOf(goingDown(c), tenth)
-	return tenth, fleet.Times(max(fewerWaves, 0), leastWave(b)+b.Roll.Pause)
+	return tenth, fleet.Times(max(fewerWaves, 0), leastWave(c)+b.Roll.Pause)
 }

@@ -38,7 +38,7 @@ type loop struct {
 func (r Runner) newLoop(b *fleet.Batch, record *fleet.Record, permit diff.Permit) *loop {
 	o := r.newObserver(b, record)
 	l := &loop{runner: r, batch: b, record: record, permit: permit, observer: o, progress: newProgress(r, b)}
-	l.transitions = newTransitions(b)
+	l.transitions = newTransitions(b, record)
 	l.calls = &calls{answers: make(chan answer, maxCalls)}
 	l.terminator = &terminator{observer: o, permit: &l.permit}
 	l.launcher = newLauncher(r, l.calls, o)

@@ -142,9 +142,6 @@ func (r Runner) Update(ctx context.Context, b *fleet.Batch, record *fleet.Record
 	if err := CheckGuard(b.MaxTerminations, len(plan.Where((*diff.Outcome).Terminates))); err != nil {
 		return Report{}, err
 	}
-	if plan.Rolls() && b.ChecksStatusInRolls() {
-		b.StatusChecks = fleet.On
-	}
 	if record.KeysGuessed {
 		plan.AssignIn(record)
 	}

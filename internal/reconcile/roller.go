@@ -61,15 +61,12 @@ func (r *roller) halt() { r.enter(halted, 0) }
 
 // review gives up on the members whose time is over, and notes a wave that has begun. It reports whether that outdates the diff.
 func (r *roller) review(c *diff.Changes) (diffAgain bool) {
-	if c.Count(diff.Replaced, diff.Restarted) > 0 {
-		r.record.Rolling = true
-	}
-	// Members that are to be stopped wait for their status checks only so that their first boot can finish.
-	checksOptional := r.batch.State == fleet.Stopped && r.batch.StatusChecks != fleet.On
+	r.record.Rolling = c.Rolls()
 	failed := c.Failed
 	for _, m := range r.overdue(c.Unready) {
-		if checksOptional && m.State == fleet.Running {
-			m.ChecksPassed = true
+		// A member that is to be stopped may be waiting for its status checks only so that its first boot can finish.
+		if r.batch.State == fleet.Stopped && m.State == fleet.Running && r.record.Readiness(r.batch).Works(m) {
+			m.FirstBootOver = true
 			diffAgain = true
 		} else {
 			failed = append(failed, m)
@@ -109,7 +106,7 @@ func (r *roller) giveUp(members []*fleet.Member) {
 		r.halt()
 		if !m.GivenUp {
 			m.GivenUp = true
-			r.failed = append(r.failed, m.Label()+" is "+r.condition(m))
+			r.failed = append(r.failed, m.Label()+" is "+r.record.Readiness(r.batch).Condition(m))
 		}
 	}
 }
@@ -138,27 +135,6 @@ func (r *roller) waitsForSick(sick []*fleet.Member) bool {
 		r.giveUp(sick)
 	}
 	return r.stage != halted && len(sick) > 0
-}
-
-// condition says why a member is not ready, in words that follow "is".
-func (r *roller) condition(m *fleet.Member) string {
-	for _, t := range m.Targets {
-		if m.State == fleet.Running && t.Health != fleet.Serving && r.batch.Wants(t) {
-			return t.Detail
-		}
-	}
-	slot := r.batch.Slot(m.Key())
-	switch {
-	case m.Off() && m.StateReason != "":
-		return fmt.Sprintf("%s (%s)", m.State, m.StateReason)
-	case m.State != fleet.Running:
-		return string(m.State)
-	case m.Role() == fleet.Current && slot != nil && len(slot.Lacks(&m.Instance)) > 0:
-		return "without its volumes"
-	case !m.ChecksPassed && r.batch.StatusChecks == fleet.On:
-		return "not passing its status checks"
-	}
-	return "not in its target groups"
 }
 
 // err names the members that were given up.

@@ -16,6 +16,7 @@ const pollLead = time.Second
 // 20 s, in case it is much quicker, and with every poll from 29 s on.
 type transitions struct {
 	batch    *fleet.Batch
+	record   *fleet.Record
 	underWay map[*fleet.Member]transition
 	quickest map[fleet.State]time.Duration
 }
@@ -26,8 +27,8 @@ type transition struct {
 	began, polled time.Time
 }
 
-func newTransitions(b *fleet.Batch) *transitions {
-	return &transitions{batch: b, quickest: map[fleet.State]time.Duration{}}
+func newTransitions(b *fleet.Batch, record *fleet.Record) *transitions {
+	return &transitions{batch: b, record: record, quickest: map[fleet.State]time.Duration{}}
 }
 
 // note starts the clock of each transition that has begun, and learns from those that have ended.
@@ -51,7 +52,7 @@ func (t *transitions) note(awaited []*fleet.Member) {
 
 func (t *transitions) inTransition(m *fleet.Member) bool {
 	if m.State == fleet.Running {
-		return t.batch.StatusChecks == fleet.On && !m.ChecksPassed
+		return !t.record.Readiness(t.batch).Works(m)
 	}
 	return m.State != fleet.Stopped
 }

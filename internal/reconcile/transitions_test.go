@@ -15,7 +15,7 @@ func memberIn(state fleet.State) *fleet.Member {
 
 // afterOneStop returns transitions that have seen one stop, of 30 s.
 func afterOneStop() *transitions {
-	timed := newTransitions(&fleet.Batch{})
+	timed := newTransitions(&fleet.Batch{}, &fleet.Record{})
 	timed.note([]*fleet.Member{memberIn(fleet.Stopping)})
 	time.Sleep(30 * time.Second)
 	timed.note(nil)
