@@ -22,12 +22,14 @@ type Options struct {
 	// Fate, if set, overrides Boot for the nth instance, counted from 0.
 	Fate func(n int) Fate
 
-	ListLag    time.Duration // listings show the state of this long ago
-	Forgets    time.Duration // how long a terminated instance is listed; 0 is an hour
-	IDLag      time.Duration // calls by ID do not know a younger instance
-	WriteLag   time.Duration // calls are still refused for the tags, protections and metadata options of this long ago
-	Flicker    time.Duration // each listing omits a random third of younger instances
-	EmptyPages bool          // every listing starts with an empty page
+	ListLag time.Duration // listings show the state of this long ago
+	// ListingsGoBack makes the lag of each DescribeInstances anything up to ListLag, so that a later reply may be the older.
+	ListingsGoBack bool
+	Forgets        time.Duration // how long a terminated instance is listed; 0 is an hour
+	IDLag          time.Duration // calls by ID do not know a younger instance
+	WriteLag       time.Duration // calls are still refused for the tags, protections and metadata options of this long ago
+	Flicker        time.Duration // each listing omits a random third of younger instances
+	EmptyPages     bool          // every listing starts with an empty page
 	// Verbose lists the launch settings that are at their defaults too, as EC2 does. Reading them takes the SDK twice as long.
 	Verbose  bool
 	PageSize int // a cap below the 1,000 that may be asked for
@@ -52,6 +54,8 @@ type Options struct {
 	ImpairsSystem bool
 	// PowersOff, if set, gives the state reason of an instance that stops as soon as it has booted, or "".
 	PowersOff func(*Instance) string
+	// Guest, if set, says at each launch and start what the instance's guest will do.
+	Guest func(*Instance) []Act
 
 	// The rest are points that AWS does not document. The provider is tested both ways.
 
@@ -120,7 +124,8 @@ type Cloud struct {
 	quotas      map[string]int    // by instance type
 	vpcs        map[string]string // by subnet, security group or target group; "" is the usual one
 	keyExpiry   map[string]time.Time
-	partitioned []string // the placement groups that have partitions
+	unchecked   map[string]Unchecked // by target group
+	partitioned []string             // the placement groups that have partitions
 	// What exists apart from an instance, by ID.
 	volumes    map[string]*Volume
 	interfaces map[string]*Interface
@@ -136,7 +141,7 @@ func New(options Options) *Cloud {
 		images: map[string]Image{}, parameters: map[string]string{}, unsupported: map[pool]bool{},
 		targets: map[string][]*target{}, hidden: map[string]time.Time{}, capacity: map[pool]int{},
 		addresses: map[string]int{}, quotas: map[string]int{}, vpcs: map[string]string{}, keyExpiry: map[string]time.Time{},
-		volumes: map[string]*Volume{}, interfaces: map[string]*Interface{},
+		volumes: map[string]*Volume{}, interfaces: map[string]*Interface{}, unchecked: map[string]Unchecked{},
 	}
 }
 

@@ -130,9 +130,9 @@ func (c *Cloud) SetQuota(instanceType string, n int) {
 	c.Configure(func(*Options) { c.quotas[instanceType] = n })
 }
 
-// LiftShortages undoes SetCapacity and SetQuota.
+// LiftShortages undoes SetCapacity, SetQuota and Withdraw.
 func (c *Cloud) LiftShortages() {
-	c.Configure(func(*Options) { clear(c.capacity); clear(c.quotas) })
+	c.Configure(func(*Options) { clear(c.capacity); clear(c.quotas); clear(c.unsupported) })
 }
 
 // PutInVPC moves subnets, security groups and target groups out of the VPC that holds all others.
@@ -177,7 +177,14 @@ func (c *Cloud) ExpireKey(key string) {
 
 // PutTarget registers an instance as someone else would have, long ago.
 func (c *Cloud) PutTarget(group, id string, port int) {
-	c.Configure(func(*Options) { c.targets[group] = append(c.targets[group], &target{instance: c.byID[id], port: port}) })
+	c.Configure(func(*Options) {
+		c.targets[group] = append(c.targets[group], &target{group: group, instance: c.byID[id], port: port})
+	})
+}
+
+// StopChecking makes a target group one that says nothing of its targets' health or, with "", undoes that.
+func (c *Cloud) StopChecking(group string, why Unchecked) {
+	c.Configure(func(*Options) { c.unchecked[group] = why })
 }
 
 // RemoveTarget takes an instance out of a group at once.

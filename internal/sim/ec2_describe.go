@@ -58,9 +58,13 @@ func wildcard(value string) *regexp.Regexp {
 	return regexp.MustCompile("(?s)^" + pattern.String() + "$")
 }
 
-func passes(filters []filter, id string, tags map[string]string) bool {
+// passes takes the state of an instance, or "" for a volume.
+func passes(filters []filter, id, state string, tags map[string]string) bool {
 	for _, f := range filters {
 		value, has := id, true
+		if f.name == "instance-state-name" {
+			value = state
+		}
 		if key, isTag := strings.CutPrefix(f.name, "tag:"); isTag {
 			value, has = tags[key]
 		}
@@ -72,7 +76,7 @@ func passes(filters []filter, id string, tags map[string]string) bool {
 }
 
 func (c *Cloud) describeInstances(call Call) (reply, *Error) {
-	filters, failure := readFilters(call, "instance-id")
+	filters, failure := readFilters(call, "instance-id", "instance-state-name")
 	size := call.Int("MaxResults")
 	switch {
 	case failure != nil:
@@ -87,13 +91,16 @@ func (c *Cloud) describeInstances(call Call) (reply, *Error) {
 	size = min(cmp.Or(size, len(c.instances)), cmp.Or(c.options.PageSize, len(c.instances)))
 
 	asOf := time.Now().Add(-c.options.ListLag)
+	if c.options.ListingsGoBack {
+		asOf = asOf.Add(time.Duration(c.random.Int64N(int64(c.options.ListLag) + 1)))
+	}
 	var page []*Instance
 	var more string
 	for _, i := range c.instances[min(call.Int("NextToken"), len(c.instances)):] {
 		if len(filters) > 0 && filters[0].name == "instance-id" && !filters[0].matches(i.ID) {
 			continue // spares the rest
 		}
-		if i.launched.After(asOf) || !passes(filters, i.ID, i.tagsAt(asOf)) || c.hasForgotten(i) || !i.visibleTo(call) ||
+		if i.launched.After(asOf) || !passes(filters, i.ID, i.StateAt(asOf), i.tagsAt(asOf)) || c.hasForgotten(i) || !i.visibleTo(call) ||
 			time.Since(i.launched) < c.options.Flicker && c.random.IntN(3) == 0 {
 			continue
 		}
@@ -177,36 +184,6 @@ func (c *Cloud) describeTypes(call Call) (reply, *Error) {
 		return leaf("instanceType", name) + leaf("instanceStorageSupported", hasInstanceStore.MatchString(name)) +
 			element("processorInfo", element("supportedArchitectures", leaf("item", architecture)))
 	})}, nil
-}
-
-// describeStatus lists the running ones among at most 100 instances.
-func (c *Cloud) describeStatus(call Call) (reply, *Error) {
-	instances, failure := c.lookUp(call.List("InstanceId.%d"))
-	if len(instances) > 100 {
-		return nil, refusal("InvalidParameterValue", "The request may have at most 100 instance IDs")
-	}
-	instances = slices.DeleteFunc(instances, func(i *Instance) bool { return i.State() != "running" })
-	return reply{items("instanceStatusSet", instances, func(i *Instance) string {
-		system := "ok"
-		own := c.status(i)
-		if own == "impaired" && c.options.ImpairsSystem {
-			system = own
-			own = "ok"
-		}
-		return leaf("instanceId", i.ID) + element("systemStatus", leaf("status", system)) + element("instanceStatus", leaf("status", own))
-	})}, failure
-}
-
-// status is the verdict of a running instance's status checks.
-func (c *Cloud) status(i *Instance) string {
-	picked := c.options.Impaired != nil && c.options.Impaired(i)
-	switch {
-	case time.Since(i.runningSince()) < c.options.StatusChecks:
-		return "initializing"
-	case i.Impaired || picked:
-		return "impaired"
-	}
-	return "ok"
 }
 
 func (c *Cloud) describeTemplate(call Call) (reply, *Error) {

@@ -97,7 +97,7 @@ func (c *Cloud) launch(call Call) ([]*Instance, *Error) {
 		instances[n] = model.copy()
 		instances[n].launchIndex = n
 		c.add(instances[n])
-		c.powerOffAfterBoot(instances[n])
+		c.boot(instances[n])
 	}
 	return instances, failure
 }
@@ -262,7 +262,7 @@ func (c *Cloud) checkLaunch(call Call, i *Instance) *Error {
 	case c.unsupported[pool{"", i.Type}]:
 		return refusal("Unsupported", "The requested configuration is currently not supported. Please check the documentation for supported configurations.")
 	case c.unsupported[pool{i.Subnet, i.Type}]:
-		return refusal("Unsupported", "Your requested instance type (%s) is not supported in your requested Availability Zone (%s).", i.Type, i.Zone())
+		return notInZone(i)
 	case c.images[i.AMI].NotShared:
 		return refusal("AuthFailure", "Not authorized for images: [%s]", i.AMI)
 	case call.Params.Get("MetadataOptions.HttpEndpoint") == "disabled" && slices.ContainsFunc(metadataOptions,
@@ -278,6 +278,10 @@ func (c *Cloud) checkLaunch(call Call, i *Instance) *Error {
 		return refusal("InvalidParameterValue", "Value (%s) for parameter iamInstanceProfile.name is invalid. Invalid IAM Instance Profile name", profile)
 	}
 	return cmp.Or(checkCombinations(call.Params), c.checkImage(i.AMI), c.checkGroups(i, i.Groups), c.checkReferences(call))
+}
+
+func notInZone(i *Instance) *Error {
+	return refusal("Unsupported", "Your requested instance type (%s) is not supported in your requested Availability Zone (%s).", i.Type, i.Zone())
 }
 
 const reservationTarget = "CapacityReservationSpecification.CapacityReservationTarget."

@@ -68,6 +68,8 @@ func (c *Cloud) checkStart(i *Instance) *Error {
 		return refusal("InvalidParameterValue", "LaunchPlan instance type does not match attribute value %s", i.Type)
 	case c.unsupported[pool{"", i.Type}]:
 		return refusal("Unsupported", "The requested configuration is currently not supported. Please check the documentation for supported configurations.")
+	case c.unsupported[pool{i.Subnet, i.Type}]:
+		return notInZone(i)
 	case i.NoCapacity:
 		// EC2 does not say which instance it means.
 		return &Error{http.StatusInternalServerError, "InsufficientInstanceCapacity", "Insufficient capacity."}
@@ -79,7 +81,7 @@ func (c *Cloud) start(i *Instance) {
 	now := time.Now()
 	i.pastStates = append(i.pastStates, past[string]{now, "stopped"}, past[string]{now.Add(c.options.Boot), "pending"})
 	i.starts, i.Stopped = append(i.starts, now), false
-	c.powerOffAfterBoot(i)
+	c.boot(i)
 }
 
 func (i *Instance) stop(at time.Time, takes time.Duration, reason string) {

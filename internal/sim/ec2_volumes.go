@@ -80,7 +80,7 @@ func (c *Cloud) volumeMatches(f filter, v *Volume) bool {
 		}
 		return false
 	}
-	return passes([]filter{f}, v.ID, v.Tags)
+	return passes([]filter{f}, v.ID, "", v.Tags)
 }
 
 func (c *Cloud) renderVolume(v *Volume) string {

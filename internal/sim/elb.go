@@ -10,7 +10,17 @@ import (
 
 const groupPort = 80
 
+// Unchecked is why a target group checks nobody's health. It is "" for one that does.
+type Unchecked string
+
+// The reasons, as ELB gives them.
+const (
+	NoLoadBalancer Unchecked = "Target.NotInUse"
+	ChecksOff      Unchecked = "Target.HealthCheckDisabled"
+)
+
 type target struct {
+	group      string
 	instance   *Instance
 	port       int
 	registered time.Time
@@ -42,9 +52,13 @@ func (c *Cloud) health(t *target) (state, reason string) {
 		return "draining", "Target.DeregistrationInProgress"
 	case t.instance.State() != "running":
 		return "unused", "Target.InvalidState"
+	case c.unchecked[t.group] == NoLoadBalancer:
+		return "unused", string(NoLoadBalancer)
+	case c.unchecked[t.group] == ChecksOff:
+		return "unavailable", string(ChecksOff)
 	case time.Since(t.registered) < c.options.HealthDelay:
 		return "initial", "Elb.InitialHealthChecking"
-	case c.options.Unhealthy != nil && c.options.Unhealthy(t.instance):
+	case t.instance.guest.unhealthy, c.options.Unhealthy != nil && c.options.Unhealthy(t.instance):
 		return "unhealthy", "Target.FailedHealthChecks"
 	}
 	return "healthy", ""
@@ -64,6 +78,7 @@ func (c *Cloud) groupOf(call Call) (string, *Error) {
 func (c *Cloud) namedTargets(call Call) (targets []*target) {
 	for n, id := range call.List("Targets.member.%d.Id") {
 		targets = append(targets, &target{
+			group:      call.Params.Get("TargetGroupArn"),
 			instance:   cmp.Or(c.byID[id], &Instance{ID: id, Stopped: true}),
 			port:       cmp.Or(call.Int(fmt.Sprintf("Targets.member.%d.Port", n+1)), groupPort),
 			registered: time.Now(),

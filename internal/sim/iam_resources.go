@@ -57,7 +57,7 @@ func (c *Cloud) ec2Permissions(call Call) (needed []permission) {
 	resourceTypes := map[string]string{"i": "instance", "vol": "volume", "eni": "network-interface", "sg": "security-group"}
 	for _, id := range namedIDs(call) {
 		prefix, _, _ := strings.Cut(id, "-")
-		needed = append(needed, permission{action, arnOf(call, "ec2", resourceTypes[prefix]+"/"+id), c.tagKeys(id)})
+		needed = append(needed, permission{action, arnOf(call, "ec2", resourceTypes[prefix]+"/"+id), c.conditionKeys(call, id)})
 		for _, resource := range c.impliedResources(call, id) {
 			needed = append(needed, permission{action: action, resource: resource})
 		}
@@ -104,13 +104,16 @@ func (c *Cloud) impliedResources(call Call, id string) (resources []string) {
 	return resources
 }
 
-// tagKeys returns an instance's tags as condition keys. One that EC2 does not know yet, or any more, has none.
-func (c *Cloud) tagKeys(id string) map[string]string {
+// conditionKeys returns an instance's tags and type, and the type that the call gives it. One that EC2 does not know yet, or any more, has none.
+func (c *Cloud) conditionKeys(call Call, id string) map[string]string {
 	instances, _ := c.lookUp([]string{id})
 	if len(instances) == 0 || instances[0].ID != id {
 		return nil
 	}
-	keys := map[string]string{}
+	keys := map[string]string{"ec2:InstanceType": instances[0].Type}
+	if call.Params.Has("InstanceType.Value") {
+		keys["ec2:Attribute/InstanceType"] = call.Params.Get("InstanceType.Value")
+	}
 	for key, value := range instances[0].tagsAt(time.Now().Add(-c.options.WriteLag)) {
 		keys["aws:ResourceTag/"+key] = value
 	}

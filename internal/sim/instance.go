@@ -53,6 +53,8 @@ type Instance struct {
 	retyped               time.Time
 	lifted, stopLifted    time.Time // when a call last took each protection off
 	changes               changes
+	guest                 guest
+	shutdown              time.Duration // how long it takes to go down by itself
 	formerVolumes         []Volume
 	pastTags              []past[map[string]string]
 	pastStates, pastTypes []past[string]

@@ -10,10 +10,11 @@ import (
 
 // render is the instance in the given state, and otherwise as it was at a time.
 func (c *Cloud) render(i *Instance, state string, asOf time.Time) string {
-	launched, token := i.launched, i.Token
+	launched, token := timestamp(i.launched), i.Token
 	for _, start := range i.starts {
 		if !asOf.Before(start) {
-			launched = start
+			// No real instance starts twice in a second. A simulated one can, so its starts need the finer time.
+			launched = start.UTC().Format(time.RFC3339Nano)
 		}
 	}
 	if i.Spot() && c.options.HideSpotToken {
@@ -21,7 +22,7 @@ func (c *Cloud) render(i *Instance, state string, asOf time.Time) string {
 	}
 	fields := []string{
 		leaf("instanceId", i.ID), leaf("imageId", i.AMI), leaf("instanceType", valueAt(asOf, i.pastTypes, i.Type)), leaf("clientToken", token),
-		leaf("amiLaunchIndex", i.launchIndex), leaf("launchTime", timestamp(launched)),
+		leaf("amiLaunchIndex", i.launchIndex), leaf("launchTime", launched),
 		element("instanceState", leaf("name", state)), leaf("rootDeviceName", rootDevice), tagSet(i.tagsAt(asOf)),
 	}
 	if state == "shutting-down" || state == "terminated" {

@@ -13,6 +13,7 @@ type Limits struct {
 	// Points that AWS does not document. The provider is tested both ways.
 
 	RefusalsCost       bool // a call that the instance bucket refuses still spends a request token
+	DryRunsAreFree     bool // a dry run spends a request token, and none of the instance bucket
 	ChargeLaunchedOnly bool // a failed or short launch gets its unused instance tokens back
 }
 
@@ -79,6 +80,9 @@ func (f *Front) bucket(c charge) *bucket {
 // admit takes all of a call's tokens or refuses it whole.
 func (f *Front) admit(call Call) bool {
 	all := charges(call)
+	if f.limits.DryRunsAreFree && call.Params.Has("DryRun") {
+		all = all[:1]
+	}
 	for n, c := range all {
 		if f.bucket(c).level() < float64(c.cost) {
 			if n > 0 && f.limits.RefusalsCost {
