@@ -75,13 +75,13 @@ type Progress struct {
 	// Busy is the calls under way for it. A listing may or may not show their effect.
 	Busy []*Action
 
-	switchedAt time.Time // of a stop or start that no listing has shown yet
-	bootedAt   time.Time // the launch time as last listed
+	power powerHistory
 }
 
 // NewMember returns a spare, with the key and spec that the instance's tags give.
 func NewMember(i *Instance) *Member {
 	m := &Member{Instance: *i, key: i.Tags[TagMember]}
+	m.power.booted = i.Launched
 	m.takeSpecFrom(i)
 	return m
 }
@@ -129,7 +129,7 @@ func (m *Member) NoteTags(tags Tags, now time.Time) {
 	m.Unconfirmed = &IdentityWrite{Before: before, At: now}
 }
 
-// Refresh takes in a listing of the member. Its tags are taken only if withTags is true,
+// Refresh takes in a listing that the member does not outdate. Its tags are taken only if withTags is true,
 // since after our own write a listing may be older than what the member holds.
 func (m *Member) Refresh(listed *Instance, withTags bool, now time.Time) {
 	was := m.Instance
@@ -145,14 +145,13 @@ func (m *Member) Refresh(listed *Instance, withTags bool, now time.Time) {
 	if m.SpecHash == "" && !m.Borrowed {
 		m.takeSpecFrom(listed)
 	}
-	switch {
-	case !was.Live() && listed.State != Terminated:
-		m.State = was.State // no instance comes back, so the listing lags
-	case was.Live() && !listed.Live():
-		m.Assign(Spare, "") // someone else has terminated it
-	case listed.Live():
-		m.keepPowerWrites(&was, listed, now)
+	if m.Phase >= Retyped {
+		m.Type = was.Type // the listing may be from before that
 	}
+	if was.Live() && !listed.Live() {
+		m.Assign(Spare, "") // someone else has terminated it
+	}
+	m.notePower(was.State, listed, now)
 }
 
 // keepUnlisted puts back what we knew of the member, and a listing of instances does not show.

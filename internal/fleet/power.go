@@ -1,6 +1,9 @@
 package fleet
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
 // Phase is the last step of a stop, resize or start that the running operation has taken on a member.
 type Phase int
@@ -21,45 +24,63 @@ func (m *Member) MidResize() bool { return m.Tags[TagResizing] != "" }
 func (m *Member) noteStopped(now time.Time) {
 	m.State = Stopping
 	m.Phase = StopSent
-	m.switchedAt = now
+	m.power.startedFrom = ""
+	m.power.changed = now
 	m.PublicIP = ""
 	m.PublicDNS = ""
 	m.Drained = nil
 }
 
 func (m *Member) noteStarted(now time.Time) {
+	m.power.startedFrom = m.State
+	m.power.changed = now
 	m.State = Pending
 	m.Phase = StartSent
-	m.switchedAt = now
 	m.Fresh = true
 	m.PassesChecks = false
 }
 
-// keepPowerWrites keeps a listing that lags from undoing our own stop, start or change of type.
-// The member has just taken the listing's values, and was holds those from before.
-//
-// Say we start a member, and the next listing says "stopped". Either the listing lags, or the start
-// has failed. EC2 resets the launch time at each start, so if that is unchanged, the listing lags
-// and the member is still pending. After ListingLag, the listing is believed in any case.
-func (m *Member) keepPowerWrites(was, listed *Instance, now time.Time) {
-	if m.Phase >= Retyped {
-		m.Type = was.Type
-	}
-
-	startListed := listed.Launched.After(m.bootedAt) || listed.State == Pending && m.Phase == StartSent
-	stopListed := listed.Off() && was.Off()
-	if startListed || stopListed {
-		m.switchedAt = time.Time{}
-	}
-	m.bootedAt = listed.Launched
-
-	mayLag := now.Sub(m.switchedAt) < ListingLag
-	if mayLag && listed.Off() != was.Off() {
-		m.State = was.State
-		m.PublicIP = was.PublicIP
-		m.PublicDNS = was.PublicDNS
-	}
+// powerHistory is what tells an old listing of a member from a new one.
+type powerHistory struct {
+	// booted is the latest launch time that a listing has shown. EC2 resets it at each start.
+	booted time.Time
+	// startedFrom is the member's state at a start of ours that no listing has shown yet, or "".
+	startedFrom State
+	// changed is when the operation last learnt that the state had changed.
+	changed time.Time
 }
 
-// BootedWithin reports whether the member was launched or started no longer ago than that.
-func (m *Member) BootedWithin(d time.Duration, now time.Time) bool { return now.Sub(m.bootedAt) < d }
+// Outdates reports whether we know of a later moment than the listing shows. Listings lag behind our
+// own calls, and a later reply may even be older than an earlier one.
+//
+// Within one launch time, an instance's state only goes forward. Say we start a member, and a listing says
+// "stopped". With the launch time that we know, it is from before the start. With a later one, the start
+// has failed. After ListingLag, any listing is believed.
+func (m *Member) Outdates(listed *Instance, now time.Time) bool {
+	switch {
+	case !m.Live():
+		return listed.Live() // no instance comes back
+	case !listed.Live(), now.Sub(m.power.changed) >= ListingLag:
+		return false
+	case !listed.Launched.Equal(m.power.booted):
+		return listed.Launched.Before(m.power.booted)
+	case m.power.startedFrom != "":
+		// To start an instance that runs does nothing, and leaves the launch time as it is.
+		return listed.Off() || m.power.startedFrom != Running
+	}
+	order := []State{Pending, Running, Stopping, Stopped}
+	return slices.Index(order, listed.State) < slices.Index(order, m.State)
+}
+
+// notePower follows a listing that the member does not outdate.
+func (m *Member) notePower(was State, listed *Instance, now time.Time) {
+	rebooted := !listed.Launched.Equal(m.power.booted)
+	if rebooted || listed.State != was {
+		m.power.changed = now
+	}
+	// A start of one that is listed as running may yet show to have been a real one.
+	if rebooted || m.power.startedFrom != Running {
+		m.power.startedFrom = ""
+	}
+	m.power.booted = listed.Launched
+}

@@ -195,21 +195,9 @@ func (l *loop) awaitNews(ctx context.Context, awaited []*fleet.Member) error {
 		return nil
 	}
 	if l.record.Rolling {
-		awaited = l.transitions.takeDue(l.withJustBooted(awaited))
+		awaited = l.transitions.takeDue(awaited)
 	}
 	return l.observer.observeOnly(ctx, awaited)
-}
-
-// withJustBooted fills the spare room in a poll with the members that booted last.
-// One of them may power off soon after it was ready, and the roll must not go on counting on it.
-func (l *loop) withJustBooted(polled []*fleet.Member) []*fleet.Member {
-	for _, m := range slices.Backward(l.record.Members) {
-		justBooted := m.Fresh && m.State == fleet.Running && m.BootedWithin(fleet.ListingLag, time.Now())
-		if justBooted && len(polled) < idsPerListing {
-			polled = append(polled, m)
-		}
-	}
-	return polled
 }
 
 // windDown follows converge on every path. It leaves the record complete, undoes the steps that

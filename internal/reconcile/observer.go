@@ -190,10 +190,13 @@ func (o *observer) refresh(m *fleet.Member, listed *fleet.Instance) {
 		takeTags = !o.seen[m.ID] || listed.Identity() != m.Identity()
 		m.Unconfirmed = nil
 	}
+	o.seen[m.ID] = true
+	if m.Outdates(listed, time.Now()) {
+		return
+	}
 	wasLive := m.Live()
 	key := m.Key() // Refresh takes it from a member that has died
 	m.Refresh(listed, takeTags, time.Now())
-	o.seen[m.ID] = true
 	o.gone[m.ID] = m.State == fleet.Terminated
 	if died := wasLive && !m.Live(); died || o.gone[m.ID] {
 		o.onEnd(m, key, died)

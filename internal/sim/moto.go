@@ -15,13 +15,14 @@ import (
 
 var (
 	anyInstanceID = regexp.MustCompile(`\bi-[0-9a-f]{17}\b`)
+	launchTime    = regexp.MustCompile(`(?s)(<instanceId>i-[0-9a-f]+</instanceId>.*?)<launchTime>.*?</launchTime>`)
 	runningState  = regexp.MustCompile(`(?s)<instanceId>(i-[0-9a-f]+)</instanceId>.*?<instanceState>.*?</instanceState>`)
 )
 
-// Moto forwards calls to a moto server, correcting two things: moto launches MinCount
-// where EC2 launches up to MaxCount, and its instances run at once rather than after boot.
+// Moto forwards calls to a moto server, correcting three things: moto launches MinCount where EC2 launches
+// up to MaxCount, its instances run at once rather than after boot, and a start leaves their launch time as it is.
 func Moto(server *url.URL, boot time.Duration) http.Handler {
-	var launched sync.Map // instance ID to time.Time
+	var launched, started sync.Map // instance ID to time.Time
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		call := readCall(r)
 		if call.Action == "RunInstances" {
@@ -42,7 +43,18 @@ func Moto(server *url.URL, boot time.Duration) http.Handler {
 					for _, id := range anyInstanceID.FindAll(body, -1) {
 						launched.Store(string(id), time.Now())
 					}
+				case "StartInstances":
+					for _, id := range anyInstanceID.FindAll(body, -1) {
+						started.Store(string(id), time.Now())
+					}
 				case "DescribeInstances":
+					body = launchTime.ReplaceAllFunc(body, func(instance []byte) []byte {
+						at, ok := started.Load(string(anyInstanceID.Find(instance)))
+						if !ok {
+							return instance
+						}
+						return launchTime.ReplaceAll(instance, []byte("${1}"+leaf("launchTime", at.(time.Time).UTC().Format(time.RFC3339Nano))))
+					})
 					body = runningState.ReplaceAllFunc(body, func(instance []byte) []byte {
 						if at, ok := launched.Load(string(anyInstanceID.Find(instance))); !ok || time.Since(at.(time.Time)) >= boot {
 							return instance
