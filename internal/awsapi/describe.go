@@ -120,6 +120,26 @@ func (s *Session) PassingChecks(ctx context.Context, ids []string) (map[string]b
 	return passing, nil
 }
 
+// Impaired returns every instance of the region that fails a status check. EC2 joins filters with "and", so that takes two listings.
+func (s *Session) Impaired(ctx context.Context) (map[string]bool, error) {
+	impaired := map[string]bool{}
+	for _, check := range []string{"instance-status.status", "system-status.status"} {
+		pages := ec2.NewDescribeInstanceStatusPaginator(s.ec2, &ec2.DescribeInstanceStatusInput{
+			Filters:    filterBy(check, string(types.SummaryStatusImpaired)),
+			MaxResults: aws.Int32(itemsPerPage),
+		})
+		err := eachPage(ctx, s, "DescribeInstanceStatus", pages, func(page *ec2.DescribeInstanceStatusOutput) {
+			for _, status := range page.InstanceStatuses {
+				impaired[aws.ToString(status.InstanceId)] = true
+			}
+		})
+		if err != nil {
+			return nil, err
+		}
+	}
+	return impaired, nil
+}
+
 // InstanceTypes describes the instance types, by name. A type that the region does not have fails the call.
 func (s *Session) InstanceTypes(ctx context.Context, names []string) (map[string]fleet.TypeInfo, error) {
 	described := map[string]fleet.TypeInfo{}

@@ -80,6 +80,12 @@ func (s *Session) ListByPrefix(ctx context.Context, tagKey, prefix string) ([]*f
 	return s.describe(ctx, filterBy("tag:"+tagKey, wildcardEscaper.Replace(prefix)+"*"))
 }
 
+// ListDown is List for the instances that are stopped or terminated, or on their way there.
+func (s *Session) ListDown(ctx context.Context, tagKey, value string) ([]*fleet.Instance, error) {
+	down := filterBy("instance-state-name", string(fleet.Stopping), string(fleet.Stopped), string(fleet.ShuttingDown), string(fleet.Terminated))
+	return s.describe(ctx, append(filterBy("tag:"+tagKey, wildcardEscaper.Replace(value)), down...))
+}
+
 // join adds the value to a listing that is yet to be sent, or else starts a new one.
 func (all *listings) join(ctx context.Context, s *Session, kind listingKind, value string) *listing {
 	all.mu.Lock()

@@ -41,6 +41,8 @@ type Step struct {
 type Round struct {
 	// Roll lets replacements and restarts begin.
 	Roll bool
+	// Stopped means that the change is in doubt. Not even a member whose turn has come gets it, or makes way for it.
+	Stopped bool
 	// HoldBack is how many members at the end of the line must wait all the same, for a later wave.
 	HoldBack int
 	// Launching is the keys for which a launch is under way.
@@ -74,7 +76,7 @@ func Next(b *fleet.Batch, r *fleet.Record, permit Permit, round Round) *Changes 
 		outcomes[n] = a.outcome(slot)
 		o := &outcomes[n]
 		c.Outcomes[n] = o
-		turns[n] = turn{Outcome: o, restarts: o.Fate == Restarted && !o.cannotRestart()}
+		turns[n] = turn{Outcome: o, restarts: o.Fate == Restarted && !o.cannotRestart() && !round.Stopped}
 		adoptee := a.byID[slot.Adopt]
 		if o.Adopting && adoptee != o.Member && adoptee != o.Successor {
 			repair.claimAdopted(slot, adoptee)

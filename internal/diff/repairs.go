@@ -119,6 +119,7 @@ func (r *repairer) retire(m *fleet.Member) {
 
 // visit looks after a key's member and its successor.
 func (r *repairer) visit(t turn) {
+	first := len(r.Edits)
 	switch {
 	case t.Fate == Replaced && t.down:
 		r.retire(t.Member)
@@ -131,9 +132,24 @@ func (r *repairer) visit(t turn) {
 			r.atRest = append(r.atRest, t.Member)
 		}
 	}
+	if t.AwaitsTurn() && r.batch.State != fleet.Stopped {
+		markTakedowns(r.Edits[first:])
+	}
 	if t.Successor != nil {
 		own := &Outcome{Key: t.Key, Slot: t.Slot, Member: t.Successor, Fate: Kept, Differences: r.Differences(t.Slot, t.Successor)}
 		r.maintain(turn{Outcome: own, awaitsKey: true, isSuccessor: !t.down})
+	}
+}
+
+// markTakedowns is for the edits of a member whose turn in the roll has come.
+func markTakedowns(edits []fleet.Edit) {
+	for n, e := range edits {
+		switch e.Action {
+		case fleet.Drain, fleet.Stop, fleet.Terminate:
+			edits[n].TakesDown = true
+		case fleet.Detach:
+			edits[n].TakesDown = !e.Member.Off()
+		}
 	}
 }
 

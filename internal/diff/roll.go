@@ -10,7 +10,7 @@ import (
 // turn is an outcome, and what the roll does about it in this round.
 type turn struct {
 	*Outcome
-	// restarts is false of a member to be restarted, once AWS has refused it a step of that.
+	// restarts is false of a member to be restarted, once AWS has refused it a step of that, or the roll has stopped.
 	restarts bool
 	// down means that its turn in the roll has come: it is drained, and then terminated or stopped.
 	down bool
@@ -106,7 +106,7 @@ func (c *Changes) queue(round Round, turns []turn, holders volumeHolders) queue 
 		switch {
 		case t.Member == nil:
 			q.unavailable++
-		case successorReady && t.SuccessorComesFirst():
+		case successorReady && t.SuccessorComesFirst() && !round.Stopped:
 			t.down = true
 		case successorReady, awaitsLaunch, awaitsStop, t.Swaps:
 			q.line = append(q.line, t)

@@ -236,7 +236,7 @@ func TestStatusChecksAndPauses(t *testing.T) {
 		atMost(t, "time for three waves", time.Since(started), 18*time.Minute)
 
 		w.Configure(func(o *sim.Options) { o.StatusChecks = time.Hour })
-		says(t, w.applyFails(count(4), checked, ami(newAMI)), "did not become ready within 10m0s", `"3"`, "not passing its status checks")
+		says(t, w.applyFails(count(4), checked, ami(newAMI)), "did not become ready", `"3"`, "not passing its status checks after 10m0s")
 	})
 }
 

@@ -72,7 +72,7 @@ func TestSlowRollStopsAtAnUnhealthyWave(t *testing.T) {
 				return waves[i.Token] == 3
 			}
 		})
-		says(t, w.applyFails(count(100), inGroup, ami(newAMI), rolling(10, 0)), "did not become healthy within 10m", "Target.FailedHealthChecks")
+		says(t, w.applyFails(count(100), inGroup, ami(newAMI), rolling(10, 0)), "did not become healthy", "Target.FailedHealthChecks) after 10m")
 		equal(t, "images", w.liveBy(byAMI), map[string]int{oldAMI: 80, newAMI: 20})
 
 		says(t, w.apply(), "will terminate 80 instances")

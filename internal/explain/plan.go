@@ -155,7 +155,7 @@ func (p *Plan) warnOfRepairs() {
 		lines.add(p.edited(fleet.Tag, fleet.Untag), "to retag, on the instance or a volume"+ec2Shows(p.tagDrift()))
 	}
 	unready := p.Where(func(o *diff.Outcome) bool { return o.Unfinished })
-	lines.add(unready, "to wait for, as they were launched or started and have not been seen ready")
+	lines.add(unready, "to wait for, as the apply that launched or started them did not finish")
 	if !p.Changed("instance_state") {
 		lines.add(p.Where(func(o *diff.Outcome) bool { return o.Power == diff.Stopped }), "to stop")
 		lines.add(p.Where(func(o *diff.Outcome) bool { return o.Power == diff.Started }), "to start")

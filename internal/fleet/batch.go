@@ -171,6 +171,9 @@ func (b *Batch) Slot(key string) *Slot { return b.byKey[key] }
 // SpecUnknown reports whether the spec, types or subnets are unknown until apply.
 func (s *Slot) SpecUnknown() bool { return len(s.Unknown) > 0 }
 
+// Revision is the same for as long as a roll would give the slot's member the same launch settings and type.
+func (s *Slot) Revision() string { return s.SpecHash + " " + s.Types[0] }
+
 // AllowsType reports whether a member of the slot may have the instance type.
 func (s *Slot) AllowsType(name string) bool {
 	return slices.Contains(s.Types, name) || slices.Contains(s.Types, "") && !s.Unknown.Has(InstanceType.Name)

@@ -18,6 +18,8 @@ type Change struct {
 	Former string
 	Spec   *Spec
 	Disk   Disk
+	// TakesDown means that a roll takes the member out of service with it. That needs fresh evidence that the roll goes well.
+	TakesDown bool
 }
 
 // Edit is a change to one member.

@@ -156,3 +156,13 @@ func (i *Instance) VolumeAt(device string) *Volume {
 	}
 	return nil
 }
+
+// PoweredOffItself reports whether the guest caused the last stop or termination.
+func (i *Instance) PoweredOffItself() bool {
+	return strings.HasPrefix(i.StateReason, "Client.InstanceInitiatedShutdown")
+}
+
+// Reclaimed reports whether a spot interruption has terminated the instance.
+func (i *Instance) Reclaimed() bool {
+	return strings.HasPrefix(i.StateReason, "Server.SpotInstanceTermination")
+}

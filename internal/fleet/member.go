@@ -40,7 +40,7 @@ type Member struct {
 	// Given names the settings that an apply may have changed since it got its spec hash,
 	// so that deleting their lines undoes them even if that apply failed. See Setting.Undone.
 	Given []string
-	// Fresh means that we launched or started it, and that no apply has seen it ready yet.
+	// Fresh means that we launched or started it, and that no apply has seen it through. In a roll, that takes an apply which succeeds.
 	Fresh bool
 	Progress
 
@@ -54,6 +54,8 @@ type Progress struct {
 	Phase Phase
 	// PassesChecks is what the last read of its status checks said.
 	PassesChecks bool
+	// WasReady means that it is fresh, and either this operation has seen it ready or an earlier one changed it.
+	WasReady bool
 	// FirstBootOver means that it has had health_timeout to pass them, and may be stopped without.
 	FirstBootOver bool
 	// AtRest means that the last diff found nothing to do for it, and that it has not been invalidated since.

@@ -26,6 +26,7 @@ func (m *Member) noteStopped(now time.Time) {
 	m.Phase = StopSent
 	m.power.startedFrom = ""
 	m.power.changed = now
+	m.WasReady = false
 	m.PublicIP = ""
 	m.PublicDNS = ""
 	m.Drained = nil
@@ -35,8 +36,8 @@ func (m *Member) noteStarted(now time.Time) {
 	m.power.startedFrom = m.State
 	m.power.changed = now
 	m.State = Pending
+	m.Fresh = m.Fresh || m.Phase != Marked // one that was only marked has run all along
 	m.Phase = StartSent
-	m.Fresh = true
 	m.PassesChecks = false
 }
 

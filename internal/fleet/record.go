@@ -17,6 +17,8 @@ type Record struct {
 	Unfinished bool
 	// Rolling means that the fresh members belong to a roll or resize, and so have to become healthy.
 	Rolling bool
+	// Suspect is the Revision of a slot whose member was ready in the unfinished roll, and then failed.
+	Suspect string
 	// KeysGuessed means that no configuration has said yet which member has which key, as after an import.
 	KeysGuessed bool
 	// UnfinishedGuessed means that Unfinished holds only if a listing shows a member with the pending tag.
@@ -89,15 +91,19 @@ func (r *Record) Note(b *Batch) {
 	r.NoteFixed(b)
 }
 
-// EndOperation forgets what lasts for one operation. After a failure, the members that it left unready stay fresh.
+// EndOperation forgets what lasts for one operation. After a failure, the members that it left unready
+// stay fresh, and so do all that a roll has changed: the next apply goes on watching them.
 func (r *Record) EndOperation(b *Batch, succeeded bool) {
 	anyFresh := false
 	for _, m := range r.Members {
-		m.Fresh = m.Fresh && !succeeded && !r.Readiness(b).Ready(m)
+		m.Fresh = m.Fresh && !succeeded && (r.Rolling || !r.Readiness(b).Ready(m))
 		m.Progress = Progress{}
 		anyFresh = anyFresh || m.Fresh
 	}
 	r.Rolling = r.Rolling && anyFresh
+	if succeeded {
+		r.Suspect = ""
+	}
 }
 
 // Unanswered is a launch whose outcome is unknown.

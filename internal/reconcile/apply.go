@@ -17,6 +17,7 @@ func (l *loop) apply(ctx context.Context) (_ Report, err error) {
 	defer l.progress.log(ctx, "summary")
 	defer func() { l.record.EndOperation(l.batch, err == nil) }()
 	for _, m := range l.record.Members {
+		m.WasReady = m.Fresh
 		if l.record.Unfinished && m.ShowsOurToken() {
 			m.Fresh = true // an earlier attempt launched it, and did not see it through
 		}

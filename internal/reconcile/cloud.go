@@ -15,6 +15,7 @@ type Cloud interface {
 	// List returns every instance with the tag, or an error: never a part.
 	List(ctx context.Context, tagKey, value string) ([]*fleet.Instance, error)
 	ListByPrefix(ctx context.Context, tagKey, prefix string) ([]*fleet.Instance, error)
+	ListDown(ctx context.Context, tagKey, value string) ([]*fleet.Instance, error)
 	// Find leaves out the IDs that EC2 does not know.
 	Find(ctx context.Context, ids []string) ([]*fleet.Instance, error)
 	// Volumes returns those that EC2 knows, by ID.
@@ -23,6 +24,8 @@ type Cloud interface {
 	Modifications(ctx context.Context, ids []string) (map[string]fleet.Modification, error)
 	// PassingChecks returns the instances whose status checks pass.
 	PassingChecks(ctx context.Context, ids []string) (map[string]bool, error)
+	// Impaired returns all that fail them, whoever they belong to.
+	Impaired(ctx context.Context) (map[string]bool, error)
 	InstanceTypes(ctx context.Context, names []string) (map[string]fleet.TypeInfo, error)
 	Targets(ctx context.Context, group string) ([]fleet.Target, error)
 	GroupPort(ctx context.Context, group string) (int32, error)
@@ -61,7 +64,7 @@ var (
 	ErrAdoption    = errors.New("an instance cannot be adopted")
 	ErrNamed       = errors.New("a member cannot have what it names")
 	ErrZone        = errors.New("availability_zone and subnet_ids leave members no subnet")
-	ErrUnhealthy   = errors.New("members of the roll did not become healthy")
+	ErrUnhealthy   = errors.New("members of the roll did not become healthy, or did not stay so")
 	ErrUnready     = errors.New("members did not become ready")
 	ErrNotShown    = errors.New("EC2 accepted the call, but does not show the change")
 	ErrTimeout     = errors.New("timed out")

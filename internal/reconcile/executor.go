@@ -27,6 +27,7 @@ type executor struct {
 	calls      *calls
 	observer   *observer
 	terminator *terminator
+	watch      *watch
 	retries    *retries
 
 	lanes       map[*fleet.Action]*lane
@@ -50,10 +51,11 @@ type callKey struct {
 	tags, groupOrDevice, value string
 	port                       int32
 	retrySubset                int
+	takesDown                  bool
 }
 
 func callKeyOf(e fleet.Edit, retrySubset int) callKey {
-	return callKey{e.Action, e.Tags.Signature(), e.Group + e.Device, e.Value, e.Port, retrySubset}
+	return callKey{e.Action, e.Tags.Signature(), e.Group + e.Device, e.Value, e.Port, retrySubset, e.TakesDown}
 }
 
 // dispatch replaces what is queued by the edits of a new diff, and starts as many calls as may run at once.
@@ -124,9 +126,15 @@ func (x *executor) startCalls(ctx context.Context, action *fleet.Action) error {
 	l := x.lanes[action]
 	for len(l.queue) > 0 && l.underWay < limit && ctx.Err() == nil {
 		edits := l.queue[0]
-		confirm, err := x.terminator.clear(edits)
+		stillOurs, err := x.terminator.clear(edits)
 		if err != nil {
 			return err
+		}
+		confirm := func(ctx context.Context) error {
+			if err := stillOurs(ctx); err != nil || !edits[0].TakesDown {
+				return err
+			}
+			return x.watch.confirm()
 		}
 		write := fleet.Write{Change: edits[0].Change}
 		for _, e := range edits {

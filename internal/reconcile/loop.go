@@ -23,6 +23,7 @@ type loop struct {
 	observer    *observer
 	launcher    *launcher
 	roller      *roller
+	watch       *watch
 	executor    *executor
 	calls       *calls
 	terminator  *terminator
@@ -41,6 +42,7 @@ func (r Runner) newLoop(b *fleet.Batch, record *fleet.Record, permit diff.Permit
 	l.transitions = newTransitions(b, record)
 	l.calls = &calls{answers: make(chan answer, maxCalls)}
 	l.terminator = &terminator{observer: o, permit: &l.permit}
+	l.watch = &watch{observer: o}
 	l.launcher = newLauncher(r, l.calls, o)
 	l.round = diff.Round{
 		Launching: l.launcher.launching,
@@ -48,17 +50,23 @@ func (r Runner) newLoop(b *fleet.Batch, record *fleet.Record, permit diff.Permit
 		Refused:   l.launcher.placer.Refused,
 		Memo:      diff.Memo{},
 	}
-	l.roller = &roller{batch: b, record: record, round: &l.round}
+	l.roller = &roller{batch: b, record: record, round: &l.round, started: time.Now()}
 	l.executor = &executor{
 		cloud:      r.Cloud,
 		calls:      l.calls,
 		observer:   o,
 		terminator: l.terminator,
+		watch:      l.watch,
 		retries:    newRetries(o),
 		lanes:      map[*fleet.Action]*lane{},
 	}
 	o.ownLaunch = l.launcher.ownLaunch
-	o.onEnd = l.launcher.noteEnd
+	o.onEnd = func(m *fleet.Member, key string, died bool) {
+		l.launcher.noteEnd(m, key, died)
+		if died {
+			l.roller.noteDeath(m, key)
+		}
+	}
 	o.purpose = forApply
 	return l
 }
@@ -88,6 +96,12 @@ func (l *loop) converge(ctx context.Context) (err error) {
 		c, err := l.decide()
 		if err != nil {
 			return err
+		}
+		if l.watch.review(c, l.roller.goesWell()) {
+			if err := l.watch.look(ctx); err != nil {
+				return err
+			}
+			continue
 		}
 		if err := l.act(callCtx, c); err != nil {
 			return err
@@ -138,13 +152,13 @@ func (l *loop) rollIsFutile(c *diff.Changes) bool {
 // act starts the calls that the changes ask for, and does not wait for their answers.
 func (l *loop) act(ctx context.Context, c *diff.Changes) error {
 	launchErr := l.launcher.start(ctx, c)
-	editErr := l.executor.dispatch(ctx, c.Edits)
+	editErr := l.executor.dispatch(ctx, l.watch.screen(c.Edits))
 	return cmp.Or(launchErr, editErr)
 }
 
 // wait returns when another diff is worth taking, or reports that the loop is done.
 func (l *loop) wait(ctx context.Context, c *diff.Changes) (done bool, err error) {
-	awaited := slices.Concat(c.Await, c.Unready, l.executor.retries.deferred)
+	awaited := slices.Concat(c.Await, c.Unready, l.executor.retries.deferred, l.watch.held)
 	if l.record.Rolling {
 		l.transitions.note(awaited)
 	}
@@ -178,12 +192,12 @@ func (l *loop) advanceRoll(ctx context.Context, c *diff.Changes) (done bool, err
 	return true, nil
 }
 
-// awaitNews returns once an answer calls for a new diff, a postponed start is due, or the awaited members have been polled.
+// awaitNews returns once an answer calls for a new diff, a postponed start or a look is due, or the awaited members have been polled.
 func (l *loop) awaitNews(ctx context.Context, awaited []*fleet.Member) error {
 	untilPoll := l.observer.poller.untilNext(l.record.Rolling)
 	untilPoll = max(untilPoll, l.transitions.untilDue(awaited...))
-	if start := l.executor.retries.nextStart; !start.IsZero() && time.Until(start) < untilPoll {
-		_, err := l.calls.await(ctx, time.Until(start))
+	if due := earliest(l.executor.retries.nextStart, l.watch.nextLook); !due.IsZero() && time.Until(due) < untilPoll {
+		_, err := l.calls.await(ctx, time.Until(due))
 		return err
 	}
 	if diffAgain, err := l.calls.await(ctx, untilPoll); diffAgain || err != nil {
@@ -198,6 +212,14 @@ func (l *loop) awaitNews(ctx context.Context, awaited []*fleet.Member) error {
 		awaited = l.transitions.takeDue(awaited)
 	}
 	return l.observer.observeOnly(ctx, awaited)
+}
+
+// earliest takes a zero time for never.
+func earliest(a, b time.Time) time.Time {
+	if a.IsZero() || !b.IsZero() && b.Before(a) {
+		return b
+	}
+	return a
 }
 
 // windDown follows converge on every path. It leaves the record complete, undoes the steps that

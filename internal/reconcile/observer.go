@@ -27,6 +27,8 @@ type observer struct {
 	rivals      rivals
 	started     time.Time
 	lastListing time.Time
+	// lastLook is when the latest reads began that together show how every member fares.
+	lastLook time.Time
 
 	// ownLaunch says whether a client token is this operation's, and whether its reply is still to come.
 	ownLaunch func(token string) (own, awaited bool)
@@ -88,6 +90,7 @@ func (o *observer) catchUp(ctx context.Context) error {
 
 // observe lists the whole batch.
 func (o *observer) observe(ctx context.Context) error {
+	began := time.Now()
 	listed, err := o.cloud.List(ctx, fleet.TagBatch, o.owner.Name)
 	if err != nil {
 		return err
@@ -110,7 +113,7 @@ func (o *observer) observe(ctx context.Context) error {
 	o.expectsMore = false
 	o.merge(all, missing)
 	o.settleUnanswered(listed)
-	return o.read(ctx)
+	return o.endLook(ctx, began)
 }
 
 // observeOnly looks again at some members.

@@ -143,9 +143,8 @@ func (r *retries) awaitReadBack(e fleet.Edit, accepted time.Time) {
 
 func (r *retries) postpone(e fleet.Edit, until time.Time) {
 	r.deferred = append(r.deferred, e.Member)
-	soonest := r.nextStart.IsZero() || until.Before(r.nextStart)
-	if e.Action == fleet.Start && soonest {
-		r.nextStart = until
+	if e.Action.API == fleet.Start.API {
+		r.nextStart = earliest(r.nextStart, until)
 	}
 }
 
@@ -217,7 +216,7 @@ func (r *retries) transientDelay(f failure) (delay time.Duration, transient bool
 	roomIsComing := f.is(fleet.ErrTargetsFull) && r.draining() && !r.noWaiting
 	volumeNotFreeYet := f.sent[0].Action == fleet.Attach && f.is(fleet.ErrInUse, fleet.ErrNotVisible)
 	switch {
-	case f.is(errTaken), roomIsComing:
+	case f.is(errTaken, errHeld), roomIsComing:
 		return time.Second, true
 	case f.is(fleet.ErrNotVisible, fleet.ErrNoTargetGroup) && r.mayWait(f):
 		return f.backoff(), true

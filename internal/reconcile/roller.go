@@ -3,7 +3,7 @@ package reconcile
 import (
 	"cmp"
 	"fmt"
-	"strings"
+	"slices"
 	"time"
 
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/diff"
@@ -34,7 +34,10 @@ type roller struct {
 	record *fleet.Record
 	round  *diff.Round
 
-	stage        stage
+	started time.Time
+	stage   stage
+	// relapsed means that a member which the roll has changed was ready, and is not now.
+	relapsed     bool
 	waitingSince map[waitFor]time.Time
 	failed       []string // the condition of each member that was given up
 	// blockedSince is since when only the health of untouched members has held the roll up.
@@ -59,27 +62,65 @@ func (r *roller) enter(s stage, holdBack int) {
 
 func (r *roller) halt() { r.enter(halted, 0) }
 
+// stop is a halt that puts the change in doubt. The members that were draining for it go back into service.
+func (r *roller) stop() {
+	r.halt()
+	r.round.Stopped = true
+}
+
+// goesWell is false while no member may be taken down.
+//
+// If an earlier apply stopped because a member of this same change failed late, a member that is
+// ready now proves little. This apply then first watches the changed members for health_timeout.
+func (r *roller) goesWell() bool {
+	isSuspect := func(slot *fleet.Slot) bool { return slot.Revision() == r.record.Suspect }
+	onProbation := r.record.Suspect != "" && time.Since(r.started) < r.batch.Roll.HealthTimeout && slices.ContainsFunc(r.batch.Slots, isSuspect)
+	return !r.relapsed && !onProbation
+}
+
+// noteDeath stops the roll if a member that it has changed was terminated, and not by us.
+func (r *roller) noteDeath(m *fleet.Member, key string) {
+	slot := r.batch.Slot(key)
+	if !r.record.Rolling || !m.Fresh || slot == nil || m.Reclaimed() {
+		return
+	}
+	hasTheChange := m.Origin == fleet.Launched || m.Phase == fleet.StartSent || m.SpecHash == slot.SpecHash && slot.AllowsType(m.Type)
+	// The placer decides whether such a launch is worth another try.
+	launchFailed := m.Origin == fleet.Launched && !m.WasReady && !m.PoweredOffItself()
+	if hasTheChange && !launchFailed {
+		r.giveUp(m, key, fmt.Sprintf("terminated (%s)", cmp.Or(m.StateReason, "EC2 no longer lists it")))
+	}
+}
+
 // review gives up on the members whose time is over, and notes a wave that has begun. It reports whether that outdates the diff.
 func (r *roller) review(c *diff.Changes) (diffAgain bool) {
 	r.record.Rolling = c.Rolls()
-	failed := c.Failed
-	for _, m := range r.overdue(c.Unready) {
+	readiness := r.record.Readiness(r.batch)
+	for _, m := range r.record.Members {
+		m.WasReady = m.WasReady || m.Fresh && readiness.Ready(m)
+	}
+	r.relapsed = slices.ContainsFunc(c.Unready, func(m *fleet.Member) bool { return m.WasReady })
+
+	for _, m := range c.Failed {
+		r.giveUp(m, m.Key(), readiness.Condition(m))
+	}
+	late := r.overdue(c.Unready)
+	for _, m := range late {
 		// A member that is to be stopped may be waiting for its status checks only so that its first boot can finish.
-		if r.batch.State == fleet.Stopped && m.State == fleet.Running && r.record.Readiness(r.batch).Works(m) {
+		if r.batch.State == fleet.Stopped && m.State == fleet.Running && readiness.Works(m) {
 			m.FirstBootOver = true
-			diffAgain = true
 		} else {
-			failed = append(failed, m)
+			r.giveUpLate(m)
 		}
 	}
-	r.giveUp(failed)
+
 	if c.Begun > 0 {
 		r.blockedSince = time.Time{}
 		if r.stage == opening {
 			r.enter(inWave, c.Waiting)
 		}
 	}
-	return diffAgain || len(failed) > 0
+	return len(c.Failed)+len(late) > 0
 }
 
 // overdue times the waits of the unready members, forgets all others, and returns the members whose time is over.
@@ -100,15 +141,21 @@ func (r *roller) overdue(unready []*fleet.Member) (late []*fleet.Member) {
 	return late
 }
 
-// giveUp stops waiting for the members. Even one of them halts the roll.
-func (r *roller) giveUp(members []*fleet.Member) {
-	for _, m := range members {
-		r.halt()
-		if !m.GivenUp {
-			m.GivenUp = true
-			r.failed = append(r.failed, m.Label()+" is "+r.record.Readiness(r.batch).Condition(m))
-		}
+// giveUp stops waiting for a member, which has or had the key. Even one stops the roll.
+func (r *roller) giveUp(m *fleet.Member, key, condition string) {
+	r.stop()
+	if m.GivenUp {
+		return
 	}
+	m.GivenUp = true
+	r.failed = append(r.failed, fmt.Sprintf("%q (%s) is %s", key, m.ID, condition))
+	if slot := r.batch.Slot(key); slot != nil && m.WasReady && r.record.Rolling {
+		r.record.Suspect = slot.Revision()
+	}
+}
+
+func (r *roller) giveUpLate(m *fleet.Member) {
+	r.giveUp(m, m.Key(), fmt.Sprintf("%s after %s", r.record.Readiness(r.batch).Condition(m), r.batch.Roll.HealthTimeout))
 }
 
 // nextWave is called when all that was begun is done. It reports whether more may begin, and after what pause.
@@ -132,7 +179,9 @@ func (r *roller) nextWave() (more bool, pause time.Duration) {
 func (r *roller) waitsForSick(sick []*fleet.Member) bool {
 	r.blockedSince = cmp.Or(r.blockedSince, time.Now())
 	if r.stage != halted && time.Since(r.blockedSince) >= r.batch.Roll.HealthTimeout {
-		r.giveUp(sick)
+		for _, m := range sick {
+			r.giveUpLate(m)
+		}
 	}
 	return r.stage != halted && len(sick) > 0
 }
@@ -146,9 +195,5 @@ func (r *roller) err() error {
 	if r.record.Rolling {
 		kind = ErrUnhealthy
 	}
-	named := strings.Join(r.failed[:min(len(r.failed), entriesShown)], ", ")
-	if more := len(r.failed) - entriesShown; more > 0 {
-		named += fmt.Sprintf(", and %d more", more)
-	}
-	return fmt.Errorf("%w within %s: %s", kind, r.batch.Roll.HealthTimeout, named)
+	return fmt.Errorf("%w: %s", kind, fleet.List(r.failed, entriesShown))
 }

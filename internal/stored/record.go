@@ -31,6 +31,7 @@ type Record struct {
 	Fixed        map[string]fleet.Addresses `json:"fixed,omitempty"`
 	Found        map[string]bool            `json:"found,omitempty"`
 	ForceDestroy bool                       `json:"force_destroy,omitzero"`
+	Suspect      string                     `json:"suspect,omitzero"`
 	// Observed lists the distinct settings that EC2 reports for members. Most members have the same.
 	Observed []fleet.Spec `json:"shown,omitempty"`
 }
@@ -134,6 +135,7 @@ func From(r *fleet.Record) *Record {
 		Fixed:         r.Fixed,
 		Found:         r.Found,
 		ForceDestroy:  r.ForceDestroy,
+		Suspect:       r.Suspect,
 	}
 	for hash, spec := range r.Specs {
 		if spec.Configured {
@@ -174,6 +176,7 @@ func (s *Record) Open() *fleet.Record {
 		Fixed:         s.Fixed,
 		Found:         s.Found,
 		ForceDestroy:  s.ForceDestroy,
+		Suspect:       s.Suspect,
 	}
 	r.UnfinishedGuessed = s.KeysGuessed // one flag stores both
 	// Earlier releases kept what an import had read in Specs.
