@@ -81,21 +81,26 @@ func (s *Session) DryRun(ctx context.Context, launch fleet.Launch) error {
 	return dryRun(ctx, s, call, s.ec2.RunInstances, input)
 }
 
-// DryRunRestart asks whether the credentials may change the instance and start it again.
-func (s *Session) DryRunRestart(ctx context.Context, i *fleet.Instance) error {
-	change := &ec2.ModifyInstanceAttributeInput{
-		DryRun:       aws.Bool(true),
-		InstanceId:   &i.ID,
-		InstanceType: &types.AttributeValue{Value: &i.Type},
+// tryRestart asks whether the credentials may start each of the instances, and give the first its change.
+// A dry run checks only the permission, so no other error counts against them.
+func (s *Session) tryRestart(ctx context.Context, w fleet.Write) error {
+	change := &ec2.ModifyInstanceAttributeInput{DryRun: aws.Bool(true), InstanceId: &w.Resources[0]}
+	if w.Value == "" {
+		change.UserData = toUserData(w.Spec)
+	} else {
+		change.InstanceType = &types.AttributeValue{Value: &w.Value}
 	}
-	start := &ec2.StartInstancesInput{
-		DryRun:      aws.Bool(true),
-		InstanceIds: []string{i.ID},
-	}
-	return errors.Join(
+	start := &ec2.StartInstancesInput{DryRun: aws.Bool(true), InstanceIds: w.Resources}
+
+	for _, err := range []error{
 		dryRun(ctx, s, s.callTo("ModifyInstanceAttribute"), s.ec2.ModifyInstanceAttribute, change),
 		dryRun(ctx, s, s.callTo("StartInstances"), s.ec2.StartInstances, start),
-	)
+	} {
+		if errors.Is(err, fleet.ErrDenied) || errors.Is(err, fleet.ErrCredentials) {
+			return err
+		}
+	}
+	return context.Cause(ctx)
 }
 
 // dryRun returns nil if the call would have worked. EC2 says so with the error DryRunOperation.

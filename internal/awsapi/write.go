@@ -19,6 +19,9 @@ import (
 // Write makes one call. The instance bucket may admit fewer resources than w has: the call is then
 // for the first of them, and sent says how many. confirm runs before each attempt, and its error ends the call.
 func (s *Session) Write(ctx context.Context, w fleet.Write, confirm func(context.Context) error) (sent int, err error) {
+	if w.Action == fleet.TryRestart {
+		return len(w.Resources), s.tryRestart(ctx, w)
+	}
 	api, send, err := s.writer(ctx, w)
 	if send == nil {
 		return 1, err // only a change of profile has none, and that is for one instance
@@ -168,8 +171,7 @@ func (s *Session) modifyAttribute(ctx context.Context, w fleet.Write, id string)
 	case fleet.Retype:
 		input.InstanceType = text
 	case fleet.SetUserData:
-		// An empty value clears the user data. It must not be nil, which the SDK would leave out.
-		input.UserData = &types.SecureBlobAttributeValue{Value: append([]byte{}, w.Spec.GuestUserData()...)}
+		input.UserData = toUserData(w.Spec)
 	case fleet.Regroup:
 		input.Groups = w.Spec.SecurityGroups
 	case fleet.SwitchCheck:
@@ -192,6 +194,11 @@ func (s *Session) modifyAttribute(ctx context.Context, w fleet.Write, id string)
 		})
 	}
 	return s.ec2.ModifyInstanceAttribute(ctx, input)
+}
+
+// toUserData gives an empty value for none, which clears the user data. The SDK would leave out a nil one.
+func toUserData(spec *fleet.Spec) *types.SecureBlobAttributeValue {
+	return &types.SecureBlobAttributeValue{Value: append([]byte{}, spec.GuestUserData()...)}
 }
 
 // setCredits sets the CPU credit option. EC2 lists the instances that failed inside a successful reply.

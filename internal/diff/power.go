@@ -6,7 +6,7 @@ import (
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/fleet"
 )
 
-// A resize marks a member, drains it, stops it, changes its type or user data and starts it, and removes the mark
+// A resize makes a dry run for a member, marks it, drains it, stops it, changes its type or user data and starts it, and removes the mark
 // once it is ready. The mark is the resizing tag, so whichever run comes after a crash knows to start the member again.
 
 // powerGoal says whether a member is on its way to be stopped or started. Each can take several rounds.
@@ -14,6 +14,7 @@ type powerGoal int
 
 const (
 	asItIs powerGoal = iota
+	toTry
 	toStop
 	toStart
 )
@@ -28,6 +29,8 @@ func (r *repairer) powerGoal(t turn) powerGoal {
 		return asItIs
 	case b.State == fleet.Stopped:
 		return toStop
+	case t.restarts && t.down && m.Phase == fleet.Untouched:
+		return toTry
 	case t.restarts && (t.down || !stopNeedsTurn(b, m)):
 		return toStop
 	case m.Phase == fleet.StartSent || m.Refused(fleet.Start):
@@ -68,7 +71,7 @@ func (r *repairer) needsMark(t turn, goal powerGoal) bool {
 	case r.batch.State == fleet.Stopped:
 		return false // nothing is to start it again
 	case t.restarts:
-		return t.down || m.MidResize()
+		return t.down && goal == toStop || m.MidResize()
 	}
 	backInService := goal == asItIs && r.readiness().Ready(m)
 	return m.MidResize() && !backInService
@@ -81,6 +84,8 @@ func (r *repairer) switchPower(t turn, goal powerGoal) {
 		return
 	}
 	switch {
+	case goal == toTry:
+		r.edit(m, m.ID, t.trial())
 	case goal == toStart:
 		r.edit(m, m.ID, fleet.Change{Action: fleet.Start})
 	case m.Off():
@@ -96,6 +101,15 @@ func (r *repairer) switchPower(t turn, goal powerGoal) {
 	default:
 		r.drainAndStop(m)
 	}
+}
+
+// trial is the dry run of the member's restart. Its Value is the new type, or "" if only the user data changes.
+func (o *Outcome) trial() fleet.Change {
+	trial := fleet.Change{Action: fleet.TryRestart, Spec: o.Slot.Spec}
+	if o.restartsFor(fleet.Retype) {
+		trial.Value = o.Slot.Types[0]
+	}
+	return trial
 }
 
 // drainAndStop leaves someone else's registration alone, as no start would put it back.
@@ -128,10 +142,7 @@ func (r *repairer) specTag(t turn, goal powerGoal) string {
 // cannotRestart reports whether AWS has refused the member a step of its restart, or a tag that the next run would need after a crash.
 func (o *Outcome) cannotRestart() bool {
 	m := o.Member
-	if m.Refused(fleet.Drain, fleet.Stop, fleet.Retype, fleet.SetUserData) {
-		return true
-	}
-	if !m.Off() && m.Refused(fleet.Start) {
+	if m.Refused(fleet.TryRestart, fleet.Drain, fleet.Stop, fleet.Retype, fleet.SetUserData, fleet.Start) {
 		return true
 	}
 	if !m.Refused(fleet.Tag) {

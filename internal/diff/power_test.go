@@ -9,14 +9,16 @@ import (
 func TestNextCallOfAResizeOrParking(t *testing.T) {
 	marked, oldType := withTags(fleet.Tags{fleet.TagResizing: "true"}), func(m *fleet.Member) { m.Type = "t3.nano" }
 	started := func(m *fleet.Member) { m.Phase = fleet.StartSent }
+	tried := func(m *fleet.Member) { m.Phase = fleet.Tried }
 	type edits = []func(*fleet.Member)
 	for name, c := range map[string]struct {
 		state  fleet.State
 		member edits
 		want   string
 	}{
-		"its turn has come":         {"", edits{oldType}, "tag i-0 [throttlesafe:resizing]"},
-		"only listed as marked":     {"", edits{oldType, marked}, "tag i-0 [throttlesafe:resizing]"},
+		"its turn has come":         {"", edits{oldType}, "try"},
+		"tried":                     {"", edits{oldType, tried}, "tag i-0 [throttlesafe:resizing]"},
+		"only listed as marked":     {"", edits{oldType, marked, tried}, "tag i-0 [throttlesafe:resizing]"},
 		"marked":                    {"", edits{oldType, marked, func(m *fleet.Member) { m.Phase = fleet.Marked }}, "stop"},
 		"marked and stopped":        {"", edits{oldType, marked, inState(fleet.Stopped)}, "retype"},
 		"retyped":                   {"", edits{marked, inState(fleet.Stopped)}, "start"},
@@ -34,7 +36,7 @@ func TestNextCallOfAResizeOrParking(t *testing.T) {
 		record := &fleet.Record{Members: []*fleet.Member{current("0", "new", c.member...)}}
 		changes := Next(b, record, Everything(), Round{Roll: true})
 		got := summary(changes)
-		for call, action := range map[string]*fleet.Action{"stop": fleet.Stop, "retype": fleet.Retype, "start": fleet.Start} {
+		for call, action := range map[string]*fleet.Action{"try": fleet.TryRestart, "stop": fleet.Stop, "retype": fleet.Retype, "start": fleet.Start} {
 			if len(changes.Edited(action)) > 0 {
 				got += call
 			}

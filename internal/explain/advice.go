@@ -23,6 +23,9 @@ func (s *Situation) advice(err error, command string) string {
 			elsewhere.Batch.Region, cmp.Or(elsewhere.Batch.Account, "that it was created in"))
 	case refused && refusal.Action == fleet.Start && noRoom:
 		return "Apply again later, or with another instance_type."
+	case refused && refusal.Action == fleet.TryRestart:
+		return "Those members were not stopped. Grant the action named above, then apply again. If it is granted only for some instance types, " +
+			"that has to cover the new type and, for this apply, the present one."
 	case refused && refusal.Action == fleet.Detach:
 		return "Unmount the volume in the guest, then apply again. The provider never forces a detach, which could lose data."
 	case is(reconcile.ErrTimeout) && is(reconcile.ErrNamed):

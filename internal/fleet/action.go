@@ -40,6 +40,9 @@ var (
 	// Start is kept small: one instance without capacity fails the whole call, and the repeat is charged again.
 	Start = &Action{Verb: "start", API: "StartInstances", PerCall: 200, Serial: true, Effect: Slow}
 
+	// TryRestart is a dry run of the start, and of the change that comes before it.
+	TryRestart = &Action{Verb: "allow the change and the start of", API: "StartInstances", PerCall: 200, Serial: true}
+
 	// ELB states no limit, but larger calls are known to fail.
 	Register   = &Action{Verb: "register", API: "RegisterTargets", PerCall: 100, Serial: true}
 	Deregister = &Action{Verb: "deregister", API: "DeregisterTargets", PerCall: 100, Serial: true, Effect: Polled}

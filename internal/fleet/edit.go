@@ -68,6 +68,8 @@ func (e Edit) Note(now time.Time) {
 		e.noteDraining()
 	case Detach:
 		m.LostVolume = true
+	case TryRestart:
+		m.Phase = Tried
 	case Stop:
 		m.noteStopped(now)
 	case Retype:

@@ -11,6 +11,8 @@ type Phase int
 // A resize goes through all of the phases, in this order.
 const (
 	Untouched Phase = iota
+	// Tried means that a dry run has shown that the member may be changed and started.
+	Tried
 	// Marked means that this operation wrote the resizing tag. A tag that is only listed may have been removed since.
 	Marked
 	StopSent

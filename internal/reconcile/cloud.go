@@ -45,7 +45,6 @@ type Cloud interface {
 	MappedDevices(ctx context.Context, spec *fleet.Spec) ([]string, error)
 	// InterfaceConflict says what in a launch template rules out an existing primary interface, or "".
 	InterfaceConflict(ctx context.Context, template fleet.Template) (string, error)
-	DryRunRestart(ctx context.Context, instance *fleet.Instance) error
 	DryRun(ctx context.Context, launch fleet.Launch) error
 	// Launch and Write make one call, for as many instances or resources as the buckets allow, and return that count.
 	Launch(ctx context.Context, launch fleet.Launch) (launched []*fleet.Instance, count int, err error)

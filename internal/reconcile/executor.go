@@ -13,7 +13,7 @@ import (
 const (
 	// parallelWrites is how many calls of one action run at once, unless it is serial.
 	parallelWrites = 10
-	// After this many refusals of a new type or user data, and no success, the fault is taken to lie with the value.
+	// After this many refusals of a step of a restart, and no success, the fault is taken not to lie with the members.
 	maxRefusedRestarts = 3
 
 	// How long putBack may take: as a rule, and after Ctrl-C or a timeout.
@@ -110,7 +110,7 @@ func (x *executor) busy() bool {
 
 // restartsAreFutile reports whether further restarts would only stop members for a change that EC2 refuses.
 func (x *executor) restartsAreFutile() bool {
-	return x.lanes[fleet.Retype].isFutile() || x.lanes[fleet.SetUserData].isFutile()
+	return x.lanes[fleet.TryRestart].isFutile() || x.lanes[fleet.Retype].isFutile() || x.lanes[fleet.SetUserData].isFutile()
 }
 
 func (l *lane) isFutile() bool {

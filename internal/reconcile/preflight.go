@@ -18,7 +18,7 @@ func (l *loop) preflight(ctx context.Context, c *diff.Changes) error {
 	if err := l.preflightNames(ctx, c); err != nil {
 		return err
 	}
-	if err := l.preflightRestarts(ctx, c); err != nil {
+	if err := l.runner.CheckTypes(ctx, c.InLine()); err != nil {
 		return err
 	}
 	return l.preflightLaunches(ctx, c)
@@ -81,47 +81,6 @@ func (l *loop) preflightNames(ctx context.Context, c *diff.Changes) error {
 		l.runner.Log.WarnContext(ctx, "waiting for a holder to let go", "batch", l.batch.Name, "member", h.Key, "name", h.Name, "holder", h.Holder)
 	}
 	return listRefusals(fmt.Errorf("%w, so nothing was taken from any", ErrNamed), refusals)
-}
-
-// preflightRestarts checks the new types, and that a member which we stop is one that we may start.
-func (l *loop) preflightRestarts(ctx context.Context, c *diff.Changes) error {
-	restarted := c.InLine().With(diff.Restarted)
-	if len(restarted) == 0 {
-		return nil
-	}
-	if err := l.runner.CheckTypes(ctx, restarted); err != nil {
-		return err
-	}
-	// A member that has lost our tags may be denied for that alone, until the apply has put them back.
-	tagged := restarted.Where(func(o *diff.Outcome) bool { return o.Member.Tags[fleet.TagBatch] != "" })
-	return l.tryRestarts(ctx, tagged[:min(len(tagged), maxDeniedRestarts)].Members())
-}
-
-// After this many denials, and no success, the fault is taken to lie with the credentials and not with a member.
-const maxDeniedRestarts = 3
-
-// tryRestarts makes a dry run for one member after another, until one is not denied. Those denied before it are left running.
-func (l *loop) tryRestarts(ctx context.Context, members []*fleet.Member) error {
-	var denials []error
-	for _, m := range members {
-		err := l.runner.Cloud.DryRunRestart(ctx, &m.Instance)
-		// A dry run checks only the permission, so no other error counts against the member.
-		if errors.Is(err, fleet.ErrDenied) {
-			denials = append(denials, err)
-			continue
-		}
-		if endsOperation(ctx, err) {
-			return fmt.Errorf("%w: %w", ErrNoRestart, err)
-		}
-		for n, denial := range denials {
-			members[n].Refusals = append(members[n].Refusals, fleet.Refusal{Action: fleet.Start, Cause: denial})
-		}
-		return nil
-	}
-	if len(denials) == 0 {
-		return nil
-	}
-	return fmt.Errorf("%w: tried on %s: %w", ErrNoRestart, members[0].Label(), denials[0])
 }
 
 // CheckTypes says why members cannot be given their new instance types. It writes nothing.
