@@ -16,6 +16,7 @@ const (
 	asItIs powerGoal = iota
 	toTry
 	toStop
+	toRestoreType
 	toStart
 )
 
@@ -33,7 +34,9 @@ func (r *repairer) powerGoal(t turn) powerGoal {
 		return toTry
 	case t.restarts && (t.down || !stopNeedsTurn(b, m)):
 		return toStop
-	case m.Phase == fleet.StartSent || m.Refused(fleet.Start):
+	case m.Off() && m.TypeToRestore() != "":
+		return toRestoreType
+	case m.Phase == fleet.StartSent || m.Refused(m.StartAction()):
 		return asItIs
 	case m.MidResize() && !t.restarts:
 		// Even if it is listed as running, as the listing may not show yet that an earlier run stopped it.
@@ -86,8 +89,10 @@ func (r *repairer) switchPower(t turn, goal powerGoal) {
 	switch {
 	case goal == toTry:
 		r.edit(m, m.ID, t.trial())
+	case goal == toRestoreType:
+		r.edit(m, m.ID, fleet.Change{Action: fleet.RestoreType, Value: m.TypeToRestore()})
 	case goal == toStart:
-		r.edit(m, m.ID, fleet.Change{Action: fleet.Start})
+		r.edit(m, m.ID, fleet.Change{Action: m.StartAction()})
 	case m.Off():
 		if t.restarts {
 			r.changeWhileStopped(t.Outcome)
@@ -96,7 +101,7 @@ func (r *repairer) switchPower(t turn, goal powerGoal) {
 		// The stop waits until this operation has written the mark, which takes the member out of the line.
 		// tagInstance writes one that is missing. One that is listed is written again here, as it may be gone.
 		if m.MidResize() {
-			r.retag(m, m.ID, fleet.Tags{fleet.TagResizing: "true"}, nil)
+			r.retag(m, m.ID, fleet.Tags{fleet.TagResizing: m.Mark()}, nil)
 		}
 	default:
 		r.drainAndStop(m)

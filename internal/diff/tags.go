@@ -28,7 +28,7 @@ func (r *repairer) tagInstance(o *Outcome, specTag string, resizing bool) {
 	delete(own, fleet.TagMember)
 	delete(own, fleet.TagResizing)
 	if resizing {
-		own[fleet.TagResizing] = "true"
+		own[fleet.TagResizing] = m.Mark()
 	}
 	if !m.ShowsOurToken() {
 		own[fleet.TagAdopted] = m.ID

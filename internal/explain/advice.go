@@ -21,6 +21,8 @@ func (s *Situation) advice(err error, command string) string {
 	case isElsewhere:
 		return fmt.Sprintf("Use the region %s and credentials for the account %s. To move the batch, destroy it there first, or give it a new block.",
 			elsewhere.Batch.Region, cmp.Or(elsewhere.Batch.Account, "that it was created in"))
+	case is(reconcile.ErrPutBack):
+		return "Choose another instance_type, or correct the cause, then apply again. resize_in_place = false replaces the members instead, with their disks."
 	case refused && refusal.Action == fleet.Start && noRoom:
 		return "Apply again later, or with another instance_type."
 	case refused && refusal.Action == fleet.TryRestart:

@@ -40,6 +40,8 @@ var (
 	// Start is kept small: one instance without capacity fails the whole call, and the repeat is charged again.
 	Start = &Action{Verb: "start", API: "StartInstances", PerCall: 200, Serial: true, Effect: Slow}
 
+	// StartAgain follows RestoreType.
+	StartAgain = &Action{Verb: "start, even on its former type,", API: "StartInstances", PerCall: 200, Serial: true, Effect: Slow}
 	// TryRestart is a dry run of the start, and of the change that comes before it.
 	TryRestart = &Action{Verb: "allow the change and the start of", API: "StartInstances", PerCall: 200, Serial: true}
 
@@ -50,6 +52,7 @@ var (
 	Drain = &Action{Verb: "drain", API: "DeregisterTargets", PerCall: 100, Serial: true, Effect: Polled}
 
 	Retype           = &Action{Verb: "change the type of", API: modifyAttribute, PerCall: 1}
+	RestoreType      = &Action{Verb: "give the former type back to", API: modifyAttribute, PerCall: 1}
 	SetUserData      = &Action{Verb: "change user_data of", API: modifyAttribute, PerCall: 1}
 	GuardTermination = &Action{Verb: "change disable_api_termination of", API: modifyAttribute, PerCall: 1}
 	GuardStop        = &Action{Verb: "change disable_api_stop of", API: modifyAttribute, PerCall: 1}

@@ -73,9 +73,14 @@ func (e Edit) Note(now time.Time) {
 	case Stop:
 		m.noteStopped(now)
 	case Retype:
+		m.retypedFrom = m.Type
 		m.Type = e.Value
-		m.Phase = Retyped
-	case Start:
+	case RestoreType:
+		m.retypedFrom = e.Value
+		m.Type = e.Value
+		m.TypeRestored = true
+		m.Phase = StopSent
+	case Start, StartAgain:
 		m.noteStarted(now)
 	case Terminate:
 		m.State = ShuttingDown

@@ -16,7 +16,7 @@ const (
 	TagPending = TagPrefix + "pending"
 	TagMember  = TagPrefix + "member"
 	TagAdopted = TagPrefix + "adopted"
-	// TagResizing is on a member from before a resize stops it until it is ready again.
+	// TagResizing is on a member from before a resize stops it until it is ready again. See Member.Mark.
 	TagResizing = TagPrefix + "resizing"
 
 	// MaxUserTags leaves room for six of them within EC2's 50. No member is pending and resizing at once.

@@ -77,7 +77,11 @@ type Progress struct {
 	// Busy is the calls under way for it. A listing may or may not show their effect.
 	Busy []*Action
 
-	power powerHistory
+	// TypeRestored means that it has its former type again.
+	TypeRestored bool
+
+	retypedFrom string
+	power       powerHistory
 }
 
 // NewMember returns a spare, with the key and spec that the instance's tags give.
@@ -147,7 +151,7 @@ func (m *Member) Refresh(listed *Instance, withTags bool, now time.Time) {
 	if m.SpecHash == "" && !m.Borrowed {
 		m.takeSpecFrom(listed)
 	}
-	if m.Phase >= Retyped {
+	if m.retypedFrom != "" {
 		m.Type = was.Type // the listing may be from before that
 	}
 	if was.Live() && !listed.Live() {

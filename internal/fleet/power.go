@@ -1,6 +1,8 @@
 package fleet
 
 import (
+	"cmp"
+	"errors"
 	"slices"
 	"time"
 )
@@ -16,12 +18,39 @@ const (
 	// Marked means that this operation wrote the resizing tag. A tag that is only listed may have been removed since.
 	Marked
 	StopSent
-	Retyped
 	StartSent
 )
 
 // MidResize reports whether a resize has begun on the member, in this run or an earlier one.
 func (m *Member) MidResize() bool { return m.Tags[TagResizing] != "" }
+
+// Mark returns the value for the member's resizing tag: the type that it had as the resize began.
+func (m *Member) Mark() string { return cmp.Or(m.Tags[TagResizing], m.Type) }
+
+// TypeToRestore is the type that the member gets back, as EC2 will not start it on its new one. It is "" for any other member.
+func (m *Member) TypeToRestore() string {
+	if !m.Refused(Start) || m.Refused(RestoreType) {
+		return ""
+	}
+	return m.formerType()
+}
+
+// formerType is "" unless a resize that is under way has changed the member's type. After a crash, the mark tells.
+func (m *Member) formerType() string {
+	former := cmp.Or(m.retypedFrom, m.Tags[TagResizing])
+	if former == m.Type || former == "true" { // earlier releases wrote no type in the mark
+		return ""
+	}
+	return former
+}
+
+// StartAction is the action that starts the member.
+func (m *Member) StartAction() *Action {
+	if m.TypeRestored {
+		return StartAgain
+	}
+	return Start
+}
 
 func (m *Member) noteStopped(now time.Time) {
 	m.State = Stopping
@@ -86,4 +115,10 @@ func (m *Member) notePower(was State, listed *Instance, now time.Time) {
 		m.power.startedFrom = ""
 	}
 	m.power.booted = listed.Launched
+
+	// EC2 may accept a start, and only then find that it cannot be done.
+	fellBack := m.Phase == StartSent && was == Pending && m.Off() && !m.PoweredOffItself()
+	if fellBack && m.formerType() != "" {
+		m.Refusals = append(m.Refusals, Refusal{Start, errors.New(cmp.Or(m.StateReason, "it stopped again"))})
+	}
 }

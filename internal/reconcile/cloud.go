@@ -72,6 +72,7 @@ var (
 	ErrNoRestart   = errors.New("members could not be brought back with the edit, so none was stopped")
 	ErrNextBatch   = errors.New("the batch that is to replace this one could not be created, so nothing was terminated")
 	ErrRollStopped = errors.New("the roll stopped")
+	ErrPutBack     = errors.New("the roll stopped, and what would not start on the new type was put back")
 	ErrNotFound    = errors.New("no live instance carries this name")
 	ErrAmbiguous   = errors.New("several batches carry this name")
 )

@@ -249,7 +249,7 @@ func (l *loop) withEarlierFailures(err error) error {
 	if err != nil {
 		err = errors.Join(shortage, err)
 	}
-	err = errors.Join(l.roller.err(), refusedEdits(l.record), refusal, err)
+	err = errors.Join(l.roller.err(), refusedEdits(l.record), restoredTypes(l.record), refusal, err)
 	if errors.Is(err, fleet.ErrInUse) || errors.Is(err, ErrTimeout) {
 		err = errors.Join(err, listRefusals(ErrNamed, l.held))
 	}

@@ -66,3 +66,13 @@ func (e *RefusedError) Error() string {
 }
 
 func (e *RefusedError) Unwrap() error { return e.Cause }
+
+// restoredTypes names the members that were put back on their former types, if there are any.
+func restoredTypes(record *fleet.Record) error {
+	restored := where(record.Live(), func(m *fleet.Member) bool { return m.TypeRestored })
+	if len(restored) == 0 {
+		return nil
+	}
+	labels := fleet.Map(restored, func(m *fleet.Member) string { return m.Label() + " as " + m.Type })
+	return fmt.Errorf("%w: %s", ErrPutBack, fleet.List(labels, entriesShown))
+}

@@ -159,8 +159,8 @@ func (r *retries) succeeded(e fleet.Edit) {
 		r.readBacks.modifications[e.Resource] = modification{wanted: e.Disk, accepted: time.Now()}
 	case fleet.Detach:
 		r.noteDetach(e)
-	case fleet.Retype:
-		start := editKey{action: fleet.Start, resource: e.Resource}
+	case fleet.Retype, fleet.RestoreType:
+		start := editKey{action: e.Member.StartAction(), resource: e.Resource}
 		r.byEdit[start] = retryState{notBefore: time.Now().Add(typeLag)}
 	case fleet.GuardTermination, fleet.GuardStop:
 		r.noteLifted(e)
@@ -285,7 +285,7 @@ func (r *retries) tryAgain(edits []fleet.Edit, firstFailure time.Time, delay tim
 // member's launch, or with our last write. No error code says so: a new tag that IAM does not see yet
 // gives a plain denial, and a removed tag that EC2 still sees can make a value invalid.
 func (r *retries) mayBeEarly(e fleet.Edit, cause error) bool {
-	if r.protectionNotLifted(e, cause) != nil {
+	if r.protectionNotLifted(e, cause) != nil || errors.Is(cause, fleet.ErrUnsupported) {
 		return false
 	}
 	m := e.Member

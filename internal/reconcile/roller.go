@@ -98,6 +98,10 @@ func (r *roller) review(c *diff.Changes) (diffAgain bool) {
 	readiness := r.record.Readiness(r.batch)
 	for _, m := range r.record.Members {
 		m.WasReady = m.WasReady || m.Fresh && readiness.Ready(m)
+		if !r.round.Stopped && m.Refused(fleet.Start) {
+			r.stop()
+			return true
+		}
 	}
 	r.relapsed = slices.ContainsFunc(c.Unready, func(m *fleet.Member) bool { return m.WasReady })
 
