@@ -80,7 +80,7 @@ func (s *Session) sendWrite(ctx context.Context, w fleet.Write, ids []string) (a
 		return s.ec2.TerminateInstances(ctx, &ec2.TerminateInstancesInput{InstanceIds: ids})
 	case fleet.Stop:
 		return s.ec2.StopInstances(ctx, &ec2.StopInstancesInput{InstanceIds: ids})
-	case fleet.Start:
+	case fleet.Start, fleet.StartAgain:
 		return s.ec2.StartInstances(ctx, &ec2.StartInstancesInput{InstanceIds: ids})
 	case fleet.Tag:
 		return s.ec2.CreateTags(ctx, &ec2.CreateTagsInput{
@@ -168,7 +168,7 @@ func (s *Session) modifyAttribute(ctx context.Context, w fleet.Write, id string)
 			DeviceName: &w.Device,
 			Ebs:        &types.EbsInstanceBlockDeviceSpecification{DeleteOnTermination: flag.Value},
 		}}
-	case fleet.Retype:
+	case fleet.Retype, fleet.RestoreType:
 		input.InstanceType = text
 	case fleet.SetUserData:
 		input.UserData = toUserData(w.Spec)

@@ -21,24 +21,26 @@ func (r *repairer) keepNamed(m *fleet.Member) bool {
 }
 
 // attach gives the member its slot's volumes, and detaches any other named volume.
-// Each edit is asked for until a listing shows it.
-func (r *repairer) attach(t turn) {
+// Each edit is asked for until a listing shows it. It reports whether a volume has yet to come off.
+func (r *repairer) attach(t turn, goal powerGoal) (detaching bool) {
 	slot := t.Slot
 	m := t.Member
 	r.keepNamed(m)
 	if t.awaitsKey || slot.AttachmentsUnknown || m.State == fleet.Stopping {
-		return
+		return false
 	}
 	// A member that is to be replaced keeps its volumes: a termination frees them even if they are mounted.
-	awaitsTurn := t.Swaps && !t.down
-	if t.Fate == Replaced || awaitsTurn {
-		return
+	if t.Fate == Replaced || t.Swaps && !t.down {
+		return false
 	}
+	// A stop unmounts them too, so one that is coming goes first.
+	awaitsStop := !m.Off() && (t.Fate == Restarted || goal == toStop)
 	leaving := map[string]bool{}
 	for _, v := range r.misplacedVolumes(slot, m) {
-		if r.permit.mayDetach(m, v.ID) {
+		leaving[v.Device] = r.permit.mayDetach(m, v.ID)
+		if leaving[v.Device] && !awaitsStop {
 			r.edit(m, v.ID, fleet.Change{Action: fleet.Detach, Value: m.ID, Device: v.Device})
-			leaving[v.Device] = true
+			detaching = !m.Refused(fleet.Detach)
 		}
 	}
 	for _, device := range slot.Lacks(&m.Instance) {
@@ -46,6 +48,7 @@ func (r *repairer) attach(t turn) {
 			r.edit(m, id, fleet.Change{Action: fleet.Attach, Value: m.ID, Device: device})
 		}
 	}
+	return detaching
 }
 
 // swaps reports whether the member has to wait for its turn in the roll before it gives up a volume.
@@ -81,7 +84,8 @@ func (c *Changes) volumeHolders(permit Permit) volumeHolders {
 			}
 			misplaced := slot != o.Slot || slot.Attachments[v.Device] != v.ID
 			canDetach := !o.Member.Borrowed && permit.mayDetach(o.Member, v.ID) && !o.Member.Refused(fleet.Detach)
-			detaches := o.Stays() && misplaced && canDetach
+			neverStops := o.Fate == Restarted && o.cannotRestart() && !o.Member.Off()
+			detaches := o.Stays() && misplaced && canDetach && !neverStops
 			if detaches || o.Terminates() {
 				holders[v.ID] = o
 			}

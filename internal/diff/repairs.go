@@ -176,8 +176,10 @@ func (r *repairer) maintain(t turn) {
 		return
 	}
 	r.update(t, goal)
-	r.attach(t)
-	r.switchPower(t, goal)
+	// The guest must not boot with a volume that it is to give up, and mount it.
+	if detaching := r.attach(t, goal); !detaching || goal != toStart {
+		r.switchPower(t, goal)
+	}
 	if goal == toStop {
 		return
 	}

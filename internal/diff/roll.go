@@ -108,7 +108,7 @@ func (c *Changes) queue(round Round, turns []turn, holders volumeHolders) queue 
 			q.unavailable++
 		case successorReady && t.SuccessorComesFirst() && !round.Stopped:
 			t.down = true
-		case successorReady, awaitsLaunch, awaitsStop, t.Swaps:
+		case successorReady, awaitsLaunch, awaitsStop, t.Swaps && t.Fate == Kept:
 			q.line = append(q.line, t)
 		case !c.available(t.Outcome):
 			unavailable = append(unavailable, t.Outcome)

@@ -49,15 +49,22 @@ func TestWhoseTurnItIs(t *testing.T) {
 	}
 }
 
-func TestAMemberWithoutItsVolumeGoesBeforeOneThatIsStopped(t *testing.T) {
-	b := batchOf(2, func(b *fleet.Batch) {
-		b.Slots[0].Attachments, b.Slots[1].Attachments = map[string]string{"/dev/sdf": "vol-0"}, map[string]string{"/dev/sdf": "vol-1"}
-	})
-	stopped := current("0", "old", inState(fleet.Stopped))
+func TestAStoppedMemberWithDataUsesUpMaxUnavailable(t *testing.T) {
+	b := batchOf(2, func(b *fleet.Batch) { b.Slots[0].Attachments = map[string]string{"/dev/sdf": "vol-0"} })
+	b.Roll = fleet.Roll{Unavailable: 1}
+	stopped := current("0", "new", inState(fleet.Stopped))
 	stopped.Volumes = []*fleet.Volume{{ID: "vol-0", Disk: fleet.Disk{Device: "/dev/sdf", Keep: true}}}
 	c := Next(b, recordOf(stopped, current("1", "old")), Everything(), Round{Roll: true})
-	if got := fleet.IDs(c.Edited(fleet.Terminate)); !slices.Equal(got, []string{"i-1"}) || len(c.Launch) > 0 {
-		t.Errorf("it terminates %v and launches %d, want only i-1 gone", got, len(c.Launch))
+	if down := c.Edited(fleet.Terminate); len(down) > 0 || !slices.Equal(fleet.IDs(c.Sick), []string{"i-0"}) {
+		t.Errorf("it terminates %v and waits for %v, want only a wait for i-0", fleet.IDs(down), fleet.IDs(c.Sick))
+	}
+}
+
+func TestAStoppedRollTakesNobodyDownForAReadySuccessor(t *testing.T) {
+	record := recordOf(current("0", "old"), member("i-s", fleet.Spare, "0", "new"))
+	c := Next(batchOf(1), record, Everything(), Round{Stopped: true})
+	if down := c.Edited(fleet.Terminate); len(down) > 0 {
+		t.Errorf("it terminates %v", fleet.IDs(down))
 	}
 }
 

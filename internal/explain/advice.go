@@ -34,6 +34,8 @@ func (s *Situation) advice(err error, command string) string {
 		return "If a holder named above has not let go, free what it has or give the member another. " + generalAdvice(reconcile.ErrTimeout)
 	case is(fleet.ErrProtected), is(fleet.ErrStopProtected):
 		return s.protectionAdvice(is(fleet.ErrProtected))
+	case is(reconcile.ErrNoRoom) && !noRoom:
+		return "Mend those members, or raise rolling_update.max_unavailable, then apply again." + startStopped
 	case is(fleet.ErrQuota):
 		return "Raise that quota in Service Quotas or free some of it, then apply again." + s.fewerInstancesAdvice()
 	case is(fleet.ErrNoCapacity):
@@ -56,6 +58,8 @@ func (s *Situation) fewerInstancesAdvice() string {
 	switch {
 	case members == wanted && s.surges():
 		return " rolling_update with max_surge = 0 rolls without extra instances."
+	case members < wanted && len(diff.Plan(s.Batch, s.Record).Where((*diff.Outcome).AwaitsTurn)) > 0:
+		return " A higher rolling_update.max_unavailable lets the roll go on without the missing members."
 	case members == 0 || members >= s.Batch.Min:
 		return ""
 	case s.Batch.Min < wanted:

@@ -63,6 +63,7 @@ type Batch struct {
 
 	byKey, byName    map[string]*Slot
 	memberVolumeTags bool
+	namesVolumes     bool
 }
 
 // Switch is a flag for which leaving it out is not the same as writing either value.
@@ -147,6 +148,7 @@ func (b *Batch) SetSlots(slots []*Slot) {
 			b.byName[name] = slot
 		}
 		b.memberVolumeTags = b.memberVolumeTags || len(slot.VolumeTags) > 0
+		b.namesVolumes = b.namesVolumes || len(slot.Attachments) > 0
 		if len(slot.Tags) > 0 && !slot.TagsKey {
 			signature := slot.Tags.Signature()
 			alike[signature] = append(alike[signature], slot)

@@ -88,15 +88,18 @@ func (r Readiness) MustKeepRunning() bool {
 	return r.rolling || r.batch.StatusChecks == On || r.batch.State == Running
 }
 
-// Available reports whether the member takes up none of max_unavailable. A stopped member takes
-// up none if the batch is to be stopped, or if someone else stopped it and we have not started it.
+// Available reports whether the member takes up none of max_unavailable. A stopped member takes up none if the batch
+// is to be stopped. Nor does one that someone else stopped, unless members have data, which may need a quorum.
 func (r Readiness) Available(m *Member) bool {
 	if m.Off() {
 		ourDoing := m.Fresh || m.MidResize()
-		return r.batch.State == Stopped || !ourDoing
+		return r.batch.State == Stopped || !ourDoing && !r.batch.namesVolumes
 	}
 	return m.Phase != Marked && r.Absences(m) == 0
 }
+
+// MayRecover is false of a member that only someone else can make ready.
+func (r Readiness) MayRecover(m *Member) bool { return !m.Off() }
 
 // Condition says why a member is not ready, in words that follow "is".
 func (r Readiness) Condition(m *Member) string {

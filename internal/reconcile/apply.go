@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strconv"
 
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/diff"
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/fleet"
@@ -111,14 +112,25 @@ func (l *loop) shortfall() error {
 	left := c.Where((*diff.Outcome).AwaitsTurn)
 	switch {
 	case len(left) > 0:
-		cause := cmp.Or(shortage, errors.New("max_surge and max_unavailable leave no room while members are missing"))
-		return fmt.Errorf("%w with %d members to go: %w", ErrRollStopped, len(left), cause)
+		return fmt.Errorf("%w with %d members to go: %w", ErrRollStopped, len(left), errors.Join(l.lackOfRoom(c), shortage))
 	case len(l.batch.Slots)-c.Count(diff.Launched) < l.batch.Min:
 		return cmp.Or(shortage, errDiedSincePlan)
 	case c.Count(diff.Kept, diff.Restarted) < l.batch.Survivors:
 		return errDiedSincePlan
 	}
 	return nil
+}
+
+// lackOfRoom names the members that use up max_unavailable. It is nil if there are none.
+func (l *loop) lackOfRoom(c *diff.Changes) error {
+	down := l.roller.blockers
+	for _, o := range c.With(diff.Launched, diff.Empty) {
+		down = append(down, strconv.Quote(o.Key)+" is missing")
+	}
+	if len(down) == 0 {
+		return nil
+	}
+	return fmt.Errorf("%w while %s", ErrNoRoom, fleet.List(down, entriesShown))
 }
 
 func (l *loop) shortage() error {

@@ -73,6 +73,7 @@ var (
 	ErrNextBatch   = errors.New("the batch that is to replace this one could not be created, so nothing was terminated")
 	ErrRollStopped = errors.New("the roll stopped")
 	ErrPutBack     = errors.New("the roll stopped, and what would not start on the new type was put back")
+	ErrNoRoom      = errors.New("max_unavailable lets no more members go down")
 	ErrNotFound    = errors.New("no live instance carries this name")
 	ErrAmbiguous   = errors.New("several batches carry this name")
 )

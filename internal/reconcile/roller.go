@@ -40,6 +40,8 @@ type roller struct {
 	relapsed     bool
 	waitingSince map[waitFor]time.Time
 	failed       []string // the condition of each member that was given up
+	// blockers is the condition of each untouched member that has left the roll no room.
+	blockers []string
 	// blockedSince is since when only the health of untouched members has held the roll up.
 	blockedSince time.Time
 }
@@ -179,15 +181,18 @@ func (r *roller) nextWave() (more bool, pause time.Duration) {
 }
 
 // waitsForSick reports whether a roll that has no room should wait on. Unhealthy members count against
-// max_unavailable, so it gets room if they recover. They have health_timeout to do so.
+// max_unavailable, so it gets room if they recover. They have health_timeout to do so, unless none can.
 func (r *roller) waitsForSick(sick []*fleet.Member) bool {
 	r.blockedSince = cmp.Or(r.blockedSince, time.Now())
-	if r.stage != halted && time.Since(r.blockedSince) >= r.batch.Roll.HealthTimeout {
-		for _, m := range sick {
-			r.giveUpLate(m)
-		}
+	readiness := r.record.Readiness(r.batch)
+	switch {
+	case r.stage == halted:
+		return false
+	case slices.ContainsFunc(sick, readiness.MayRecover) && time.Since(r.blockedSince) < r.batch.Roll.HealthTimeout:
+		return true
 	}
-	return r.stage != halted && len(sick) > 0
+	r.blockers = fleet.Map(sick, func(m *fleet.Member) string { return m.Label() + " is " + readiness.Condition(m) })
+	return false
 }
 
 // err names the members that were given up.
