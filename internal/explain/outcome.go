@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/diff"
@@ -156,8 +157,28 @@ func (s *Situation) whatExists(subject string) string {
 	if len(down) > 0 {
 		text += " Down: " + fleet.Sample(fleet.KeysOf(down)) + ". Any volumes and interfaces that they name are whole, and the next apply goes on from there."
 	}
+	if out := s.outOfService(); len(out) > 0 {
+		text += " Out of service: " + fleet.List(out, fleet.KeysShown) + "."
+	}
 	if len(s.Record.Unanswered) > 0 {
 		text += " A launch went unanswered; the next run finds whatever it started."
 	}
 	return text
+}
+
+// outOfService says of each member that an operation has taken down, and not brought back, how it was left.
+func (s *Situation) outOfService() (members []string) {
+	holders := s.Record.Holders()
+	for _, key := range slices.SortedFunc(maps.Keys(holders), fleet.CompareKeys) {
+		m := holders[key]
+		switch {
+		case m.Off() && (m.Fresh || m.MidResize()) && s.Batch.State != fleet.Stopped:
+			members = append(members, fmt.Sprintf("%s is %s", m.Label(), m.State))
+		case m.MidResize():
+			members = append(members, m.Label()+" is in the middle of its stop and start")
+		case len(m.Drained) > 0:
+			members = append(members, m.Label()+" is drained")
+		}
+	}
+	return members
 }

@@ -97,7 +97,7 @@ func (r *Record) EndOperation(b *Batch, succeeded bool) {
 	anyFresh := false
 	for _, m := range r.Members {
 		m.Fresh = m.Fresh && !succeeded && (r.Rolling || !r.Readiness(b).Ready(m))
-		m.Progress = Progress{}
+		m.Progress = Progress{Drained: m.Drained} // the error names those that could not be put back
 		anyFresh = anyFresh || m.Fresh
 	}
 	r.Rolling = r.Rolling && anyFresh

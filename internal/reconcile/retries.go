@@ -200,6 +200,12 @@ func (r *retries) failed(l *lane, sent []fleet.Edit, cause error) {
 		r.tryAgain(sent, f.since, delay)
 		return
 	}
+	// A stop or termination that was cut short has been made after all, so the member cannot be put back in its group.
+	if r.noWaiting && sent[0].Action == fleet.Register && f.is(fleet.ErrNotVisible) && len(sent) == 1 {
+		r.byEdit[keyOf(sent[0])] = retryState{refused: true}
+		return
+	}
+
 	l.failingSince = cmp.Or(l.failingSince, time.Now())
 	concernsAll := f.is(fleet.ErrThrottled, fleet.ErrNoAnswer, fleet.ErrNoSuchValue, fleet.ErrNoTargetGroup, fleet.ErrTargetsFull)
 	// A protection belongs to one instance, however many others have it too.
