@@ -2,6 +2,7 @@ package awsapi
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -12,9 +13,17 @@ import (
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/fleet"
 )
 
-// Targets returns everything that is registered in a target group, ours or not.
-func (s *Session) Targets(ctx context.Context, group string) (targets []fleet.Target, err error) {
-	out, err := send(ctx, s, s.callTo("DescribeTargetHealth"), s.elb.DescribeTargetHealth, &elb.DescribeTargetHealthInput{TargetGroupArn: &group})
+// Targets returns everything that is registered in a target group, ours or not. Given some targets, it may leave out the others.
+func (s *Session) Targets(ctx context.Context, group string, only ...fleet.Target) (targets []fleet.Target, err error) {
+	input := &elb.DescribeTargetHealthInput{TargetGroupArn: &group}
+	for _, t := range only {
+		input.Targets = append(input.Targets, toTargets([]string{t.InstanceID}, t.Port)...)
+	}
+	out, err := send(ctx, s, s.callTo("DescribeTargetHealth"), s.elb.DescribeTargetHealth, input)
+	// One that has been terminated may fail the call, and only the whole group tells what NotInUse means.
+	if len(only) > 0 && (errors.Is(err, fleet.ErrNotVisible) || err == nil && slices.ContainsFunc(out.TargetHealthDescriptions, isNotInUse)) {
+		return s.Targets(ctx, group)
+	}
 	if err != nil {
 		return nil, inGroup(group, err)
 	}
@@ -34,6 +43,10 @@ func (s *Session) Targets(ctx context.Context, group string) (targets []fleet.Ta
 		})
 	}
 	return targets, nil
+}
+
+func isNotInUse(d types.TargetHealthDescription) bool {
+	return d.TargetHealth != nil && d.TargetHealth.Reason == types.TargetHealthReasonEnumNotInUse
 }
 
 // healthOf translates ELB's verdict.

@@ -87,7 +87,7 @@ func (s *Session) sendWrite(ctx context.Context, w fleet.Write, ids []string) (a
 			Resources: ids,
 			Tags:      toTags(w.Tags),
 		})
-	case fleet.Untag, fleet.GiveBack:
+	case fleet.Untag, fleet.GiveBack, fleet.ClearReadyTag:
 		// Without a value, a tag goes whatever its value is. Without any key, every tag would go: the diff never asks that.
 		keys := toTags(w.Tags)
 		for n := range keys {

@@ -91,6 +91,8 @@ func (r *repairer) switchPower(t turn, goal powerGoal) {
 		r.edit(m, m.ID, t.trial())
 	case goal == toRestoreType:
 		r.edit(m, m.ID, fleet.Change{Action: fleet.RestoreType, Value: m.TypeToRestore()})
+	case goal == toStart && r.batch.MustClearReport(m):
+		r.edit(m, m.ID, fleet.Change{Action: fleet.ClearReadyTag, Tags: fleet.Tags{r.batch.ReadyTag: ""}})
 	case goal == toStart:
 		r.edit(m, m.ID, fleet.Change{Action: m.StartAction()})
 	case m.Off():

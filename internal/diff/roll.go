@@ -14,7 +14,9 @@ type turn struct {
 	restarts bool
 	// down means that its turn in the roll has come: it is drained, and then terminated or stopped.
 	down bool
-	rank int // its priority in the line
+	// available is set for those in the line.
+	available bool
+	rank      int // its priority in the line
 
 	// A successor is looked after under an outcome of its own.
 	awaitsKey   bool // the member before it is still there
@@ -59,7 +61,7 @@ func (c *Changes) roll(round Round, turns []turn, holders volumeHolders, extra i
 		default:
 			c.Waiting++
 		}
-		if goesDown || !c.available(t.Outcome) {
+		if goesDown || !t.available {
 			q.unavailable++
 		}
 	}
@@ -120,7 +122,8 @@ func (c *Changes) queue(round Round, turns []turn, holders volumeHolders) queue 
 	q.unavailable += len(unavailable)
 	q.findBlocked(unavailable, holders)
 	for _, t := range q.line {
-		t.rank = c.rank(t.Outcome, q.awaited[t.Outcome])
+		t.available = c.available(t.Outcome)
+		t.rank = c.rank(t, q.awaited[t.Outcome])
 	}
 	slices.SortStableFunc(q.line, func(x, y *turn) int { return y.rank - x.rank })
 	return q
@@ -147,17 +150,17 @@ func (q *queue) findBlocked(unavailable Outcomes, holders volumeHolders) {
 }
 
 // rank says how soon a member in the line has its turn. The highest goes first.
-func (c *Changes) rank(o *Outcome, awaited bool) int {
+func (c *Changes) rank(t *turn, awaited bool) int {
 	switch {
-	case onItsWayDown(o.Member):
+	case onItsWayDown(t.Member):
 		return math.MaxInt32 // so that it keeps its turn
 	case awaited:
 		return math.MaxInt32 - 1
-	case !c.available(o) && !servesInAnyGroup(o.Member):
-		return 3 + c.readiness().Absences(o.Member)
-	case !c.available(o):
-		return 2 + c.readiness().Absences(o.Member)
-	case o.Member.Off():
+	case !t.available && !servesInAnyGroup(t.Member):
+		return 3 + c.readiness().Absences(t.Member)
+	case !t.available:
+		return 2 + c.readiness().Absences(t.Member)
+	case t.Member.Off():
 		return 1
 	}
 	return 0

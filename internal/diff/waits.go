@@ -35,12 +35,16 @@ func (r *repairer) hasFailed(t turn, goal powerGoal) bool {
 	switch {
 	case m.LostVolume && m.Refused(fleet.Attach):
 		return true
-	case !t.isOnTrial() || r.batch.State == fleet.Stopped:
+	case !t.isOnTrial():
 		return false
 	case m.Off():
-		return goal == asItIs && r.readiness().MustKeepRunning()
+		return goal == asItIs && r.batch.State != fleet.Stopped && r.readiness().MustKeepRunning()
+	case !r.readiness().MayRecover(m):
+		return true
+	case m.Refused(fleet.ClearReadyTag):
+		return m.State == fleet.Running // what its tag says may be of the boot before
 	}
-	return r.record.Rolling && m.Refused(fleet.Register, fleet.Attach)
+	return r.record.Rolling && r.batch.State != fleet.Stopped && m.Refused(fleet.Register, fleet.Attach)
 }
 
 // isUnready reports whether the member has health_timeout to become ready. Outside a roll only its guest is waited for.

@@ -83,10 +83,10 @@ func byTag(key string) func(*sim.Instance) string {
 	return func(i *sim.Instance) string { return i.Tags[key] }
 }
 
-// onCall disturbs the nth call to an action, counted from now and from 1.
+// onCall disturbs the nth call to an action, counted from now and from 1. Dry runs do not count.
 func (a *account) onCall(action string, nth int, fault sim.Fault) {
 	a.SetFaults(func(call sim.Call) sim.Fault {
-		if call.Action == action {
+		if call.Action == action && !call.Params.Has("DryRun") {
 			if nth--; nth == 0 {
 				return fault
 			}

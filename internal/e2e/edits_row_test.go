@@ -194,7 +194,7 @@ func awsInstanceReplaces(path string, kind editKind) bool {
 var steeringArguments = strings.Fields(`
 	name instance_count min_instance_count fallback_instance_types remove_other_tags
 	resize_in_place update_in_place user_data_replace_on_change replace_outdated_members replace_triggers
-	wait_for_status_checks max_terminations force_destroy adopt_instance_ids rolling_update timeouts`)
+	wait_for_status_checks ready_tag max_terminations force_destroy adopt_instance_ids rolling_update timeouts`)
 
 // argumentsWithOneValue accept only the value that is sent anyway.
 var argumentsWithOneValue = []string{spotMarket + "market_type", spotOption + "spot_instance_type", spotOption + "instance_interruption_behavior"}

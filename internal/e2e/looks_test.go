@@ -88,7 +88,7 @@ func TestNobodyIsStoppedWhoCouldNotComeBack(t *testing.T) {
 			says(t, w.applyFails(count(2), `instance_type = "m5.lagre"`), "do not exist: [m5.lagre]")
 			for _, action := range []string{"StartInstances", "ModifyInstanceAttribute"} {
 				w.always(action, refused("UnauthorizedOperation", "No."))
-				says(t, w.applyFails(count(2), script("#new")), action, "none was stopped", w.ids()["0"], "Grant the action")
+				says(t, w.applyFails(count(2), script("#new")), action, "were not stopped", w.ids()["0"], "Grant the action")
 			}
 		})
 	})

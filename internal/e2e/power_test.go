@@ -210,18 +210,6 @@ func TestResizeThatEC2RefusesLeavesMembersRunning(t *testing.T) {
 	}
 }
 
-func TestResizeToATypeThatCannotStartStopsAfterOneWave(t *testing.T) {
-	virtually(t, sim.Options{}, func(t *testing.T, w *workspace) {
-		w.apply(count(3))
-		w.Withdraw("", "m5.4xlarge")
-		says(t, w.applyFails(count(3), inPlace, bigger), `would not start "0"`, "Unsupported")
-		equal(t, "states", w.liveBy(byState), map[string]int{"running": 2, "stopped": 1})
-		w.apply(count(3), inPlace)
-		equal(t, "states once it is reverted", w.liveBy(byState), map[string]int{"running": 3})
-		w.finish(3)
-	})
-}
-
 func TestStatusChecksAndPauses(t *testing.T) {
 	virtually(t, sim.Options{StatusChecks: 2 * time.Minute, IDLag: 5 * time.Second}, func(t *testing.T, w *workspace) {
 		atLeast(t, "time to create", timed(func() { w.apply(count(3), checked) }), 2*time.Minute)

@@ -105,7 +105,7 @@ func generalAdvice(err error) string {
 		{reconcile.ErrGuard, "The plan's warning says which members would go, and why. If that is meant, raise max_terminations for this apply."},
 		{reconcile.ErrUnhealthy, "The roll has stopped. Of those members, any that was an extra instance has been terminated. " +
 			"Fix or revert the change, or raise rolling_update.health_timeout, then apply again." + startStopped},
-		{reconcile.ErrUnready, "Fix those members or rebuild them with replace_triggers, or raise rolling_update.health_timeout, then apply again." + startStopped},
+		{reconcile.ErrUnready, "Fix those members or the configuration, or raise rolling_update.health_timeout, then apply again." + startStopped},
 		{reconcile.ErrNamed, "Correct those members, or free what they name, then apply again. The provider takes nothing from another instance. " +
 			"To swap addresses or interfaces, drop one of the keys first."},
 		{reconcile.ErrZone, "Add a subnet in that zone to subnet_ids, or correct availability_zone, then apply again."},

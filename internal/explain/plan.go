@@ -121,7 +121,7 @@ func (p *Plan) warnOfRemovedTags() {
 }
 
 func (p *Plan) lostTags(keys []string) string {
-	certain := !p.Unknown("default_tags", "tags", "member_tags", "members", "volume_tags", "remove_other_tags")
+	certain := !p.Unknown("default_tags", "tags", "member_tags", "members", "volume_tags", "remove_other_tags", "ready_tag")
 	return fmt.Sprintf("These tag keys %s be removed: %s. To keep them, set remove_other_tags = false, or list them in the provider's ignore_tags.",
 		willOrMay(certain), quoted(sortedUnique(keys), tagKeysShown))
 }

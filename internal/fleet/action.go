@@ -32,6 +32,8 @@ const modifyAttribute = "ModifyInstanceAttribute"
 var (
 	Tag   = &Action{Verb: "tag", API: "CreateTags", PerCall: 1000}
 	Untag = &Action{Verb: "remove tags from", API: "DeleteTags", PerCall: 1000}
+	// ClearReadyTag comes before each start, so that what the guest said of its last boot is not taken for the next.
+	ClearReadyTag = &Action{Verb: "remove the ready tag from", API: "DeleteTags", PerCall: 1000, Effect: ReadBack}
 	// GiveBack removes our tags from a borrowed instance.
 	GiveBack = &Action{Verb: "give back", API: "DeleteTags", PerCall: 1000}
 

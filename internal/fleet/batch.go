@@ -47,6 +47,7 @@ type Batch struct {
 	ResizeInPlace   Switch
 	UserDataInPlace Switch
 	StatusChecks    Switch
+	ReadyTag        string // the key under which guests report, or ""; Ignore covers it
 	ForceDestroy    bool
 	MaxTerminations *int // in one update; nil is no limit
 

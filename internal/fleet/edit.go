@@ -54,6 +54,8 @@ func (e Edit) Note(now time.Time) {
 	switch e.Action {
 	case Tag, Untag:
 		e.noteTags(now)
+	case ClearReadyTag:
+		m.ReadyTagCleared = true
 	case GiveBack:
 		m.GivenBack = true
 	case GuardTermination, GuardStop, SetShutdown:

@@ -77,6 +77,8 @@ type Progress struct {
 	// Busy is the calls under way for it. A listing may or may not show their effect.
 	Busy []*Action
 
+	// ReadyTagCleared means that the call which removes that tag has been made. Listings may still show the tag.
+	ReadyTagCleared bool
 	// TypeRestored means that it has its former type again.
 	TypeRestored bool
 

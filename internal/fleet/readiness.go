@@ -10,6 +10,7 @@ import (
 //
 //	Evidence        Counts
 //	It runs         always
+//	The ready tag   if ready_tag is set
 //	Target health   in a roll
 //	Status checks   as wait_for_status_checks says. If that is unset, in a roll that has no other evidence
 type Readiness struct {
@@ -52,14 +53,16 @@ func (r Readiness) groups() []string {
 }
 
 // Works reports whether the member's guest has given the evidence that counts, target health aside.
-func (r Readiness) Works(m *Member) bool { return m.PassesChecks || !r.GoesByChecks(m) }
+func (r Readiness) Works(m *Member) bool {
+	return !r.batch.awaitsReport(m) && (m.PassesChecks || !r.GoesByChecks(m))
+}
 
 // GoesByChecks reports whether the member is ready only while its status checks pass.
 func (r Readiness) GoesByChecks(m *Member) bool {
 	if r.batch.StatusChecks != Unset {
 		return r.batch.StatusChecks == On
 	}
-	return r.rolling && !r.batch.checksHealthOf(&m.Instance)
+	return r.rolling && r.batch.ReadyTag == "" && !r.batch.checksHealthOf(&m.Instance)
 }
 
 // checksHealthOf is false if no target group of the batch's says anything of the instance's guest.
@@ -71,21 +74,21 @@ func (b *Batch) checksHealthOf(i *Instance) bool {
 }
 
 // AwaitsChecks reports whether the member's status checks have to be read. Under instance_state = "stopped" a new
-// member waits for them in any case, as a stop would cut its first-boot script short for good.
+// member waits for them or for its ready tag, as a stop would cut its first-boot script short for good.
 func (r Readiness) AwaitsChecks(m *Member) bool {
-	firstBoot := m.Fresh && r.batch.State == Stopped && !m.FirstBootOver
+	firstBoot := m.Fresh && r.batch.State == Stopped && r.batch.ReadyTag == "" && !m.FirstBootOver
 	return firstBoot || r.GoesByChecks(m) && (m.Fresh || r.rolling)
 }
 
 // Booting reports whether a member that we launched or started has yet to show that its guest is up.
 func (r Readiness) Booting(m *Member) bool {
-	return m.Fresh && !m.Off() && !m.PassesChecks && r.AwaitsChecks(m)
+	return m.Fresh && !m.Off() && (r.batch.awaitsReport(m) || !m.PassesChecks && r.AwaitsChecks(m))
 }
 
 // MustKeepRunning reports whether it is a failure if a member that we launched or started powers off.
 // Where nothing asks for a running member, that may be what its user data is for.
 func (r Readiness) MustKeepRunning() bool {
-	return r.rolling || r.batch.StatusChecks == On || r.batch.State == Running
+	return r.rolling || r.batch.StatusChecks == On || r.batch.ReadyTag != "" || r.batch.State == Running
 }
 
 // Available reports whether the member takes up none of max_unavailable. A stopped member takes up none if the batch
@@ -99,7 +102,9 @@ func (r Readiness) Available(m *Member) bool {
 }
 
 // MayRecover is false of a member that only someone else can make ready.
-func (r Readiness) MayRecover(m *Member) bool { return !m.Off() }
+func (r Readiness) MayRecover(m *Member) bool {
+	return !m.Off() && r.batch.Report(&m.Instance) != SaysFailed
+}
 
 // Condition says why a member is not ready, in words that follow "is".
 func (r Readiness) Condition(m *Member) string {
@@ -108,6 +113,10 @@ func (r Readiness) Condition(m *Member) string {
 		return fmt.Sprintf("%s (%s)", m.State, m.StateReason)
 	case m.State != Running:
 		return string(m.State)
+	case r.batch.awaitsReport(m) && r.batch.Report(&m.Instance) == Silent:
+		return fmt.Sprintf(`without its guest's tag %q = "true"`, r.batch.ReadyTag)
+	case r.batch.awaitsReport(m):
+		return fmt.Sprintf("tagged %q = %q", r.batch.ReadyTag, m.Tags[r.batch.ReadyTag])
 	}
 	for _, t := range m.Targets {
 		if !t.Health.Serves() && r.batch.Wants(t) {

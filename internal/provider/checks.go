@@ -6,13 +6,10 @@ import (
 	"math"
 	"strings"
 	"time"
-	"unicode/utf8"
 
 	"github.com/hashicorp/terraform-plugin-framework/diag"
 	"github.com/hashicorp/terraform-plugin-framework/path"
 	"github.com/hashicorp/terraform-plugin-framework/schema/validator"
-
-	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/fleet"
 )
 
 // EC2's limits.
@@ -42,39 +39,6 @@ func checkDuration(diags *diag.Diagnostics, at path.Path, v value, least, most t
 		refuse(diags, at, "It must be at least %s, not %q.", least, v.text())
 	case d > most:
 		refuse(diags, at, "It must be at most %.0fh, not %q.", most.Hours(), v.text())
-	}
-}
-
-// tagRules are what the tags of one kind of resource must keep to.
-type tagRules struct {
-	// inMetadata means that the metadata service shows them, which narrows the keys.
-	inMetadata bool
-}
-
-// check also counts the inherited tags that the same resource will get.
-func (r tagRules) check(diags *diag.Diagnostics, at path.Path, tags, inherited fleet.Tags) {
-	count := len(inherited)
-	for key, value := range tags {
-		lower := strings.ToLower(key)
-		keyLength := utf8.RuneCountInString(key)
-		valueLength := utf8.RuneCountInString(value)
-		switch {
-		case strings.HasPrefix(lower, "aws:"), strings.HasPrefix(lower, fleet.TagPrefix):
-			refuse(diags, at, "The key %q is reserved: keys may not start with \"aws:\" or %q. Choose another.", key, fleet.TagPrefix)
-		case keyLength == 0 || keyLength > maxTagKey:
-			refuse(diags, at, "The key %q has %d characters; EC2 allows 1 to %d.", key, keyLength, maxTagKey)
-		case valueLength > maxTagValue:
-			refuse(diags, at, "The value of %q has %d characters; EC2 allows %d.", key, valueLength, maxTagValue)
-		case r.inMetadata && !fleet.FitsMetadata(key):
-			refuse(diags, at, "With metadata_options.instance_metadata_tags, EC2 allows only ASCII letters, digits and + - = . , _ : @ in a tag key, "+
-				"so not %q. Rename the tag, or disable that option.", key)
-		}
-		if _, overrides := inherited[key]; !overrides {
-			count++
-		}
-	}
-	if count > fleet.MaxUserTags && len(inherited) <= fleet.MaxUserTags {
-		refuse(diags, at, "That makes %d tags, with shared and default tags. The limit is %d: EC2 allows 50, and the provider keeps the rest for its own.", count, fleet.MaxUserTags)
 	}
 }
 

@@ -10,7 +10,7 @@ import (
 
 // gaps returns what the members may have, and a configuration made from the import would not give their successors.
 func (i importing) gaps(shared *fleet.Spec) explain.ImportGaps {
-	unread := map[string]bool{"target_group_arns": true}
+	unread := map[string]bool{"target_group_arns": true, "ready_tag": true}
 	for _, row := range fleet.SpecRows {
 		if row.NotImported {
 			unread[fleet.Argument(row.Name)] = true

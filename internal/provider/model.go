@@ -95,12 +95,16 @@ func (a *arguments) batch(provider *account) *fleet.Batch {
 		ResizeInPlace:   inPlace(a.at("resize_in_place"), true),
 		UserDataInPlace: inPlace(a.at("user_data_replace_on_change"), false),
 		StatusChecks:    toSwitch(a.at("wait_for_status_checks"), true),
+		ReadyTag:        a.at("ready_tag").text(),
 		ForceDestroy:    a.at("force_destroy").is(true),
 
 		KeysUnknown:       !a.keysKnown(),
 		StateUnknown:      a.unknown("instance_state"),
 		SwitchUnknown:     a.unknown("replace_outdated_members", "resize_in_place", "update_in_place", "user_data_replace_on_change"),
 		ProtectionUnknown: a.unknown("force_destroy", "disable_api_termination", "disable_api_stop"),
+	}
+	if b.ReadyTag != "" {
+		b.Ignore.Keys = append(slices.Clip(b.Ignore.Keys), b.ReadyTag)
 	}
 	for group, port := range a.at("target_ports").entries() {
 		if port.given() {

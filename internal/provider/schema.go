@@ -64,7 +64,9 @@ func batchSchema(ctx context.Context) schema.Schema {
 			"update_in_place": flag("Changes what can be changed while the members run, such as `metadata_options` or a volume's type, and repairs its drift. " +
 				"If false, those edits replace the members, as do those that would otherwise fail the plan. Each argument says whether this applies to it. Default: true."),
 			"wait_for_status_checks": flag("Whether a member that was launched or started is ready only once EC2's status checks pass, " +
-				"which `rolling_update.health_timeout` bounds. Default: only while members that are in no target group are replaced or restarted."),
+				"which `rolling_update.health_timeout` bounds. Default: only in a roll that has neither a `ready_tag` nor a target group that checks health."),
+			"ready_tag": text("A tag key under which each guest reports. A member that was launched or started is ready only while its value is `true`, " +
+				"and is given up at once if that begins with `failed`. The provider removes it before each start, and never writes it."),
 			"max_terminations": number("The most live instances that one update may terminate; a plan with more fails. "+
 				"0 is `prevent_destroy` for members. It does not stop a destroy or replacement of the whole batch. Default: no limit.", wholeNumber(0, math.MaxInt32)),
 			"target_ports": schema.MapAttribute{

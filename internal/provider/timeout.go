@@ -33,7 +33,7 @@ func withBaseTimeout(ctx context.Context) (context.Context, func()) {
 // defaultTimeout is what the operation's own waits may take, less those for the buckets.
 func defaultTimeout(b *fleet.Batch, work fleet.Work) time.Duration {
 	timeout := baseTimeout + fleet.Times(work.Waves, b.Roll.HealthTimeout+baseTimeout) + work.WaveTime
-	waitsForHealth := b.StatusChecks == fleet.On || b.State == fleet.Stopped || len(b.TargetGroups) > 0
+	waitsForHealth := b.StatusChecks == fleet.On || b.ReadyTag != "" || b.State == fleet.Stopped || len(b.TargetGroups) > 0
 	if waitsForHealth {
 		timeout += b.Roll.HealthTimeout
 	}

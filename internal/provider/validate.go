@@ -23,14 +23,14 @@ const mostErrors = 10
 func (r *instanceBatch) ValidateConfig(ctx context.Context, req resource.ValidateConfigRequest, resp *resource.ValidateConfigResponse) {
 	diags := &resp.Diagnostics
 	if a := readArguments(objectOf(req.Config.Raw, bypassOf(ctx).config), diags); !diags.HasError() {
-		a.check(ctx, diags, nil)
+		a.check(ctx, diags, &account{})
 		a.warnOfLikelyMistakes(diags)
 	}
 }
 
-// check runs again on the planned values, which ignore_changes and the provider's default tags have a part in.
+// check runs again on the planned values, which ignore_changes and the provider's tag settings have a part in.
 // Arguments that conflict may both be given if they agree, since an import fills in both.
-func (a *arguments) check(ctx context.Context, diags *diag.Diagnostics, defaultTags fleet.Tags) {
+func (a *arguments) check(ctx context.Context, diags *diag.Diagnostics, provider *account) {
 	keys := a.memberKeys()
 	a.checkSize(diags, keys)
 	a.checkOverridable(diags, path.Empty(), a.object)
@@ -39,7 +39,7 @@ func (a *arguments) check(ctx context.Context, diags *diag.Diagnostics, defaultT
 	a.checkMembers(ctx, diags, keys)
 	a.checkNames(diags, keys)
 	a.checkAdoptions(diags)
-	a.checkTags(diags, defaultTags, keys)
+	a.checkTags(diags, provider, keys)
 	a.checkTiming(diags)
 }
 
@@ -205,44 +205,6 @@ func (a *arguments) checkAdoptions(diags *diag.Diagnostics) {
 		}
 		keyOf[id] = key
 	}
-}
-
-func (a *arguments) checkTags(diags *diag.Diagnostics, defaults fleet.Tags, keys []string) {
-	onVolumes := tagRules{}
-	onInstances := tagRules{inMetadata: a.spec.Metadata.ServesTags()}
-	shared := defaults.With(a.at("tags").tags())
-	volumeTags := defaults.With(a.at("volume_tags").tags())
-	onInstances.check(diags, path.Root("default_tags"), defaults, nil)
-	onInstances.check(diags, path.Root("tags"), a.at("tags").tagsToCheck(), defaults)
-	onVolumes.check(diags, path.Root("volume_tags"), a.at("volume_tags").tagsToCheck(), defaults)
-	onVolumes.check(diags, inBlock("root_block_device", "tags"), a.deviceTags[fleet.RootDevice], volumeTags)
-	for _, disk := range a.spec.Disks {
-		onVolumes.check(diags, path.Root("ebs_block_device"), a.deviceTags[disk.Device], volumeTags)
-	}
-	// The longest key gives member_tags their longest values.
-	longest := slices.MaxFunc(append([]string{""}, keys...), func(x, y string) int { return utf8.RuneCountInString(x) - utf8.RuneCountInString(y) })
-	memberTags := withKey(a.at("member_tags").tagsToCheck(), longest)
-	onInstances.check(diags, path.Root("member_tags"), memberTags, shared)
-	shared = shared.With(memberTags)
-	for _, key := range keys[:len(a.members)] {
-		if diags.ErrorsCount() >= mostErrors {
-			return
-		}
-		at := path.Root("members").AtMapKey(key)
-		onInstances.check(diags, at.AtName("tags"), a.members[key]["tags"].tagsToCheck(), shared)
-		onVolumes.check(diags, at.AtName("volume_tags"), a.members[key]["volume_tags"].tagsToCheck(), volumeTags)
-	}
-}
-
-// tagsToCheck has the keys of unknown values too, as those can be checked already.
-func (v value) tagsToCheck() fleet.Tags {
-	tags := fleet.Tags{}
-	for key, element := range v.entries() {
-		if !element.IsNull() {
-			tags[key] = element.text()
-		}
-	}
-	return tags
 }
 
 func (a *arguments) checkTiming(diags *diag.Diagnostics) {

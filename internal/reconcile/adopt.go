@@ -55,7 +55,7 @@ func (l *loop) borrow(ctx context.Context, slots []*fleet.Slot) error {
 			m.SpecHash = slots[n].SpecHash // a member that only moves to another key
 		}
 	}
-	return l.observer.read(ctx)
+	return l.observer.read(ctx, l.record.Members)
 }
 
 // keepBorrowed makes the borrowed members the batch's own, and reports whether there were any.

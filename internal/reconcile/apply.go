@@ -95,7 +95,7 @@ func (l *loop) readGroups(ctx context.Context) error {
 		return err
 	}
 	l.observer.missingGroup = nil
-	err := l.observer.read(ctx)
+	err := l.observer.read(ctx, l.record.Members)
 	return cmp.Or(err, l.observer.missingGroup)
 }
 

@@ -27,7 +27,7 @@ type Cloud interface {
 	// Impaired returns all that fail them, whoever they belong to.
 	Impaired(ctx context.Context) (map[string]bool, error)
 	InstanceTypes(ctx context.Context, names []string) (map[string]fleet.TypeInfo, error)
-	Targets(ctx context.Context, group string) ([]fleet.Target, error)
+	Targets(ctx context.Context, group string, only ...fleet.Target) ([]fleet.Target, error)
 	GroupPort(ctx context.Context, group string) (int32, error)
 	// Places takes the IDs of subnets, interfaces and volumes, and addresses. It leaves out what EC2 does not know.
 	Places(ctx context.Context, names []string) ([]fleet.Place, error)

@@ -66,18 +66,19 @@ func newDetails(cloud Cloud, b *fleet.Batch, record *fleet.Record) details {
 	}
 }
 
-func (d *details) read(ctx context.Context) error {
+// read reads the details of the members, which are the record's or some of them.
+func (d *details) read(ctx context.Context, members []*fleet.Member) error {
 	if err := d.readSettings(ctx); err != nil {
 		return err
 	}
-	if err := d.readUserData(ctx, d.doubtfulUserData()); err != nil {
+	if err := d.readUserData(ctx, d.doubtfulUserData(members)); err != nil {
 		return err
 	}
 	// The targets tell whose status checks count.
-	if err := d.readTargets(ctx); err != nil {
+	if err := d.readTargets(ctx, members); err != nil {
 		return err
 	}
-	return d.readChecks(ctx)
+	return d.readChecks(ctx, members)
 }
 
 // forget drops the details that an earlier run has read, so that no plan shows a stale value.
@@ -218,10 +219,10 @@ func (d *details) readCredits(ctx context.Context) error {
 
 // doubtfulUserData returns the members whose user data an interrupted run may have changed, as their spec tag tells.
 // Each member is judged once: if its tag changes later, that is this operation's own work.
-func (d *details) doubtfulUserData() (members []*fleet.Member) {
-	for _, m := range d.record.Live() {
+func (d *details) doubtfulUserData(among []*fleet.Member) (members []*fleet.Member) {
+	for _, m := range among {
 		key := detail{userDataDetail, m.ID}
-		if !d.alreadyRead[key] && d.comparesSettings(m) && d.record.DoubtsUserData(m) {
+		if !d.alreadyRead[key] && m.Live() && d.comparesSettings(m) && d.record.DoubtsUserData(m) {
 			members = append(members, m)
 		}
 		d.alreadyRead[key] = true
@@ -240,12 +241,12 @@ func (d *details) readUserData(ctx context.Context, members []*fleet.Member) err
 }
 
 // readChecks reads the status checks that an apply waits for.
-func (d *details) readChecks(ctx context.Context) error {
+func (d *details) readChecks(ctx context.Context, members []*fleet.Member) error {
 	if d.purpose != forApply {
 		return nil
 	}
 	readiness := d.record.Readiness(d.batch)
-	unproven := where(d.record.Members, func(m *fleet.Member) bool {
+	unproven := where(members, func(m *fleet.Member) bool {
 		return m.State == fleet.Running && !m.PassesChecks && readiness.AwaitsChecks(m)
 	})
 	passing, err := d.cloud.PassingChecks(ctx, fleet.IDs(unproven))
@@ -256,18 +257,29 @@ func (d *details) readChecks(ctx context.Context) error {
 }
 
 // readTargets reads the wanted target groups, and any others that we registered members in.
-func (d *details) readTargets(ctx context.Context) error {
-	groups := slices.Clone(d.batch.TargetGroups)
-	for _, m := range d.record.Members {
+// A roll polls a few members many times, so it asks only for their registrations.
+func (d *details) readTargets(ctx context.Context, members []*fleet.Member) error {
+	var groups []string
+	narrow := d.record.Rolling && len(members) < min(len(d.record.Members), fleet.Register.PerCall)
+	if !narrow {
+		members = d.record.Members
+		groups = slices.Clone(d.batch.TargetGroups)
+	}
+	asked := map[string][]fleet.Target{}
+	for _, m := range members {
 		for _, t := range m.Targets {
 			if !slices.Contains(groups, t.Group) {
 				groups = append(groups, t.Group)
 			}
+			if narrow {
+				asked[t.Group] = append(asked[t.Group], t)
+			}
 		}
 	}
+
 	byInstance := map[string][]fleet.Target{}
 	for _, group := range groups {
-		targets, err := d.cloud.Targets(ctx, group)
+		targets, err := d.cloud.Targets(ctx, group, asked[group]...)
 		// A deleted group must not block a refresh or a destroy.
 		if err != nil && !errors.Is(err, fleet.ErrNoTargetGroup) {
 			return err
@@ -280,7 +292,7 @@ func (d *details) readTargets(ctx context.Context) error {
 			byInstance[t.InstanceID] = append(byInstance[t.InstanceID], t)
 		}
 	}
-	for _, m := range d.record.Members {
+	for _, m := range members {
 		if len(m.Busy) == 0 && !slices.Equal(m.Targets, byInstance[m.ID]) {
 			m.Targets = byInstance[m.ID]
 			m.AtRest = false

@@ -130,7 +130,7 @@ func (o *observer) observeOnly(ctx context.Context, members []*fleet.Member) err
 	}
 	o.merge(found, members)
 	o.stale = true
-	return o.read(ctx)
+	return o.read(ctx, members)
 }
 
 // cheaperByName reports whether to list the whole batch, rather than n of its members by ID.
@@ -200,6 +200,7 @@ func (o *observer) refresh(m *fleet.Member, listed *fleet.Instance) {
 	wasLive := m.Live()
 	key := m.Key() // Refresh takes it from a member that has died
 	m.Refresh(listed, takeTags, time.Now())
+	o.batch.TakeReport(m, listed)
 	o.gone[m.ID] = m.State == fleet.Terminated
 	if died := wasLive && !m.Live(); died || o.gone[m.ID] {
 		o.onEnd(m, key, died)

@@ -45,7 +45,7 @@ func (p *poller) nextInterval(rolling bool) time.Duration {
 	// A roll is delayed at every step, so its share is of the present step and not of the whole.
 	if rolling {
 		ceiling = rollPollInterval
-		share = time.Since(p.restarted) / 40
+		share = time.Since(p.restarted) / 60
 	}
 	ceiling = max(ceiling, min(share, maxPollInterval))
 	return min(max(2*p.interval, floor), ceiling)

@@ -113,7 +113,7 @@ func (r *roller) review(c *diff.Changes) (diffAgain bool) {
 	late := r.overdue(c.Unready)
 	for _, m := range late {
 		// A member that is to be stopped may be waiting for its status checks only so that its first boot can finish.
-		if r.batch.State == fleet.Stopped && m.State == fleet.Running && readiness.Works(m) {
+		if readiness.Booting(m) && readiness.Works(m) {
 			m.FirstBootOver = true
 		} else {
 			r.giveUpLate(m)

@@ -20,7 +20,7 @@ const (
 	// lookBeforeTakedown is the age at which evidence is renewed while a takedown waits or is being tried.
 	lookBeforeTakedown = 18 * time.Second
 	// lookAnyway is the same at other times. A roll that has gone wrong then stops without waiting for its next step.
-	lookAnyway = 2 * time.Minute
+	lookAnyway = 5 * time.Minute
 	// After this many looks in a row that were stale as they ended, nothing fresher can be had.
 	maxSlowLooks = 3
 	// statusesPerCall is how many members' status checks one call can ask for by ID.
@@ -81,7 +81,11 @@ func (w *watch) screen(edits []fleet.Edit) []fleet.Edit {
 
 func (w *watch) look(ctx context.Context) error {
 	o := w.observer
-	if err := o.observeDown(ctx); err != nil {
+	observe := o.observeDown
+	if o.batch.ReadyTag != "" {
+		observe = o.observe // no filter finds a tag that has been removed
+	}
+	if err := observe(ctx); err != nil {
 		return err
 	}
 	w.slowLooks++
@@ -111,7 +115,7 @@ func (o *observer) endLook(ctx context.Context, began time.Time) error {
 	if err := o.doubtChecks(ctx); err != nil {
 		return err
 	}
-	if err := o.read(ctx); err != nil {
+	if err := o.read(ctx, o.record.Members); err != nil {
 		return err
 	}
 	o.lastLook = began

@@ -151,11 +151,28 @@ func (c *Cloud) deregisterTargets(call Call) (reply, *Error) {
 func (c *Cloud) describeTargetHealth(call Call) (reply, *Error) {
 	group, failure := c.groupOf(call)
 	var members []string
-	for _, t := range c.currentTargets(group) {
-		state, reason := c.health(t)
+	describe := func(t *target, state, reason string) {
 		members = append(members, element("member",
 			element("Target", leaf("Id", t.instance.ID), leaf("Port", t.port)),
 			element("TargetHealth", leaf("State", state), leaf("Reason", reason))))
+	}
+	targets := c.currentTargets(group)
+	if call.Params.Has("Targets.member.1.Id") {
+		targets = nil
+	}
+	for _, named := range c.namedTargets(call) {
+		switch t := c.findTarget(group, named); {
+		case named.instance.State() == "terminated":
+			return nil, refusal("InvalidTarget", "The following targets are not valid instances: '%s'", named.instance.ID)
+		case t == nil:
+			describe(named, "unused", "Target.NotRegistered")
+		default:
+			targets = append(targets, t)
+		}
+	}
+	for _, t := range targets {
+		state, reason := c.health(t)
+		describe(t, state, reason)
 	}
 	return reply{element("TargetHealthDescriptions", members...)}, failure
 }
