@@ -107,6 +107,9 @@ func (s *simulation) boundsOf(c *command) *rollBounds {
 	if len(want.targets) > 0 {
 		add("serving", stopped, func(i *sim.Instance) bool { return s.serves(i, group) || s.serves(i, otherGroup) })
 	}
+	if want.readyTag {
+		add("saying that they are ready", stopped, saysReady)
+	}
 	if want.rollsWaitForChecks() {
 		add("passing their status checks", stopped, s.PassesChecks)
 	}
@@ -136,8 +139,10 @@ func (s *simulation) mostUnavailable(c *command) int {
 }
 
 func (c config) rollsWaitForChecks() bool {
-	return c.statusChecks == on || (c.statusChecks == unset && len(c.targets) == 0)
+	return c.statusChecks == on || (c.statusChecks == unset && !c.readyTag && !c.groupsCheckHealth())
 }
+
+func (c config) groupsCheckHealth() bool { return len(c.targets) > 0 && !c.uncheckedGroups }
 
 // observe counts the instances against the bounds. It runs before each call of the update.
 func (b *rollBounds) observe() {

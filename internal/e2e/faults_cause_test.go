@@ -103,7 +103,7 @@ func (c config) unknownsMayReplace() bool {
 	harmless := []string{
 		"tags", "volume_tags", "member_tags", "remove_other_tags", "target_group_arns", "target_ports", "instance_state",
 		"vpc_security_group_ids", "source_dest_check", "disable_api_termination", "disable_api_stop",
-		"force_destroy", "max_terminations", "min_instance_count", "wait_for_status_checks",
+		"force_destroy", "max_terminations", "min_instance_count", "wait_for_status_checks", "ready_tag",
 	}
 	if c.updateInPlace != off {
 		harmless = append(harmless, "monitoring", "iam_instance_profile", oddProfile)

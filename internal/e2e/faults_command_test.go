@@ -40,6 +40,8 @@ type command struct {
 	// fellAt is when a member went down by itself during a pause.
 	fellAt time.Time
 
+	// falls is the members that went bad some time after they had booted.
+	falls falls
 	// staleSettings is the instances whose former settings its reads may still show.
 	staleSettings map[string]bool
 	// staleVolumes is those whose former volumes its listings may still show.

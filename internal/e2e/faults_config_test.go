@@ -41,7 +41,9 @@ type config struct {
 	keepsOtherTags  bool
 
 	targets []string
-	port    int // 0 is unset
+	// These two last for a whole seed: the guests write a ready tag, and no target group checks health.
+	readyTag, uncheckedGroups bool
+	port                      int // 0 is unset
 
 	updateInPlace, resizeInPlace, userDataReplaces optionalBool
 	replaceOutdated, statusChecks                  optionalBool
@@ -108,6 +110,8 @@ func (d dice) config() config {
 	c.state = pick(d, []string{"", "", "", "running", "running", "stopped", "stopped"})
 	c.force = d.oneIn(3)
 	c.guarded = d.oneIn(8)
+	c.readyTag = d.oneIn(4)
+	c.uncheckedGroups = d.oneIn(6)
 	if d.oneIn(4) {
 		c.fallbacks = []string{"m5a.large"}
 	}

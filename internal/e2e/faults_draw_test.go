@@ -41,6 +41,7 @@ func (d dice) cloud() sim.Options {
 		},
 		Shutdown:                d.sometimes(10),
 		ListLag:                 d.sometimes(30),
+		ListingsGoBack:          d.oneIn(3),
 		IDLag:                   d.sometimes(30),
 		Flicker:                 d.sometimes(30),
 		EmptyPages:              d.oneIn(4),

@@ -49,6 +49,7 @@ func (c config) arguments() map[string]string {
 		}
 	}
 	set(c.state != "", "instance_state", strconv.Quote(c.state))
+	set(c.readyTag, "ready_tag", strconv.Quote(readyKey))
 	set(c.keyTag, "member_tags", `{ seat = "seat-{key}" }`)
 	set(c.namesPort(), "target_ports", fmt.Sprintf("{ %q = %d }", group, c.port))
 	set(c.unavailable > 0 || c.writesZero, "rolling_update.max_unavailable", strconv.Itoa(c.unavailable))

@@ -28,6 +28,8 @@ func (s *simulation) checkOutcome(c *command) {
 		s.checkShortageIsWorkedAround(c)
 		s.checkStopsAndStarts(c)
 		s.checkRestWereResized(c)
+		s.checkMembersArePutBack(c)
+		s.checkAFallFailsTheRoll(c)
 		s.checkOthersWereLaunched(c)
 		s.checkHolderIsNamed(c)
 	}
@@ -171,12 +173,6 @@ func (s *simulation) checkOthersWentOn(c *command) {
 		}
 		return
 	}
-	// Where the only member to stop is denied its dry run, that cannot be told from a missing permission.
-	if strings.Contains(c.Errors, "none was stopped") {
-		stops, _ := c.plannedCount("stop")
-		equal(s.t, "stops that were given up for one member's denial", stops, 1)
-		return
-	}
 	for key, id := range c.ids() {
 		switch i := s.Instance(id); {
 		case id == c.victim || !i.Live():
@@ -207,7 +203,7 @@ func (s *simulation) checkStopsAndStarts(c *command) {
 	for _, call := range c.calls.Of("StopInstances") {
 		for _, id := range call.List("InstanceId.%d") {
 			i := s.Instance(id)
-			if s.launchedBy[i.Token] == c && call.At.Sub(i.LaunchedAt()) < s.firstBoot {
+			if s.launchedBy[i.Token] == c && call.At.Sub(i.LaunchedAt()) < s.firstBootOf(c.want) {
 				s.t.Fatalf("it stopped %s during its first boot", id)
 			}
 		}

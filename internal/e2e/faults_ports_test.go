@@ -26,7 +26,7 @@ func (c config) portInGroup() int {
 func (c config) namesPort() bool { return c.portInGroup() != 0 && c.port != 0 }
 
 func (s *simulation) registerTheirPort(_, id string) {
-	if s.want.namesPort() && s.Registrations(group, id)[theirPort] == "" {
+	if s.want.namesPort() && s.verdicts(group, id)[theirPort] == "" {
 		s.PutTarget(group, id, theirPort)
 	}
 }
@@ -34,7 +34,7 @@ func (s *simulation) registerTheirPort(_, id string) {
 // healthIn is the best health that the instance has in the group, on a port that is not someone else's, or "".
 func (s *simulation) healthIn(group, id string) (best string) {
 	rank := []string{"", "draining", "unused", "unhealthy", "initial", "healthy"}
-	for port, health := range s.Registrations(group, id) {
+	for port, health := range s.verdicts(group, id) {
 		if port != theirPort && slices.Index(rank, health) > slices.Index(rank, best) {
 			best = health
 		}
@@ -52,7 +52,7 @@ func (s *simulation) healthOnTheirPort(group, id string) string {
 	if s.want.namesPort() {
 		return ""
 	}
-	return s.Registrations(group, id)[theirPort]
+	return s.verdicts(group, id)[theirPort]
 }
 
 func (s *simulation) isRegistered(id, group string) bool {
@@ -111,7 +111,7 @@ func (s *simulation) checkTargets(key string, i *sim.Instance) {
 		equal(s.t, key+" serves in "+group, s.serves(i, group), true)
 	}
 	if s.want.namesPort() {
-		equal(s.t, "health of "+key+" on its port", s.Registrations(group, i.ID)[s.want.port], "healthy")
+		equal(s.t, "health of "+key+" on its port", s.verdicts(group, i.ID)[s.want.port], "healthy")
 	}
 }
 
@@ -129,4 +129,15 @@ func (s *simulation) checkTheirTargetsStay(c *command) {
 			}
 		}
 	}
+}
+
+// verdicts is the instance's health by port. In a group that checks nobody, a running target is as healthy as it gets.
+func (s *simulation) verdicts(group, id string) map[int]string {
+	byPort := s.Registrations(group, id)
+	for port, health := range byPort {
+		if (health == "unused" || health == "unavailable") && s.Instance(id).State() == "running" {
+			byPort[port] = "healthy"
+		}
+	}
+	return byPort
 }

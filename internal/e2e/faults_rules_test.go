@@ -34,6 +34,8 @@ func (s *simulation) checkCalls(c *command) {
 	s.checkTypeComesBeforeGrowth(c)
 	s.checkProfilesAreKept(c)
 	s.checkPause(c)
+	s.checkNobodyGoesAfterAFall(c)
+	s.checkReadyTagIsNotWritten(c)
 	s.checkRollLooksAfterItsPause(c)
 	s.checkUnreadChecksHoldTheRoll(c)
 	s.checkNothingUnreported(c)
@@ -200,7 +202,8 @@ func (s *simulation) checkNothingDoubled(c *command) {
 		}
 		finishedNamesake := known.finished && known.name == c.want.name
 		visible := s.isListed(i, c.started) && s.Instance(i.ID).Live()
-		if finishedNamesake && visible && !slices.Contains(s.offered, i.ID) {
+		ownMember := c.keyOf(i.ID) != "" && s.keyIsGuessed[i.ID] // imported since
+		if finishedNamesake && visible && !ownMember && !slices.Contains(s.offered, i.ID) {
 			s.t.Fatalf("it launched while %s of the finished batch %s lived", i.ID, known.id)
 		}
 	}

@@ -69,6 +69,8 @@ func simulate(t *testing.T, seed uint64) (calls []string) {
 			volumeLag: options.VolumeGrowth,
 			firstBoot: options.StatusChecks,
 			attaching: options.Attaching,
+			word:      d.sometimes(30),
+			options:   options,
 		}
 		s.savesAsItGoes = d.oneIn(2)
 		s.Provider = ignoreTags
@@ -93,9 +95,9 @@ func simulate(t *testing.T, seed uint64) (calls []string) {
 		case seed%3 == 0:
 			s.play(themes()[seed/3%uint64(len(themes()))])
 		case changes == 0:
-			s.reach(d.config(), s.tryUnderFaults)
+			s.reach(s.firstConfig(), s.tryUnderFaults)
 		default:
-			s.begin(d.config())
+			s.begin(s.firstConfig())
 			for range changes {
 				s.drift()
 				time.Sleep(caughtUp)
@@ -124,6 +126,9 @@ type simulation struct {
 	excuses
 	// The delays that were drawn for the simulator.
 	lag, flicker, volumeLag, firstBoot, attaching time.Duration
+	// word is the time from a boot until the guest writes its ready tag.
+	word    time.Duration
+	options sim.Options // as drawn
 
 	was, want config // the configuration before the latest change, and now
 	// applied is true once want has been applied in full, until the next edit.

@@ -166,6 +166,13 @@ func themes() []theme {
 		{before: all(unpinned, without(inZoneA)), after: with(inZoneA)},
 		{before: all(defaults, ofType("t3.large"), without(withCredits)), after: with(withCredits)},
 		{before: all(resizing, without(oneThread), ofType("r5d.large")), after: ofType("c5.large")},
+		{before: all(running, bounds(1, 0)), after: image, trouble: failingLate},
+		{before: all(inGroup, bounds(1, 0)), after: image, trouble: failingLate},
+		{before: all(resizing, bounds(0, 1)), after: ofType("c5.large"), trouble: failingLate},
+		{before: all(resizing, inGroup, bounds(0, 2), without(otherUserData)), after: with(otherUserData), trouble: failingLate},
+		{before: cluster, after: image, trouble: failingLate},
+		{before: all(resizing, without(oneThread)), after: ofType("c5.large"), trouble: startRefused},
+		{before: all(cluster, resizing, without(otherUserData)), after: all(restore, with(otherUserData))},
 		// The roll fails, so that its retry plans with a borrowed member, which has the volume that its key once named.
 		{before: all(unpinned, pinned, inGroup), meddle: reclaimLast, after: all(unpinned, image), event: (*simulation).offerRunning, trouble: unhealthy},
 	}
@@ -173,7 +180,7 @@ func themes() []theme {
 
 // play leads the batch through a theme's change, first under its trouble.
 func (s *simulation) play(th theme) {
-	c := s.config()
+	c := s.firstConfig()
 	c.keys = []string{"0", "1", "2", "3", "4"}
 	c.subnets = []string{"subnet-a", "subnet-b"}
 	c.groups = nil

@@ -28,6 +28,8 @@ const (
 	checksDenied    trouble = "DescribeInstanceStatus is denied"
 	volumesUnread   trouble = "DescribeVolumes is throttled for a while"
 	poweringOff     trouble = "what boots powers off"
+	failingLate     trouble = "what boots may fail once it has been ready"
+	startRefused    trouble = "a zone or a policy refuses starts on the new type"
 	slowCapacity    trouble = "starts lack capacity for a while"
 	turnsSick       trouble = "one member turns unhealthy"
 	oneRefused      trouble = "calls for one member are refused"
@@ -67,7 +69,7 @@ func (t trouble) hidesMembers() bool {
 
 func (s *simulation) conditions() conditions {
 	troubles := []trouble{quota, quota, shortOfType, shortOfType, unhealthy, unhealthy, poweringOff, poweringOff, turnsSick, slowCapacity,
-		impaired, checksDenied, volumesUnread,
+		impaired, checksDenied, volumesUnread, failingLate, failingLate,
 		oneRefused, oneRefused, oneRefused, oneProtected, oneProtected, taggingDenied, groupMissing, stalePlan, stalePlan, stalePlan, stalePlan, rivalApply}
 	if s.State == nil {
 		troubles = []trouble{quota, quota, shortOfType, poweringOff, taggingDenied, groupMissing, stalePlan, rivalApply, rivalApply}
@@ -80,7 +82,8 @@ func (s *simulation) conditions() conditions {
 	}
 	favour(s.was.state == "stopped", stalePlan, unhealthy, quota)
 	favour(s.was.state == "stopped" && s.want.state == "running", slowCapacity, slowCapacity)
-	favour(s.want.instanceType != s.was.instanceType, slowCapacity)
+	favour(s.want.instanceType != s.was.instanceType, slowCapacity, startRefused, failingLate)
+	favour(s.State != nil && s.want.ami != s.was.ami, failingLate)
 	favour(s.State != nil && s.want.rollsWaitForChecks() && s.want.ami != s.was.ami, impaired, checksDenied)
 	favour(len(s.want.fallbacks) > 0, shortOfType)
 	favour(s.want.force && s.want.state == "stopped", oneProtected, oneProtected)
@@ -178,6 +181,10 @@ func (s *simulation) beginTrouble(c *command) (faults func(sim.Call) sim.Fault, 
 		s.Configure(func(o *sim.Options) {
 			o.PowersOff = func(*sim.Instance) string { return "Client.InstanceInitiatedShutdown" }
 		})
+	case c.trouble == failingLate:
+		s.failLate(c)
+	case c.trouble == startRefused:
+		faults = s.refuseStarts(c)
 	case c.trouble == slowCapacity:
 		var until time.Time
 		faults = refusing(refused("InsufficientInstanceCapacity", "Not yet."), func(call sim.Call) bool {
@@ -226,6 +233,7 @@ func (s *simulation) beginTrouble(c *command) (faults func(sim.Call) sim.Fault, 
 	}
 	return faults, func() {
 		s.restoreAccount(c)
+		s.endFalls(c)
 		if silence != nil {
 			silence.Stop()
 		}
