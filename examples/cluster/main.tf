@@ -21,6 +21,10 @@ resource "throttlesafe_instance_batch" "cluster" {
   ami           = var.ami
   instance_type = var.instance_type
 
+  # The next node goes down only once this one's guest has written Ready = "true".
+  ready_tag            = "Ready"
+  iam_instance_profile = local.instance_profile
+
   # The script names the volume and runs only at first boot, so a node with another volume has to be rebuilt.
   user_data_replace_on_change = true
 
@@ -37,6 +41,12 @@ locals {
   user_data = <<-EOT
     #!/bin/sh
     set -e
+    # cloud-init runs the report at each later boot. At this one it runs last, whatever has failed.
+    report=/var/lib/cloud/scripts/per-boot/report-ready
+    echo ${filebase64("${path.module}/report-ready.sh")} | base64 -d > "$report"
+    chmod +x "$report"
+    trap '"$report"' EXIT
+
     disk=/dev/disk/by-id/nvme-Amazon_Elastic_Block_Store_SERIAL
     until [ -b "$disk" ]; do sleep 2; done
     # blkid exits with 2 only if the disk holds nothing that it knows.

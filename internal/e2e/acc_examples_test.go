@@ -100,46 +100,13 @@ func TestAccMovingInExample(t *testing.T) {
 	c.holdsExactly(12, members)
 }
 
-// exampleAlone is an example without its hashicorp/aws resources, which the conformance tests add.
+// exampleAlone leaves out the files that need another provider.
 func (c cli) exampleAlone(name string) {
 	c.t.Helper()
 	c.underExamplePolicy()
 	content, err := os.ReadFile(filepath.Join("..", "..", "examples", name, "main.tf"))
 	noError(c.t, err)
 	c.write(string(content))
-}
-
-func TestAccClusterExample(t *testing.T) {
-	c := newCLI(t, sim.Options{})
-	c.putNamed(4)
-	noError(t, c.Write("nodes.tf", `locals {
-		nodes = { for n in range(3) : n => { volume_id = format("vol-%08x", n), interface_id = format("eni-%08x", n) } }
-	}`))
-	c.exampleAlone("cluster")
-	noError(t, c.Write("terraform.tfvars", ami(oldAMI)))
-	c.apply()
-	before, fewest := c.ids(), 3
-	says(t, string(c.Instance(before["2"]).UserData), "Store_vol00000002")
-
-	c.SetFaults(func(sim.Call) sim.Fault {
-		fewest = min(fewest, len(c.holders(3, volumeID)), len(c.holders(3, interfaceID)))
-		return sim.Fault{}
-	})
-	noError(t, c.Write("terraform.tfvars", ami(newAMI)))
-	says(t, c.apply(), "terminated first, 1 at a time")
-	c.SetFaults(nil)
-	equal(t, "members replaced, and fewest with their own", []int{len(changedKeys(before, c.ids())), fewest}, []int{3, 2})
-	equal(t, "volumes", c.holders(3, volumeID), c.ids())
-	equal(t, "interfaces", c.holders(3, interfaceID), c.ids())
-
-	// Only a first boot would mount another volume.
-	noError(t, c.Write("nodes.tf", `locals {
-		nodes = { for n, volume in [0, 1, 3] : n => { volume_id = format("vol-%08x", volume), interface_id = format("eni-%08x", n) } }
-	}`))
-	before = c.ids()
-	says(t, c.apply(), "will let go of 1 resource", `Members use "vol-00000002"`)
-	equal(t, "members replaced for another volume", changedKeys(before, c.ids()), []string{"2"})
-	c.finish(3)
 }
 
 func TestSlowAccFixedAddressesExample(t *testing.T) {

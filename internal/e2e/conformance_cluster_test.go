@@ -15,6 +15,7 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
 
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/sim"
 )
@@ -29,6 +30,24 @@ func (c conformance) watched(before func(sim.Call) sim.Fault) conformance {
 	c.t.Cleanup(server.Close)
 	c.Endpoint = server.URL
 	return c
+}
+
+// playCluster does what moto leaves undone: each guest that runs has reported by the next listing.
+func (m moto) playCluster(call sim.Call) sim.Fault {
+	if call.Action != "DescribeInstances" {
+		return m.endAttachments(call)
+	}
+	for _, i := range m.instances() {
+		silent := !slices.ContainsFunc(i.Tags, func(tag types.Tag) bool { return *tag.Key == "Ready" })
+		if silent && i.State.Name == types.InstanceStateNameRunning {
+			_, err := m.ec2().CreateTags(m.t.Context(), &ec2.CreateTagsInput{
+				Resources: []string{*i.InstanceId},
+				Tags:      []types.Tag{{Key: new("Ready"), Value: new("true")}},
+			})
+			noError(m.t, err)
+		}
+	}
+	return sim.Fault{}
 }
 
 // endAttachments answers as EC2 does for an interface whose instance is terminated.
@@ -54,7 +73,7 @@ type cluster struct {
 }
 
 func newCluster(c conformance, keys ...string) *cluster {
-	k := &cluster{conformance: c.watched(c.moto.endAttachments), subnets: map[string]string{}, snapshots: map[string]string{}}
+	k := &cluster{conformance: c.watched(c.moto.playCluster), subnets: map[string]string{}, snapshots: map[string]string{}}
 	for _, key := range keys {
 		k.add(key)
 	}

@@ -7,9 +7,10 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
+	"strings"
 )
 
-// policy is an IAM policy that only allows, with the conditions Null and StringEquals.
+// policy is an IAM policy that only allows, with the few conditions that statement has.
 type policy struct {
 	Version   string
 	Statement []statement
@@ -18,7 +19,10 @@ type policy struct {
 type statement struct {
 	Sid, Effect      string
 	Action, Resource patterns
-	Condition        struct{ Null, StringEquals map[string]oneOrMore }
+	Condition        struct {
+		Null, StringEquals, ArnLike map[string]oneOrMore
+		ForAllValues                map[string]oneOrMore `json:"ForAllValues:StringEquals"`
+	}
 }
 
 // oneOrMore is a string or a list of them.
@@ -67,7 +71,7 @@ func (c *Cloud) SetPolicy(document []byte) error {
 // permission is what IAM is asked once for each resource of a call.
 type permission struct {
 	action, resource string
-	keys             map[string]string // of conditions
+	keys             map[string]string // of conditions; one with several values has a line for each
 }
 
 func (p *policy) allows(asked permission) bool {
@@ -86,6 +90,21 @@ func (s statement) allows(asked permission) bool {
 	for key, wanted := range s.Condition.StringEquals {
 		if value, present := asked.keys[key]; !present || !slices.Contains(wanted, value) {
 			return false
+		}
+	}
+	for key, wanted := range s.Condition.ArnLike {
+		like := func(pattern string) bool {
+			return wildcard(strings.ReplaceAll(pattern, "${ec2:InstanceID}", asked.keys["ec2:InstanceID"])).MatchString(asked.keys[key])
+		}
+		if !slices.ContainsFunc(wanted, like) {
+			return false
+		}
+	}
+	for key, wanted := range s.Condition.ForAllValues {
+		for value := range strings.Lines(asked.keys[key]) {
+			if !slices.Contains(wanted, strings.TrimSuffix(value, "\n")) {
+				return false
+			}
 		}
 	}
 	return true

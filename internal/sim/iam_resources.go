@@ -104,13 +104,20 @@ func (c *Cloud) impliedResources(call Call, id string) (resources []string) {
 	return resources
 }
 
-// conditionKeys returns an instance's tags and type, and the type that the call gives it. One that EC2 does not know yet, or any more, has none.
+// conditionKeys returns what a policy can ask of an instance, and of a call that names it. One that EC2 does not know yet, or any more, has none.
 func (c *Cloud) conditionKeys(call Call, id string) map[string]string {
 	instances, _ := c.lookUp([]string{id})
 	if len(instances) == 0 || instances[0].ID != id {
 		return nil
 	}
-	keys := map[string]string{"ec2:InstanceType": instances[0].Type}
+	keys := map[string]string{"ec2:InstanceType": instances[0].Type, "ec2:InstanceID": id}
+	if tagKeys := call.List("Tag.%d.Key"); tagKeys != nil {
+		keys["aws:TagKeys"] = strings.Join(tagKeys, "\n")
+	}
+	// A guest's access key is its instance's ID.
+	if c.byID[call.AccessKey] != nil {
+		keys["ec2:SourceInstanceARN"] = arnOf(call, "ec2", "instance/"+call.AccessKey)
+	}
 	if call.Params.Has("InstanceType.Value") {
 		keys["ec2:Attribute/InstanceType"] = call.Params.Get("InstanceType.Value")
 	}
