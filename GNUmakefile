@@ -1,4 +1,4 @@
-VERSION    ?= 0.1.0
+VERSION    ?= 0.2.0
 PLATFORMS  ?= $(HOST)
 FIRST_SEED ?= 1
 SEEDS      ?= 2000
