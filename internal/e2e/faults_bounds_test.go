@@ -160,7 +160,7 @@ func (b *rollBounds) observe() {
 			holds := f.holds(i)
 			if holds {
 				count++
-			} else if f.counted[i.ID] && (!b.tookAway(i.ID) || b.failsHealthChecks(i.ID)) {
+			} else if f.counted[i.ID] && (!b.tookAway(i.ID) || b.failsHealthChecks(i.ID) || b.command.falls.has(i.ID)) {
 				f.least-- // the update is not to blame for this one
 			}
 			f.counted[i.ID] = holds

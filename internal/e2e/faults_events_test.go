@@ -273,6 +273,7 @@ func (s *simulation) followAdvice(said string) {
 	toImport := importAdvice.FindAllStringSubmatch(said, -1)
 	adoption := containsAny(said, "adopt_instance_ids[", `adopt_instance_ids names "`)
 	switches, _ := s.switchesInTheWay(s.want, underNewKeys(s.ids(), s.newKeysOf(s.want, s.ids())))
+	switches = append(switches, s.switchesForKeyless()...)
 	switches = slices.DeleteFunc(switches, func(name string) bool { return !strings.Contains(said, name) })
 	hasSpot := slices.ContainsFunc(s.ours(), (*sim.Instance).Spot)
 	switch {
@@ -331,6 +332,19 @@ func (s *simulation) followAdvice(said string) {
 		}
 		time.Sleep(caughtUp)
 	}
+}
+
+// switchesForKeyless is switchesInTheWay for the instances that a killed apply left, which may get any key.
+func (s *simulation) switchesForKeyless() (switches []string) {
+	for _, i := range s.ours() {
+		for _, key := range s.want.keys {
+			if !hasMember(s.State, i.ID) {
+				more, _ := s.switchesInTheWay(s.want, map[string]string{key: i.ID})
+				switches = append(switches, more...)
+			}
+		}
+	}
+	return switches
 }
 
 // writeSwitches answers a plan that has failed for want of them. It asks for a roll, or allows a stop.

@@ -120,6 +120,10 @@ func (all *falls) sofar() []*fall {
 	return slices.Clone(all.all)
 }
 
+func (all *falls) has(id string) bool {
+	return slices.ContainsFunc(all.sofar(), func(f *fall) bool { return f.id == id && f.until.IsZero() })
+}
+
 // endFalls lets no more guests fail, and mends those that still run.
 func (s *simulation) endFalls(c *command) {
 	if c.trouble != failingLate {
