@@ -148,16 +148,44 @@ func (t *Tally) add(chance Chance) {
 	}
 }
 
-// Tallies counts the instances that are terminated, that are stopped, and that have a volume detached.
-func (c *Changes) Tallies() (terminate, stop, detach Tally) {
+// Tallies counts the instances that are terminated, are stopped, lose their instance store, and have a volume detached.
+type Tallies struct{ Terminate, Stop, Erase, Detach Tally }
+
+// Tallies needs changes that come from Plan.
+func (c *Changes) Tallies() (all Tallies) {
 	for _, o := range c.Outcomes {
-		terminate.add(o.Terminate)
-		terminate.add(o.TerminateSuccessor)
-		stop.add(o.Stop)
-		detach.add(o.Detach)
+		all.Terminate.add(o.Terminate)
+		all.Terminate.add(o.TerminateSuccessor)
+		all.Stop.add(o.Stop)
+		all.Erase.add(c.Erase(o))
+		all.Detach.add(o.Detach)
 		if c.MayStopAdoptee(o) {
-			stop.add(May)
+			all.Stop.add(May)
+			all.Erase.add(May)
 		}
 	}
-	return terminate, stop, detach
+	return all
+}
+
+// Erase is whether a stop takes the member's instance store. A type that has not been read may have some.
+func (c *Changes) Erase(o *Outcome) Chance {
+	if o.Stop == No {
+		return No
+	}
+	switch has, read := c.record.InstanceStore[o.Member.Type]; {
+	case !read:
+		return May
+	case has:
+		return o.Stop
+	}
+	return No
+}
+
+// ErasedByEdits counts the members that lose their instance store to an edit, with at least that chance.
+// A user who writes instance_state = "stopped" has asked for the stop.
+func (c *Changes) ErasedByEdits(least Chance) int {
+	if c.batch.State == fleet.Stopped {
+		return 0
+	}
+	return len(c.Where(func(o *Outcome) bool { return c.Erase(o) >= least }))
 }

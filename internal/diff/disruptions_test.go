@@ -71,23 +71,21 @@ func TestWhatAPlanTakesFromAMember(t *testing.T) {
 }
 
 func TestTalliesAndWhoIsAtRisk(t *testing.T) {
-	type tallies struct{ Terminate, Stop, Detach Tally }
 	for name, c := range map[string]struct {
 		scene  *scene
-		want   tallies
+		want   Tallies
 		atRisk []string
 	}{
-		"a launch":                   {sceneWith(noMember), tallies{}, nil},
-		"a new image and a surplus":  {sceneWith(oldImage, spareFor("0"), spareFor("")), tallies{Terminate: Tally{Will: 2}}, []string{"i-0", "i-s"}},
-		"a successor that may go":    {sceneWith(newTrigger, spareFor("0"), switchUnknown), tallies{Terminate: Tally{Will: 1, May: 1}}, []string{"i-0", "i-s"}},
-		"unknown keys":               {sceneWith(keysUnknown), tallies{Terminate: Tally{May: 2}}, []string{"i-0", "i-1"}},
-		"stopped, less a volume":     {sceneWith(toBeStopped, hasVolume), tallies{Stop: Tally{Will: 2}, Detach: Tally{Will: 1}}, nil},
-		"adopted by a stopped batch": {sceneWith(noMember, adopts, toBeStopped), tallies{Stop: Tally{Will: 1, May: 1}}, nil},
+		"a launch":                   {sceneWith(noMember), Tallies{}, nil},
+		"a new image and a surplus":  {sceneWith(oldImage, spareFor("0"), spareFor("")), Tallies{Terminate: Tally{Will: 2}}, []string{"i-0", "i-s"}},
+		"a successor that may go":    {sceneWith(newTrigger, spareFor("0"), switchUnknown), Tallies{Terminate: Tally{Will: 1, May: 1}}, []string{"i-0", "i-s"}},
+		"unknown keys":               {sceneWith(keysUnknown), Tallies{Terminate: Tally{May: 2}}, []string{"i-0", "i-1"}},
+		"stopped, less a volume":     {sceneWith(toBeStopped, hasVolume), Tallies{Stop: Tally{Will: 2}, Erase: Tally{May: 2}, Detach: Tally{Will: 1}}, nil},
+		"adopted by a stopped batch": {sceneWith(noMember, adopts, toBeStopped), Tallies{Stop: Tally{Will: 1, May: 1}, Erase: Tally{May: 2}}, nil},
+		"a stop with local disks":    {sceneWith(newType, withLocalDisks), Tallies{Stop: Tally{Will: 1}, Erase: Tally{Will: 1}}, nil},
 	} {
 		changes := c.scene.plan()
-		var got tallies
-		got.Terminate, got.Stop, got.Detach = changes.Tallies()
-		if got != c.want {
+		if got := changes.Tallies(); got != c.want {
 			t.Errorf("%s: %+v, want %+v", name, got, c.want)
 		}
 		if atRisk := fleet.IDs(changes.AtRisk()); !slices.Equal(atRisk, c.atRisk) {
@@ -95,3 +93,5 @@ func TestTalliesAndWhoIsAtRisk(t *testing.T) {
 		}
 	}
 }
+
+func withLocalDisks(s *scene) { s.record.InstanceStore = map[string]bool{s.member().Type: true} }

@@ -8,8 +8,8 @@ import (
 
 // Refusals is why a plan must fail. Only what is certain counts: the apply plans again once all is known, before it changes anything.
 type Refusals struct {
-	// Terminations is how many there are, if that is more than max_terminations.
-	Terminations int
+	// Terminated and Erased are how many there are, if together that is more than max_terminations.
+	Terminated, Erased int
 	// Edits have a difference that only a replacement could remedy, and none is asked for.
 	Edits Outcomes
 	// Stops are for an edit, though max_unavailable = 0 is written and no switch asks for them.
@@ -25,8 +25,13 @@ func (c *Changes) Refusals() (r Refusals) {
 	b := c.batch
 	terminating := c.Where(func(o *Outcome) bool { return o.Terminate == Will })
 	stopping := c.Where(func(o *Outcome) bool { return o.Stop == Will })
-	if b.MaxTerminations != nil && len(terminating) > *b.MaxTerminations {
-		r.Terminations = len(terminating)
+	erased := c.ErasedByEdits(Will)
+	if b.StateUnknown {
+		erased = 0
+	}
+	if b.MaxTerminations != nil && len(terminating)+erased > *b.MaxTerminations {
+		r.Terminated = len(terminating)
+		r.Erased = erased
 	}
 	if !b.SwitchUnknown {
 		r.Edits = c.Where(func(o *Outcome) bool { return o.Stays() && slices.ContainsFunc(o.Differences, Difference.FailsPlan) })

@@ -10,8 +10,11 @@ import (
 
 func refusalsIn(r Refusals) string {
 	var words []string
-	if r.Terminations > 0 {
-		words = append(words, fmt.Sprint("terminations: ", r.Terminations))
+	if r.Terminated > 0 {
+		words = append(words, fmt.Sprint("terminations: ", r.Terminated))
+	}
+	if r.Erased > 0 {
+		words = append(words, fmt.Sprint("erased: ", r.Erased))
 	}
 	add := func(kind string, members []*fleet.Member) {
 		if len(members) > 0 {
@@ -45,6 +48,8 @@ func TestAPlanRefusesOnlyWhatIsCertain(t *testing.T) {
 		"at the limit":               {sceneWith(oldImage, limit(1)), ""},
 		"a surplus counts":           {sceneWith(keyDropped, spareFor(""), limit(1)), "terminations: 2"},
 		"perhaps over the limit":     {sceneWith(unknown("ami"), limit(0)), ""},
+		"local disks count":          {sceneWith(newType, withLocalDisks, limit(0)), "erased: 1"},
+		"but not for instance_state": {sceneWith(newType, withLocalDisks, toBeStopped, limit(0)), ""},
 		"a type beside cpu_options":  {sceneWith(newType, ownCores), "edit: i-0"},
 		"the same, an unknown type":  {sceneWith(unknown("instance_type"), ownCores), ""},
 		"the same, unknown switches": {sceneWith(newType, ownCores, switchUnknown), ""},

@@ -101,7 +101,9 @@ const (
 	apartSubnet = "subnet-c"
 )
 
-var instanceTypes = []string{"m5.large", "c5.large", "r5d.large", "t3.large"}
+const typeWithLocalDisks = "r5d.large"
+
+var instanceTypes = []string{"m5.large", "c5.large", typeWithLocalDisks, "t3.large"}
 
 func (d dice) config() config {
 	c := config{name: "web", ami: oldAMI, subnets: []string{"subnet-a", "subnet-b"}}

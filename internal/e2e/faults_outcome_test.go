@@ -221,7 +221,7 @@ func (s *simulation) checkStopsAndStarts(c *command) {
 		}
 		i := s.Instance(id)
 		onlyStopped := includes(c.stopped, id) && !includes(c.terminated, id)
-		lostInstanceStore := onlyStopped && before.Type == "r5d.large"
+		lostInstanceStore := onlyStopped && before.Type == typeWithLocalDisks
 		inOtherVPC := (i.Subnet == farSubnet) != (c.want.subnets[0] == farSubnet)
 		regrouped := slices.ContainsFunc(c.calls.Of("ModifyInstanceAttribute"), func(e sim.Entry) bool { return e.Names(id) && e.Params.Has("GroupId.1") })
 		switch {

@@ -65,7 +65,12 @@ func (s *simulation) checkGivenBack(c *command) {
 func (s *simulation) checkGuard(c *command) {
 	if most, err := strconv.Atoi(c.want.guard); err == nil && c.plan.Action == tfcore.Update {
 		members := slices.DeleteFunc(slices.Clone(c.terminated), func(i *sim.Instance) bool { return s.launchedBy[i.Token] == c || s.mayDestroy(c, i) })
-		atMost(s.t, "terminations, against max_terminations", len(members), most)
+		lost := idsOf(members)
+		if c.want.state != "stopped" {
+			lost = append(lost, c.erased(idsOf(c.stopped))...)
+		}
+		slices.Sort(lost)
+		atMost(s.t, "members terminated or erased, against max_terminations", len(slices.Compact(lost)), most)
 	}
 }
 

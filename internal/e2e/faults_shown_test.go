@@ -14,16 +14,9 @@ import (
 
 // plannedCount reads one count of disruptions.
 func (c *command) plannedCount(key string) (n int, known bool) {
-	counts := c.plan.Planned.Value.GetAttr("disruptions")
-	if !counts.IsKnown() {
-		return 0, false
-	}
-	if counts.IsNull() {
-		return 0, true
-	}
-	count, listed := counts.AsValueMap()[key]
-	if !listed || !count.IsKnown() {
-		return 0, !listed
+	count := c.plan.Planned.Value.GetAttr("disruptions").AsValueMap()[key]
+	if !count.IsKnown() || count.IsNull() {
+		return 0, count.IsKnown()
 	}
 	whole, _ := count.AsBigFloat().Int64() // counts are whole
 	return int(whole), true
@@ -34,6 +27,11 @@ func (c *command) detachedFrom() (ids []string) {
 		ids = append(ids, call.Params.Get("InstanceId"))
 	}
 	return ids
+}
+
+// erased returns those of the instances that had instance store as the command stopped them.
+func (c *command) erased(ids []string) []string {
+	return slices.DeleteFunc(slices.Clone(ids), func(id string) bool { return findInstance(c.stopped, id).Type != typeWithLocalDisks })
 }
 
 func idsOf(instances []*sim.Instance) (ids []string) {
@@ -81,6 +79,7 @@ func (s *simulation) checkDisruptions(c *command) {
 		return c.want.state != "stopped" || slices.Contains(planned, id) || !s.mayTerminate(c, s.Instance(id))
 	})
 	s.checkCount(c, "stop", s.disrupted(c, stopped), s.disrupted(c, wereToGo))
+	s.checkCount(c, "erase", s.disrupted(c, c.erased(stopped)), s.disrupted(c, c.erased(wereToGo)))
 }
 
 // checkCount compares one count of disruptions with the number of instances that the update did that to.
@@ -88,7 +87,7 @@ func (s *simulation) checkCount(c *command, key string, done, excused int) {
 	planned, known := c.plannedCount(key)
 	switch {
 	case !known:
-		says(s.t, c.plan.Warnings, " may ")
+		equal(s.t, "the plan says why "+key+" is unknown", containsAny(c.plan.Warnings, " may ", "was not checked"), true)
 	case s.wasUndisturbed(c):
 		equal(s.t, "instances that it did "+key+", against disruptions", done, planned)
 	default:

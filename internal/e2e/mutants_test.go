@@ -60,7 +60,7 @@ func mutants() []mutant {
 		// Stops.
 		ahead(3, "an apply stops and starts members that its plan left alone", "diff/permit.go", "p.allowances[o.Member.ID] = c.allowanceOf(o)",
 			"stopped := *o\nstopped.Stop = Will\np.allowances[o.Member.ID] = c.allowanceOf(&stopped)\np.Power[o.Key] = true\ncontinue"),
-		ahead(3, "disruptions leaves out the stops", "diff/disruptions.go", "stop.add(o.Stop)", "o = &Outcome{Disruptions: Disruptions{Detach: o.Detach}}"),
+		ahead(3, "disruptions leaves out the stops", "diff/disruptions.go", "all.Stop.add(o.Stop)", "o = &Outcome{Disruptions: Disruptions{Detach: o.Detach}}"),
 		never(27, "a stop goes ahead under max_unavailable = 0", "diff/refusals.go", "b.Roll.NoneUnavailable"),
 		never(33, "a drained member is not put back", "fleet/edit.go", "m.State == Running && m.role != Spare"),
 

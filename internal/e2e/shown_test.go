@@ -59,22 +59,16 @@ func TestAMemberThatWasStartedAfterThePlanIsNotStopped(t *testing.T) {
 	})
 }
 
-// disruptionsIn spells the attribute as terraform show would.
+// disruptionsIn spells the counts that are not null.
 func disruptionsIn(o tfcore.Object) string {
-	value := o.Value.GetAttr("disruptions")
-	switch {
-	case !value.IsKnown():
-		return "unknown"
-	case value.IsNull():
-		return "null"
-	}
 	var counts []string
-	for key, n := range value.AsValueMap() {
-		text := "unknown"
-		if n.IsKnown() {
-			text = n.AsBigFloat().String()
+	for key, n := range o.Value.GetAttr("disruptions").AsValueMap() {
+		switch {
+		case !n.IsKnown():
+			counts = append(counts, key+"=unknown")
+		case !n.IsNull():
+			counts = append(counts, key+"="+n.AsBigFloat().String())
 		}
-		counts = append(counts, key+"="+text)
 	}
 	slices.Sort(counts)
 	return strings.Join(counts, " ")
@@ -86,18 +80,18 @@ func TestAPlanCarriesItsDisruptions(t *testing.T) {
 		lines []string
 		want  string
 	}{
-		"tags":                   {[]string{membersWith(3, withVolume), `tags = later({ a = "b" })`}, "null"},
+		"tags":                   {[]string{membersWith(3, withVolume), `tags = later({ a = "b" })`}, ""},
 		"a new image":            {[]string{membersWith(3, withVolume), ami(newAMI)}, "terminate=3"},
 		"all three":              {[]string{membersWith(2), bigger}, "detach=2 stop=2 terminate=1"},
 		"parked":                 {[]string{membersWith(3, withVolume), parked}, "stop=3"},
-		"an unknown image":       {[]string{membersWith(3, withVolume), `ami = later("` + oldAMI + `")`}, "unknown"},
+		"an unknown image":       {[]string{membersWith(3, withVolume), `ami = later("` + oldAMI + `")`}, "terminate=unknown"},
 		"and a key that is gone": {[]string{membersWith(2, withVolume), `ami = later("` + newAMI + `")`}, "terminate=unknown"},
-		"unknown user data":      {[]string{membersWith(3, withVolume), `user_data = later("#new")`}, "unknown"},
+		"unknown user data":      {[]string{membersWith(3, withVolume), `user_data = later("#new")`}, "stop=unknown"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			virtually(t, sim.Options{}, func(t *testing.T, w *workspace) {
 				w.putNamed(3)
-				equal(t, "disruptions of a create", disruptionsIn(w.plan(membersWith(3, withVolume), subnet).Planned), "null")
+				equal(t, "disruptions of a create", disruptionsIn(w.plan(membersWith(3, withVolume), subnet).Planned), "")
 				w.apply()
 				plan := w.plan(append(c.lines, subnet)...)
 				equal(t, "disruptions", disruptionsIn(plan.Planned), c.want)
@@ -114,7 +108,7 @@ func TestAPlanSaysThatAParkedBatchMayStopWhatItAdopts(t *testing.T) {
 		w.apply(count(1), parked)
 		id := w.Put(sim.Instance{AMI: oldAMI, Type: "m5.large", Subnet: "subnet-a"})
 		plan := w.plan(count(2), parked, `adopt_instance_ids = { 1 = "`+id+`" }`)
-		equal(t, "disruptions", disruptionsIn(plan.Planned), "unknown")
+		equal(t, "disruptions", disruptionsIn(plan.Planned), "erase=unknown stop=unknown")
 		says(t, plan.Warnings, "may stop the instances that it adopts")
 		w.applySaved(plan)
 		equal(t, "state", w.Instance(id).State(), "stopped")

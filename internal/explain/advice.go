@@ -102,7 +102,7 @@ func generalAdvice(err error) string {
 		{fleet.ErrUnsupported, "Choose an instance_type that this region offers and that suits the image's architecture, then apply again."},
 		{fleet.ErrTargetsFull, "Raise the target group's quota, then apply again."},
 		{fleet.ErrNoTargetGroup, "Correct target_group_arns, then apply again."},
-		{reconcile.ErrGuard, "The plan's warning says which members would go, and why. If that is meant, raise max_terminations for this apply."},
+		{reconcile.ErrGuard, "The plan's warning says which members those are, and why. If that is meant, raise max_terminations for this apply."},
 		{reconcile.ErrUnhealthy, "The roll has stopped. Of those members, any that was an extra instance has been terminated. " +
 			"Fix or revert the change, or raise rolling_update.health_timeout, then apply again." + startStopped},
 		{reconcile.ErrUnready, "Fix those members or the configuration, or raise rolling_update.health_timeout, then apply again." + startStopped},

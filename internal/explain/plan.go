@@ -30,6 +30,7 @@ func (p *Plan) atATime() int { return max(p.Batch.Roll.Unavailable, 1) }
 func (p *Plan) Update() {
 	p.warnOfTerminations()
 	p.warnOfRestarts()
+	p.warnOfErasures()
 	p.warnOfUnknownPower()
 	p.warnOfStoppedAdoptees()
 	p.warnOfUpdates()
@@ -90,12 +91,9 @@ func (p *Plan) warnOfStoppedAdoptees() {
 	}
 }
 
-// InstanceStore names the members whose local disks a stop erases. err is that of looking up their types.
-func (p *Plan) InstanceStore(stopping diff.Outcomes, types map[string]fleet.TypeInfo, err error) {
-	if err != nil {
-		p.Skipped(fmt.Errorf("a stop erases instance store, and whether the members have any was not checked: %w", err))
-	}
-	losing := stopping.Where(func(o *diff.Outcome) bool { return types[o.Member.Type].InstanceStore })
+// warnOfErasures names the members whose local disks a stop erases.
+func (p *Plan) warnOfErasures() {
+	losing := p.Where(func(o *diff.Outcome) bool { return o.Stop != diff.No && p.Record.InstanceStore[o.Member.Type] })
 	if len(losing) > 0 {
 		p.warn(": stopping erases the local disks of "+plural(len(losing), "member"),
 			bullet(losing, "have instance store, as "+losing[0].Member.Type+" does"), "All that is on it is lost when they stop. EBS volumes are kept.")

@@ -12,7 +12,7 @@ import (
 // Refuse fails an update that cannot work, or that a guard forbids.
 func (p *Plan) Refuse() {
 	refused := p.Refusals()
-	if err := reconcile.CheckGuard(p.Batch.MaxTerminations, refused.Terminations); err != nil {
+	if err := reconcile.CheckGuard(p.Batch.MaxTerminations, refused.Terminated, refused.Erased); err != nil {
 		p.fail(" would lose too many members", LookupFailed(err))
 	}
 	p.refuseEdits(refused.Edits)

@@ -242,7 +242,6 @@ func TestWarningsOfOtherBatchesOfTheName(t *testing.T) {
 func TestWordsForWhatAPlanHasLookedUp(t *testing.T) {
 	const skipped = ": a lookup was skipped"
 	ids := []string{"i-x"}
-	localDisks := map[string]fleet.TypeInfo{"m5.large": {InstanceStore: true}}
 	held := func(p *Plan) []reconcile.Held {
 		return []reconcile.Held{{Outcome: p.Outcomes[0], Name: "vol-a", Holder: "i-x"}}
 	}
@@ -256,14 +255,11 @@ func TestWordsForWhatAPlanHasLookedUp(t *testing.T) {
 		say  func(*Plan)
 		want said
 	}{
-		"nothing is held":   {func(p *Plan) { p.Held(nil) }, nothing},
-		"a volume is held":  {func(p *Plan) { p.Held(held(p)) }, warning(": what a member names is in use", `members["a"]: vol-a is held by i-x`, "10 minutes")},
-		"no local disks":    {func(p *Plan) { p.InstanceStore(p.Outcomes, nil, nil) }, nothing},
-		"local disks":       {func(p *Plan) { p.InstanceStore(p.Outcomes, localDisks, nil) }, warning(": stopping erases the local disks of 1 member", "as m5.large does")},
-		"types were denied": {func(p *Plan) { p.InstanceStore(p.Outcomes, nil, fleet.ErrDenied) }, warning(skipped, "erases instance store", "Grant the action")},
-		"the same port":     {func(p *Plan) { p.OtherPort("members", "group", 0, nil) }, nothing},
-		"another port":      {func(p *Plan) { p.OtherPort("members", "group", 81, nil) }, warning(": members are registered on port 81", `target_ports = { "group" = 81 }`)},
-		"ports are unread":  {func(p *Plan) { p.OtherPort("members", "group", 0, errors.New("no answer")) }, warning(skipped, "no answer").without("Grant")},
+		"nothing is held":  {func(p *Plan) { p.Held(nil) }, nothing},
+		"a volume is held": {func(p *Plan) { p.Held(held(p)) }, warning(": what a member names is in use", `members["a"]: vol-a is held by i-x`, "10 minutes")},
+		"the same port":    {func(p *Plan) { p.OtherPort("members", "group", 0, nil) }, nothing},
+		"another port":     {func(p *Plan) { p.OtherPort("members", "group", 81, nil) }, warning(": members are registered on port 81", `target_ports = { "group" = 81 }`)},
+		"ports are unread": {func(p *Plan) { p.OtherPort("members", "group", 0, errors.New("no answer")) }, warning(skipped, "no answer").without("Grant")},
 
 		"an adoption": {func(p *Plan) { p.Adoptions([]*fleet.Member{adoptee}) },
 			warning(": this apply will adopt 1 instance", "(EC2 shows theirs)", "keep their groups (EC2 shows sg-1)", `will be removed: "team"`, "These are spot instances")},

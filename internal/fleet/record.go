@@ -45,6 +45,8 @@ type Record struct {
 	Specs map[string]RecordedSpec
 	// Template is what the launch_template stood for, if a plan has had to look that up.
 	Template ResolvedTemplate
+	// InstanceStore says whether an instance type has any, for the types that a plan has had to look up.
+	InstanceStore map[string]bool
 	// Zones gives the zone of each subnet in which a member has been seen.
 	Zones map[string]string
 	// Fixed gives what comes with each interface or address that a member names, by that name.

@@ -9,24 +9,24 @@ import (
 // disruptions is how a plan tells reviewers and policy tools, who see no warning, what it takes from members.
 const disruptions = "disruptions"
 
-func noDisruptions() value { return nullValue(cty.Map(cty.Number)) }
+func noDisruptions() value { return disruptionsOf(diff.Tallies{}) }
 
-// disruptionsOf leaves the whole map unknown if a count may yet turn out to be 0: Terraform lets no key of a planned map vanish.
-func disruptionsOf(c *diff.Changes) value {
-	terminate, stop, detach := c.Tallies()
-	counts := object{}
-	for key, tally := range map[string]diff.Tally{"terminate": terminate, "stop": stop, "detach": detach} {
+// disruptionsOf is never null as a whole: Terraform would not let it become so when an unknown
+// count turns out to be 0. Such a count is null, which a plan leaves out and policy tools take for false.
+func disruptionsOf(all diff.Tallies) value {
+	count := func(tally diff.Tally) cty.Value {
 		switch {
-		case tally.May > 0 && tally.Will == 0:
-			return unknownValue(cty.Map(cty.Number))
 		case tally.May > 0:
-			counts[key] = unknownValue(cty.Number)
+			return cty.UnknownVal(cty.Number)
 		case tally.Will > 0:
-			counts[key] = intValue(tally.Will)
+			return cty.NumberIntVal(int64(tally.Will))
 		}
+		return cty.NullVal(cty.Number)
 	}
-	if len(counts) == 0 {
-		return noDisruptions()
-	}
-	return value{cty.MapVal(counts.values())}
+	return value{cty.ObjectVal(map[string]cty.Value{
+		"terminate": count(all.Terminate),
+		"stop":      count(all.Stop),
+		"erase":     count(all.Erase),
+		"detach":    count(all.Detach),
+	})}
 }

@@ -186,7 +186,8 @@ func (p *planning) planUpdate(ctx context.Context) {
 	p.Record.NoteFixed(p.Batch) // for a name that is new, of something that a member has already
 	p.Changes = diff.Plan(p.Batch, p.Record)
 	p.readUnread(ctx)
-	p.planned[disruptions] = disruptionsOf(p.Changes)
+	p.readInstanceStore(ctx)
+	p.planned[disruptions] = disruptionsOf(p.Tallies())
 	p.Refuse()
 	doomed := p.Where((*diff.Outcome).Terminates).Members()
 	p.AdoptedAndTerminated(p.account.ledger.Conflicts.NoteTerminations(p.Batch, doomed))

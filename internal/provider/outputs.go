@@ -83,7 +83,7 @@ func (o object) applied(b *fleet.Batch, record *fleet.Record, err error) object 
 			result[name] = o[name]
 		}
 	}
-	// Terraform lets no key of a planned map vanish, so a count that was left open stays, as null.
+	// A count that was left open has to become something.
 	result[disruptions] = value{cty.UnknownAsNull(o[disruptions].Value)}
 	for _, output := range memberOutputs() {
 		if !o[output.name].IsKnown() {

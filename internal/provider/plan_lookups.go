@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -20,28 +21,28 @@ const lookupTimeout = 10 * time.Second
 var errNotConfigured = errors.New("the provider's region or credentials are unknown until apply")
 
 // readUnread asks EC2 where the plan would otherwise change a member for a value that it may have already.
-// It waits as a refresh does, and a failure fails the plan.
+// A failure fails the plan.
 func (p *planning) readUnread(ctx context.Context) {
 	unread := len(p.Where((*diff.Outcome).Unread))
 	if unread == 0 {
 		return
 	}
-	if p.account.client == nil {
-		p.Skipped(fmt.Errorf("not every edit could be compared with the members: %w", errNotConfigured))
-		return
-	}
-	runner := p.account.runner(p.account.client.Session())
-	ctx, cancel := p.account.withTimeout(ctx, &runner, p.args, "read", p.Batch, fleet.Work{Reads: unread})
-	defer cancel()
-	// What one read shows can call for another: a member's user data first, and then its disks.
-	for range 2 {
-		if err := runner.ReadUnread(ctx, p.Batch, p.Record, p.Changes); err != nil {
-			p.ReadFailed(err)
-			return
+	err := p.read(ctx, fleet.Work{Reads: unread}, func(ctx context.Context, runner reconcile.Runner) error {
+		// What one read shows can call for another: a member's user data first, and then its disks.
+		for range 2 {
+			if err := runner.ReadUnread(ctx, p.Batch, p.Record, p.Changes); err != nil {
+				return err
+			}
+			p.Changes = diff.Plan(p.Batch, p.Record)
 		}
-		p.Changes = diff.Plan(p.Batch, p.Record)
+		return nil
+	})
+	switch {
+	case errors.Is(err, errNotConfigured):
+		p.Skipped(fmt.Errorf("not every edit could be compared with the members: %w", err))
+	case err != nil:
+		p.ReadFailed(err)
 	}
-	p.inspected = true
 }
 
 // checkNames refuses an address, interface or volume that cannot be where its member is, and warns of one that is held.
@@ -114,7 +115,40 @@ func (p *planning) planAdoptions(ctx context.Context) map[string]*fleet.Member {
 	return byKey
 }
 
-// checkStops refuses a type that members cannot have, and says what a stop loses.
+// readInstanceStore finds out which of the members to stop have local disks. It waits as a refresh does:
+// if it gave up in the plan that an apply makes, a count that the user saw would turn unknown.
+func (p *planning) readInstanceStore(ctx context.Context) {
+	unsure := p.Where(func(o *diff.Outcome) bool { return p.Erase(o) == diff.May })
+	names := fleet.Distinct(fleet.Map(unsure, func(o *diff.Outcome) string { return o.Member.Type }))
+	if len(names) == 0 {
+		return
+	}
+	err := p.read(ctx, fleet.Work{}, func(ctx context.Context, runner reconcile.Runner) error {
+		types, err := runner.Cloud.InstanceTypes(ctx, names)
+		p.Record.InstanceStore = maps.Collect(maps.All(p.Record.InstanceStore))
+		for name, info := range types {
+			p.Record.InstanceStore[name] = info.InstanceStore
+		}
+		return err
+	})
+	if err != nil {
+		p.Skipped(fmt.Errorf("a stop erases instance store, and whether the members have any was not checked: %w", err))
+	}
+}
+
+// read makes a read that the plan depends on, under the retry policy and the timeout of a refresh.
+func (p *planning) read(ctx context.Context, work fleet.Work, read func(context.Context, reconcile.Runner) error) error {
+	if p.account.client == nil {
+		return errNotConfigured
+	}
+	runner := p.account.runner(p.account.client.Session())
+	ctx, cancel := p.account.withTimeout(ctx, &runner, p.args, "read", p.Batch, work)
+	defer cancel()
+	p.inspected = true
+	return read(ctx, runner)
+}
+
+// checkStops refuses a type that members cannot have, and warns of the ports that a stop loses.
 func (p *planning) checkStops(ctx context.Context) {
 	stopping := p.Where(func(o *diff.Outcome) bool { return o.Stop != diff.No })
 	if len(stopping) == 0 {
@@ -124,14 +158,6 @@ func (p *planning) checkStops(ctx context.Context) {
 	if errors.Is(err, reconcile.ErrNoRestart) {
 		p.diags.AddAttributeError(path.Root("instance_type"), fmt.Sprintf("Batch %q cannot give its members the new type", p.Batch.Name), explain.LookupFailed(err))
 	}
-
-	var types map[string]fleet.TypeInfo
-	err = p.lookUp(ctx, func(ctx context.Context, runner reconcile.Runner) (err error) {
-		names := fleet.Map(stopping, func(o *diff.Outcome) string { return o.Member.Type })
-		types, err = runner.Cloud.InstanceTypes(ctx, slices.Compact(slices.Sorted(slices.Values(names))))
-		return err
-	})
-	p.InstanceStore(stopping, types, err)
 
 	// In a group without an entry in target_ports, a stop drains every port, and a start registers only the group's own.
 	groups := slices.DeleteFunc(slices.Clone(p.Batch.TargetGroups), func(group string) bool {

@@ -11,6 +11,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework-validators/listvalidator"
 	"github.com/hashicorp/terraform-plugin-framework-validators/mapvalidator"
 	"github.com/hashicorp/terraform-plugin-framework-validators/stringvalidator"
+	"github.com/hashicorp/terraform-plugin-framework/attr"
 	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
 	"github.com/hashicorp/terraform-plugin-framework/resource/schema/booldefault"
 	"github.com/hashicorp/terraform-plugin-framework/resource/schema/planmodifier"
@@ -67,7 +68,7 @@ func batchSchema(ctx context.Context) schema.Schema {
 				"which `rolling_update.health_timeout` bounds. Default: only in a roll that has neither a `ready_tag` nor a target group that checks health."),
 			"ready_tag": text("A tag key under which each guest reports. A member that was launched or started is ready only while its value is `true`, " +
 				"and is given up at once if that begins with `failed`. The provider removes it before each start, and never writes it."),
-			"max_terminations": number("The most live instances that one update may terminate; a plan with more fails. "+
+			"max_terminations": number("The most live instances that one update may terminate, or stop for an edit if that erases their instance store; a plan with more fails. "+
 				"0 is `prevent_destroy` for members. It does not stop a destroy or replacement of the whole batch. Default: no limit.", wholeNumber(0, math.MaxInt32)),
 			"target_ports": schema.MapAttribute{
 				Optional: true, ElementType: types.NumberType, Validators: []validator.Map{mapvalidator.ValueNumbersAre(wholeNumber(1, math.MaxUint16))},
@@ -133,9 +134,10 @@ func outputs() attributes {
 		"running_count":      schema.Int64Attribute{Computed: true, MarkdownDescription: "How many members are running. Stopped ones do not count."},
 		surplusCount: schema.Int64Attribute{Computed: true, MarkdownDescription: "How many instances of an earlier attempt the create terminated " +
 			"for lack of room. Null if its plan showed none."},
-		disruptions: schema.MapAttribute{Computed: true, ElementType: types.NumberType,
-			MarkdownDescription: "In the plan of an update: how many live members it will `terminate`, `stop`, or `detach` a volume from. " +
-				"A count of 0 is left out, and the map is null if all are. A count, or the whole map, is unknown where it depends on values that are unknown until apply."},
+		disruptions: schema.ObjectAttribute{Computed: true,
+			AttributeTypes: map[string]attr.Type{"terminate": types.NumberType, "stop": types.NumberType, "erase": types.NumberType, "detach": types.NumberType},
+			MarkdownDescription: "In the plan of an update: how many live members it will `terminate`, `stop`, `erase` the instance store of by a stop, or `detach` a volume from. " +
+				"A count of 0 is null. A count is unknown where it depends on values that are unknown until apply, or on a read that has failed."},
 		"tags_all": outputMap("`tags` together with the provider's `default_tags`."),
 	}
 }

@@ -29,7 +29,8 @@ func takeOutOfState(req *tfprotov6.UpgradeResourceStateRequest) (taken object, e
 		delete(attributes, name)
 	}
 	taken.addLaterOutputs()
-	delete(attributes, disruptions) // they were the last update's, and must not show as drift
+	// Those in state were the last update's, and must not show as drift.
+	attributes[disruptions] = must(ctyjson.Marshal(noDisruptions().Value, noDisruptions().Type()))
 	req.RawState.JSON, err = json.Marshal(attributes)
 	if req.Version == 1 {
 		req.Version = schemaVersion // it differs in nothing but members

@@ -139,7 +139,7 @@ func (r Runner) Read(ctx context.Context, b *fleet.Batch, record *fleet.Record) 
 func (r Runner) Update(ctx context.Context, b *fleet.Batch, record *fleet.Record) (Report, error) {
 	plan := diff.Plan(b, record)
 	permit := plan.Permit()
-	if err := CheckGuard(b.MaxTerminations, len(plan.Where((*diff.Outcome).Terminates))); err != nil {
+	if err := CheckGuard(b.MaxTerminations, len(plan.Where((*diff.Outcome).Terminates)), plan.ErasedByEdits(diff.May)); err != nil {
 		return Report{}, err
 	}
 	if record.KeysGuessed {

@@ -53,7 +53,7 @@ func (t *terminator) clear(edits []fleet.Edit) (confirm func(context.Context) er
 			pending = append(pending, m.ID)
 		}
 	}
-	return t.stillOurs(pending), CheckGuard(t.maxTerminations, count)
+	return t.stillOurs(pending), CheckGuard(t.maxTerminations, count, 0)
 }
 
 // stillOurs returns a check that no other batch has the pending instances. A Create in another process
@@ -87,10 +87,14 @@ func (t *terminator) note(e fleet.Edit) {
 	}
 }
 
-// CheckGuard holds a number of terminations to max_terminations, which may be nil.
-func CheckGuard(limit *int, terminations int) error {
-	if limit != nil && terminations > *limit {
-		return fmt.Errorf("%w: it is %d, and the update would terminate %d", ErrGuard, *limit, terminations)
+// CheckGuard holds the members that are terminated, or lose their instance store, to max_terminations, which may be nil.
+func CheckGuard(limit *int, terminated, erased int) error {
+	switch {
+	case limit == nil || terminated+erased <= *limit:
+		return nil
+	case erased == 0:
+		return fmt.Errorf("%w: it is %d, and the update would terminate %d", ErrGuard, *limit, terminated)
 	}
-	return nil
+	return fmt.Errorf("%w: it is %d, and the update would terminate %d, and stop %d whose local disks a stop erases, or whose type could not be read",
+		ErrGuard, *limit, terminated, erased)
 }

@@ -25,13 +25,14 @@ type Record struct {
 	Specs map[string]fleet.Settings `json:"specs,omitempty"`
 	Zones map[string]string         `json:"zones,omitempty"`
 
-	Named        map[string]bool            `json:"named,omitempty"`
-	ReadSpecs    map[string]fleet.Settings  `json:"read_specs,omitempty"`
-	Template     fleet.ResolvedTemplate     `json:"template,omitzero"`
-	Fixed        map[string]fleet.Addresses `json:"fixed,omitempty"`
-	Found        map[string]bool            `json:"found,omitempty"`
-	ForceDestroy bool                       `json:"force_destroy,omitzero"`
-	Suspect      string                     `json:"suspect,omitzero"`
+	Named         map[string]bool            `json:"named,omitempty"`
+	ReadSpecs     map[string]fleet.Settings  `json:"read_specs,omitempty"`
+	Template      fleet.ResolvedTemplate     `json:"template,omitzero"`
+	Fixed         map[string]fleet.Addresses `json:"fixed,omitempty"`
+	Found         map[string]bool            `json:"found,omitempty"`
+	ForceDestroy  bool                       `json:"force_destroy,omitzero"`
+	Suspect       string                     `json:"suspect,omitzero"`
+	InstanceStore map[string]bool            `json:"instance_store,omitempty"`
 	// Observed lists the distinct settings that EC2 reports for members. Most members have the same.
 	Observed []fleet.Spec `json:"shown,omitempty"`
 }
@@ -136,6 +137,7 @@ func From(r *fleet.Record) *Record {
 		Found:         r.Found,
 		ForceDestroy:  r.ForceDestroy,
 		Suspect:       r.Suspect,
+		InstanceStore: r.InstanceStore,
 	}
 	for hash, spec := range r.Specs {
 		if spec.Configured {
@@ -177,6 +179,7 @@ func (s *Record) Open() *fleet.Record {
 		Found:         s.Found,
 		ForceDestroy:  s.ForceDestroy,
 		Suspect:       s.Suspect,
+		InstanceStore: s.InstanceStore,
 	}
 	r.UnfinishedGuessed = s.KeysGuessed // one flag stores both
 	// Earlier releases kept what an import had read in Specs.

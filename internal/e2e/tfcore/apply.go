@@ -96,6 +96,12 @@ func (a *applying) createOrUpdate(ctx context.Context, p *process) {
 		p.Errors = "Provider produced inconsistent final plan: an output was known, but now unknown.\n"
 		return
 	}
+	// And where the plan could read the members' types, and the apply cannot.
+	const typesUnread = "whether the members have any was not checked"
+	if strings.Contains(p.Warnings, typesUnread) && !strings.Contains(a.plan.Warnings, typesUnread) {
+		p.Errors = "Provider produced inconsistent final plan: a count was known, but now unknown.\n"
+		return
+	}
 	mustKeep("final plan", a.plan.Planned.Value, final.Value)
 	if final.Value.RawEquals(prior.Value) {
 		return
