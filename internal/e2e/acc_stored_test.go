@@ -33,10 +33,9 @@ func TestAccWhatEarlierReleasesStoredStillOpens(t *testing.T) {
 			c := newCLI(t, sim.Options{Verbose: true})
 			c.restore(filepath.Join(storedDir, release))
 			members := c.liveIDs()
-			c.ok("plan", "-detailed-exitcode", "-refresh=false")
-			if repaired != nil {
-				c.apply()
-			}
+			// Version 1 held members as a typed map, so the first plan shows it as it is now written.
+			equal(t, "the first plan disrupts", strings.Contains(c.ok("plan", "-refresh=false"), "disruptions"), false)
+			c.apply()
 			c.ok("plan", "-detailed-exitcode")
 			c.apply("-refresh-only")
 			says(t, string(c.stateFile()), `"region": "us-east-1"`, `"account_id": "`+sim.Account, `"member_keys": [`, `"sim-1a"`, ".ec2.internal")
@@ -84,7 +83,7 @@ func TestAccAnUpgradeReplacesNobody(t *testing.T) {
 		"v1-half-resized": {"c5.large 20 running", "stop and start members"},
 		// Its configuration spells out what the launch left unset, so that the hashes differ.
 		"v1-imported": {"m5.large 8 running", "may not get the key"},
-		"v1-settings": {"m5.large 8 running", "No changes"},
+		"v1-settings": {"m5.large 8 running", "0 to destroy"},
 	} {
 		t.Run(release, func(t *testing.T) {
 			w := newCLI(t, sim.Options{})
@@ -250,6 +249,10 @@ func recordRelease(t *testing.T, dir string) {
 		c.apply("-var=type=m5.large", "-var=size=10")
 		c.onCall("StartInstances", 2, refused("AuthFailure", "No."))
 		c.exits(1, "apply", "-auto-approve")
+	case "v2-half-user-data":
+		c.apply("-var=script=echo old")
+		c.onCall("StartInstances", 2, refused("AuthFailure", "No."))
+		c.exits(1, "apply", "-auto-approve")
 	case "v1-imported":
 		c.apply("-var=options=false")
 		c.ok("state", "rm", address)
@@ -288,4 +291,15 @@ func TestPrivateStateOfALaterReleaseIsRefused(t *testing.T) {
 		calls := w.calls(func() { says(t, w.applyFails(count(1)), "format version 2", "Upgrade the provider") })
 		equal(t, "calls", len(calls), 0)
 	})
+}
+
+func TestAccAChangeOfUserDataThatAnEarlierReleaseLeftHalfDoneIsCompleted(t *testing.T) {
+	c := newCLI(t, sim.Options{})
+	c.restore(filepath.Join(storedDir, "v2-half-user-data"))
+	before := c.ids()
+	c.apply()
+	equal(t, "members", c.ids(), before)
+	equal(t, "machines", c.liveBy(func(i *sim.Instance) string { return string(i.UserData) + " " + i.State() }), map[string]int{"echo new running": 3})
+	equal(t, "stops, which only the untouched member needs", len(c.Log().Of("StopInstances")), 1)
+	c.finish(3)
 }

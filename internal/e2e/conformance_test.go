@@ -231,3 +231,11 @@ func TestConformanceBesideHashicorpAWS(t *testing.T) {
 		c.destroys()
 	})
 }
+
+func TestConformanceAMembersSecretIsNeverPrinted(t *testing.T) {
+	for _, terraform := range []string{"terraform", "tofu"} {
+		t.Run(terraform, func(t *testing.T) {
+			checkSecretsStayHidden(t, peer(terraform), "v1-sensitive-first", "v1-sensitive", "v2-sensitive")
+		})
+	}
+}

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"testing"
 
-	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/e2e/tfcore"
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/sim"
 )
 
@@ -39,7 +38,7 @@ func TestMembersAreConvertedAsTerraformWould(t *testing.T) {
 		equal(t, "partition", b.Setting("Placement.PartitionNumber"), "2")
 
 		const respelt = `members = { a = {}, b = { tags = { n = %s, on = "true" }, placement_partition_number = 2, vpc_security_group_ids = ["sg-1", "sg-2"] } }`
-		equal(t, "plan for another spelling", w.plan(group, fmt.Sprintf(respelt, `"1.5"`)).Action, tfcore.NoOp)
+		equal(t, "writes for another spelling", writes(w.calls(func() { w.apply(group, fmt.Sprintf(respelt, `"1.5"`)) })), nil)
 		equal(t, "writes", len(writes(w.calls(func() { w.apply(group, fmt.Sprintf(respelt, `later("1.5")`)) }))), 0)
 	})
 }

@@ -1,7 +1,6 @@
 package provider
 
 import (
-	"sync"
 	"sync/atomic"
 
 	"github.com/hashicorp/terraform-plugin-framework/diag"
@@ -21,8 +20,6 @@ type account struct {
 	region string
 	// unreachable is why no call can work. It spares the other lookups of a plan the wait for the same failure.
 	unreachable atomic.Pointer[error]
-	// refreshed holds the IDs of the batches that have been read.
-	refreshed sync.Map
 	// bucketTime is how long all operations so far may have to wait for the buckets, in nanoseconds.
 	bucketTime atomic.Int64
 

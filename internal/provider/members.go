@@ -131,12 +131,6 @@ func insteadOf(name string) string {
 	return advice + " The attributes are " + strings.Join(names, ", ") + "."
 }
 
-// sameMembers reports whether two values of members mean the same, however each is written.
-func sameMembers(a, b map[string]object) bool {
-	sameValue := func(x, y value) bool { return !x.unknown() && x.RawEquals(y.Value) }
-	return maps.EqualFunc(a, b, func(x, y object) bool { return maps.EqualFunc(x, y, sameValue) })
-}
-
 // layOver puts the member's own values, but for its tags, in place of the batch's.
 func layOver(slot *fleet.Slot, member object) {
 	if member["volume_tags"].given() {

@@ -64,9 +64,6 @@ func (r *instanceBatch) ModifyPlan(ctx context.Context, req resource.ModifyPlanR
 
 	b := args.batch(r.account)
 	p := &planning{account: r.account, args: args, diags: diags, planned: planned, prior: prior, edited: editedArguments(prior, planned)}
-	if p.membersOnlyRewritten() {
-		delete(p.edited, "members")
-	}
 	p.Plan = explain.Plan{
 		Situation: r.account.situation(b, record, diags), Unknown: p.unknown, Changed: p.changed,
 	}
@@ -89,14 +86,6 @@ func (r *instanceBatch) ModifyPlan(ctx context.Context, req resource.ModifyPlanR
 		}
 	}
 	resp.Plan.Raw = planned.reply(ctx)
-}
-
-// membersOnlyRewritten is true if members differs from state only in form, such as a map for an object, or "2" for 2.
-func (p *planning) membersOnlyRewritten() bool {
-	if !p.edited["members"] || !p.planned["members"].given() || !p.prior["members"].given() {
-		return false
-	}
-	return sameMembers(p.args.members, readMembers(p.prior["members"], p.diags))
 }
 
 // unknown reports whether any of the arguments holds a value that is unknown until apply. default_tags stands for the provider's.
@@ -204,12 +193,6 @@ func (p *planning) planUpdate(ctx context.Context) {
 	argumentsChange := len(p.edited) > 0 || p.account.tagsUnknown
 	if !p.Empty() || recordChanges || argumentsChange {
 		p.planned["running_count"] = unknownValue(cty.Number)
-		return
-	}
-	// Members that are only written otherwise, as after an upgrade, are no change. But the plan that an apply makes,
-	// which no refresh comes before, has to keep the types of the plan that the user saw.
-	if _, refreshed := p.account.refreshed.Load(p.Batch.ID); refreshed {
-		p.planned["members"] = p.prior["members"]
 	}
 }
 

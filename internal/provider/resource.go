@@ -74,7 +74,6 @@ func (r *instanceBatch) Read(ctx context.Context, req resource.ReadRequest, resp
 	defer r.account.sayWhere(&resp.Diagnostics)
 	diags := &resp.Diagnostics
 	prior := objectOf(req.State.Raw, bypassOf(ctx).prior)
-	r.account.refreshed.Store(prior["id"].text(), true)
 	if r.account.client == nil {
 		diags.AddWarning("Batch not refreshed", "The provider's region or credentials are unknown until apply, so the plan uses the saved state.")
 		identify(ctx, resp.Identity, prior, diags)

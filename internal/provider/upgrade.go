@@ -2,9 +2,8 @@ package provider
 
 import (
 	"encoding/json"
-	"errors"
+	"maps"
 
-	"github.com/hashicorp/terraform-plugin-framework/diag"
 	"github.com/hashicorp/terraform-plugin-go/tfprotov6"
 	"github.com/zclconf/go-cty/cty"
 	ctyjson "github.com/zclconf/go-cty/cty/json"
@@ -62,16 +61,19 @@ func readStoredOutput(stored json.RawMessage) (cty.Value, error) {
 	return mapValue(elements).Value, nil
 }
 
-// readMembersV1 reads a typed map, which has no type stored beside it, and a null for each attribute that was not set.
+// readMembersV1 reads a typed map, which has no type stored beside it. It leaves out the attributes that no member sets.
+// The result is a map too: Terraform finds sensitive values by their paths, and a path into a map matches nothing in an object.
 func readMembersV1(stored json.RawMessage) (cty.Value, error) {
-	var typed ctyjson.SimpleJSONValue
-	if err := json.Unmarshal(stored, &typed); err != nil || typed.IsNull() {
+	var members map[string]map[string]any
+	if err := json.Unmarshal(stored, &members); err != nil || members == nil {
 		return cty.NullVal(cty.DynamicPseudoType), err
 	}
-	var diags diag.Diagnostics
-	members := readMembers(value{typed.Value}, &diags)
-	if diags.HasError() {
-		return cty.NilVal, errors.New(diags.Errors()[0].Detail())
+	attributes := map[string]cty.Type{}
+	for _, member := range members {
+		maps.DeleteFunc(member, func(_ string, v any) bool { return v == nil })
+		for name := range member {
+			attributes[name] = memberArguments()[name].of
+		}
 	}
-	return membersValue(members).Value, nil
+	return ctyjson.Unmarshal(must(json.Marshal(members)), cty.Map(cty.Object(attributes)))
 }
