@@ -56,16 +56,25 @@ func stillServesTags(o *Outcome) bool {
 }
 
 func (r *repairer) tagVolumes(slot *fleet.Slot, m *fleet.Member) {
-	b := r.batch
-	if !b.ManagesVolumeTags(r.record) {
+	if !r.batch.ManagesVolumeTags(r.record) {
 		return
 	}
 	for _, v := range m.Volumes {
-		if b.OwnsVolume(v) {
-			set, remove := compareTags(b, v.Tags, b.OwnsVolumeTags, r.record.VolumeTagKeys, b.TagsOfDevice(v), slot.VolumeTags, b.VolumeTags)
-			r.retag(m, v.ID, set, remove)
-		}
+		set, remove := r.compareVolumeTags(slot, v)
+		r.retag(m, v.ID, set, remove)
 	}
+}
+
+// compareVolumeTags is compareTags for a volume. One whose block has been deleted keeps the tags that it gave.
+func (s *settings) compareVolumeTags(slot *fleet.Slot, v *fleet.Volume) (set, remove fleet.Tags) {
+	b := s.batch
+	if !b.OwnsVolume(slot, v) {
+		return nil, nil
+	}
+	ofBlock, hasBlock := slot.TagsOfDevice(v)
+	set, remove = compareTags(b, v.Tags, b.OwnsVolumeTags, s.record.VolumeTagKeys, ofBlock, slot.VolumeTags, b.VolumeTags)
+	maps.DeleteFunc(remove, func(key, _ string) bool { return !hasBlock && s.record.SetByBlock(v, key) })
+	return set, remove
 }
 
 // compareTags returns the tags to set and to remove. Of the wanted layers, the first that has
@@ -121,13 +130,10 @@ func (c *Changes) RemovedTags() []string {
 }
 
 // TagsLostInAdoption returns the keys that the instance and its volumes lose as it becomes the slot's member.
-func TagsLostInAdoption(b *fleet.Batch, slot *fleet.Slot, m *fleet.Member) []string {
-	_, lost := compareTags(b, m.Tags, b.OwnsTags, nil, slot.Tags, b.Tags)
+func (c *Changes) TagsLostInAdoption(slot *fleet.Slot, m *fleet.Member) []string {
+	_, lost := compareTags(c.batch, m.Tags, c.batch.OwnsTags, nil, slot.Tags, c.batch.Tags)
 	for _, v := range m.Volumes {
-		if !b.OwnsVolume(v) {
-			continue
-		}
-		_, remove := compareTags(b, v.Tags, b.OwnsVolumeTags, nil, b.TagsOfDevice(v), slot.VolumeTags, b.VolumeTags)
+		_, remove := c.compareVolumeTags(slot, v)
 		lost = lost.With(remove)
 	}
 	return slices.DeleteFunc(lost.Keys(), func(key string) bool { return strings.HasPrefix(key, fleet.TagPrefix) })

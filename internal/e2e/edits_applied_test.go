@@ -135,7 +135,7 @@ func (r editRow) valuesOn(i *sim.Instance) map[string]string {
 
 // valuesWanted is what valuesOn gives for a member that the edit has changed or replaced.
 func (r editRow) valuesWanted() map[string]string {
-	whenUnset := map[string]string{"monitoring": "false", "delete_on_termination": "true", "tags": "map[]", "volume_tags": "map[]"}
+	whenUnset := map[string]string{"monitoring": "false", "tags": "map[]", "volume_tags": "map[]"}
 	values := map[string]string{}
 	for _, argument := range r.edited() {
 		values[argument] = whenUnset[argument[strings.LastIndex(argument, ".")+1:]]

@@ -208,6 +208,7 @@ var editsOfTheRoot = slices.Concat(
 	[]editRow{
 		adding("root_block_device", argumentValues{"volume_size": 20}, theyUpdate, weUpdate),
 		deleting("root_block_device", argumentValues{"volume_size": 20, "volume_type": "gp2"}, theyIgnore, weKeep),
+		deleting("root_block_device", argumentValues{"delete_on_termination": false, "tags": envTag("one")}, theyIgnore, weKeep),
 	},
 	beside(argumentValues{"root_block_device.volume_size": 20},
 		adding("root_block_device.volume_type", "standard", theyUpdate, weUpdate),
@@ -230,7 +231,8 @@ var editsOfTheRoot = slices.Concat(
 
 		adding("root_block_device.delete_on_termination", false, theyUpdate, weUpdate),
 		changing("root_block_device.delete_on_termination", true, false, theyUpdate, weUpdate),
-		deleting("root_block_device.delete_on_termination", false, theyUpdate, weUpdate),
+		changing("root_block_device.delete_on_termination", false, true, theyUpdate, weUpdate),
+		deleting("root_block_device.delete_on_termination", false, theyUpdate, weKeep),
 
 		adding("root_block_device.encrypted", true, theyReplace, weRoll),
 		changing("root_block_device.encrypted", false, true, theyReplace, weRoll),
@@ -256,6 +258,7 @@ var editsOfAFurtherVolume = slices.Concat(
 	[]editRow{
 		adding("ebs_block_device", argumentValues{"device_name": "/dev/sdf", "volume_size": 5}, theyReplace, weRoll),
 		deleting("ebs_block_device", argumentValues{"device_name": "/dev/sdf", "volume_size": 5}, theyIgnore, weKeep),
+		deleting("ebs_block_device", argumentValues{"device_name": "/dev/sdf", "volume_size": 5, "tags": envTag("one")}, theyIgnore, weKeep),
 	},
 	beside(argumentValues{"ebs_block_device.device_name": "/dev/sdf", "ebs_block_device.snapshot_id": "snap-1"},
 		adding("ebs_block_device.volume_size", 20, theyIgnore, weUpdate),
@@ -277,7 +280,7 @@ var editsOfAFurtherVolume = slices.Concat(
 
 		adding("ebs_block_device.delete_on_termination", false, theyIgnore, weUpdate),
 		changing("ebs_block_device.delete_on_termination", true, false, theyIgnore, weUpdate),
-		deleting("ebs_block_device.delete_on_termination", false, theyIgnore, weUpdate),
+		deleting("ebs_block_device.delete_on_termination", false, theyIgnore, weKeep),
 
 		adding("ebs_block_device.encrypted", true, theyIgnore, weRefuse),
 		changing("ebs_block_device.encrypted", false, true, theyIgnore, weRefuse),

@@ -141,7 +141,7 @@ func diskSettings(block string, disk func(*sim.Instance) *sim.Volume) map[string
 		block + ".kms_key_id":  {read: mapping("KmsKeyId", none), unlisted: true},
 		block + ".snapshot_id": {read: mapping("SnapshotId", none), unlisted: true},
 
-		block + ".delete_on_termination": {read: field(func(v *sim.Volume) string { return strconv.FormatBool(v.DeleteOnTermination) }), onceDeleted: "true"},
+		block + ".delete_on_termination": {read: field(func(v *sim.Volume) string { return strconv.FormatBool(v.DeleteOnTermination) })},
 	}
 }
 
@@ -198,10 +198,8 @@ func wanted(written map[string]string, setting string) string {
 	if written[setting] != "" {
 		return written[setting]
 	}
-	// A launch template may have a value of its own, and a block that is deleted whole takes nothing from its disk.
-	upToTheTemplate := written["launch_template.name"] != "" && setting != "user_data"
-	blockIsGone := strings.HasPrefix(setting, "ebs_block_device.") && written["ebs_block_device.device_name"] == ""
-	if upToTheTemplate || blockIsGone {
+	// A launch template may have a value of its own.
+	if written["launch_template.name"] != "" && setting != "user_data" {
 		return ""
 	}
 	return checkedSettings[setting].onceDeleted

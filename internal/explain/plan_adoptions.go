@@ -16,7 +16,7 @@ func (p *Plan) Adoptions(adoptees []*fleet.Member) {
 	for n, m := range adoptees {
 		slot := slots[n]
 		adopted = append(adopted, &diff.Outcome{Key: slot.Key, Slot: slot, Member: m, Differences: p.Differences(slot, m)})
-		lostTags = append(lostTags, diff.TagsLostInAdoption(p.Batch, slot, m)...)
+		lostTags = append(lostTags, p.TagsLostInAdoption(slot, m)...)
 		mayConfigureGroups := len(slot.Spec.SecurityGroups) > 0 || slot.Spec.Template != (fleet.Template{})
 		if !mayConfigureGroups {
 			keptGroups = append(keptGroups, m.Observed.SecurityGroups...)

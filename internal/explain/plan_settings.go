@@ -111,8 +111,8 @@ func (p *Plan) inPlace(d diff.Difference) string {
 		return "grown in place, after which the guest has to extend its file system"
 	case becomesGP3 && lacksPerformance:
 		return "changed in place; without iops and throughput they get 3,000 IOPS and 125 MiB/s, which is less than a large gp2 or an io volume has"
-	case d.Wanted == fleet.None:
-		return "removed in place"
+	case d.Deleted:
+		return fmt.Sprintf("changed in place from %s to %s, as its line was deleted", cmp.Or(d.Observed, "what they have"), d.Wanted)
 	}
 	return "changed in place"
 }

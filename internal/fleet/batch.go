@@ -35,8 +35,7 @@ type Batch struct {
 	TargetPorts  map[string]int32 // by group; without an entry any port will do
 	State        State            // Running, Stopped, or "" to leave members as they are
 
-	Tags, VolumeTags Tags            // with the provider's default tags
-	DeviceTags       map[string]Tags // by device name, or RootDevice
+	Tags, VolumeTags Tags // with the provider's default tags
 	// OwnsTags and OwnsVolumeTags mean that tags which we did not set are drift.
 	OwnsTags, OwnsVolumeTags bool
 	Ignore                   IgnoredTags
@@ -62,9 +61,9 @@ type Batch struct {
 	// ProtectionUnknown means the same of a protection or force_destroy.
 	ProtectionUnknown bool
 
-	byKey, byName    map[string]*Slot
-	memberVolumeTags bool
-	namesVolumes     bool
+	byKey, byName   map[string]*Slot
+	slotsTagVolumes bool
+	namesVolumes    bool
 }
 
 // Switch is a flag for which leaving it out is not the same as writing either value.
@@ -89,8 +88,10 @@ type Roll struct {
 // Slot is what is wanted under one key.
 type Slot struct {
 	Key        string
-	Tags       Tags     // the member's own
-	VolumeTags Tags     // the member's own
+	Tags       Tags // the member's own
+	VolumeTags Tags // the member's own
+	// DeviceTags has an entry for each block device that is written, by its name or RootDevice.
+	DeviceTags map[string]Tags
 	Subnets    []string // none leaves the choice to EC2
 	Types      []string // in order of preference; "" is the launch template's
 	Spec       *Spec
@@ -148,7 +149,7 @@ func (b *Batch) SetSlots(slots []*Slot) {
 		for _, name := range slot.Names() {
 			b.byName[name] = slot
 		}
-		b.memberVolumeTags = b.memberVolumeTags || len(slot.VolumeTags) > 0
+		b.slotsTagVolumes = b.slotsTagVolumes || len(slot.volumeTagKeys()) > 0
 		b.namesVolumes = b.namesVolumes || len(slot.Attachments) > 0
 		if len(slot.Tags) > 0 && !slot.TagsKey {
 			signature := slot.Tags.Signature()

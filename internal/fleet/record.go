@@ -31,6 +31,8 @@ type Record struct {
 
 	// The keys that we have set, so that they can be removed where other tags are left alone.
 	TagKeys, VolumeTagKeys []string
+	// BlockTagKeys is the keys that the block of each device has ever set.
+	BlockTagKeys map[string][]string
 	// Named is the volumes and interfaces that slots name, or named before. One that is dropped is detached, and never deleted.
 	Named map[string]bool
 	// Found is the volumes that were attached already when a slot first named them, until an apply succeeds.
@@ -63,7 +65,9 @@ type Location struct{ Region, Account string }
 // Note keeps the record's Specs and Zones in step with its members and the batch.
 func (r *Record) Note(b *Batch) {
 	wanted := map[string]*Spec{}
+	r.BlockTagKeys = maps.Collect(maps.All(r.BlockTagKeys))
 	for _, slot := range b.Slots {
+		r.noteBlockTags(slot)
 		if !slot.SpecUnknown() {
 			wanted[slot.SpecHash] = slot.Spec
 		}

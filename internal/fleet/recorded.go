@@ -85,20 +85,11 @@ func (r *Record) NoteGiven(b *Batch) {
 }
 
 // toUndo names the settings that the spec gives a running member, and that deleting their lines undoes.
-func (s *Spec) toUndo() []string {
+func (s *Spec) toUndo() (names []string) {
 	normal := s.Normal()
-	names := undoable(SpecRows, "", &normal)
-	names = append(names, undoable(DiskRows, BlockOf(RootDevice), &normal.Root)...)
-	for _, disk := range normal.Disks {
-		names = append(names, undoable(DiskRows, BlockOf(disk.Device), &disk)...)
-	}
-	return names
-}
-
-func undoable[T any](rows []Row[T], block string, of *T) (names []string) {
-	for _, row := range rows {
-		if row.Undone && row.Way == ByUpdate && row.Get(of) != "" {
-			names = append(names, block+row.Name)
+	for _, row := range SpecRows {
+		if row.Undone && row.Way == ByUpdate && row.Get(&normal) != "" {
+			names = append(names, row.Name)
 		}
 	}
 	return names

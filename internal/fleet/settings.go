@@ -25,7 +25,7 @@ type Setting struct {
 	Way     Way
 	Action  *Action // changes it in place
 	// Undone means that deleting the argument gives members the Default again. Otherwise they keep what they have.
-	// It follows aws_instance, which undoes a deleted line only where the argument is not computed.
+	// Nothing that could cost a disk is undone.
 	Undone bool
 	// NotImported means that an import does not read it, or that EC2 shows a value which would not suit every type or subnet.
 	NotImported bool
@@ -135,7 +135,7 @@ var DiskRows = []Row[Disk]{
 	{Setting{Name: "kms_key_id", Source: OnRequest, Way: ByRootReplacement}, at(func(d *Disk) *string { return &d.KMSKey })},
 	{Setting{Name: "snapshot_id", Default: None, Source: OnRequest}, at(func(d *Disk) *string { return &d.Snapshot })},
 	{Setting{Name: "encrypted", Default: "false", Source: OnRequest, Way: ByRootReplacement}, diskFlag(true, func(d *Disk) (_, _ *bool) { return &d.Encrypted, &d.EncryptedSet })},
-	{Setting{Name: "delete_on_termination", Default: "true", Way: ByUpdate, Action: SetDeletion, Undone: true},
+	{Setting{Name: "delete_on_termination", Default: "true", Way: ByUpdate, Action: SetDeletion},
 		diskFlag(false, func(d *Disk) (_, _ *bool) { return &d.Keep, &d.KeepSet })},
 }
 

@@ -92,24 +92,48 @@ func (b *Batch) OwnershipTags(r *Record, specHash string) Tags {
 
 // ManagesVolumeTags reports whether volumes need to be read at all.
 func (b *Batch) ManagesVolumeTags(r *Record) bool {
-	return len(b.VolumeTags) > 0 || b.memberVolumeTags || len(b.DeviceTags) > 0 || len(r.VolumeTagKeys) > 0
+	return len(b.VolumeTags) > 0 || b.slotsTagVolumes || len(r.VolumeTagKeys) > 0
 }
 
-// TagsOfDevice returns the tags of the block that the volume was launched from.
-func (b *Batch) TagsOfDevice(v *Volume) Tags {
-	return b.DeviceTags[cmp.Or(b.Spec.DiskOf(v).Device, v.Device)]
+// TagsOfDevice returns the tags of the block that the volume was launched from, and whether there is such a block.
+func (s *Slot) TagsOfDevice(v *Volume) (tags Tags, hasBlock bool) {
+	tags, hasBlock = s.DeviceTags[cmp.Or(s.Spec.DiskOf(v).Device, v.Device)]
+	return tags, hasBlock
+}
+
+func (s *Slot) volumeTagKeys() []string {
+	keys := slices.Collect(maps.Keys(s.VolumeTags))
+	for _, tags := range s.DeviceTags {
+		keys = slices.AppendSeq(keys, maps.Keys(tags))
+	}
+	return keys
+}
+
+// noteBlockTags remembers the keys that the slot's blocks set, so that they stay when a block is deleted.
+func (r *Record) noteBlockTags(slot *Slot) {
+	for device, tags := range slot.DeviceTags {
+		for key := range tags {
+			if !slices.Contains(r.BlockTagKeys[device], key) {
+				r.BlockTagKeys[device] = Distinct(append(r.BlockTagKeys[device], key))
+			}
+		}
+	}
+}
+
+// SetByBlock reports whether a block for the volume's device has ever set a tag with the key.
+func (r *Record) SetByBlock(v *Volume, key string) bool {
+	return slices.Contains(r.BlockTagKeys[v.Device], key) || slices.Contains(r.BlockTagKeys[v.Mapping], key)
 }
 
 // OwnsVolume is false for a volume that someone else attached after launch, or that a member names.
-func (b *Batch) OwnsVolume(v *Volume) bool {
-	if v.Device == RootDevice {
-		return true
-	}
-	if v.Later || b.Naming(v.ID) != nil {
-		return false
-	}
+func (b *Batch) OwnsVolume(slot *Slot, v *Volume) bool {
 	// One that outlives the instance is taken for someone else's, unless a block of ours made it.
-	return !v.Keep || slices.ContainsFunc(b.Spec.Disks, func(d Disk) bool { return d.Device == v.Device })
+	return b.MayOwnVolume(v) && (v.Device == RootDevice || !v.Keep || slot.Spec.DiskOf(v).Device != "")
+}
+
+// MayOwnVolume is OwnsVolume for a member whose slot is not known yet.
+func (b *Batch) MayOwnVolume(v *Volume) bool {
+	return v.Device == RootDevice || !v.Later && b.Naming(v.ID) == nil
 }
 
 // NoteTagKeys adds the batch's tag keys to those that the record says we have set.
@@ -117,12 +141,9 @@ func (r *Record) NoteTagKeys(b *Batch) {
 	r.TagKeys = slices.AppendSeq(r.TagKeys, maps.Keys(b.Tags))
 	for _, slot := range b.Slots {
 		r.TagKeys = slices.AppendSeq(r.TagKeys, maps.Keys(slot.Tags))
-		r.VolumeTagKeys = slices.AppendSeq(r.VolumeTagKeys, maps.Keys(slot.VolumeTags))
+		r.VolumeTagKeys = append(r.VolumeTagKeys, slot.volumeTagKeys()...)
 	}
 	r.VolumeTagKeys = slices.AppendSeq(r.VolumeTagKeys, maps.Keys(b.VolumeTags))
-	for _, tags := range b.DeviceTags {
-		r.VolumeTagKeys = slices.AppendSeq(r.VolumeTagKeys, maps.Keys(tags))
-	}
 	r.TagKeys = Distinct(r.TagKeys)
 	r.VolumeTagKeys = Distinct(r.VolumeTagKeys)
 }

@@ -85,7 +85,6 @@ func (a *arguments) batch(provider *account) *fleet.Batch {
 
 		Tags:           provider.defaultTags.With(a.at("tags").tags()),
 		VolumeTags:     provider.defaultTags.With(volumeTags),
-		DeviceTags:     a.deviceTags,
 		OwnsTags:       ownsTags,
 		OwnsVolumeTags: ownsTags && len(volumeTags) > 0,
 		Ignore:         provider.ignoredTags,
@@ -155,12 +154,13 @@ func toSwitch(v value, on bool) fleet.Switch {
 func (a *arguments) slots(b *fleet.Batch, keys []string) (slots []*fleet.Slot) {
 	memberTags := a.at("member_tags").tags()
 	shared := fleet.Slot{
-		Subnets:  a.subnets(),
-		Types:    a.types(),
-		Spec:     &b.Spec,
-		SpecHash: b.Spec.Hash(),
-		Unknown:  a.unknownSettings,
-		TagsKey:  len(memberTags) > 0,
+		Subnets:    a.subnets(),
+		Types:      a.types(),
+		Spec:       &b.Spec,
+		SpecHash:   b.Spec.Hash(),
+		Unknown:    a.unknownSettings,
+		DeviceTags: a.deviceTags,
+		TagsKey:    len(memberTags) > 0,
 	}
 	for _, key := range keys {
 		slot := shared

@@ -63,8 +63,8 @@ func noteUnknown(unknown fleet.UnknownSettings, setting *fleet.Setting, block st
 func readDeviceTags(o object) map[string]fleet.Tags {
 	all := map[string]fleet.Tags{}
 	for _, block := range slices.Concat(o["root_block_device"].elements(), o["ebs_block_device"].elements()) {
-		if tags := block.get("tags").tags(); len(tags) > 0 && !block.get("device_name").unknown() {
-			all[cmp.Or(block.get("device_name").text(), fleet.RootDevice)] = tags
+		if device := block.get("device_name"); !device.unknown() {
+			all[cmp.Or(device.text(), fleet.RootDevice)] = block.get("tags").tags()
 		}
 	}
 	return all

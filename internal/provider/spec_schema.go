@@ -102,14 +102,15 @@ func specBlocks() map[string]schema.Block {
 
 func diskAttributes() attributes {
 	return attributes{
-		"delete_on_termination": flag("Default: true. If `root_block_device` sets nothing but `tags`, the image decides."),
-		"encrypted":             flag("Encrypt the volume."),
-		"kms_key_id":            text("Key to encrypt it with."),
-		"iops":                  number("Provisioned IOPS.", wholeNumber(0, math.MaxInt32)),
-		"throughput":            number("In MiB/s, for `gp3`.", wholeNumber(0, math.MaxInt32)),
-		"volume_size":           number("In GiB.", wholeNumber(0, math.MaxInt32)),
-		"volume_type":           choice("", awsapi.VolumeTypes()...),
-		"tags":                  textMap("Laid over `volume_tags` once the instance runs."),
+		"delete_on_termination": flag("Default for a new member: true, or the image's if `root_block_device` sets nothing but `tags`. " +
+			"On an existing one, only a written `true` turns it on."),
+		"encrypted":   flag("Encrypt the volume."),
+		"kms_key_id":  text("Key to encrypt it with."),
+		"iops":        number("Provisioned IOPS.", wholeNumber(0, math.MaxInt32)),
+		"throughput":  number("In MiB/s, for `gp3`.", wholeNumber(0, math.MaxInt32)),
+		"volume_size": number("In GiB.", wholeNumber(0, math.MaxInt32)),
+		"volume_type": choice("", awsapi.VolumeTypes()...),
+		"tags":        textMap("Laid over `volume_tags` once the instance runs."),
 	}
 }
 

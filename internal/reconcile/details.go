@@ -155,7 +155,7 @@ func (d *details) needsRead(m *fleet.Member, v *fleet.Volume) bool {
 	case d.alreadyRead[detail{volumeDetail, v.ID}] || d.purpose == forDelete:
 		return false
 	}
-	managesTags := d.batch.ManagesVolumeTags(d.record) && d.batch.OwnsVolume(v)
+	managesTags := d.batch.ManagesVolumeTags(d.record) && d.batch.MayOwnVolume(v)
 	managesSettings := *d.batch.Spec.DiskOf(v) != fleet.Disk{} && d.comparesSettings(m)
 	return managesTags || managesSettings
 }

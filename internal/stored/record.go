@@ -33,6 +33,7 @@ type Record struct {
 	ForceDestroy  bool                       `json:"force_destroy,omitzero"`
 	Suspect       string                     `json:"suspect,omitzero"`
 	InstanceStore map[string]bool            `json:"instance_store,omitempty"`
+	BlockTagKeys  map[string][]string        `json:"block_tag_keys,omitempty"`
 	// Observed lists the distinct settings that EC2 reports for members. Most members have the same.
 	Observed []fleet.Spec `json:"shown,omitempty"`
 }
@@ -138,6 +139,7 @@ func From(r *fleet.Record) *Record {
 		ForceDestroy:  r.ForceDestroy,
 		Suspect:       r.Suspect,
 		InstanceStore: r.InstanceStore,
+		BlockTagKeys:  r.BlockTagKeys,
 	}
 	for hash, spec := range r.Specs {
 		if spec.Configured {
@@ -180,6 +182,7 @@ func (s *Record) Open() *fleet.Record {
 		ForceDestroy:  s.ForceDestroy,
 		Suspect:       s.Suspect,
 		InstanceStore: s.InstanceStore,
+		BlockTagKeys:  s.BlockTagKeys,
 	}
 	r.UnfinishedGuessed = s.KeysGuessed // one flag stores both
 	// Earlier releases kept what an import had read in Specs.
