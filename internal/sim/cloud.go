@@ -80,7 +80,7 @@ type Fate struct {
 	Dies string
 }
 
-// Template is a launch template with a single version.
+// Template is a launch template. All its versions say the same.
 type Template struct {
 	AMI, Type, UserData string
 	Tags                map[string]string
@@ -91,6 +91,11 @@ type Template struct {
 	Groups          []string // beside the interfaces, not in one
 	PersistentSpot  bool
 	TagsInterfaces  bool
+	// Latest and Default are version numbers. Each is 1 if it is not set.
+	Latest, Default string
+	OneThread       bool // in its CPU options
+	// SecondLacksSubnet leaves the second interface's subnet to the request.
+	SecondLacksSubnet bool
 }
 
 // Image is how an AMI differs from the usual.

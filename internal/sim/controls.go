@@ -145,9 +145,12 @@ func (c *Cloud) PutInVPC(vpc string, ids ...string) {
 // StartByHand starts a stopped instance as someone at the console would.
 func (c *Cloud) StartByHand(id string) { c.Edit(id, c.start) }
 
-// PutTemplate defines a launch template under an ID or name.
+// PutTemplate defines a launch template under an ID or name. One with a name gets an ID too.
 func (c *Cloud) PutTemplate(idOrName string, t Template) {
-	c.Configure(func(*Options) { c.templates[idOrName] = t })
+	c.Configure(func(*Options) {
+		c.templates[idOrName] = t
+		c.templates[templateID("", idOrName)] = t
+	})
 }
 
 // PutImage says how an AMI differs from the usual.

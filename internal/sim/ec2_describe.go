@@ -192,7 +192,10 @@ func (c *Cloud) describeTemplate(call Call) (reply, *Error) {
 	if !found || c.isHidden(name) {
 		return nil, unknownTemplate(name)
 	}
-	data := []string{leaf("imageId", t.AMI), leaf("instanceType", t.Type)}
+	data := []string{leaf("imageId", t.AMI), leaf("instanceType", t.Type), leaf("userData", base64.StdEncoding.EncodeToString([]byte(t.UserData)))}
+	if t.OneThread {
+		data = append(data, element("cpuOptions", leaf("coreCount", defaultCores), leaf("threadsPerCore", 1)))
+	}
 	if t.InterfaceGroups != nil {
 		var groups, second string
 		for _, id := range t.InterfaceGroups {
@@ -200,6 +203,9 @@ func (c *Cloud) describeTemplate(call Call) (reply, *Error) {
 		}
 		if t.SecondInterface {
 			second = element("item", leaf("deviceIndex", 1), leaf("subnetId", "subnet-z"), leaf("description", "second"))
+		}
+		if t.SecondLacksSubnet {
+			second = element("item", leaf("deviceIndex", 1))
 		}
 		data = append(data, element("networkInterfaceSet", second, element("item", leaf("deviceIndex", 0), element("groupSet", groups))))
 	}
@@ -212,7 +218,7 @@ func (c *Cloud) describeTemplate(call Call) (reply, *Error) {
 	}
 	version := element("item",
 		leaf("launchTemplateId", templateID(call.Params.Get("LaunchTemplateId"), name)),
-		leaf("versionNumber", versionNumber(call.Params.Get("LaunchTemplateVersion.1"))),
+		leaf("versionNumber", t.versionNumber(call.Params.Get("LaunchTemplateVersion.1"))),
 		element("launchTemplateData", data...))
 	return reply{element("launchTemplateVersionSet", version)}, nil
 }

@@ -132,6 +132,9 @@ func (c *Cloud) readLaunch(call Call) (*Instance, *Error) {
 	if second && p.Get("NetworkInterface.1.AssociatePublicIpAddress") == "true" {
 		return nil, refusal("InvalidParameterCombination", "The associatePublicIPAddress parameter cannot be specified when launching with multiple network interfaces.")
 	}
+	if p.Has("NetworkInterface.2.DeviceIndex") && !p.Has("NetworkInterface.2.SubnetId") {
+		return nil, refusal("MissingParameter", "Each network interface requires either a subnet or a network interface ID.")
+	}
 	if groups == nil {
 		groups = []string{"sg-default"}
 	}
@@ -153,10 +156,13 @@ func (c *Cloud) readLaunch(call Call) (*Instance, *Error) {
 	}
 	if p.Has("LaunchTemplate.LaunchTemplateId") || p.Has("LaunchTemplate.LaunchTemplateName") {
 		i.Tags["aws:ec2launchtemplate:id"] = templateID(p.Get("LaunchTemplate.LaunchTemplateId"), p.Get("LaunchTemplate.LaunchTemplateName"))
-		i.Tags["aws:ec2launchtemplate:version"] = versionNumber(p.Get("LaunchTemplate.Version"))
+		i.Tags["aws:ec2launchtemplate:version"] = template.versionNumber(p.Get("LaunchTemplate.Version"))
 	}
 	if slices.Contains(c.partitioned, p.Get("Placement.GroupName")) && !p.Has("Placement.PartitionNumber") {
 		i.Set("Placement.PartitionNumber", "1")
+	}
+	if template.OneThread && !p.Has("CpuOptions.ThreadsPerCore") {
+		i.Set("CpuOptions.ThreadsPerCore", "1")
 	}
 	maps.Copy(i.Tags, template.Tags)
 	volumeTags := map[string]string{}
@@ -277,6 +283,11 @@ func (c *Cloud) checkLaunch(call Call, i *Instance) *Error {
 	case c.isHidden(profile), strings.HasPrefix(profile, "arn:"):
 		return refusal("InvalidParameterValue", "Value (%s) for parameter iamInstanceProfile.name is invalid. Invalid IAM Instance Profile name", profile)
 	}
+	for _, v := range i.Volumes {
+		if failure := checkPerformance(v.Setting("VolumeType"), v.mapping); failure != nil {
+			return failure
+		}
+	}
 	return cmp.Or(checkCombinations(call.Params), c.checkImage(i.AMI), c.checkGroups(i, i.Groups), c.checkReferences(call))
 }
 
@@ -390,10 +401,12 @@ func unknownTemplate(name string) *Error {
 // templateID makes up the ID of a template that a call gives by name.
 func templateID(id, name string) string { return cmp.Or(id, "lt-"+name) }
 
-// versionNumber takes version 1 for both the default and the latest.
-func versionNumber(version string) string {
-	if version == "" || version == "$Default" || version == "$Latest" {
-		return "1"
+func (t Template) versionNumber(version string) string {
+	switch version {
+	case "", "$Default":
+		return cmp.Or(t.Default, "1")
+	case "$Latest":
+		return cmp.Or(t.Latest, "1")
 	}
 	return version
 }

@@ -2,6 +2,7 @@ package sim
 
 import (
 	"cmp"
+	"net/url"
 	"slices"
 	"strings"
 	"time"
@@ -45,6 +46,9 @@ func (c *Cloud) modifyVolume(call Call) (reply, *Error) {
 	v := i.Volumes[slices.IndexFunc(i.Volumes, func(v *Volume) bool { return v.ID == id })]
 	m := modification{
 		started: time.Now(), ends: time.Now().Add(c.options.VolumeGrowth), fails: v.Unmodifiable, sizeGiB: cmp.Or(call.Int("Size"), v.SizeGiB), call: call,
+	}
+	if failure := checkPerformance(cmp.Or(call.Params.Get("VolumeType"), v.Setting("VolumeType")), call.Params); failure != nil {
+		return nil, failure
 	}
 	n := len(v.modifications)
 	switch state := c.modificationState(v); {
@@ -109,4 +113,11 @@ func (c *Cloud) renderModification(v *Volume, m modification, asOf time.Time) st
 		fields += leaf("statusMessage", "There is not enough capacity for the modification.")
 	}
 	return fields
+}
+
+func checkPerformance(volumeType string, asked url.Values) *Error {
+	if volumeType == "gp2" && (asked.Has("Iops") || asked.Has("Throughput")) {
+		return refusal("InvalidParameterCombination", "The parameters iops and throughput are not supported for gp2 volumes.")
+	}
+	return nil
 }

@@ -21,8 +21,9 @@ type Instance struct {
 	Request                      url.Values // the launch call
 	Protected, Stopped           bool
 	SecondInterface              bool
-	StopProtected                bool `json:",omitzero"`
-	SourceDestCheckOff           bool `json:",omitzero"`
+	StopProtected                bool   `json:",omitzero"`
+	SourceDestCheckOff           bool   `json:",omitzero"`
+	ElasticIP                    string `json:",omitzero"`
 	// SecondaryIP is a further address of its primary interface.
 	SecondaryIP string `json:",omitzero"`
 	// NoCapacity makes every start fail, Impaired every status check, and SlowToStop every stop take a day.

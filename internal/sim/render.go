@@ -100,14 +100,19 @@ func (c *Cloud) renderNetwork(i *Instance, state string) []string {
 	for n := range addresses {
 		addresses[n] = fmt.Sprintf("2001:db8::%x:%x", i.number, n+1)
 	}
+	var association string
+	if i.ElasticIP != "" {
+		association = element("association", leaf("ipOwnerId", cmp.Or(i.owner, Account)), leaf("publicIp", i.ElasticIP))
+		fields = append(fields, leaf("ipAddress", i.ElasticIP))
+	}
 	if i.SecondInterface || i.Interface != "" || len(addresses) > 0 || c.options.Verbose {
 		fields = append(fields, element("networkInterfaceSet", second,
 			element("item", leaf("networkInterfaceId", i.interfaceID()), element("attachment", leaf("deviceIndex", 0), leaf("attachmentId", "eni-attach-"+i.ID),
-				leaf("deleteOnTermination", i.Interface == "" || i.DeletesInterface)), groups,
+				leaf("deleteOnTermination", i.Interface == "" || i.DeletesInterface)), groups, association,
 				leaf("sourceDestCheck", !i.SourceDestCheckOff), items("ipv6AddressesSet", addresses, func(address string) string { return leaf("ipv6Address", address) }))))
 	}
 	// An automatic public address is lost at a stop, and each start brings another.
-	if network := 18 + len(i.starts)%2; state == "running" && i.publicIP {
+	if network := 18 + len(i.starts)%2; state == "running" && i.publicIP && i.ElasticIP == "" {
 		fields = append(fields, leaf("ipAddress", fmt.Sprintf("198.%d.%s", network, address)), leaf("dnsName", fmt.Sprintf("ec2-198-%d-%s.example", network, dashed)))
 	}
 	return fields
@@ -124,6 +129,8 @@ func (v *Volume) render(asOf time.Time) string {
 	// Whatever named the key, EC2 shows its ARN.
 	if key := v.mapping.Get("KmsKeyId"); strings.HasPrefix(key, "arn:") {
 		fields += leaf("kmsKeyId", key)
+	} else if key != "" && !strings.HasPrefix(key, "alias/") {
+		fields += leaf("kmsKeyId", "arn:aws:kms:us-east-1:"+Account+":key/"+key)
 	} else if v.Setting("Encrypted") == "true" {
 		fields += leaf("kmsKeyId", "arn:aws:kms:us-east-1:"+Account+":key/00000000-0000-4000-8000-000000000000")
 	}
