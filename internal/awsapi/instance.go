@@ -124,11 +124,10 @@ func fromVolume(v *types.Volume) fleet.Volume {
 		Encrypted: aws.ToBool(v.Encrypted),
 		KMSKey:    aws.ToString(v.KmsKeyId),
 	}
-	// EC2 reports IOPS for the older types too, but a launch may not set them.
-	if !slices.Contains([]string{"standard", "gp2", "st1", "sc1"}, d.Type) {
+	if fleet.VolumeTakes(d.Type, "iops") {
 		d.IOPS = aws.ToInt32(v.Iops)
 	}
-	if strings.HasPrefix(d.Type, "gp3") {
+	if fleet.VolumeTakes(d.Type, "throughput") {
 		d.Throughput = aws.ToInt32(v.Throughput)
 	}
 	return fleet.Volume{ID: aws.ToString(v.VolumeId), Disk: d, Tags: fromTags(v.Tags)}

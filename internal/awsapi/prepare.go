@@ -3,6 +3,7 @@ package awsapi
 import (
 	"cmp"
 	"context"
+	"encoding/base64"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -146,16 +147,23 @@ func (s *Session) image(ctx context.Context, ami string) (*types.Image, error) {
 	return &out.Images[0], nil
 }
 
-// ResolveTemplate returns the ID and the version number that a launch template stands for now.
-func (s *Session) ResolveTemplate(ctx context.Context, t fleet.Template) (fleet.Template, error) {
+// ResolveTemplate returns what a launch template stands for now.
+func (s *Session) ResolveTemplate(ctx context.Context, t fleet.Template) (fleet.ResolvedTemplate, error) {
 	version, err := s.templateVersion(ctx, t)
 	if err != nil {
-		return fleet.Template{}, fmt.Errorf("reading launch_template: %w", err)
+		return fleet.ResolvedTemplate{}, fmt.Errorf("reading launch_template: %w", err)
 	}
-	return fleet.Template{
-		ID:      aws.ToString(version.LaunchTemplateId),
-		Version: strconv.FormatInt(aws.ToInt64(version.VersionNumber), 10),
-	}, nil
+	data := version.LaunchTemplateData
+	userData, err := base64.StdEncoding.DecodeString(aws.ToString(data.UserData))
+	return fleet.ResolvedTemplate{
+		Written: t,
+		Is: fleet.Template{
+			ID:      aws.ToString(version.LaunchTemplateId),
+			Version: strconv.FormatInt(aws.ToInt64(version.VersionNumber), 10),
+		},
+		SetsCPUOptions: data.CpuOptions != nil,
+		UserData:       string(userData),
+	}, err
 }
 
 func (s *Session) templateVersion(ctx context.Context, t fleet.Template) (*types.LaunchTemplateVersion, error) {

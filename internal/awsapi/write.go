@@ -19,6 +19,9 @@ import (
 // Write makes one call. The instance bucket may admit fewer resources than w has: the call is then
 // for the first of them, and sent says how many. confirm runs before each attempt, and its error ends the call.
 func (s *Session) Write(ctx context.Context, w fleet.Write, confirm func(context.Context) error) (sent int, err error) {
+	if w.Spec, err = s.withTemplatesUserData(ctx, w); err != nil {
+		return len(w.Resources), err
+	}
 	if w.Action == fleet.TryRestart {
 		return len(w.Resources), s.tryRestart(ctx, w)
 	}
@@ -47,6 +50,16 @@ func (s *Session) Write(ctx context.Context, w fleet.Write, confirm func(context
 		return sent, nil
 	}
 	return sent, inGroup(w.Group, err)
+}
+
+// withTemplatesUserData returns the write's spec. If that leaves the user data to a launch template, it gets the template's.
+func (s *Session) withTemplatesUserData(ctx context.Context, w fleet.Write) (*fleet.Spec, error) {
+	setsUserData := w.Action == fleet.SetUserData || w.Action == fleet.TryRestart && w.Value == ""
+	if !setsUserData || len(w.Spec.UserData) > 0 || w.Spec.Template == (fleet.Template{}) {
+		return w.Spec, nil
+	}
+	template, err := s.ResolveTemplate(ctx, w.Spec.Template)
+	return &fleet.Spec{UserData: []byte(template.UserData)}, err
 }
 
 // sender makes one attempt. No caller needs its reply.
@@ -137,7 +150,6 @@ func (s *Session) sendWrite(ctx context.Context, w fleet.Write, ids []string) (a
 		})
 	case fleet.SetMetadata:
 		m := w.Spec.Metadata.Sent()
-		m.Endpoint = cmp.Or(m.Endpoint, "enabled") // EC2 requires it with any other option
 		return s.ec2.ModifyInstanceMetadataOptions(ctx, &ec2.ModifyInstanceMetadataOptionsInput{
 			InstanceId:              &ids[0],
 			HttpEndpoint:            types.InstanceMetadataEndpointState(m.Endpoint),

@@ -12,15 +12,17 @@ type Difference struct {
 	*fleet.Setting
 	// Device is "" unless the setting is a disk's.
 	Device string
-	// Wanted is the value as EC2 would show it, or "" if that cannot be told, as of an alias.
+	// Disk is what the slot wants at that device.
+	Disk *fleet.Disk
+	// Wanted is "" if it cannot be compared with what EC2 shows, as an alias cannot.
 	Wanted string
 	// Observed is "" if EC2 does not show the setting.
 	Observed string
 	// Edited means that the configuration has changed since the member got its spec hash.
 	// Otherwise the member has drifted, or was adopted with this value.
 	Edited bool
-	// Added means that the configuration did not set it before.
-	Added bool
+	// MayHaveIt means that the edit may only spell out, or respell, what the member has had all along.
+	MayHaveIt bool
 	// Deleted means that the configuration no longer sets it, and that Wanted is its default.
 	Deleted bool
 	// Unknown means that the wanted value is unknown until apply.
@@ -52,6 +54,8 @@ type comparison struct {
 	member *fleet.Member
 	// recorded is what the member's hash stands for. It is empty if that is the slot's hash, or tells nothing.
 	recorded fleet.RecordedSpec
+	// hashed is what the slot's hash stands for. It is set only if recorded is.
+	hashed fleet.Settings
 
 	differences []Difference
 }
@@ -63,6 +67,7 @@ func compare(r *fleet.Record, slot *fleet.Slot, m *fleet.Member) []Difference {
 	mayBeEdited := m.SpecHash != slot.SpecHash || slot.SpecUnknown()
 	if mayBeEdited && !m.Borrowed {
 		c.recorded = r.Recorded(m)
+		c.hashed = slot.Spec.Settings()
 		if c.recorded.Settings == nil {
 			c.add(Difference{Setting: fleet.UnknownSpec, Edited: true, Unread: true})
 		}
@@ -71,10 +76,13 @@ func compare(r *fleet.Record, slot *fleet.Slot, m *fleet.Member) []Difference {
 	c.compareTemplate(r.Template)
 	c.compareDisks()
 	if !slot.AllowsType(m.Type) {
-		c.addChoice(fleet.InstanceType, slot.Types, m.Type)
+		d := c.choice(fleet.InstanceType, slot.Types, m.Type)
+		// A new type would reset the CPU options that a launch template may set.
+		d.Unread = r.Template.Written != slot.Spec.Template && slot.UsesKnownTemplate()
+		c.add(d)
 	}
 	if !slot.AllowsSubnet(m.Subnet) {
-		c.addChoice(fleet.Subnet, slot.Subnets, m.Subnet)
+		c.add(c.choice(fleet.Subnet, slot.Subnets, m.Subnet))
 	}
 	return c.differences
 }
@@ -86,53 +94,38 @@ func (c *comparison) addUnknown(setting *fleet.Setting, device string) {
 	c.add(Difference{Setting: setting, Device: device, Edited: true, Unknown: true})
 }
 
-// addChoice is for a setting of which the member has none of the allowed values.
-func (c *comparison) addChoice(setting *fleet.Setting, allowed []string, observed string) {
-	c.add(Difference{
+// choice is the difference in a setting of which the member has none of the allowed values.
+func (c *comparison) choice(setting *fleet.Setting, allowed []string, observed string) Difference {
+	return Difference{
 		Setting:  setting,
 		Wanted:   cmp.Or(allowed...),
 		Observed: observed,
 		Edited:   true,
 		Unknown:  c.slot.Unknown.Has(setting.Name),
-	})
-}
-
-// sides holds both sides of a comparison, of a spec or of a disk.
-type sides[T any] struct {
-	// The slot's side: as it is configured, as it is hashed, and as EC2 would show it.
-	configured, hashed, expected *T
-	// The member's side.
-	observed *T
-	// Whether that has the settings which come with a listing, and those which are read on request.
-	listed, read bool
-}
-
-// observes reports whether the member's side has the settings from that source, so that an empty one is the default.
-func (s sides[T]) observes(source fleet.Source) bool {
-	switch source {
-	case fleet.Listed:
-		return s.listed
-	case fleet.OnRequest:
-		return s.read
 	}
-	return false
+}
+
+// shown says which of the member's settings EC2 has shown: those that come with a listing, and those that are read on request.
+type shown struct{ listed, read bool }
+
+// observe gives the difference the member's value. Where EC2 has shown the setting, none means the default.
+func (s shown) observe(d Difference, value string) Difference {
+	d.Observed = value
+	d.Unread = d.Source == fleet.OnRequest && !s.read
+	if d.Source == fleet.Listed && s.listed || d.Source == fleet.OnRequest && s.read {
+		d.Observed = cmp.Or(value, d.Default)
+	}
+	return d
 }
 
 func (c *comparison) compareSpec() {
-	spec := c.slot.Spec
 	observed := c.member.Observed
 	observed.PrivateIP = c.member.PrivateIP
 	observed.Interface = c.member.Interface.ID
-	s := sides[fleet.Spec]{
-		configured: spec,
-		hashed:     new(spec.Normal()),
-		expected:   new(spec.AsObserved()),
-		observed:   &observed,
-		listed:     observed.AMI != "",
-		read:       observed.CPUCredits != "",
-	}
+	s := shown{listed: observed.AMI != "", read: observed.CPUCredits != ""}
 	for n := range fleet.SpecRows {
-		compareRow(c, &fleet.SpecRows[n], "", s)
+		row := &fleet.SpecRows[n]
+		c.compareRow(s.observe(Difference{Setting: &row.Setting}, row.Get(&observed)), row.Get(c.slot.Spec))
 	}
 }
 
@@ -161,57 +154,46 @@ func (c *comparison) compareDisk(device string, disk *fleet.Disk) {
 	} else if listed {
 		rows = rows[:1] // a disk that is missing differs in device_name alone
 	}
-	s := sides[fleet.Disk]{
-		configured: disk,
-		hashed:     new(disk.WithoutDefaults()),
-		expected:   new(disk.AsObserved()),
-		observed:   &observed,
-		listed:     listed,
-		read:       observed.SizeGiB > 0,
-	}
+	s := shown{listed: listed, read: observed.SizeGiB > 0}
 	for n := range rows {
-		if device != fleet.RootDevice || rows[n].Name != "device_name" {
-			compareRow(c, &rows[n], device, s)
-		}
+		row := &rows[n]
+		c.compareRow(s.observe(Difference{Setting: &row.Setting, Device: device, Disk: disk}, row.Get(&observed)), row.Get(disk))
 	}
 }
 
-// compareRow adds the difference in one setting, if there is one.
-func compareRow[T any](c *comparison, row *fleet.Row[T], device string, s sides[T]) {
-	if c.skips(&row.Setting) {
+// compareRow adds the difference in one setting, if there is one. d has the member's side, and written is the slot's.
+func (c *comparison) compareRow(d Difference, written string) {
+	switch {
+	case c.skips(d.Setting):
 		return
-	}
-	d := Difference{Setting: &row.Setting, Device: device, Wanted: row.Get(s.expected)}
-	if c.slot.SpecUnknown() && c.slot.Unknown.Has(d.Argument()) {
-		c.addUnknown(d.Setting, device)
+	case c.slot.SpecUnknown() && c.slot.Unknown.Has(d.Argument()):
+		c.addUnknown(d.Setting, d.Device)
 		return
-	}
-	if row.Get(s.configured) == "" {
-		if !c.undoes(d) {
-			return // a setting that is unset is not managed
-		}
-		d.Wanted = row.Default
+	case written == "" && !c.undoes(d):
+		return // a setting that is unset is not managed
+	case written == "":
+		d.Wanted = d.Default
 		d.Deleted = true
-		d.Edited = true
+	case d.Comparable(written):
+		d.Wanted = written
 	}
-
-	d.Observed = row.Get(s.observed)
-	if s.observes(row.Source) {
-		d.Observed = cmp.Or(d.Observed, row.Default)
-	}
-	d.Unread = row.Source == fleet.OnRequest && !s.read
-
-	// The hash leaves out what is always changed in place, and so cannot say whether that was edited.
-	if c.recorded.Settings != nil && row.Way != fleet.Always {
-		had := c.recorded.Settings[d.Argument()]
-		// An import reads what an alias stands for, which says nothing about the alias.
-		aliasAfterImport := !c.recorded.Configured && d.Wanted == ""
-		d.Added = had == "" || aliasAfterImport
-		d.Edited = d.Edited || cmp.Or(had, row.Default) != cmp.Or(row.Get(s.hashed), row.Default)
-	}
+	c.noteEdit(&d)
 	if d.exists() {
 		c.add(d)
 	}
+}
+
+// noteEdit compares the configuration with the one that the member's hash stands for.
+func (c *comparison) noteEdit(d *Difference) {
+	d.Edited = d.Deleted
+	// The hash leaves out what is always changed in place, and so cannot say whether that was edited.
+	if c.recorded.Settings == nil || d.Way == fleet.Always {
+		return
+	}
+	had := c.recorded.Settings[d.Argument()]
+	d.Edited = d.Edited || !d.Same(cmp.Or(had, d.Default), cmp.Or(c.hashed[d.Argument()], d.Default))
+	becomesAlias := d.Wanted == "" && d.Comparable(had)
+	d.MayHaveIt = had == "" && d.Default == "" || becomesAlias
 }
 
 // skips reports whether the setting is not compared for this member.
@@ -226,7 +208,7 @@ func (c *comparison) skips(setting *fleet.Setting) bool {
 // after an edit, and in a setting that can always be written in place.
 func (d Difference) exists() bool {
 	if d.Wanted != "" && d.Observed != "" {
-		return d.Wanted != d.Observed
+		return !d.Same(d.Wanted, d.Observed)
 	}
 	return d.Edited || d.Way == fleet.Always
 }
@@ -242,48 +224,44 @@ func (c *comparison) undoes(d Difference) bool {
 	return wasConfigured || slices.Contains(c.member.Given, d.Argument())
 }
 
-// compareTemplate goes by the ID and version number that the block stands for, however it is written.
+// compareTemplate takes the block as one value: the ID and the version number that it stands for, however it is written.
 func (c *comparison) compareTemplate(resolved fleet.ResolvedTemplate) {
+	written := c.slot.Spec.Template
+	d := c.templates(resolved)
+	d.Edited = c.recorded.Settings != nil && c.recorded.Settings.Template() != c.hashed.Template()
+	switch {
+	case c.slot.Unknown.Has(d.Name):
+		c.addUnknown(d.Setting, "")
+	case c.skips(d.Setting):
+	case written == fleet.Template{} && !c.recorded.Configured: // no block has been deleted
+	case d.exists():
+		c.add(d)
+	}
+}
+
+// templates returns the wanted and the observed launch template, as text that can be compared.
+func (c *comparison) templates(resolved fleet.ResolvedTemplate) Difference {
 	written := c.slot.Spec.Template
 	wanted := written
 	if resolved.Written == written {
 		wanted = resolved.Is
 	}
-	had := c.recorded.Settings.Template()
 	observed := c.member.Observed.Template
+	d := Difference{Setting: fleet.LaunchTemplate, Wanted: wanted.ID, Observed: observed.ID}
 
-	sameName := had.Name != "" && had.Name == wanted.Name
-	sameID := observed.ID != "" && observed.ID == wanted.ID
-	otherID := wanted.ID != "" && wanted.ID != observed.ID
-	listedWithout := observed.ID == "" && c.member.Observed.AMI != ""
-	unresolved := wanted.ID == "" || wanted.Version == "$Latest"
-
-	d := Difference{
-		Setting:  fleet.LaunchTemplate,
-		Observed: cmp.Or(observed.ID, fleet.None),
-		Edited:   c.recorded.Settings != nil && had != written,
-	}
-	var differs bool
+	// After an import, nothing tells whether $Latest or $Default has been edited, or has moved on.
+	afterImport := c.recorded.Settings != nil && !c.recorded.Configured
 	switch {
-	case c.slot.Unknown.Has(d.Name):
-		differs = true
-		d.Edited = true
-		d.Unknown = true
-	case c.member.Origin == fleet.Launched:
-		return
-	case wanted == fleet.Template{}:
-		differs = d.Edited && c.recorded.Configured // the block has been deleted
-	case written.Version == "" && (sameName || sameID):
-		return // a version that is not written is not managed
-	case listedWithout || otherID:
-		differs = true
-	case unresolved:
-		differs = d.Edited
+	case observed.ID == "" && c.member.Observed.AMI != "":
+		d.Wanted = cmp.Or(written.ID, written.Name, fleet.None)
+		d.Observed = fleet.None
+	case written == fleet.Template{}:
+	case wanted.ID == "" || wanted.Floats():
+		d.Wanted = ""
 		d.Unread = true
-	default:
-		differs = wanted.Version != observed.Version
+	case written.Version != "" && (!written.Floats() || !afterImport) && observed.ID != "":
+		d.Wanted += " version " + wanted.Version
+		d.Observed += " version " + observed.Version
 	}
-	if differs {
-		c.add(d)
-	}
+	return d
 }

@@ -35,16 +35,16 @@ func (r *repairer) attach(t turn, goal powerGoal) (detaching bool) {
 	}
 	// A stop unmounts them too, so one that is coming goes first.
 	awaitsStop := !m.Off() && (t.Fate == Restarted || goal == toStop)
-	leaving := map[string]bool{}
+	leaving := map[*fleet.Volume]bool{}
 	for _, v := range r.misplacedVolumes(slot, m) {
-		leaving[v.Device] = r.permit.mayDetach(m, v.ID)
-		if leaving[v.Device] && !awaitsStop {
+		leaving[v] = r.permit.mayDetach(m, v.ID)
+		if leaving[v] && !awaitsStop {
 			r.edit(m, v.ID, fleet.Change{Action: fleet.Detach, Value: m.ID, Device: v.Device})
 			detaching = !m.Refused(fleet.Detach)
 		}
 	}
 	for _, device := range slot.Lacks(&m.Instance) {
-		if id := slot.Attachments[device]; !leaving[device] && r.holders[id] == nil {
+		if id := slot.Attachments[device]; !leaving[m.VolumeAt(device)] && r.holders[id] == nil {
 			r.edit(m, id, fleet.Change{Action: fleet.Attach, Value: m.ID, Device: device})
 		}
 	}
@@ -82,7 +82,7 @@ func (c *Changes) volumeHolders(permit Permit) volumeHolders {
 			if slot == nil {
 				continue
 			}
-			misplaced := slot != o.Slot || slot.Attachments[v.Device] != v.ID
+			misplaced := slot != o.Slot || !slot.Places(v)
 			canDetach := !o.Member.Borrowed && permit.mayDetach(o.Member, v.ID) && !o.Member.Refused(fleet.Detach)
 			neverStops := o.Fate == Restarted && o.cannotRestart() && !o.Member.Off()
 			detaches := o.Stays() && misplaced && canDetach && !neverStops
@@ -112,7 +112,7 @@ func (c *Changes) LosesVolume(o *Outcome) bool {
 // misplacedVolumes returns the named volumes that the member has, and that its slot does not want where they are.
 func (s *settings) misplacedVolumes(slot *fleet.Slot, m *fleet.Member) (volumes []*fleet.Volume) {
 	for _, v := range m.Volumes {
-		if slot.Attachments[v.Device] != v.ID && s.record.PlacesVolume(s.batch, v.ID) && !m.Borrowed {
+		if s.record.PlacesVolume(s.batch, v.ID) && !slot.Places(v) && !m.Borrowed {
 			volumes = append(volumes, v)
 		}
 	}

@@ -112,11 +112,19 @@ func (r *repairer) switchPower(t turn, goal powerGoal) {
 
 // trial is the dry run of the member's restart. Its Value is the new type, or "" if only the user data changes.
 func (o *Outcome) trial() fleet.Change {
-	trial := fleet.Change{Action: fleet.TryRestart, Spec: o.Slot.Spec}
+	trial := fleet.Change{Action: fleet.TryRestart, Spec: o.userData()}
 	if o.restartsFor(fleet.Retype) {
 		trial.Value = o.Slot.Types[0]
 	}
 	return trial
+}
+
+// userData is the part of a spec that gives the member its user data. With none of its own, it gets its launch template's back.
+func (o *Outcome) userData() *fleet.Spec {
+	if spec := o.Slot.Spec; len(spec.UserData) > 0 || spec.Template == (fleet.Template{}) {
+		return spec
+	}
+	return &fleet.Spec{Template: o.Member.Observed.Template}
 }
 
 // drainAndStop leaves someone else's registration alone, as no start would put it back.
@@ -134,7 +142,7 @@ func (r *repairer) changeWhileStopped(o *Outcome) {
 	case o.restartsFor(fleet.Retype):
 		r.edit(m, m.ID, fleet.Change{Action: fleet.Retype, Value: o.Slot.Types[0]})
 	case m.Tags[fleet.TagSpec] == fleet.ChangingSpec:
-		r.edit(m, m.ID, fleet.Change{Action: fleet.SetUserData, Spec: o.Slot.Spec})
+		r.edit(m, m.ID, fleet.Change{Action: fleet.SetUserData, Spec: o.userData()})
 	}
 }
 

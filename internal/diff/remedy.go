@@ -1,6 +1,7 @@
 package diff
 
 import (
+	"cmp"
 	"strconv"
 
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/fleet"
@@ -30,6 +31,8 @@ func (s *settings) remedy(slot *fleet.Slot, m *fleet.Member, d Difference) Remed
 	switch {
 	case whileRunning && !s.madeAtLaunch(m, d.Device):
 		return Leave
+	case whileRunning && !volumeTakes(m, d):
+		return Refuse
 	case whileRunning && !d.Unread:
 		return remedy // for drift too
 	case !d.Edited || m.Borrowed:
@@ -38,9 +41,9 @@ func (s *settings) remedy(slot *fleet.Slot, m *fleet.Member, d Difference) Remed
 		return Withhold
 	case d.Unknown:
 		return remedy
-	case d.Unread, userDataInDoubt(m, d, remedy):
+	case d.Unread, d.Name == fleet.UserDataSetting && !m.UserDataRead:
 		return Read
-	case remedy != Restart && cannotBeCompared(d):
+	case d.MayHaveIt && (d.Wanted == "" || d.Observed == ""):
 		return Trust
 	}
 	return remedy
@@ -73,7 +76,8 @@ func (s *settings) remedyOfEdit(slot *fleet.Slot, m *fleet.Member, d Difference)
 			return Replace
 		}
 		// EC2 gives an instance all the cores of its new type.
-		if d.Action == fleet.Retype && slot.Spec.CPU != (fleet.CPU{}) {
+		setsCPUOptions := slot.Spec.CPU != fleet.CPU{} || s.record.Template.Written == slot.Spec.Template && s.record.Template.SetsCPUOptions
+		if d.Action == fleet.Retype && setsCPUOptions {
 			return Refuse
 		}
 		return Restart
@@ -125,16 +129,11 @@ func (s *settings) madeAtLaunch(m *fleet.Member, device string) bool {
 	return volume != nil && !volume.Later && !s.record.IsNamed(s.batch, volume.ID)
 }
 
-// userDataInDoubt is true where the member may have the user data already, and that is worth a call to find out.
-func userDataInDoubt(m *fleet.Member, d Difference, remedy Remedy) bool {
-	if d.Name != fleet.UserDataSetting || m.UserDataRead {
-		return false
+// volumeTakes is false of a setting that the type of the member's volume does not have, such as iops on gp2.
+func volumeTakes(m *fleet.Member, d Difference) bool {
+	if d.Disk == nil {
+		return true
 	}
-	return !m.ShowsOurToken() || d.Added && remedy == Replace
-}
-
-// cannotBeCompared is true of a new line whose value the member may have had all along.
-func cannotBeCompared(d Difference) bool {
-	bothKnown := d.Wanted != "" && d.Observed != ""
-	return d.Added && d.Default == "" && !bothKnown
+	has := cmp.Or(m.VolumeAt(d.Device), &fleet.Volume{})
+	return fleet.VolumeTakes(cmp.Or(d.Disk.Type, has.Type), d.Name)
 }

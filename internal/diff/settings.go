@@ -165,17 +165,16 @@ func (o *Outcome) editFor(d Difference) fleet.Edit {
 // modification is all that a volume is to get, for one call. EC2 allows a volume few
 // modifications a day, and a new type resets the figures that the call leaves out.
 func (o *Outcome) modification(device string) (to fleet.Disk) {
-	wanted := o.Slot.Spec.Disk(device)
 	for _, d := range o.Differences {
 		if d.Device != device || d.Remedy != Update || d.Action != fleet.ModifyVolume {
 			continue
 		}
 		if d.Way == fleet.ByGrowth {
-			to.SizeGiB = wanted.SizeGiB
+			to.SizeGiB = d.Disk.SizeGiB
 		} else {
-			to.Type = wanted.Type
-			to.IOPS = wanted.IOPS
-			to.Throughput = wanted.Throughput
+			to.Type = d.Disk.Type
+			to.IOPS = d.Disk.IOPS
+			to.Throughput = d.Disk.Throughput
 		}
 	}
 	return to

@@ -22,6 +22,7 @@ func remedies(argument, had, shown, wanted string, edits ...func(*fleet.Batch)) 
 	})...)
 	m := current("0", spec(had).Hash(), func(m *fleet.Member) {
 		m.Observed = spec(shown)
+		m.UserDataRead = had != ""
 		root := m.Observed.Root
 		root.Device = fleet.RootDevice
 		m.Volumes = []*fleet.Volume{{Disk: root}}

@@ -61,6 +61,10 @@ func restating(path string, value any) editRow {
 	return editRow{path, editRestated, nil, valuesAt(path, value), theyIgnore, weKeep}
 }
 
+func respelling(path string, from, to any, theirs theirEffect) editRow {
+	return editRow{path, editRestated, valuesAt(path, from), valuesAt(path, to), theirs, weKeep}
+}
+
 func changing(path string, from, to any, theirs theirEffect, ours ourEffect) editRow {
 	return editRow{path, editChanged, valuesAt(path, from), valuesAt(path, to), theirs, ours}
 }

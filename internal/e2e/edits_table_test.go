@@ -124,6 +124,8 @@ var editsOfTheNetwork = slices.Concat(
 var editsOfSettings = []editRow{
 	adding("iam_instance_profile", "one", theyUpdate, weUpdate),
 	changing("iam_instance_profile", "one", "two", theyUpdate, weUpdate),
+	respelling("iam_instance_profile", "one", "arn:aws:iam::111111111111:instance-profile/one", theyUpdate),
+	respelling("iam_instance_profile", "one", "One", theyUpdate),
 	deleting("iam_instance_profile", "one", theyIgnore, weUpdate),
 
 	adding("monitoring", true, theyUpdate, weUpdate),
@@ -248,6 +250,9 @@ var editsOfTheRoot = slices.Concat(
 	beside(argumentValues{"root_block_device.encrypted": true, "root_block_device.volume_size": 20},
 		adding("root_block_device.kms_key_id", kmsKeyARN+"one", theyReplace, weRoll),
 		changing("root_block_device.kms_key_id", kmsKeyARN+"one", kmsKeyARN+"two", theyReplace, weRoll),
+		respelling("root_block_device.kms_key_id", kmsKeyARN+"one", "one", theyReplace),
+		respelling("root_block_device.kms_key_id", kmsKeyARN+"one", "alias/one", theyReplace),
+		respelling("root_block_device.kms_key_id", "alias/one", "arn:aws:kms:us-east-1:111111111111:alias/one", theyReplace),
 		deleting("root_block_device.kms_key_id", kmsKeyARN+"one", theyIgnore, weKeep),
 	),
 )
@@ -267,6 +272,7 @@ var editsOfAFurtherVolume = slices.Concat(
 	beside(argumentValues{"ebs_block_device.device_name": "/dev/sdf", "ebs_block_device.volume_size": 20},
 		changing("ebs_block_device.device_name", "/dev/sdf", "/dev/sdg", theyReplace, weRoll),
 
+		respelling("ebs_block_device.device_name", "/dev/sdf", "/dev/xvdf", theyReplace),
 		changing("ebs_block_device.volume_size", 5, 9, theyIgnore, weUpdate),
 		changing("ebs_block_device.volume_size", 9, 5, theyIgnore, weRefuse),
 
@@ -331,6 +337,7 @@ var editsOfCapacity = slices.Concat(
 		// No listing shows the price, so a member may have had it all along.
 		adding(spotOption+"max_price", "0.05", theyReplace, weKeep),
 		changing(spotOption+"max_price", "0.05", "0.06", theyReplace, weRoll),
+		respelling(spotOption+"max_price", "0.05", "0.050", theyIgnore),
 		deleting(spotOption+"max_price", "0.05", theyIgnore, weKeep),
 	),
 )
@@ -349,6 +356,8 @@ var editsOfTheTemplate = slices.Concat(
 	beside(argumentValues{"launch_template.name": "base"},
 		adding("launch_template.version", "2", theyReplace, weRoll),
 		changing("launch_template.version", "1", "2", theyReplace, weRoll),
+		respelling("launch_template.version", "1", "$Default", theyReplace),
+		respelling("launch_template.version", "1", "$Latest", theyReplace),
 		deleting("launch_template.version", "2", theyReplace, weKeep),
 	),
 )

@@ -52,7 +52,7 @@ func TestWarningNamesWhatCausesAReplacement(t *testing.T) {
 	virtually(t, sim.Options{}, func(t *testing.T, w *workspace) {
 		w.apply(count(2), `user_data = "old secret"`, "root_block_device { volume_size = 30 }")
 		warnings := w.plan(count(2), ami(newAMI), `user_data = "new secret"`, `key_name = "ops"`, "root_block_device { volume_size = 20 }", rollsForAll).Warnings
-		says(t, warnings, "ami, 2 members: replaced", "key_name, 2 members", "root_block_device.volume_size, 2 members", "user_data, 2 members")
+		says(t, warnings, "ami, 2 members: replaced", "key_name, 2 members", "root_block_device.volume_size, 2 members")
 		// Any of them may be sensitive, which only Terraform can see.
 		equal(t, "values that are shown", regexp.MustCompile(`secret|ami-|ops|\b30\b`).FindString(warnings), "")
 

@@ -34,14 +34,16 @@ func (p *Plan) refuseEdits(refused diff.Outcomes) {
 			return ""
 		case d.Way == fleet.ByGrowth:
 			return "a volume cannot shrink, and has " + d.Observed + " GiB; resize_in_place = false replaces the members"
+		case d.Action == fleet.ModifyVolume:
+			return "the volume's type takes no such value; write a volume_type that does"
 		case d.Way == fleet.ByRestart:
-			return "a new type would reset cpu_options; resize_in_place = false replaces the members"
+			return "a new type would reset cpu_options, the batch's or its template's; resize_in_place = false replaces the members"
 		}
 		return "the provider cannot change it in place; update_in_place = false replaces the members"
 	})
 	if len(lines) > 0 {
 		p.fail(" cannot make an edit on the members that it has", lines.String(), nothingChanged,
-			"Take the edit back, or set replace_outdated_members = false to keep it to new members; terraform destroy needs that too. The switch named above terminates members, with their disks.")
+			"Take the edit back, or set replace_outdated_members = false to keep it to new members; terraform destroy needs that too. A switch named above terminates members, with their disks.")
 	}
 }
 

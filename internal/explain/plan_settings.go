@@ -90,7 +90,7 @@ func (p *Plan) treatment(d diff.Difference) string {
 	case d.Unknown:
 		return when(d.Remedy == diff.Update, "changed in place"+ifItDiffers)
 	case d.Remedy == diff.Update:
-		return p.inPlace(d)
+		return inPlace(d)
 	case d.Remedy == diff.Postpone:
 		return "grown in place, once this apply has adopted the instance"
 	case d.Remedy != diff.Leave:
@@ -102,15 +102,12 @@ func (p *Plan) treatment(d diff.Difference) string {
 }
 
 // inPlace is the treatment of a difference that is mended while the member runs.
-func (p *Plan) inPlace(d diff.Difference) string {
-	disk := p.Batch.Spec.Disk(d.Device)
-	becomesGP3 := d.Name == "volume_type" && d.Wanted == "gp3"
-	lacksPerformance := disk.IOPS == 0 || disk.Throughput == 0
+func inPlace(d diff.Difference) string {
 	switch {
 	case d.Way == fleet.ByGrowth:
 		return "grown in place, after which the guest has to extend its file system"
-	case becomesGP3 && lacksPerformance:
-		return "changed in place; without iops and throughput they get 3,000 IOPS and 125 MiB/s, which is less than a large gp2 or an io volume has"
+	case d.Name == "volume_type" && d.Wanted == "gp3" && d.Disk.IOPS == 0:
+		return "changed in place; without iops they get 3,000 IOPS" + when(d.Disk.Throughput == 0, " and 125 MiB/s") + ", which is less than a large gp2 or an io volume has"
 	case d.Deleted:
 		return fmt.Sprintf("changed in place from %s to %s, as its line was deleted", cmp.Or(d.Observed, "what they have"), d.Wanted)
 	}

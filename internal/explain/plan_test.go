@@ -204,7 +204,7 @@ func TestRefusalsOfAnUpdate(t *testing.T) {
 		"max_terminations":          {sceneWith(newImage, noneMayGo), refusal(" would lose too many members", "it is 0, and the update would terminate 1", unchanged, "raise max_terminations")},
 		"a smaller disk":            {sceneWith(rootOf(10)), refusal(cannotEdit, "cannot shrink, and has 20 GiB; resize_in_place = false", unchanged)},
 		"fewer cores":               {sceneWith(twoCores, ownCores), refusal(cannotEdit, "cpu_options.core_count", "update_in_place = false")},
-		"a type beside cpu_options": {sceneWith(oneCore, ownCores, newType), refusal(cannotEdit, "would reset cpu_options; resize_in_place = false")},
+		"a type beside cpu_options": {sceneWith(oneCore, ownCores, newType), refusal(cannotEdit, "would reset cpu_options, the batch's or its template's; resize_in_place = false")},
 		"a type, none unavailable":  {sceneWith(newType, noneUnavailable), refusal(mustStop, "resize_in_place = true", "resize_in_place = false", unchanged)},
 		"the same for user data":    {sceneWith(newScript, noneUnavailable), refusal(mustStop, "write user_data_replace_on_change = false").without("resize_in_place")},
 		"termination protection":    {sceneWith(newImage, noTermination), refusal(" would terminate 1 protected member", "disable_api_termination", `"a" (i-a)`, unchanged, "To keep them, take back the edit")},

@@ -31,6 +31,13 @@ func (s Spec) Normal() Spec {
 	for n, d := range s.Disks {
 		s.Disks[n] = d.WithoutDefaults()
 	}
+	if s.Metadata.EndpointImplied {
+		s.Metadata.Endpoint = ""
+		s.Metadata.EndpointImplied = false
+	}
+	if s.Template.Version == "$Default" {
+		s.Template.Version = ""
+	}
 	if s.Template == (Template{}) {
 		// With no template to override, these are what EC2 does anyway.
 		s.Monitoring = nilIfFalse(s.Monitoring)

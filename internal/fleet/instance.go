@@ -150,7 +150,7 @@ func (i *Instance) Volume(id string) *Volume {
 // VolumeAt returns nil if the instance has none at the device. The root is at RootDevice, and at its own.
 func (i *Instance) VolumeAt(device string) *Volume {
 	for _, v := range i.Volumes {
-		if v.Device == device || device != "" && v.Mapping == device {
+		if SameDevice(v.Device, device) || device != "" && SameDevice(v.Mapping, device) {
 			return v
 		}
 	}

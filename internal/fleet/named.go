@@ -44,6 +44,19 @@ func (s *Slot) Lacks(i *Instance) (devices []string) {
 	return devices
 }
 
+// DeviceOf returns the device at which the slot wants the volume, or "" if it does not name it.
+func (s *Slot) DeviceOf(v *Volume) string {
+	for device, id := range s.Attachments {
+		if id == v.ID {
+			return device
+		}
+	}
+	return ""
+}
+
+// Places reports whether the slot names the volume, at the device where it is.
+func (s *Slot) Places(v *Volume) bool { return SameDevice(s.DeviceOf(v), v.Device) }
+
 // NoteNames adds the batch's volumes and interfaces to Named, and to Found those volumes that a member has already.
 func (r *Record) NoteNames(b *Batch) {
 	r.Named = maps.Collect(maps.All(r.Named))

@@ -56,9 +56,6 @@ type Record struct {
 	Location Location
 }
 
-// ResolvedTemplate is a launch template as it is written, and the ID and version number that this stands for.
-type ResolvedTemplate struct{ Written, Is Template }
-
 // Location is where a batch lives. A part that is not known yet is empty.
 type Location struct{ Region, Account string }
 

@@ -66,10 +66,9 @@ func (r *Record) DoubtsUserData(m *Member) bool {
 	if !tagDisagrees || m.UserDataRead || m.Borrowed {
 		return false
 	}
-	// User data from a template, or from before an adoption, must not be taken for ours and then undone.
+	// User data from before an adoption must not be taken for ours and then undone.
 	recorded := r.Recorded(m).Settings
-	mayHaveOthers := m.Observed.Template.ID != "" || !m.ShowsOurToken()
-	return recorded != nil && (recorded[UserDataSetting] != "" || !mayHaveOthers)
+	return recorded != nil && (recorded[UserDataSetting] != "" || m.ShowsOurToken())
 }
 
 // NoteGiven must come before an apply changes members. Say it turns monitoring on and then fails, so that the

@@ -1,7 +1,6 @@
 package fleet
 
 import (
-	"cmp"
 	"strings"
 	"sync"
 )
@@ -21,9 +20,13 @@ type Setting struct {
 	// Default is what leaving the argument unset comes to, or "" if the image, the subnet or EC2 chooses.
 	// A member that was launched without the argument is taken to have it, so writing it out is no edit.
 	Default string
-	Source  Source
-	Way     Way
-	Action  *Action // changes it in place
+	// Meaning, if set, is the same for every spelling of a value, EC2's included.
+	Meaning func(string) string
+	// Indirect, if set, starts the Meaning of a value that only AWS can resolve, such as the alias of a key.
+	Indirect string
+	Source   Source
+	Way      Way
+	Action   *Action // changes it in place
 	// Undone means that deleting the argument gives members the Default again. Otherwise they keep what they have.
 	// Nothing that could cost a disk is undone.
 	Undone bool
@@ -79,15 +82,15 @@ const MarketTypeSetting = "instance_market_options.market_type"
 
 // SpecRows is the table, but for the disks.
 var SpecRows = []Row[Spec]{
-	{Setting{Name: "ami", PerMember: true}, at(func(s *Spec) *string { return &s.AMI })},
+	{Setting{Name: "ami", PerMember: true, Indirect: imageParameter}, at(func(s *Spec) *string { return &s.AMI })},
 	{Setting{Name: "key_name", Default: None}, at(func(s *Spec) *string { return &s.KeyName })},
-	{Setting{Name: "iam_instance_profile", PerMember: true, Default: None, Way: ByUpdate, Action: SetProfile, Undone: true}, at(func(s *Spec) *string { return &s.InstanceProfile })},
+	{Setting{Name: "iam_instance_profile", PerMember: true, Default: None, Meaning: profileMeaning, Way: ByUpdate, Action: SetProfile, Undone: true}, at(func(s *Spec) *string { return &s.InstanceProfile })},
 	{Setting{Name: UserDataSetting, PerMember: true, Default: None, Source: Singly, Way: ByRestart, Action: SetUserData, Undone: true}, userData()},
 	{Setting{Name: "user_data_base64", PerMember: true, AliasOf: UserDataSetting, For: never}, userDataBase64()},
 	{Setting{Name: "availability_zone", PerMember: true}, at(func(s *Spec) *string { return &s.Zone })},
 	{Setting{Name: "private_ip", PerMember: true, Unique: true}, at(func(s *Spec) *string { return &s.PrivateIP })},
 	{Setting{Name: "network_interface_id", PerMember: true, Unique: true}, at(func(s *Spec) *string { return &s.Interface })},
-	{Setting{Name: "associate_public_ip_address", For: makesInterface}, at(func(s *Spec) **bool { return &s.PublicIP })},
+	{Setting{Name: "associate_public_ip_address", For: dependsOnLaunchForAddress}, at(func(s *Spec) **bool { return &s.PublicIP })},
 	{Setting{Name: "ipv6_address_count", Way: NotInPlace, NotImported: true, For: makesInterface}, at(func(s *Spec) **int32 { return &s.IPv6Addresses })},
 	{Setting{Name: "monitoring", Default: "false", Way: ByUpdate, Action: SetMonitoring, Undone: true}, at(func(s *Spec) **bool { return &s.Monitoring })},
 	{Setting{Name: "ebs_optimized"}, at(func(s *Spec) **bool { return &s.EBSOptimized })},
@@ -116,7 +119,7 @@ var SpecRows = []Row[Spec]{
 	{Setting{Name: "launch_template.name", For: never}, at(func(s *Spec) *string { return &s.Template.Name })},
 	{Setting{Name: "launch_template.version", For: never}, at(func(s *Spec) *string { return &s.Template.Version })},
 	{Setting{Name: MarketTypeSetting, Default: "on-demand"}, marketType()},
-	{Setting{Name: "instance_market_options.max_price", Inner: "spot_options"}, maxPrice()},
+	{Setting{Name: "instance_market_options.max_price", Inner: "spot_options", Meaning: priceMeaning}, maxPrice()},
 
 	{Setting{Name: "vpc_security_group_ids", PerMember: true, Way: Always, Action: Regroup}, at(func(s *Spec) *[]string { return &s.SecurityGroups })},
 	{Setting{Name: "source_dest_check", Way: Always, Action: SwitchCheck}, at(func(s *Spec) **bool { return &s.SourceDestCheck })},
@@ -127,12 +130,12 @@ var SpecRows = []Row[Spec]{
 
 // DiskRows is the table for each block device.
 var DiskRows = []Row[Disk]{
-	{Setting{Name: "device_name", Default: None}, at(func(d *Disk) *string { return &d.Device })},
+	{Setting{Name: "device_name", Default: None, Meaning: attachmentPoint}, at(func(d *Disk) *string { return &d.Device })},
 	{Setting{Name: "volume_size", Source: OnRequest, Way: ByGrowth, Action: ModifyVolume}, at(func(d *Disk) *int32 { return &d.SizeGiB })},
 	{Setting{Name: "volume_type", Source: OnRequest, Way: ByUpdate, Action: ModifyVolume}, at(func(d *Disk) *string { return &d.Type })},
 	{Setting{Name: "iops", Source: OnRequest, Way: ByUpdate, Action: ModifyVolume}, at(func(d *Disk) *int32 { return &d.IOPS })},
 	{Setting{Name: "throughput", Source: OnRequest, Way: ByUpdate, Action: ModifyVolume}, at(func(d *Disk) *int32 { return &d.Throughput })},
-	{Setting{Name: "kms_key_id", Source: OnRequest, Way: ByRootReplacement}, at(func(d *Disk) *string { return &d.KMSKey })},
+	{Setting{Name: "kms_key_id", Meaning: keyMeaning, Indirect: "alias/", Source: OnRequest, Way: ByRootReplacement}, at(func(d *Disk) *string { return &d.KMSKey })},
 	{Setting{Name: "snapshot_id", Default: None, Source: OnRequest}, at(func(d *Disk) *string { return &d.Snapshot })},
 	{Setting{Name: "encrypted", Default: "false", Source: OnRequest, Way: ByRootReplacement}, diskFlag(true, func(d *Disk) (_, _ *bool) { return &d.Encrypted, &d.EncryptedSet })},
 	{Setting{Name: "delete_on_termination", Default: "true", Way: ByUpdate, Action: SetDeletion},
@@ -186,23 +189,10 @@ func makesInterface(s *Spec, _ *Instance) bool { return s.Interface == "" }
 func isBurstable(_ *Spec, i *Instance) bool    { return Burstable(i.Type) }
 
 // servesMetadata is false where the service is to be off, as EC2 then takes no other option.
-func servesMetadata(s *Spec, i *Instance) bool {
-	return cmp.Or(s.Metadata.Endpoint, i.Observed.Metadata.Endpoint) != "disabled"
-}
+func servesMetadata(s *Spec, _ *Instance) bool { return s.Metadata.Endpoint != "disabled" }
 
-// AsObserved returns what EC2 shows of a launch with the spec. An alias, which EC2 shows resolved, is left out.
-func (s Spec) AsObserved() Spec {
-	if s.ImageIsAlias() {
-		s.AMI = ""
-	}
-	s.InstanceProfile = ProfileName(s.InstanceProfile)
-	return s
-}
-
-// AsObserved is Spec.AsObserved for a disk. EC2 shows a key by its ARN, whatever named it.
-func (d Disk) AsObserved() Disk {
-	if !strings.Contains(d.KMSKey, ":key/") {
-		d.KMSKey = ""
-	}
-	return d
+// dependsOnLaunchForAddress is false too where a public address is wanted, and an Elastic IP gives one.
+func dependsOnLaunchForAddress(s *Spec, i *Instance) bool {
+	hasOneAnyway := s.PublicIP != nil && *s.PublicIP && i.Interface.HasElasticIP
+	return makesInterface(s, i) && !hasOneAnyway
 }

@@ -74,6 +74,8 @@ type Metadata struct {
 	Tokens   string `json:"tokens,omitzero"`
 	Tags     string `json:"tags,omitzero"`
 	HopLimit int32  `json:"hop_limit,omitzero"`
+	// EndpointImplied means that Endpoint is "enabled" only because the block is written.
+	EndpointImplied bool `json:"-"`
 }
 
 // CPU is cpu_options.
@@ -95,15 +97,8 @@ type Spot struct {
 	MaxPrice string `json:"max_price,omitzero"`
 }
 
-// Template names a launch template. Version "" is its default version.
-type Template struct {
-	ID      string `json:"id,omitzero"`
-	Name    string `json:"name,omitzero"`
-	Version string `json:"version,omitzero"`
-}
-
 // ImageIsAlias reports whether AMI names an SSM parameter, which only RunInstances resolves.
-func (s *Spec) ImageIsAlias() bool { return strings.HasPrefix(s.AMI, "resolve:ssm:") }
+func (s *Spec) ImageIsAlias() bool { return strings.HasPrefix(s.AMI, imageParameter) }
 
 // Burstable reports whether instances of the type have CPU credits.
 func Burstable(instanceType string) bool {
@@ -137,7 +132,7 @@ func (s *Spec) Disk(device string) *Disk {
 	if device == RootDevice {
 		return &s.Root
 	}
-	if n := slices.IndexFunc(s.Disks, func(d Disk) bool { return d.Device == device }); n >= 0 {
+	if n := slices.IndexFunc(s.Disks, func(d Disk) bool { return SameDevice(d.Device, device) }); n >= 0 {
 		return &s.Disks[n]
 	}
 	return &Disk{}

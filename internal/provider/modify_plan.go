@@ -173,6 +173,7 @@ func (p *planning) planUpdate(ctx context.Context) {
 		p.planned[name] = p.prior[name]
 	}
 	p.Record.NoteFixed(p.Batch) // for a name that is new, of something that a member has already
+	p.readFloatingTemplate(ctx)
 	p.Changes = diff.Plan(p.Batch, p.Record)
 	p.readUnread(ctx)
 	p.readInstanceStore(ctx)

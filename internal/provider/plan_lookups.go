@@ -115,6 +115,22 @@ func (p *planning) planAdoptions(ctx context.Context) map[string]*fleet.Member {
 	return byKey
 }
 
+// readFloatingTemplate finds the version that $Latest or $Default stands for, so that the plan can name the members on another.
+func (p *planning) readFloatingTemplate(ctx context.Context) {
+	template := p.Batch.Spec.Template
+	if !template.Floats() || p.planned.unknown("launch_template") {
+		return
+	}
+	err := p.lookUp(ctx, func(ctx context.Context, runner reconcile.Runner) (err error) {
+		p.Record.Template, err = runner.Cloud.ResolveTemplate(ctx, template)
+		return err
+	})
+	if err != nil {
+		p.Skipped(fmt.Errorf("the members' version of the launch template was not compared with %s: %w", template.Version, err))
+	}
+	p.inspected = true
+}
+
 // readInstanceStore finds out which of the members to stop have local disks. It waits as a refresh does:
 // if it gave up in the plan that an apply makes, a count that the user saw would turn unknown.
 func (p *planning) readInstanceStore(ctx context.Context) {

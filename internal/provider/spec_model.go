@@ -22,8 +22,9 @@ func readSpec(o object) (spec fleet.Spec, unknown fleet.UnknownSettings) {
 			unknown = noteUnknown(unknown, &row.Setting, "", v)
 		}
 	}
-	if spec.Template.Version == "$Default" {
-		spec.Template.Version = ""
+	if spec.Metadata.Endpoint == "" && o.at("metadata_options").block().given() {
+		spec.Metadata.Endpoint = "enabled" // as for aws_instance
+		spec.Metadata.EndpointImplied = true
 	}
 
 	readDisk := func(device string, block value) (disk fleet.Disk) {

@@ -76,7 +76,7 @@ func specBlocks() map[string]schema.Block {
 			NestedObject:        schema.NestedBlockObject{Attributes: ebs},
 		},
 		"metadata_options": singleBlock("The instance metadata service."+updates, attributes{
-			"http_endpoint":               choice("Whether it answers. If not, the other options are not sent.", "enabled", "disabled"),
+			"http_endpoint":               choice("Whether it answers. If not, the other options are not sent. Default, once the block is written: `enabled`.", "enabled", "disabled"),
 			"http_protocol_ipv6":          choice("Whether it answers over IPv6.", "enabled", "disabled"),
 			"http_tokens":                 choice("Whether it demands IMDSv2.", "optional", "required"),
 			"instance_metadata_tags":      choice("Whether it serves the instance's tags.", "enabled", "disabled"),
@@ -94,8 +94,8 @@ func specBlocks() map[string]schema.Block {
 		"launch_template": singleBlock("A launch template, for whatever has no argument here. Arguments override it."+rolls, attributes{
 			"id":   text("Give either this or `name`."),
 			"name": text("Give either this or `id`."),
-			"version": text("A number, `$Latest` or `$Default` (the default). Members are replaced only when this text changes to a version that they lack, " +
-				"so refer to the template's `latest_version` to follow it."),
+			"version": text("A number, `$Latest` or `$Default`. If unset, new members get the default version. Members are replaced only when this text changes to a version that they lack, " +
+				"so refer to the template's `latest_version` to follow it. Under `$Latest` or `$Default`, a plan warns of members on another version."),
 		}),
 	}
 }

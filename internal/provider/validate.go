@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/base64"
 	"slices"
+	"strings"
 	"time"
 	"unicode/utf8"
 
@@ -63,12 +64,26 @@ func (a *arguments) checkSize(diags *diag.Diagnostics, keys []string) {
 // checkOverridable checks what both the batch and a member can be given.
 func (a *arguments) checkOverridable(diags *diag.Diagnostics, at path.Path, o object) {
 	checkUserData(diags, at, o)
+	for _, group := range o["vpc_security_group_ids"].texts() {
+		if !strings.HasPrefix(group, "sg-") {
+			refuse(diags, at.AtName("vpc_security_group_ids"), "%q is not the ID of a security group. Give its ID, and not its name or ARN.", group)
+		}
+	}
 	if image := (fleet.Spec{AMI: o["ami"].text()}); image.ImageIsAlias() && a.spec.Root.WithoutDefaults() != (fleet.Disk{}) {
 		refuse(diags, at.AtName("ami"), "root_block_device needs the image's root device, which EC2 does not give for %q. %s", image.AMI, resolveFirst)
 	}
 	mayHaveGroup := a.spec.PlacementGroup != "" || a.at("launch_template").block().given() || a.unknown("placement_group", "launch_template")
 	if o["placement_partition_number"].given() && !mayHaveGroup {
 		refuse(diags, at.AtName("placement_partition_number"), "A partition needs a placement_group. Give one, or remove this.")
+	}
+}
+
+// checkDisk refuses a figure that EC2 would never show.
+func checkDisk(diags *diag.Diagnostics, at path.Path, disk fleet.Disk) {
+	for _, row := range fleet.DiskRows {
+		if row.Get(&disk) != "" && !fleet.VolumeTakes(disk.Type, row.Name) {
+			refuse(diags, at, "A volume of the type %s takes no %s. Remove that line, or choose another volume_type.", disk.Type, row.Name)
+		}
 	}
 }
 
@@ -99,9 +114,11 @@ func (a *arguments) checkSpec(diags *diag.Diagnostics) {
 	if a.at("subnet_id").text() != "" && len(a.subnets()) > 1 {
 		refuse(diags, path.Root("subnet_ids"), "subnet_ids and subnet_id conflict. Give one of them.")
 	}
+	checkDisk(diags, path.Root("root_block_device"), a.spec.Root)
 	for n, disk := range a.spec.Disks {
-		if n > 0 && disk.Device == a.spec.Disks[n-1].Device {
-			refuse(diags, path.Root("ebs_block_device"), "Two blocks have the device_name %q. Give each its own.", disk.Device)
+		checkDisk(diags, path.Root("ebs_block_device"), disk)
+		if a.spec.Disk(disk.Device) != &a.spec.Disks[n] {
+			refuse(diags, path.Root("ebs_block_device"), "Two blocks have the device_name %q, or another spelling of it. Give each its own.", disk.Device)
 		}
 	}
 	if a.spec.Spot != nil {

@@ -70,7 +70,7 @@ func (l *loop) keepBorrowed() (kept bool) {
 		// The member is recorded with its slot's spec, taking on trust what EC2 cannot show. The image stays
 		// its own, so that a member with another one is replaced once replace_outdated_members is true.
 		spec := *o.Slot.Spec
-		if spec.AsObserved().AMI != "" {
+		if spec.AMI != "" && !spec.ImageIsAlias() {
 			spec.AMI = m.Observed.AMI
 		}
 		m.Borrowed = false

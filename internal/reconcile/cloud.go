@@ -34,7 +34,7 @@ type Cloud interface {
 	// Protected and UserData cost a call for each instance.
 	Protected(ctx context.Context, ids []string, protection *fleet.Action) (map[string]bool, error)
 	UserData(ctx context.Context, ids []string) (map[string][]byte, error)
-	ResolveTemplate(ctx context.Context, template fleet.Template) (fleet.Template, error)
+	ResolveTemplate(ctx context.Context, template fleet.Template) (fleet.ResolvedTemplate, error)
 	Credits(ctx context.Context, ids []string) (map[string]string, error)
 	Region() string
 	AccountID(ctx context.Context) (string, error)

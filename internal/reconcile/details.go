@@ -116,7 +116,7 @@ func (r Runner) ReadUnread(ctx context.Context, b *fleet.Batch, record *fleet.Re
 				continue
 			}
 			switch {
-			case difference.Setting == fleet.LaunchTemplate:
+			case difference.Setting == fleet.LaunchTemplate, difference.Setting == fleet.InstanceType:
 				template = true
 			case difference.Source == fleet.Singly:
 				singly = append(singly, o.Member)
@@ -130,7 +130,7 @@ func (r Runner) ReadUnread(ctx context.Context, b *fleet.Batch, record *fleet.Re
 		if err != nil {
 			return err
 		}
-		record.Template = fleet.ResolvedTemplate{Written: b.Spec.Template, Is: resolved}
+		record.Template = resolved
 	}
 	d := newDetails(r.Cloud, b, &fleet.Record{Members: slices.Compact(inBulk)})
 	// Terraform plans again during an apply. A tag first read then would pass for one that the approved plan showed.
@@ -230,10 +230,28 @@ func (d *details) doubtfulUserData(among []*fleet.Member) (members []*fleet.Memb
 	return members
 }
 
+// readUserData notes what the members have. What its launch template gives a member counts as none, unless its slot has some.
 func (d *details) readUserData(ctx context.Context, members []*fleet.Member) error {
 	userData, err := d.cloud.UserData(ctx, fleet.IDs(members))
+	ofTemplates := map[fleet.Template]string{{}: ""}
 	for _, m := range members {
-		if data, listed := userData[m.ID]; listed {
+		data, listed := userData[m.ID]
+		template := m.Observed.Template
+		if slot := d.batch.Slot(m.Key()); slot != nil && len(slot.Spec.UserData) > 0 {
+			template = fleet.Template{}
+		}
+		if _, read := ofTemplates[template]; !read {
+			// A version that has been deleted must not block a refresh, and so a destroy.
+			resolved, err := d.cloud.ResolveTemplate(ctx, template)
+			if endsOperation(ctx, err) {
+				return err
+			}
+			ofTemplates[template] = resolved.UserData
+		}
+		if string(data) == ofTemplates[template] {
+			data = nil
+		}
+		if listed {
 			d.record.NoteUserData(m, data)
 		}
 	}

@@ -138,7 +138,7 @@ func (r Runner) takenDevices(ctx context.Context, needing diff.Outcomes) (taken 
 			}
 		}
 		for _, device := range slices.Sorted(maps.Keys(o.Slot.Attachments)) {
-			if slices.ContainsFunc(byImage[spec.AMI], func(mapped string) bool { return sameDevice(mapped, device) }) {
+			if slices.ContainsFunc(byImage[spec.AMI], func(mapped string) bool { return fleet.SameDevice(mapped, device) }) {
 				taken = append(taken, fmt.Errorf("members[%q]: the image or launch template has a volume of its own at %s, so choose another device", o.Key, device))
 			}
 		}
@@ -160,12 +160,6 @@ func (r Runner) templateConflicts(ctx context.Context, needing diff.Outcomes) (c
 		conflicts = append(conflicts, fmt.Errorf("members[%q]: EC2 refuses network_interface_id with a launch_template that %s, so take that out of the template", o.Key, conflict))
 	}
 	return conflicts, nil
-}
-
-// sameDevice is true of /dev/sdf and /dev/xvdf, which EC2 takes for one attachment point.
-func sameDevice(a, b string) bool {
-	plain := strings.NewReplacer("/dev/", "", "xvd", "sd")
-	return plain.Replace(a) == plain.Replace(b)
 }
 
 // holderOf returns the instance or the interface that has something which the slot names, or "".
