@@ -63,6 +63,8 @@ func kindByCode(code string) error {
 		return fleet.ErrSubnetFull
 	case "VcpuLimitExceeded", "InstanceLimitExceeded", "MaxSpotInstanceCountExceeded", "VolumeLimitExceeded", "NetworkInterfaceLimitExceeded":
 		return fleet.ErrQuota
+	case "InvalidPlacementGroup.InUse":
+		return fleet.ErrOtherZone
 	case "ResourceCountExceeded":
 		return fleet.ErrCallTooLarge
 	case "InvalidInstanceID.NotFound", "InvalidVolume.NotFound", "InvalidNetworkInterfaceID.NotFound", "IncorrectInstanceState",

@@ -52,6 +52,11 @@ func (b launchBase) setNetwork(in *ec2.RunInstancesInput, l fleet.Launch) {
 
 	// A request's interfaces replace the template's, so it has to repeat them all.
 	in.NetworkInterfaces = b.interfacesPrimaryFirst()
+	for n, nic := range in.NetworkInterfaces {
+		if nic.NetworkInterfaceId == nil {
+			in.NetworkInterfaces[n].SubnetId = cmp.Or(nic.SubnetId, optional(l.Subnet))
+		}
+	}
 	primary := &in.NetworkInterfaces[0]
 	if spec.Interface != "" {
 		*primary = types.InstanceNetworkInterfaceSpecification{

@@ -6,6 +6,7 @@ import "errors"
 var (
 	ErrNoCapacity    = errors.New("no capacity")
 	ErrSubnetFull    = errors.New("subnet is short of addresses")
+	ErrOtherZone     = errors.New("the placement group is in another zone")
 	ErrQuota         = errors.New("quota reached")
 	ErrCallTooLarge  = errors.New("too many instances in one call")
 	ErrNotVisible    = errors.New("instance is not visible yet")

@@ -223,6 +223,8 @@ func (p *Placer) Answered(now time.Time, slot *fleet.Slot, pool fleet.Pool, aske
 		state.callSize = 1
 	case errors.Is(err, fleet.ErrNoCapacity), errors.Is(err, fleet.ErrSubnetFull):
 		state.rest(now, pool, err)
+	case errors.Is(err, fleet.ErrOtherZone):
+		p.ruleOut(slot, pool.Subnet, err)
 	case errors.Is(err, fleet.ErrInUse), errors.Is(err, fleet.ErrNotVisible):
 		first := cmp.Or(p.inUse[slot.Key].first, now)
 		p.inUse[slot.Key] = inUse{first, now}

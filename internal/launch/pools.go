@@ -64,12 +64,26 @@ func (p pools) state(pool fleet.Pool) *poolState {
 // KeepTo rules out the other subnets, for the slot and those of its kind.
 func (p *Placer) KeepTo(slot *fleet.Slot, subnets []string) { p.subnets[slot.LaunchKind()] = subnets }
 
+func (p *Placer) subnetsOf(slot *fleet.Slot) []string {
+	if subnets, narrowed := p.subnets[slot.LaunchKind()]; narrowed {
+		return subnets
+	}
+	return slot.Subnets
+}
+
+// ruleOut takes a subnet from the slot and those of its kind. If it was their last, they are refused.
+func (p *Placer) ruleOut(slot *fleet.Slot, subnet string, cause error) {
+	others := slices.DeleteFunc(slices.Clone(p.subnetsOf(slot)), func(id string) bool { return id == subnet })
+	if len(others) == 0 {
+		p.Refuse(slot, cause)
+		return
+	}
+	p.KeepTo(slot, others)
+}
+
 // PoolsOf returns where the slot may be launched with the instance type.
 func (p *Placer) PoolsOf(slot *fleet.Slot, instanceType string) []fleet.Pool {
-	subnets, narrowed := p.subnets[slot.LaunchKind()]
-	if !narrowed {
-		subnets = slot.Subnets
-	}
+	subnets := p.subnetsOf(slot)
 	if len(subnets) == 0 {
 		return []fleet.Pool{{Type: instanceType}}
 	}

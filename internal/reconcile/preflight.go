@@ -161,7 +161,8 @@ func (l *loop) tryLaunch(ctx context.Context, slot *fleet.Slot) (err error) {
 			if errors.Is(err, fleet.ErrInUse) || errors.Is(err, fleet.ErrNotVisible) {
 				err = nil
 			}
-			if err != nil && !errors.Is(err, fleet.ErrNoCapacity) && !errors.Is(err, fleet.ErrUnsupported) {
+			ofThisPool := errors.Is(err, fleet.ErrNoCapacity) || errors.Is(err, fleet.ErrUnsupported) || errors.Is(err, fleet.ErrOtherZone)
+			if err != nil && !ofThisPool {
 				return err
 			}
 			offered = offered || err == nil

@@ -130,6 +130,7 @@ type Cloud struct {
 	vpcs        map[string]string // by subnet, security group or target group; "" is the usual one
 	keyExpiry   map[string]time.Time
 	unchecked   map[string]Unchecked // by target group
+	clusters    []string             // the placement groups that keep to one zone
 	partitioned []string             // the placement groups that have partitions
 	// What exists apart from an instance, by ID.
 	volumes    map[string]*Volume

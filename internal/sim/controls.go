@@ -163,6 +163,11 @@ func (c *Cloud) PutPartitionGroup(name string) {
 	c.Configure(func(*Options) { c.partitioned = append(c.partitioned, name) })
 }
 
+// PutClusterGroup makes a placement group one that takes instances only in the zone of those that it has.
+func (c *Cloud) PutClusterGroup(name string) {
+	c.Configure(func(*Options) { c.clusters = append(c.clusters, name) })
+}
+
 // PutParameter defines an SSM parameter that holds an AMI's ID.
 func (c *Cloud) PutParameter(name, image string) {
 	c.Configure(func(*Options) { c.parameters[name] = image })

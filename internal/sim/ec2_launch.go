@@ -288,7 +288,18 @@ func (c *Cloud) checkLaunch(call Call, i *Instance) *Error {
 			return failure
 		}
 	}
-	return cmp.Or(checkCombinations(call.Params), c.checkImage(i.AMI), c.checkGroups(i, i.Groups), c.checkReferences(call))
+	return cmp.Or(checkCombinations(call.Params), c.checkImage(i.AMI), c.checkGroups(i, i.Groups), c.checkReferences(call), c.checkCluster(i))
+}
+
+func (c *Cloud) checkCluster(i *Instance) *Error {
+	group := i.Setting("Placement.GroupName")
+	elsewhere := func(other *Instance) bool {
+		return other.Live() && other.Setting("Placement.GroupName") == group && other.Zone() != i.Zone()
+	}
+	if slices.Contains(c.clusters, group) && slices.ContainsFunc(c.instances, elsewhere) {
+		return refusal("InvalidPlacementGroup.InUse", "The placement group '%s' is in use in another availability zone.", group)
+	}
+	return nil
 }
 
 func notInZone(i *Instance) *Error {
