@@ -124,11 +124,15 @@ func argumentOf(err smithy.APIError) string {
 	return "an argument"
 }
 
-// classify is Client.classify, but gives up on a reference that EC2 still does not know after ListingLag.
-// Terraform created whatever the batch refers to before the operation began, so by then EC2 would know it.
+// classify is Client.classify, but gives up on a reference that EC2 has had the time to hear of.
+// Terraform created whatever the batch refers to before the operation began.
 func (s *Session) classify(err error) retry.Class {
+	lag := fleet.ReferenceLag
+	if api, ok := errors.AsType[smithy.APIError](err); ok && isUnknownProfile(api) {
+		lag = fleet.ListingLag
+	}
 	class := s.Client.classify(err)
-	if class == retry.NotVisible && time.Since(s.started) >= fleet.ListingLag {
+	if class == retry.NotVisible && time.Since(s.started) >= lag {
 		return retry.Fatal
 	}
 	return class

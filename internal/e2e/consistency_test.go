@@ -59,6 +59,10 @@ func TestNewReferencesAreNotVisibleYet(t *testing.T) {
 		"volume":             {membersWith(2, withVolume), volumeID(1), "does not exist"},
 		"image with volumes": {membersWith(2, withVolume), oldAMI, "Correct ami"},
 	} {
+		lag := 15 * time.Second
+		if name == "profile" {
+			lag = 2 * time.Minute
+		}
 		hide := func(w *workspace, d time.Duration) {
 			w.putNamed(2)
 			w.PutTemplate("base", sim.Template{})
@@ -67,15 +71,15 @@ func TestNewReferencesAreNotVisibleYet(t *testing.T) {
 		}
 		t.Run(name+" appears", func(t *testing.T) {
 			virtually(t, sim.Options{}, func(t *testing.T, w *workspace) {
-				hide(w, 40*time.Second)
-				atMost(t, "virtual time", timed(func() { w.apply(c.lines) }), 70*time.Second)
+				hide(w, lag-time.Second)
+				atMost(t, "virtual time", timed(func() { w.apply(c.lines) }), lag+15*time.Second)
 			})
 		})
 		t.Run(name+" is misspelt", func(t *testing.T) {
 			virtually(t, sim.Options{}, func(t *testing.T, w *workspace) {
 				hide(w, time.Hour)
 				took := timed(func() { says(t, w.applyFails(c.lines), c.error) })
-				equal(t, "whole minutes", took.Truncate(time.Minute), 2*time.Minute)
+				atMost(t, "virtual time", took, lag+7*time.Second)
 				equal(t, "instances launched", len(w.Instances())-1, 0)
 			})
 		})
@@ -90,7 +94,7 @@ func TestWhatThePlanHasSeenMayBeUnseenByTheApply(t *testing.T) {
 				w.putNamed(1)
 				w.apply(namedMembers(1))
 				plan := w.plan(membersWith(1, withInterface))
-				hide := func() { w.Hide(interfaceID(0), 40*time.Second) }
+				hide := func() { w.Hide(interfaceID(0), 12*time.Second) }
 				if after == "the plan" {
 					hide()
 				}

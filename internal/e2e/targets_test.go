@@ -69,7 +69,7 @@ func TestTargetGroupsChangeInPlace(t *testing.T) {
 
 func TestMissingTargetGroup(t *testing.T) {
 	virtually(t, sim.Options{}, func(t *testing.T, w *workspace) {
-		w.Hide(group, 3*time.Minute)
+		w.Hide(group, time.Minute)
 		says(t, w.applyFails(count(5), inGroup), "target_group_arns", "TargetGroupNotFound")
 		equal(t, "ever launched", len(w.Instances()), 0)
 

@@ -10,6 +10,10 @@ import (
 // ListingLag is how long after a launch or a write EC2's listings may still not show it.
 const ListingLag = 2 * time.Minute
 
+// ReferenceLag is how long EC2 and ELB may not know something that has just been made, such as a subnet.
+// It is short, as a mistyped ID is far commoner. What IAM makes is slower to arrive, and gets ListingLag.
+const ReferenceLag = 15 * time.Second
+
 // EC2 may hold on to an address, interface or volume for up to ReleaseLag after its instance has gone.
 // Until then, a call that needs it is tried again every ReleaseRetry.
 const (

@@ -17,7 +17,7 @@ func UntilSeen(ctx context.Context, look func() error) error {
 	for {
 		err := look()
 		missing := errors.Is(err, fleet.ErrUnknownID) || errors.Is(err, fleet.ErrNoTargetGroup)
-		if !missing || time.Since(started) >= fleet.ListingLag {
+		if !missing || time.Since(started) >= fleet.ReferenceLag {
 			return err
 		}
 		if ended := sleep(ctx, unseenRetry); ended != nil {

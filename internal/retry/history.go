@@ -84,6 +84,9 @@ func (h *history) delay(random float64) time.Duration {
 	switch h.lastClass {
 	case Expired:
 		return 0
+	case NotVisible:
+		// Its waits do not grow, so that a mistake is told soon after the last moment at which it could still pass.
+		return h.policy.delay(1, notVisibleInterval, (1+random)/2)
 	case Throttle:
 		byDefault := h.policy.Backoff == "" && h.policy.Interval == 0
 		if longest, ok := h.call.Gate.backoff(h.call.Instances); ok && byDefault {

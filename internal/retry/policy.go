@@ -28,7 +28,8 @@ const (
 	minLaterJitter = 0.5
 	maxLaterJitter = 0.8
 
-	notVisibleTimeout = 2 * time.Minute
+	notVisibleTimeout  = 2 * time.Minute
+	notVisibleInterval = 4 * time.Second
 )
 
 // Policy says how often and how soon a call is tried again. The zero value is the default.
