@@ -142,7 +142,7 @@ func TestAReplacementThatCannotLaunchLeavesOneMemberDown(t *testing.T) {
 		w.putNamed(3)
 		members := membersWith(3, withVolume)
 		w.apply(members)
-		w.Hide(newAMI, 3*time.Minute)
+		w.Hide(newAMI, time.Minute)
 		says(t, w.applyFails(members, ami(newAMI)), "nothing was terminated")
 
 		time.Sleep(time.Minute)
@@ -164,7 +164,7 @@ func TestNothingIsTakenFromAStranger(t *testing.T) {
 		w.putNamed(2)
 		stranger := w.Put(sim.Instance{AMI: oldAMI, Subnet: "subnet-a", PrivateIP: "10.9.0.11"})
 		w.AttachByHand(volumeID(1), stranger, "/dev/sdf")
-		says(t, w.applyFails(membersWith(2, withAddress)), "1 of 2 members exist", `AWS would not launch "1"`, "10.9.0.11 is in use", "takes nothing")
+		says(t, w.applyFails(membersWith(2, withAddress)), "1 of 2 members exist", `AWS would not launch "1"`, "10.9.0.11 is in use", "free what they name")
 		w.apply(membersWith(1, withAddress))
 		says(t, w.applyFails(membersWith(1, func(int) string { return withAddress(1) })), "held by "+stranger, "nothing was taken")
 		w.apply(membersWith(1, withAddress))

@@ -107,7 +107,7 @@ func TestPulumiCreateThatFails(t *testing.T) {
 	s := newStack(t, "")
 	s.edit("minInstanceCount: 0", "")
 	s.setQuota(12)
-	says(t, s.run(false, "up"), "12 of 20 members exist", "such as Pulumi")
+	says(t, s.run(false, "up"), "12 of 20 members exist")
 	s.setQuota(0)
 	s.run(true, "up")
 	s.has(20, 20)

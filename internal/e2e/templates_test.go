@@ -21,3 +21,12 @@ func TestATemplateThatRulesOutANamedInterfaceIsRefusedByThePlan(t *testing.T) {
 		w.finish(1)
 	})
 }
+
+func TestEachOfATemplatesInterfacesThatHasNoSubnetGetsTheBatchs(t *testing.T) {
+	virtually(t, sim.Options{}, func(t *testing.T, w *workspace) {
+		w.PutTemplate("base", sim.Template{InterfaceGroups: []string{"sg-8"}, SecondInterface: true, SecondLacksSubnet: true})
+		w.apply(count(1), `subnet_id = "subnet-b"`, ofTemplate)
+		equal(t, "subnet of the second", w.Live()[0].Request.Get("NetworkInterface.2.SubnetId"), "subnet-b")
+		w.finish(1)
+	})
+}

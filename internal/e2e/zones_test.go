@@ -32,3 +32,15 @@ func TestAZoneWithoutASubnetIsRefused(t *testing.T) {
 		})
 	}
 }
+
+func TestAClusterPlacementGroupGetsAllMembersInItsZone(t *testing.T) {
+	virtually(t, sim.Options{}, func(t *testing.T, w *workspace) {
+		const cluster = `placement_group = "close"`
+		w.PutClusterGroup("close")
+		w.apply(count(6), threeSubnets, cluster)
+		w.apply(count(7), threeSubnets, cluster, ami(newAMI), rolling(0, 2))
+		equal(t, "members by subnet", w.liveBy(bySubnet), map[string]int{"subnet-a": 7})
+		w.settled(7)
+		says(t, w.applyFails(count(7), `subnet_id = "subnet-b"`, cluster, ami(newAMI)), "InvalidPlacementGroup.InUse")
+	})
+}

@@ -106,10 +106,9 @@ func generalAdvice(err error) string {
 		{reconcile.ErrUnhealthy, "The roll has stopped. Of those members, any that was an extra instance has been terminated. " +
 			"Fix or revert the change, or raise rolling_update.health_timeout, then apply again." + startStopped},
 		{reconcile.ErrUnready, "Fix those members or the configuration, or raise rolling_update.health_timeout, then apply again." + startStopped},
-		{reconcile.ErrNamed, "Correct those members, or free what they name, then apply again. The provider takes nothing from another instance. " +
-			"To swap addresses or interfaces, drop one of the keys first."},
+		{reconcile.ErrNamed, "Correct those members, or free what they name, then apply again."},
 		{reconcile.ErrZone, "Add a subnet in that zone to subnet_ids, or correct availability_zone, then apply again."},
-		{fleet.ErrInUse, "Free it, or give the member another, then apply again. The provider takes nothing from another instance."},
+		{fleet.ErrInUse, "Free it, or give the member another, then apply again."},
 		{fleet.ErrDeviceTaken, "Unmount and detach the volume that is at that device, or choose another device name, then apply again. " +
 			"The provider detaches only what it knows from volume_attachments."},
 		{reconcile.ErrNotShown, "Look in the console for what holds it up, then apply again."},

@@ -14,12 +14,8 @@ import (
 
 // Every error here has three parts: what happened, what exists now, and what to do next.
 
-// resumeNote says how a create that failed goes on. It must also hold under Pulumi, which saves no state after an error.
-const resumeNote = "The next apply keeps the running members and adds only the rest, provided that the block is not renamed without a moved block, " +
-	"that name is known at plan time, and that it and the launch settings, such as ami, are unchanged. It terminates those that the configuration no longer has room for. " +
-	"Terraform calls this replacing a tainted resource, and terraform destroy removes them all."
-
-const noStateNote = "A tool that saves no state after an error, such as Pulumi, resumes too, but has to import the batch by name before it can destroy it."
+// resumeNote corrects what Terraform says of a create that has failed. The guide to failures has the exceptions.
+const resumeNote = "Terraform calls it tainted, but the next apply keeps the running members and adds the rest, unless name or a launch setting changes."
 
 // Diagnostics collects warnings and errors, as the framework's type of that name does.
 type Diagnostics interface {
@@ -55,7 +51,7 @@ func (s *Situation) CreateFailed(err error) {
 	if s.Record.Empty() {
 		s.fail(" was not created", Describe(err), "This apply left no instance running, and saved no state.", next)
 	} else {
-		s.fail(" is unfinished: "+s.memberCount(), Describe(err), s.whatExists("It has")+" "+resumeNote, noStateNote, next)
+		s.fail(" is unfinished: "+s.memberCount(), Describe(err), s.whatExists("It has")+" "+resumeNote, next)
 	}
 }
 
@@ -130,7 +126,8 @@ func (s *Situation) Report(report reconcile.Report) {
 // Unfinished warns if the batch's create has not completed.
 func (s *Situation) Unfinished() {
 	if s.Record.Unfinished {
-		s.warn(" is unfinished, with "+plural(len(s.Record.Live()), "instance"), resumeNote)
+		s.warn(" is unfinished, with "+plural(len(s.Record.Live()), "instance"),
+			resumeNote+" That is provided that the block is not renamed without a moved block, and that name is known at plan time.")
 	}
 }
 

@@ -138,6 +138,7 @@ func (p *Plan) Takeover(terminates bool) {
 	batchIDs := sortedUnique(fleet.Map(found, func(m *fleet.Member) string { return m.Identity().ID }))
 	detail := fmt.Sprintf("An unfinished create of this name (%s) left %s. This one takes over those that still run then and that it has room for.",
 		strings.Join(batchIDs, ", "), plural(len(found), "instance"))
+	p.warnOfUnnamedVolumes()
 	if !terminates {
 		p.warn(": this apply takes over "+plural(len(found), "instance"), detail)
 		return
@@ -149,6 +150,23 @@ func (p *Plan) Takeover(terminates bool) {
 	p.warn(": this apply "+verb+" "+plural(len(p.AtRisk()), "instance"),
 		detail+" It terminates the rest, with any more that it left and that EC2 does not list yet. "+
 			"A plan that was made before these were listed does not permit that: Terraform then stops with an \"inconsistent final plan\", and you plan again.")
+}
+
+// warnOfUnnamedVolumes is for a create that takes members over. It has no state that could say which volumes an earlier attempt attached.
+func (p *Plan) warnOfUnnamedVolumes() {
+	var volumes []string
+	for _, o := range p.staying() {
+		for _, v := range o.Member.Volumes {
+			unnamed := p.Batch.Naming(v.ID) == nil && !o.Slot.AttachmentsUnknown
+			if unnamed && !p.Batch.OwnsVolume(o.Slot, v) {
+				volumes = append(volumes, fmt.Sprintf("%s on %s", v.ID, label(o)))
+			}
+		}
+	}
+	if len(volumes) > 0 {
+		p.warn(": members keep volumes that the configuration does not name", fleet.List(volumes, fleet.KeysShown)+".",
+			"A create cannot tell whether an earlier attempt attached them, or someone else. Detach any that you do not want.")
+	}
 }
 
 // Rename warns that a new name replaces the batch.

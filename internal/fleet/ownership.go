@@ -2,6 +2,7 @@ package fleet
 
 import (
 	"fmt"
+	"slices"
 	"time"
 )
 
@@ -170,6 +171,7 @@ func (b *Batch) CheckAdoption(slot *Slot, i *Instance, holder *Member) error {
 	}
 	ofAnotherBatch := i.Genuine() && i.Tags[TagID] != b.ID
 	displacesRunning := holder != nil && !holder.Off() && holder.ID != i.ID
+	elsewhere := slices.IndexFunc(i.Volumes, func(v *Volume) bool { return slot.DeviceOf(v) != "" && !slot.Places(v) })
 	var problem string
 	switch {
 	case !i.Live():
@@ -180,6 +182,9 @@ func (b *Batch) CheckAdoption(slot *Slot, i *Instance, holder *Member) error {
 		problem = fmt.Sprintf("belongs to %s, which may replace or terminate it; detach it there first", i.manager())
 	case i.Off() && b.State == "" && displacesRunning:
 		problem = "is stopped, and would take the place of a member that runs; start it first"
+	case elsewhere >= 0:
+		v := i.Volumes[elsewhere]
+		problem = fmt.Sprintf("has %s at %s, and not at %s; write that device in volume_attachments", v.ID, v.Mapping, slot.DeviceOf(v))
 	case slot.SpecUnknown() || !b.ReplaceOutdated:
 		return nil
 	case slot.Spec.AMI != "" && !slot.Spec.ImageIsAlias() && i.Observed.AMI != slot.Spec.AMI:

@@ -42,7 +42,8 @@ type Placer struct {
 	overQuota    map[string]error
 	quotaRetryAt map[string]time.Time
 
-	inUse       map[string]inUse // by key
+	inUse       map[string]inUse           // by key
+	retried     map[fleet.LaunchKind]error // the refusal after which a launch is to be tried again
 	unsupported map[typeAndImage]error
 	refused     map[fleet.LaunchKind]error
 	subnets     map[fleet.LaunchKind][]string // where only some of a slot's will do
@@ -66,6 +67,7 @@ func NewPlacer() *Placer {
 		overQuota:    map[string]error{},
 		quotaRetryAt: map[string]time.Time{},
 		inUse:        map[string]inUse{},
+		retried:      map[fleet.LaunchKind]error{},
 		unsupported:  map[typeAndImage]error{},
 		refused:      map[fleet.LaunchKind]error{},
 		subnets:      map[fleet.LaunchKind][]string{},
@@ -159,6 +161,7 @@ func (p *Placer) Obstacles(slots []*fleet.Slot) (shortage, refusal error) {
 		case p.keepsDying(slot):
 			addOnce(&shortages, p.dying)
 		default:
+			addOnce(&shortages, p.retried[slot.LaunchKind()])
 			for _, instanceType := range slot.Types {
 				addOnce(&shortages, p.overQuota[instanceType])
 				for _, pool := range p.PoolsOf(slot, instanceType) {
@@ -213,6 +216,7 @@ func (p *Placer) Answered(now time.Time, slot *fleet.Slot, pool fleet.Pool, aske
 	state := p.pools.state(pool)
 	p.underWay--
 	state.underWay--
+	delete(p.retried, slot.LaunchKind())
 	switch {
 	case err == nil:
 		p.hasLaunched = true
@@ -228,6 +232,7 @@ func (p *Placer) Answered(now time.Time, slot *fleet.Slot, pool fleet.Pool, aske
 	case errors.Is(err, fleet.ErrInUse), errors.Is(err, fleet.ErrNotVisible):
 		first := cmp.Or(p.inUse[slot.Key].first, now)
 		p.inUse[slot.Key] = inUse{first, now}
+		p.retried[slot.LaunchKind()] = err
 		if now.Sub(first) >= fleet.ReleaseLag {
 			p.Refuse(slot, fmt.Errorf("still after %s: %w", fleet.ReleaseLag, err))
 		}
@@ -241,6 +246,7 @@ func (p *Placer) Answered(now time.Time, slot *fleet.Slot, pool fleet.Pool, aske
 		case asked != 1: // a smaller call may still fit
 		case now.Sub(p.lastFreed) < quotaLag:
 			p.quotaRetryAt[pool.Type] = now.Add(quotaRetry)
+			p.retried[slot.LaunchKind()] = err
 		default:
 			p.overQuota[pool.Type] = err
 		}

@@ -85,16 +85,22 @@ func (a *arguments) strayKeys(entries object) []string {
 
 // warnOfPlaceholders is for {key} in tags that take it as it stands.
 func (a *arguments) warnOfPlaceholders(diags *diag.Diagnostics) {
-	for argument, instead := range map[string]string{
-		"tags":        "Move it to member_tags, where that stands for each member's key.",
-		"volume_tags": "It stands for the key only in member_tags. For a volume, give each member its own volume_tags.",
-	} {
-		tags := a.at(argument).entries()
-		for _, name := range tags.keys() {
-			if strings.Contains(tags[name].text(), keyPlaceholder) {
+	warn := func(argument string, tags fleet.Tags, instead string) {
+		for _, name := range tags.Keys() {
+			if strings.Contains(tags[name], keyPlaceholder) {
 				diags.AddAttributeWarning(path.Root(argument), keyPlaceholder+" is not replaced in "+argument,
 					fmt.Sprintf("The tag %q gets the text %s as it stands. %s", name, keyPlaceholder, instead))
 			}
 		}
+	}
+	const forVolumes = "It stands for the key only in member_tags. For a volume, give each member its own volume_tags."
+	warn("tags", a.at("tags").tags(), "Move it to member_tags, where that stands for each member's key.")
+	warn("volume_tags", a.at("volume_tags").tags(), forVolumes)
+	for device, tags := range a.deviceTags {
+		warn(fleet.Argument(fleet.BlockOf(device)), tags, forVolumes)
+	}
+	for _, member := range a.members {
+		warn("members", member["tags"].tags(), "Write the member's key itself.")
+		warn("members", member["volume_tags"].tags(), "Write the member's key itself.")
 	}
 }

@@ -122,13 +122,18 @@ func kindOf(t cty.Type) string {
 
 // insteadOf says what may have been meant by a name that no member has.
 func insteadOf(name string) string {
+	const mostTypos = 2
 	names := slices.Sorted(maps.Keys(memberArguments()))
-	nearest := slices.MinFunc(names, func(a, b string) int { return levenshtein.Distance(name, a, nil) - levenshtein.Distance(name, b, nil) })
-	advice := fmt.Sprintf("Did you mean %q?", nearest)
+	all := "The attributes are " + strings.Join(names, ", ") + "."
 	if batchType().HasAttribute(name) {
-		advice = fmt.Sprintf("Only the whole batch can have it, so members that need another go in a batch of their own. The nearest name is %q.", nearest)
+		return "Only the whole batch can have it, so members that need another go in a batch of their own. " + all
 	}
-	return advice + " The attributes are " + strings.Join(names, ", ") + "."
+	for _, near := range names {
+		if levenshtein.Distance(name, near, nil) <= min(mostTypos, len(near)/3) {
+			return fmt.Sprintf("Did you mean %q? %s", near, all)
+		}
+	}
+	return all
 }
 
 // layOver puts the member's own values, but for its tags, in place of the batch's.

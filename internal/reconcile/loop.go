@@ -231,6 +231,9 @@ func (l *loop) windDown(ctx context.Context, err error) error {
 		err = callErr
 	}
 	l.executor.putBack(ctx, l.record.Members)
+	if errors.Is(err, ErrTimeout) {
+		l.executor.retries.giveUp()
+	}
 	err = l.withEarlierFailures(err)
 
 	c := l.diff()

@@ -54,7 +54,7 @@ func (r Runner) CheckNames(ctx context.Context, outcomes diff.Outcomes) ([]Held,
 
 // needsNames reports whether the key is to get something that it names.
 func needsNames(o *diff.Outcome) bool {
-	if o.Slot == nil || !o.Slot.Pinned() || o.Slot.SpecUnknown() {
+	if o.Slot == nil || len(o.Slot.Names()) == 0 || o.Slot.SpecUnknown() {
 		return false
 	}
 	getsInstance := o.Fate == diff.Launched || o.Fate == diff.Replaced || o.Adopting
@@ -92,7 +92,7 @@ func (r Runner) findPlaces(ctx context.Context, needing diff.Outcomes) (places, 
 // misplaced is nil if all that the slot names exists where its member lives, or will.
 func (p places) misplaced(o *diff.Outcome) error {
 	spec := o.Slot.Spec
-	homeID := cmp.Or(spec.Interface, strings.Join(o.Slot.Subnets, "")) // a pinned slot has one subnet
+	homeID := cmp.Or(spec.Interface, cmp.Or(o.Slot.Subnets...)) // a slot that names anything has one subnet
 	home, found := p.byID[homeID]
 	ip, _ := netip.ParseAddr(spec.PrivateIP) // it is not valid if there is none
 	switch {

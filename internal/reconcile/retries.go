@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"regexp"
 	"slices"
 	"time"
@@ -42,6 +43,9 @@ type retryState struct {
 	subset       int
 	firstFailure time.Time
 	notBefore    time.Time
+	// member and cause are set while the edit is tried again after a refusal of its own.
+	member *fleet.Member
+	cause  error
 
 	// accepted is when EC2 agreed to the value, which no read has shown yet.
 	accepted time.Time
@@ -197,7 +201,7 @@ func (f failure) backoff() time.Duration {
 func (r *retries) failed(l *lane, sent []fleet.Edit, cause error) {
 	f := failure{sent: sent, cause: cause, since: cmp.Or(r.of(sent[0]).firstFailure, time.Now())}
 	if delay, transient := r.transientDelay(f); transient {
-		r.tryAgain(sent, f.since, delay)
+		r.tryAgain(sent, f, delay)
 		return
 	}
 	// A stop or termination that was cut short has been made after all, so the member cannot be put back in its group.
@@ -239,12 +243,13 @@ func (r *retries) mayWait(f failure) bool {
 	return !r.noWaiting && time.Since(f.since) < fleet.ListingLag
 }
 
-// refuseLane gives up the edits of the call and all that are queued after it, except those for other target groups.
+// refuseLane gives up the edits of the call, and those queued after it that would fail in the same way.
 func (r *retries) refuseLane(l *lane, f failure) {
 	l.refusals++
-	queued := slices.Concat(l.queue...)
-	for _, e := range append(queued, f.sent...) {
-		if e.Group == f.sent[0].Group {
+	failed := f.sent[0]
+	for _, e := range append(slices.Concat(l.queue...), f.sent...) {
+		hasAnotherValue := f.is(fleet.ErrNoSuchValue) && e.Value != failed.Value
+		if e.Group == failed.Group && !hasAnotherValue {
 			r.refuse(e, f.cause)
 		}
 	}
@@ -263,26 +268,40 @@ func (r *retries) bisect(l *lane, f failure) {
 		case !atFault:
 			others = append(others, e)
 		case r.mayWait(f) && r.mayBeEarly(e, f.cause):
-			r.tryAgain([]fleet.Edit{e}, f.since, f.backoff())
+			r.tryAgain([]fleet.Edit{e}, f, f.backoff())
 		default:
 			l.refusals++
 			r.refuse(e, f.cause)
 		}
 	}
 	half := len(others) / 2
-	r.tryAgain(others[:half], f.since, 0)
-	r.tryAgain(others[half:], f.since, 0)
+	r.tryAgain(others[:half], failure{since: f.since}, 0)
+	r.tryAgain(others[half:], failure{since: f.since}, 0)
 }
 
 // tryAgain has the edits sent again after the delay, apart from all others.
-func (r *retries) tryAgain(edits []fleet.Edit, firstFailure time.Time, delay time.Duration) {
+func (r *retries) tryAgain(edits []fleet.Edit, f failure, delay time.Duration) {
 	r.lastSubset++
 	for _, e := range edits {
 		r.byEdit[keyOf(e)] = retryState{
 			subset:       r.lastSubset,
-			firstFailure: firstFailure,
+			firstFailure: f.since,
+			member:       e.Member,
+			cause:        f.cause,
 			notBefore:    time.Now().Add(delay),
 			lifted:       r.of(e).lifted,
+		}
+	}
+}
+
+// giveUp makes refusals of the edits that were still being tried again, so that the error of a timeout has AWS's words.
+func (r *retries) giveUp() {
+	byAction := func(a, b editKey) int { return cmp.Compare(a.action.Verb+a.resource, b.action.Verb+b.resource) }
+	for _, key := range slices.SortedFunc(maps.Keys(r.byEdit), byAction) {
+		state := r.byEdit[key]
+		ourOwn := errors.Is(state.cause, errHeld) || errors.Is(state.cause, errTaken)
+		if state.cause != nil && !ourOwn {
+			state.member.Refusals = append(state.member.Refusals, fleet.Refusal{Action: key.action, Cause: state.cause})
 		}
 	}
 }
