@@ -4,7 +4,6 @@ package fleet
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -30,6 +29,7 @@ type Batch struct {
 	// It fails too if members are lost after its plan, and fewer than Survivors are left.
 	Survivors int
 
+	// Spec is the batch's own. What a member is to have is its slot's.
 	Spec         Spec
 	TargetGroups []string
 	TargetPorts  map[string]int32 // by group; without an entry any port will do
@@ -64,6 +64,8 @@ type Batch struct {
 	byKey, byName   map[string]*Slot
 	slotsTagVolumes bool
 	namesVolumes    bool
+	slotsSetCredits bool
+	slotsSetDisks   map[string]bool // by attachment point
 }
 
 // Switch is a flag for which leaving it out is not the same as writing either value.
@@ -113,36 +115,13 @@ type Slot struct {
 	kind *LaunchKind
 }
 
-// LaunchKind is equal for launches that EC2 would refuse for the same reason.
-// User data is no part of it, as validation has checked that.
-type LaunchKind struct {
-	Shared string // the settings that members can have in common
-	Unique string // the address and the interface
-}
-
-// LaunchKind returns that of a launch for the slot.
-func (s *Slot) LaunchKind() LaunchKind {
-	if s.kind != nil {
-		return *s.kind
-	}
-	s.kind = &LaunchKind{Shared: fmt.Sprint(s.Subnets, s.Types)}
-	for _, row := range MemberRows() {
-		switch {
-		case row.Unique:
-			s.kind.Unique += row.Get(s.Spec)
-		case row.Name != UserDataSetting:
-			s.kind.Shared += " " + row.Get(s.Spec)
-		}
-	}
-	return *s.kind
-}
-
 // SetSlots gives the batch its slots. A member whose tags are unique needs a tagging call
 // of its own anyway, so that call also writes its key.
 func (b *Batch) SetSlots(slots []*Slot) {
 	b.Slots = slots
 	b.byKey = make(map[string]*Slot, len(slots))
 	b.byName = map[string]*Slot{}
+	b.slotsSetDisks = map[string]bool{}
 	alike := map[string][]*Slot{}
 	for _, slot := range slots {
 		b.byKey[slot.Key] = slot
@@ -151,6 +130,11 @@ func (b *Batch) SetSlots(slots []*Slot) {
 		}
 		b.slotsTagVolumes = b.slotsTagVolumes || len(slot.volumeTagKeys()) > 0
 		b.namesVolumes = b.namesVolumes || len(slot.Attachments) > 0
+		b.slotsSetCredits = b.slotsSetCredits || slot.Spec.CPUCredits != ""
+		b.slotsSetDisks[RootDevice] = b.slotsSetDisks[RootDevice] || slot.Spec.Root != Disk{}
+		for _, disk := range slot.Spec.Disks {
+			b.slotsSetDisks[attachmentPoint(disk.Device)] = true
+		}
 		if len(slot.Tags) > 0 && !slot.TagsKey {
 			signature := slot.Tags.Signature()
 			alike[signature] = append(alike[signature], slot)
@@ -162,6 +146,14 @@ func (b *Batch) SetSlots(slots []*Slot) {
 		}
 	}
 }
+
+// SetsDiskOf reports whether any slot has settings for the volume's device. It goes by all, as a member may get another key.
+func (b *Batch) SetsDiskOf(v *Volume) bool {
+	return b.slotsSetDisks[attachmentPoint(v.Device)] || b.slotsSetDisks[attachmentPoint(v.Mapping)]
+}
+
+// SetsCredits is SetsDiskOf for the CPU credit option.
+func (b *Batch) SetsCredits() bool { return b.slotsSetCredits }
 
 // HasUnknowns reports whether a value that can make a member outdated is unknown until apply.
 func (b *Batch) HasUnknowns() bool {

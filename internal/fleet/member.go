@@ -40,6 +40,8 @@ type Member struct {
 	// Given names the settings that an apply may have changed since it got its spec hash,
 	// so that deleting their lines undoes them even if that apply failed. See Setting.Undone.
 	Given []string
+	// OwnsProtection means that its entry of members gave it other protections than the batch has.
+	OwnsProtection bool
 	// Fresh means that we launched or started it, and that no apply has seen it through. In a roll, that takes an apply which succeeds.
 	Fresh bool
 	Progress

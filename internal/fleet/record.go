@@ -75,6 +75,9 @@ func (r *Record) Note(b *Batch) {
 		if m.Zone != "" && m.Subnet != "" {
 			r.Zones[m.Subnet] = m.Zone
 		}
+		if slot := b.Slot(m.key); slot != nil {
+			m.noteOwnProtection(b, slot)
+		}
 		tag := m.SpecTag()
 		if _, done := specs[tag]; done {
 			continue

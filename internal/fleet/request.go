@@ -6,7 +6,10 @@ import (
 )
 
 // Pool is where EC2 may or may not have capacity. An empty field leaves the choice to EC2.
-type Pool struct{ Subnet, Type string }
+type Pool struct {
+	Subnet, Type string
+	Supply       string // see LaunchKind
+}
 
 func (p Pool) String() string {
 	return cmp.Or(p.Type, "the launch template's type") + " in " + cmp.Or(p.Subnet, "the default subnet")

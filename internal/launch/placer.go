@@ -38,13 +38,12 @@ type Placer struct {
 	quotaCallSize slowStart // set when a call has hit a quota
 	lastFreed     time.Time // when an instance last gave up its room
 
-	// By instance type, as each class of types has a quota of its own.
-	overQuota    map[string]error
-	quotaRetryAt map[string]time.Time
+	overQuota    map[quota]error
+	quotaRetryAt map[quota]time.Time
 
 	inUse       map[string]inUse           // by key
 	retried     map[fleet.LaunchKind]error // the refusal after which a launch is to be tried again
-	unsupported map[typeAndImage]error
+	unsupported map[pairing]error
 	refused     map[fleet.LaunchKind]error
 	subnets     map[fleet.LaunchKind][]string // where only some of a slot's will do
 
@@ -57,18 +56,30 @@ type Placer struct {
 // inUse says when launches for a slot found that its address or interface was taken, or too new for EC2 to know.
 type inUse struct{ first, last time.Time }
 
-type typeAndImage struct{ instanceType, ami string }
+// quota stands for what a launch counts against. Each class of types has its own, and spot instances have others.
+type quota struct{ instanceType, supply string }
+
+func quotaOf(slot *fleet.Slot, instanceType string) quota {
+	return quota{instanceType, slot.LaunchKind().Supply}
+}
+
+// pairing is an instance type with the settings that it may not go with, such as an image.
+type pairing struct{ instanceType, settings string }
+
+func pairingOf(slot *fleet.Slot, instanceType string) pairing {
+	return pairing{instanceType, slot.LaunchKind().Shared}
+}
 
 // NewPlacer returns a placer that expects room everywhere.
 func NewPlacer() *Placer {
 	return &Placer{
 		pools:        pools{},
 		maxCallSize:  maxCall,
-		overQuota:    map[string]error{},
-		quotaRetryAt: map[string]time.Time{},
+		overQuota:    map[quota]error{},
+		quotaRetryAt: map[quota]time.Time{},
 		inUse:        map[string]inUse{},
 		retried:      map[fleet.LaunchKind]error{},
-		unsupported:  map[typeAndImage]error{},
+		unsupported:  map[pairing]error{},
 		refused:      map[fleet.LaunchKind]error{},
 		subnets:      map[fleet.LaunchKind][]string{},
 		alwaysDies:   map[fleet.LaunchKind]bool{},
@@ -111,7 +122,7 @@ func (p *Placer) Place(now time.Time, slots []*fleet.Slot, load map[string]int) 
 			continue
 		}
 		pool, chosen := p.spread(alike, p.usablePools(now, slot), load)
-		if len(chosen) > 0 && !now.Before(p.quotaRetryAt[pool.Type]) {
+		if len(chosen) > 0 && !now.Before(p.quotaRetryAt[quotaOf(slot, pool.Type)]) {
 			p.underWay++
 			p.pools.state(pool).underWay++
 			return pool, chosen
@@ -123,7 +134,7 @@ func (p *Placer) Place(now time.Time, slots []*fleet.Slot, load map[string]int) 
 // types returns the slot's instance types, less those that EC2 has ruled out.
 func (p *Placer) types(slot *fleet.Slot) []string {
 	return slices.DeleteFunc(slices.Clone(slot.Types), func(instanceType string) bool {
-		return p.unsupported[typeAndImage{instanceType, slot.Spec.AMI}] != nil || p.overQuota[instanceType] != nil
+		return p.unsupported[pairingOf(slot, instanceType)] != nil || p.overQuota[quotaOf(slot, instanceType)] != nil
 	})
 }
 
@@ -163,7 +174,7 @@ func (p *Placer) Obstacles(slots []*fleet.Slot) (shortage, refusal error) {
 		default:
 			addOnce(&shortages, p.retried[slot.LaunchKind()])
 			for _, instanceType := range slot.Types {
-				addOnce(&shortages, p.overQuota[instanceType])
+				addOnce(&shortages, p.overQuota[quotaOf(slot, instanceType)])
 				for _, pool := range p.PoolsOf(slot, instanceType) {
 					addOnce(&noCapacity, p.pools.state(pool).lastErr)
 				}
@@ -245,14 +256,14 @@ func (p *Placer) Answered(now time.Time, slot *fleet.Slot, pool fleet.Pool, aske
 		switch {
 		case asked != 1: // a smaller call may still fit
 		case now.Sub(p.lastFreed) < quotaLag:
-			p.quotaRetryAt[pool.Type] = now.Add(quotaRetry)
+			p.quotaRetryAt[quotaOf(slot, pool.Type)] = now.Add(quotaRetry)
 			p.retried[slot.LaunchKind()] = err
 		default:
-			p.overQuota[pool.Type] = err
+			p.overQuota[quotaOf(slot, pool.Type)] = err
 		}
 	case errors.Is(err, fleet.ErrUnsupported):
-		p.unsupported[typeAndImage{pool.Type, slot.Spec.AMI}] = err
-		supported := func(instanceType string) bool { return p.unsupported[typeAndImage{instanceType, slot.Spec.AMI}] == nil }
+		p.unsupported[pairingOf(slot, pool.Type)] = err
+		supported := func(instanceType string) bool { return p.unsupported[pairingOf(slot, instanceType)] == nil }
 		if !slices.ContainsFunc(slot.Types, supported) {
 			p.Refuse(slot, fmt.Errorf("as %s: %w", strings.Join(slot.Types, " or "), err))
 		}
@@ -276,7 +287,7 @@ func (p *Placer) Died(now time.Time, slot *fleet.Slot, i *fleet.Instance) {
 	switch {
 	case strings.HasPrefix(reason, "Server.InsufficientInstanceCapacity"):
 		// Blame the pool that was asked for. Its subnet or type is empty if the request did not name one.
-		var pool fleet.Pool
+		pool := fleet.Pool{Supply: slot.LaunchKind().Supply}
 		if len(slot.Subnets) > 0 {
 			pool.Subnet = i.Subnet
 		}

@@ -85,9 +85,11 @@ func (p *Placer) ruleOut(slot *fleet.Slot, subnet string, cause error) {
 func (p *Placer) PoolsOf(slot *fleet.Slot, instanceType string) []fleet.Pool {
 	subnets := p.subnetsOf(slot)
 	if len(subnets) == 0 {
-		return []fleet.Pool{{Type: instanceType}}
+		subnets = []string{""}
 	}
-	return fleet.Map(subnets, func(subnet string) fleet.Pool { return fleet.Pool{Subnet: subnet, Type: instanceType} })
+	return fleet.Map(subnets, func(subnet string) fleet.Pool {
+		return fleet.Pool{Subnet: subnet, Type: instanceType, Supply: slot.LaunchKind().Supply}
+	})
 }
 
 // usablePools returns the pools of the most preferred type that may have capacity anywhere.

@@ -156,7 +156,7 @@ func (d *details) needsRead(m *fleet.Member, v *fleet.Volume) bool {
 		return false
 	}
 	managesTags := d.batch.ManagesVolumeTags(d.record) && d.batch.MayOwnVolume(v)
-	managesSettings := *d.batch.Spec.DiskOf(v) != fleet.Disk{} && d.comparesSettings(m)
+	managesSettings := d.batch.SetsDiskOf(v) && d.comparesSettings(m)
 	return managesTags || managesSettings
 }
 
@@ -199,7 +199,7 @@ func (d *details) readVolumes(ctx context.Context) error {
 }
 
 func (d *details) readCredits(ctx context.Context) error {
-	if d.batch.Spec.CPUCredits == "" {
+	if !d.batch.SetsCredits() {
 		return nil
 	}
 	members := where(d.record.Live(), func(m *fleet.Member) bool {

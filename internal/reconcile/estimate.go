@@ -42,9 +42,9 @@ func Estimate(b *fleet.Batch, c *diff.Changes) fleet.Work {
 	}
 	for _, slot := range slots {
 		work.Calls[fleet.Attach] += len(slot.Attachments)
-	}
-	if on := b.Spec.SourceDestCheck; on != nil && !*on {
-		work.Calls[fleet.SwitchCheck] += len(slots)
+		if on := slot.Spec.SourceDestCheck; on != nil && !*on {
+			work.Calls[fleet.SwitchCheck]++
+		}
 	}
 	if b.State == fleet.Stopped {
 		work.Stops += len(slots)

@@ -46,8 +46,9 @@ type storedMember struct {
 	Trigger string `json:"trigger,omitzero"`
 	Fresh   bool   `json:"fresh,omitzero"`
 
-	Given        []string `json:"given,omitempty"`
-	UserDataRead bool     `json:"user_data_read,omitzero"`
+	Given          []string `json:"given,omitempty"`
+	UserDataRead   bool     `json:"user_data_read,omitzero"`
+	OwnsProtection bool     `json:"owns_protection,omitzero"`
 
 	State          fleet.State    `json:"state"`
 	Launched       time.Time      `json:"launched"`
@@ -216,6 +217,7 @@ func toStoredMember(m *fleet.Member) storedMember {
 		Fresh:          m.Fresh,
 		Given:          m.Given,
 		UserDataRead:   m.UserDataRead,
+		OwnsProtection: m.OwnsProtection,
 		State:          m.State,
 		Launched:       m.Launched,
 		Token:          m.Token,
@@ -244,10 +246,11 @@ func toStoredMember(m *fleet.Member) storedMember {
 
 func (s storedMember) member() *fleet.Member {
 	m := &fleet.Member{
-		SpecHash: s.Spec,
-		Trigger:  s.Trigger,
-		Fresh:    s.Fresh,
-		Given:    s.Given,
+		SpecHash:       s.Spec,
+		Trigger:        s.Trigger,
+		Fresh:          s.Fresh,
+		Given:          s.Given,
+		OwnsProtection: s.OwnsProtection,
 		Instance: fleet.Instance{
 			ID:           s.ID,
 			State:        s.State,
