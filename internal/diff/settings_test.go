@@ -1,6 +1,7 @@
 package diff
 
 import (
+	"cmp"
 	"slices"
 	"testing"
 
@@ -10,7 +11,7 @@ import (
 // remedies edits one setting of a member that was launched with had, and that EC2 now shows with shown.
 func remedies(argument, had, shown, wanted string, edits ...func(*fleet.Batch)) []Remedy {
 	spec := func(value string) fleet.Spec {
-		spec := fleet.Settings{"ami": "ami-1", argument: value}.Spec()
+		spec := specWith(fleet.Settings{"ami": "ami-1", argument: value})
 		if argument == fleet.UserDataSetting {
 			spec.SetUserDataText(value)
 		}
@@ -77,4 +78,20 @@ func TestWhatIsDoneAboutASetting(t *testing.T) {
 			t.Errorf("%s: %v, want %v", name, c.got, c.want)
 		}
 	}
+}
+
+// specWith is the inverse of AllSettings, but for user data, which it takes as text.
+func specWith(settings fleet.Settings) (spec fleet.Spec) {
+	for _, row := range fleet.SpecRows {
+		row.Set(&spec, cmp.Or(settings[row.Name], row.Argument(&spec)))
+	}
+	disk := func(device string) (d fleet.Disk) {
+		for _, row := range fleet.DiskRows {
+			row.Set(&d, settings[fleet.BlockOf(device)+row.Name])
+		}
+		return d
+	}
+	spec.Root = disk(fleet.RootDevice)
+	spec.Disks = fleet.Map(settings.Devices(), disk)
+	return spec
 }

@@ -6,7 +6,6 @@ import (
 	"strconv"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/sim"
 )
@@ -113,26 +112,15 @@ func TestSlowAccGeneratedConfigurationReplacesNothing(t *testing.T) {
 			before := c.ids()
 			c.ok("state", "rm", address)
 			c.write(required + "import {\nto = " + address + "\nid = \"web\"\n}")
-			equal(t, "a warning that members differ", strings.Contains(c.ok("plan", "-generate-config-out=generated.tf"), "some members differ"), name == "volumes")
+			c.ok("plan", "-generate-config-out=generated.tf")
 			calls := c.calls(func() { c.apply() })
-			// The one root of another type gets the commonest, in place, as the warning and the plan say.
-			equal(t, "volumes modified", len(calls.Of("ModifyVolume")), map[string]int{"volumes": 1}[name])
+			equal(t, "volumes modified", calls.Of("ModifyVolume"), nil)
 			equal(t, "volumes retagged", slices.ContainsFunc(calls.Of("CreateTags", "DeleteTags"), func(e sim.Entry) bool { return strings.Contains(e.Params.Encode(), "=vol-") }), false)
 			equal(t, "members", sortedValues(c.ids()), sortedValues(before))
 			equal(t, "keys that changed", name != "volumes" && len(changedKeys(before, c.ids())) > 0, false)
 			c.finish(4)
 		})
 	}
-}
-
-func TestAnImportTakesTheCommonestDisksAndNotThoseOfTheOldestMember(t *testing.T) {
-	virtually(t, sim.Options{}, func(t *testing.T, w *workspace) {
-		w.apply(namedMembers(3), "root_block_device {\nvolume_type = \"io2\"\niops = 900\n}")
-		time.Sleep(time.Minute)
-		w.apply(namedMembers(3), rootOf(30), `replace_triggers = { m1 = "again", m2 = "again" }`)
-		w.State = nil
-		says(t, w.Import(t.Context(), "web").Warnings, `- root_block_device: "m0"`)
-	})
 }
 
 func TestAnImportGivesEachMemberItsKey(t *testing.T) {

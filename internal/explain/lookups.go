@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -17,26 +16,41 @@ func Listed(found reconcile.Found) string {
 	return fmt.Sprintf("%s: %s, %sfinished", found.Name, plural(len(found.Instances), "instance"), when(found.Pending, "un"))
 }
 
-// ImportGaps is what the arguments of an import cannot express.
-type ImportGaps struct {
-	// Unread is the arguments that an import does not read, and that the batch may have had.
-	Unread []string
-	// Unlike maps an argument that a member cannot override to the keys of the members that have another value.
-	Unlike map[string][]string
-}
-
-// Imported says what a generated configuration would lack.
-func (s *Situation) Imported(gaps ImportGaps) {
-	s.warn(": an import does not fill in every argument", fmt.Sprintf(
-		"It cannot tell whether the batch had %s. If you generate the configuration, add those that it had, so that new members get them.",
-		strings.Join(gaps.Unread, ", ")))
-	var lines bullets
-	for _, argument := range slices.Sorted(maps.Keys(gaps.Unlike)) {
-		lines = append(lines, fmt.Sprintf("- %s: %s", argument, fleet.Sample(gaps.Unlike[argument])))
+// Imported says what the members may have, and a generated configuration would not give their successors.
+func (s *Situation) Imported() {
+	unread := []string{"target_group_arns", "ready_tag"}
+	for _, row := range fleet.SpecRows {
+		if row.NotImported {
+			unread = append(unread, fleet.Argument(row.Name))
+		}
 	}
-	if len(lines) > 0 {
-		s.warn(": some members differ from the imported arguments",
-			"Only the whole batch can have these, so the import gives the commonest value, which these members get in place where the plan says so, or when they are rebuilt:\n"+lines.String())
+	members := s.Record.Members
+	var kept []string
+	for _, m := range members {
+		for argument, mayBeSet := range map[string]bool{
+			"associate_public_ip_address":                                        m.Observed.PublicIP == nil,
+			"capacity_reservation_specification.capacity_reservation_preference": m.Observed.Reservation.Preference == "" && m.Observed.Reservation != fleet.Reservation{},
+			fleet.PathOf("instance_market_options.max_price"):                    m.Spot,
+			"instance_state":  m.Off(),
+			"launch_template": m.Observed.Template != members[0].Observed.Template,
+		} {
+			if mayBeSet && !slices.Contains(unread, argument) {
+				unread = append(unread, argument)
+			}
+		}
+		for _, v := range m.Volumes {
+			if v.Keep && v.Device != fleet.RootDevice {
+				kept = append(kept, fmt.Sprintf("- %s: %s at %s", m.Label(), v.ID, v.Mapping))
+			}
+		}
+	}
+	s.warn(": an import does not fill in every argument", fmt.Sprintf(
+		"It cannot tell whether the batch had %s, or members a private_ip. If you generate the configuration, add those that it had, so that new members get them.",
+		strings.Join(fleet.Distinct(unread), ", ")))
+	if len(kept) > 0 {
+		s.warn(": an import leaves out "+plural(len(kept), "disk")+" that would outlive a member", strings.Join(atMost(linesShown, kept), "\n"),
+			"Nothing tells whether a launch made them. In a generated configuration, write each in volume_attachments if the member's successor is to take it over, "+
+				"or as an ebs_block_device with delete_on_termination = false if that is to get a new one.")
 	}
 }
 

@@ -5,7 +5,6 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"maps"
-	"slices"
 	"strconv"
 	"strings"
 )
@@ -100,9 +99,9 @@ func marketType() Field[Spec] {
 		return "spot"
 	}
 	set := func(s *Spec, text string) {
-		s.Spot = nil
-		if text != "" {
-			s.Spot = &Spot{}
+		s.Spot = cmp.Or(s.Spot, &Spot{})
+		if text == "" {
+			s.Spot = nil
 		}
 	}
 	return Field[Spec]{Get: get, Set: set}
@@ -110,7 +109,13 @@ func marketType() Field[Spec] {
 
 // maxPrice can be set only once marketType has been, and so comes after it in the table.
 func maxPrice() Field[Spec] {
-	return at(func(s *Spec) *string { return &cmp.Or(s.Spot, &Spot{}).MaxPrice })
+	get := func(s *Spec) string { return cmp.Or(s.Spot, &Spot{}).MaxPrice }
+	set := func(s *Spec, text string) {
+		if s.Spot != nil {
+			s.Spot = &Spot{MaxPrice: text} // copies of a spec share the old one
+		}
+	}
+	return Field[Spec]{Get: get, Set: set}
 }
 
 // Settings is a spec as text by argument, such as "root_block_device.volume_size": "30".
@@ -137,24 +142,6 @@ func list[T any](into Settings, block string, rows []Row[T], of *T) {
 			into[block+row.Name] = text
 		}
 	}
-}
-
-// Spec is the inverse of AllSettings, but for user data, which it takes as text.
-func (s Settings) Spec() (spec Spec) {
-	for _, row := range SpecRows {
-		if s[row.Name] != "" {
-			row.Set(&spec, s[row.Name])
-		}
-	}
-	disk := func(device string) (d Disk) {
-		for _, row := range DiskRows {
-			row.Set(&d, s[BlockOf(device)+row.Name])
-		}
-		return d
-	}
-	spec.Root = disk(RootDevice)
-	spec.Disks = Map(s.Devices(), disk)
-	return spec
 }
 
 // Template returns the launch template among the settings.
@@ -187,15 +174,15 @@ func (u UnknownSettings) With(name string, unknown bool) UnknownSettings {
 	return edited
 }
 
-// Devices returns the names of the block devices other than the root, in order.
+// Devices returns, in order, the names of the block devices other than the root that have any setting.
 func (s Settings) Devices() (devices []string) {
-	for argument, text := range s {
-		if strings.HasSuffix(argument, "].device_name") {
-			devices = append(devices, text)
+	for argument := range s {
+		if rest, isDisk := strings.CutPrefix(argument, "ebs_block_device["); isDisk {
+			device, _ := strconv.Unquote(rest[:strings.LastIndex(rest, "]")]) // BlockOf has quoted it
+			devices = append(devices, device)
 		}
 	}
-	slices.Sort(devices)
-	return devices
+	return Distinct(devices)
 }
 
 // BlockOf is what the names of a device's settings start with.

@@ -2,7 +2,6 @@ package fleet
 
 import (
 	"strings"
-	"sync"
 )
 
 // Setting is a row of the table of settings.
@@ -13,10 +12,6 @@ type Setting struct {
 	Inner string
 	// AliasOf names the setting for which this is a second argument, as user_data_base64 is for user_data.
 	AliasOf string
-	// PerMember means that an entry of members can override it.
-	PerMember bool
-	// Unique means that no two members can have the same value.
-	Unique bool
 	// Default is what leaving the argument unset comes to, or "" if the image, the subnet or EC2 chooses.
 	// A member that was launched without the argument is taken to have it, so writing it out is no edit.
 	Default string
@@ -82,20 +77,20 @@ const MarketTypeSetting = "instance_market_options.market_type"
 
 // SpecRows is the table, but for the disks.
 var SpecRows = []Row[Spec]{
-	{Setting{Name: "ami", PerMember: true, Indirect: imageParameter}, at(func(s *Spec) *string { return &s.AMI })},
+	{Setting{Name: "ami", Indirect: imageParameter}, at(func(s *Spec) *string { return &s.AMI })},
 	{Setting{Name: "key_name", Default: None}, at(func(s *Spec) *string { return &s.KeyName })},
-	{Setting{Name: "iam_instance_profile", PerMember: true, Default: None, Meaning: profileMeaning, Way: ByUpdate, Action: SetProfile, Undone: true}, at(func(s *Spec) *string { return &s.InstanceProfile })},
-	{Setting{Name: UserDataSetting, PerMember: true, Default: None, Source: Singly, Way: ByRestart, Action: SetUserData, Undone: true}, userData()},
-	{Setting{Name: "user_data_base64", PerMember: true, AliasOf: UserDataSetting, For: never}, userDataBase64()},
-	{Setting{Name: "availability_zone", PerMember: true}, at(func(s *Spec) *string { return &s.Zone })},
-	{Setting{Name: "private_ip", PerMember: true, Unique: true}, at(func(s *Spec) *string { return &s.PrivateIP })},
-	{Setting{Name: "network_interface_id", PerMember: true, Unique: true}, at(func(s *Spec) *string { return &s.Interface })},
+	{Setting{Name: "iam_instance_profile", Default: None, Meaning: profileMeaning, Way: ByUpdate, Action: SetProfile, Undone: true}, at(func(s *Spec) *string { return &s.InstanceProfile })},
+	{Setting{Name: UserDataSetting, Default: None, Source: Singly, Way: ByRestart, Action: SetUserData, Undone: true}, userData()},
+	{Setting{Name: "user_data_base64", AliasOf: UserDataSetting, For: never}, userDataBase64()},
+	{Setting{Name: "availability_zone"}, at(func(s *Spec) *string { return &s.Zone })},
+	{Setting{Name: "private_ip"}, at(func(s *Spec) *string { return &s.PrivateIP })},
+	{Setting{Name: "network_interface_id"}, at(func(s *Spec) *string { return &s.Interface })},
 	{Setting{Name: "associate_public_ip_address", For: dependsOnLaunchForAddress}, at(func(s *Spec) **bool { return &s.PublicIP })},
 	{Setting{Name: "ipv6_address_count", Way: NotInPlace, NotImported: true, For: makesInterface}, at(func(s *Spec) **int32 { return &s.IPv6Addresses })},
 	{Setting{Name: "monitoring", Default: "false", Way: ByUpdate, Action: SetMonitoring, Undone: true}, at(func(s *Spec) **bool { return &s.Monitoring })},
 	{Setting{Name: "ebs_optimized"}, at(func(s *Spec) **bool { return &s.EBSOptimized })},
 	{Setting{Name: "placement_group", Default: None}, at(func(s *Spec) *string { return &s.PlacementGroup })},
-	{Setting{Name: "placement_partition_number", PerMember: true}, at(func(s *Spec) *int32 { return &s.Partition })},
+	{Setting{Name: "placement_partition_number"}, at(func(s *Spec) *int32 { return &s.Partition })},
 	{Setting{Name: "tenancy"}, at(func(s *Spec) *string { return &s.Tenancy })},
 	{Setting{Name: "credit_specification.cpu_credits", Source: OnRequest, Way: ByUpdate, Action: SetCredits, For: isBurstable},
 		at(func(s *Spec) *string { return &s.CPUCredits })},
@@ -121,7 +116,7 @@ var SpecRows = []Row[Spec]{
 	{Setting{Name: MarketTypeSetting, Default: "on-demand"}, marketType()},
 	{Setting{Name: "instance_market_options.max_price", Inner: "spot_options", Meaning: priceMeaning}, maxPrice()},
 
-	{Setting{Name: "vpc_security_group_ids", PerMember: true, Way: Always, Action: Regroup}, at(func(s *Spec) *[]string { return &s.SecurityGroups })},
+	{Setting{Name: "vpc_security_group_ids", Way: Always, Action: Regroup}, at(func(s *Spec) *[]string { return &s.SecurityGroups })},
 	{Setting{Name: "source_dest_check", Way: Always, Action: SwitchCheck}, at(func(s *Spec) **bool { return &s.SourceDestCheck })},
 	{attribute("disable_api_termination", GuardTermination), at(func(s *Spec) **bool { return &s.TerminationProtection })},
 	{attribute("disable_api_stop", GuardStop), at(func(s *Spec) **bool { return &s.StopProtection })},
@@ -146,16 +141,6 @@ const (
 	reservation       = "capacity_reservation_specification.capacity_reservation_"
 	reservationTarget = "capacity_reservation_target"
 )
-
-// MemberRows returns the settings that a member can have of its own.
-var MemberRows = sync.OnceValue(func() (rows []*Row[Spec]) {
-	for n := range SpecRows {
-		if SpecRows[n].PerMember {
-			rows = append(rows, &SpecRows[n])
-		}
-	}
-	return rows
-})
 
 // PathOf is Path for the setting of that name.
 func PathOf(name string) string {

@@ -4,7 +4,7 @@ import (
 	"context"
 	"fmt"
 	"math"
-	"strings"
+	"regexp"
 	"time"
 
 	"github.com/hashicorp/terraform-plugin-framework/diag"
@@ -19,8 +19,11 @@ const (
 	maxUserData = 16 * 1024
 )
 
+// singleBlockIndex is no part of how a user writes a block.
+var singleBlockIndex = regexp.MustCompile(`^(\w+)\[0\]\.`)
+
 func refuse(diags *diag.Diagnostics, at path.Path, format string, args ...any) {
-	diags.AddAttributeError(at, "Invalid "+strings.Replace(at.String(), "[0].", ".", 1), fmt.Sprintf(format, args...))
+	diags.AddAttributeError(at, "Invalid "+singleBlockIndex.ReplaceAllString(at.String(), "$1."), fmt.Sprintf(format, args...))
 }
 
 func inBlock(block, argument string) path.Path {
@@ -65,17 +68,14 @@ func (v wholeNumberValidator) MarkdownDescription(ctx context.Context) string {
 }
 
 func (v wholeNumberValidator) ValidateNumber(ctx context.Context, req validator.NumberRequest, resp *validator.NumberResponse) {
-	if number := req.ConfigValue.ValueBigFloat(); number != nil {
-		n, _ := number.Float64()
-		v.check(ctx, &resp.Diagnostics, req.Path, n)
+	number := req.ConfigValue.ValueBigFloat()
+	if number == nil {
+		return
 	}
-}
-
-func (v wholeNumberValidator) check(ctx context.Context, diags *diag.Diagnostics, at path.Path, n float64) {
-	switch {
+	switch n, _ := number.Float64(); {
 	case n != math.Trunc(n):
-		refuse(diags, at, "It must be %s, not %.6g. Round it with floor() or ceil().", v.Description(ctx), n)
+		refuse(&resp.Diagnostics, req.Path, "It must be %s, not %.6g. Round it with floor() or ceil().", v.Description(ctx), n)
 	case n < float64(v.least) || n > float64(v.most):
-		refuse(diags, at, "It must be %s, not %.0f.", v.Description(ctx), n)
+		refuse(&resp.Diagnostics, req.Path, "It must be %s, not %.0f.", v.Description(ctx), n)
 	}
 }

@@ -9,7 +9,6 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/types"
 	"github.com/zclconf/go-cty/cty"
 
-	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/diff"
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/explain"
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/fleet"
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/reconcile"
@@ -48,15 +47,8 @@ func (r *instanceBatch) importedState(found *reconcile.Imported, diags *diag.Dia
 	state["region"] = textValue(found.Record.Location.Region)
 	state["account_id"] = textValue(found.Record.Location.Account)
 	state["force_destroy"] = value{cty.False}
-	gaps := fillArguments(state, found, r.account)
-
-	// Where the members disagree on what only the batch can set, those that differ are spared.
-	b := readArguments(state, diags).batch(r.account)
-	changes := diff.Plan(b, found.Record)
-	differs := func(o *diff.Outcome) bool {
-		return o.Fate == diff.Replaced || o.Fate == diff.Restarted || o.Needs(diff.Refuse)
-	}
-	state["replace_outdated_members"] = value{cty.BoolVal(!changes.Any(differs))}
-	r.account.situation(b, found.Record, diags).Imported(gaps)
+	state["replace_outdated_members"] = value{cty.True}
+	fillArguments(state, found, r.account)
+	r.account.situation(&fleet.Batch{Name: found.Name}, found.Record, diags).Imported()
 	return state
 }

@@ -1,17 +1,15 @@
 package provider
 
 import (
-	"cmp"
 	"maps"
 	"slices"
 	"strings"
 
-	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/explain"
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/fleet"
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/reconcile"
 )
 
-// importing turns what EC2 shows of a batch into arguments.
+// importing turns what EC2 shows of a batch into arguments. The batch gets what all members share, and each member the rest.
 type importing struct {
 	state   object
 	account *account
@@ -19,142 +17,110 @@ type importing struct {
 	holders map[string]*fleet.Member
 	keys    []string
 	counted bool
-	// hashes is the members' spec hashes, the commonest first.
-	hashes []string
-	specs  map[*fleet.Member]*fleet.Spec
+	members map[string]object
 }
 
-func fillArguments(state object, found *reconcile.Imported, provider *account) explain.ImportGaps {
-	i := importing{state: state, account: provider, found: found, holders: found.Record.Holders()}
+func fillArguments(state object, found *reconcile.Imported, provider *account) {
+	i := importing{state: state, account: provider, found: found, holders: found.Record.Holders(), members: map[string]object{}}
 	i.keys = slices.SortedFunc(maps.Keys(i.holders), fleet.CompareKeys)
 	i.counted = areCounted(i.keys)
-	i.hashes = distinct(i, func(m *fleet.Member) string { return m.SpecTag() })
-	i.specs = map[*fleet.Member]*fleet.Spec{}
-	for _, m := range found.Record.Members {
-		i.specs[m] = i.specOf(m)
-	}
-	members := map[string]object{}
 	for _, key := range i.keys {
-		members[key] = object{}
+		i.members[key] = object{}
 	}
+	i.fillSettings(i.fillVolumeTags())
+	i.fillTags()
+	i.fillTypes()
 
-	spec := i.sharedSpec(members)
-	deviceTags := i.fillVolumeTags(spec, members)
-	writeSpec(state, spec, deviceTags)
-	i.fillTags(members)
 	// A count will do unless something has to be said of single members. An even spread over subnets need not be.
-	needed := !i.counted || slices.ContainsFunc(i.keys, func(key string) bool { return len(members[key]) > 0 })
-	poolsDiffer := i.fillPools(members)
-	if poolsDiffer || needed {
-		state["members"] = membersValue(members)
+	needed := !i.counted || slices.ContainsFunc(i.keys, func(key string) bool { return len(i.members[key]) > 0 })
+	if uneven := i.fillSubnets(); uneven || needed {
+		state["members"] = membersValue(i.members)
 	}
 	if i.counted {
 		state["instance_count"] = intValue(len(i.keys))
 	}
-	return i.gaps(&spec)
 }
 
-// distinct returns the values that the members have, the commonest first.
-func distinct[T comparable](i importing, of func(*fleet.Member) T) (values []T) {
-	counts := map[T]int{}
-	for _, m := range i.found.Record.Members {
-		counts[of(m)]++
-		if counts[of(m)] == 1 {
-			values = append(values, of(m))
-		}
+// common returns the entries that every member has, with the same value.
+func (i importing) common(of func(key string) fleet.Tags) fleet.Tags {
+	common := of(i.keys[0]).With()
+	for _, key := range i.keys[1:] {
+		common.KeepShared(of(key))
 	}
-	slices.SortStableFunc(values, func(a, b T) int { return counts[b] - counts[a] })
-	return values
+	return common
 }
 
-// specOf is all that is known of the member's launch: what a listing shows of it, and what was read of another with its hash.
-func (i importing) specOf(m *fleet.Member) *fleet.Spec {
-	spec := i.found.Specs[m.SpecTag()]
-	for _, row := range fleet.MemberRows() {
-		if row.Source == fleet.Listed && row.AliasOf == "" {
-			row.Set(&spec, row.Get(&m.Observed))
-		}
-	}
-	spec.SourceDestCheck = nil // true goes without saying
-	if !*m.Observed.SourceDestCheck {
-		spec.SourceDestCheck = new(false)
+// settingsOf returns the arguments that give a launch the member's settings, as text by their paths.
+func (i importing) settingsOf(m *fleet.Member) fleet.Tags {
+	spec := i.found.Specs[m]
+	spec.Metadata = spec.Metadata.Sent()
+	if *spec.SourceDestCheck {
+		spec.SourceDestCheck = nil // that goes without saying
 	}
 	// EC2 deletes with its instance an interface that a launch has made.
 	if m.Interface.Keep {
 		spec.Interface = m.Interface.ID
 		spec.SecurityGroups = nil
+		spec.PublicIP = nil
 	}
-	return &spec
+	return argumentTexts(&spec)
 }
 
-// sharedSpec returns the commonest spec, and gives the members the settings in which they differ.
-func (i importing) sharedSpec(members map[string]object) fleet.Spec {
-	all := i.found.Record.Members
-	shared := *i.specs[all[slices.IndexFunc(all, func(m *fleet.Member) bool { return m.SpecTag() == i.hashes[0] })]]
-	for _, row := range fleet.MemberRows() {
-		values := distinct(i, func(m *fleet.Member) string { return row.Argument(i.specs[m]) })
-		if len(values) == 1 && !row.Unique {
-			continue
-		}
-		// A member cannot say that it has none of what the batch has.
-		if slices.Contains(values, "") || row.Unique || chosenByEC2(row) {
-			row.Set(&shared, "")
-		}
-		for key, m := range i.holders {
-			if text := row.Argument(i.specs[m]); text != "" && i.isOwn(row, members[key]) {
-				members[key][row.Name] = fromText(memberArguments()[row.Name].of, text)
-			}
+// fillSettings takes the tags of each device, by key. Those under "" are the batch's.
+func (i importing) fillSettings(deviceTags map[string]map[string]fleet.Tags) {
+	settings := map[string]fleet.Tags{}
+	for key, m := range i.holders {
+		settings[key] = i.settingsOf(m)
+	}
+	shared := i.common(func(key string) fleet.Tags { return settings[key] })
+	delete(shared, "network_interface_id")
+	if shared["placement_group"] == "" {
+		delete(shared, "placement_partition_number")
+	}
+	for name, v := range launchArguments(shared, deviceTags[""]) {
+		if batchType().HasAttribute(name) {
+			i.state[name] = v
 		}
 	}
-	shared.Metadata = shared.Metadata.Sent()
-	if slices.ContainsFunc(all, func(m *fleet.Member) bool { return *m.Observed.SourceDestCheck }) {
-		shared.SourceDestCheck = nil
+	for _, key := range i.keys {
+		own := settings[key].Without(shared)
+		delete(own, "availability_zone") // its subnet says that
+		if own[fleet.UserDataSetting] != "" {
+			delete(own, "user_data_base64")
+		}
+		if len(own)+len(deviceTags[key]) > 0 {
+			maps.Copy(i.members[key], ownArguments(launchArguments(own, deviceTags[key])))
+		}
 	}
-	return shared
 }
 
-// chosenByEC2 is true of the settings that differ between members which were launched alike.
-func chosenByEC2(row *fleet.Row[fleet.Spec]) bool {
-	return row.Name == "availability_zone" || row.Name == "placement_partition_number"
+func (i importing) fillTypes() {
+	shared := i.common(func(key string) fleet.Tags { return fleet.Tags{"instance_type": i.holders[key].Type} })
+	i.state["instance_type"] = textValue(shared["instance_type"])
+	for key, m := range i.holders {
+		if len(shared) == 0 {
+			i.members[key]["instance_type"] = textValue(m.Type)
+		}
+	}
 }
 
-// isOwn is false of a value that differs between members without anyone having asked for that, or that the member has already.
-func (i importing) isOwn(row *fleet.Row[fleet.Spec], member object) bool {
-	switch row.Name {
-	case "availability_zone":
-		return false // its subnet says that
-	case "placement_partition_number":
-		// EC2 spreads the members of one launch spec over the partitions.
-		return len(i.hashes) > 1
+// fillSubnets reports whether the members are spread less evenly than a launch would spread them.
+func (i importing) fillSubnets() (uneven bool) {
+	load := map[string]int{}
+	for _, m := range i.holders {
+		load[m.Subnet]++
 	}
-	return !member[row.AliasOf].given()
-}
-
-// fillPools gives the subnets and types. It reports whether a member would not get its own back without being told it.
-func (i importing) fillPools(members map[string]object) (needed bool) {
-	types := distinct(i, func(m *fleet.Member) string { return m.Type })
-	subnets := distinct(i, func(m *fleet.Member) string { return m.Subnet })
-	i.state["instance_type"] = textValue(types[0])
-	if len(types) > 1 {
-		i.state["fallback_instance_types"] = listValue(types[1:])
-	}
-	i.state["subnet_ids"] = listValue(slices.Sorted(slices.Values(subnets)))
+	subnets := slices.Sorted(maps.Keys(load))
+	i.state["subnet_ids"] = listValue(subnets)
 	if len(subnets) == 1 {
 		i.state["subnet_id"] = textValue(subnets[0])
+		return false
 	}
-
-	load := map[string]int{}
 	for key, m := range i.holders {
-		load[m.Subnet]++
-		if len(types) > 1 {
-			members[key]["instance_type"] = textValue(m.Type)
-		}
-		if len(subnets) > 1 {
-			members[key]["subnet_id"] = textValue(m.Subnet)
-		}
+		i.members[key]["subnet_id"] = textValue(m.Subnet)
 	}
-	uneven := load[subnets[0]]-load[subnets[len(subnets)-1]] > 1
-	return len(types) > 1 || uneven
+	loads := slices.Collect(maps.Values(load))
+	return slices.Max(loads)-slices.Min(loads) > 1
 }
 
 // configurable returns the tags less those that are not a batch's to set.
@@ -168,7 +134,7 @@ func (i importing) configurable(tags fleet.Tags) fleet.Tags {
 
 // fillTags sorts the members' tags into three kinds: those that all share, those that follow
 // the key, such as "web-0" and "web-1" for member_tags = "web-{key}", and each member's own.
-func (i importing) fillTags(members map[string]object) {
+func (i importing) fillTags() {
 	lastKey := i.keys[len(i.keys)-1]
 	common := i.configurable(i.holders[lastKey].Tags)
 	patterns := fleet.Tags{}
@@ -190,40 +156,47 @@ func (i importing) fillTags(members map[string]object) {
 	i.state["member_tags"] = tagsOrNull(patterns)
 	for key, m := range i.holders {
 		if own := i.configurable(m.Tags).Without(common).Without(patterns); len(own) > 0 {
-			members[key]["tags"] = tagsValue(own)
+			i.members[key]["tags"] = tagsValue(own)
 		}
 	}
 }
 
-// fillVolumeTags returns the tags that are left to each device.
-func (i importing) fillVolumeTags(spec fleet.Spec, members map[string]object) map[string]fleet.Tags {
-	byDevice := map[string]fleet.Tags{}
-	for _, m := range i.holders {
-		for _, v := range m.Volumes {
-			if byDevice[v.Device] == nil && !v.Later {
-				byDevice[v.Device] = i.configurable(v.Tags)
-			}
-			byDevice[v.Device].KeepShared(v.Tags)
-		}
-	}
-	common := byDevice[fleet.RootDevice].With()
-	for _, disk := range spec.Disks {
-		common.KeepShared(byDevice[disk.Device])
-	}
-	i.state["volume_tags"] = tagsOrNull(common)
+// fillVolumeTags gives volume_tags what all volumes share, of the batch and then of each member.
+// It returns the tags that are left to each device, by key. Those under "" are the batch's.
+func (i importing) fillVolumeTags() map[string]map[string]fleet.Tags {
+	byKey := map[string]map[string]fleet.Tags{"": {}}
 	for key, m := range i.holders {
-		own := i.configurable(cmp.Or(m.VolumeAt(fleet.RootDevice), &fleet.Volume{}).Tags).Without(byDevice[fleet.RootDevice])
+		byKey[key] = map[string]fleet.Tags{}
 		for _, v := range m.Volumes {
-			if !v.Later {
-				own.KeepShared(v.Tags)
+			if v.Device == fleet.RootDevice || !v.Keep {
+				byKey[key][v.Device] = i.configurable(v.Tags)
 			}
 		}
-		if len(own) > 0 {
-			members[key]["volume_tags"] = tagsValue(own)
+	}
+	onAllVolumes := func(key string) fleet.Tags {
+		common := byKey[key][fleet.RootDevice].With()
+		for _, tags := range byKey[key] {
+			common.KeepShared(tags)
+		}
+		return common
+	}
+
+	shared := i.common(onAllVolumes)
+	i.state["volume_tags"] = tagsOrNull(shared)
+	for device := range byKey[i.keys[0]] {
+		if tags := i.common(func(key string) fleet.Tags { return byKey[key][device] }).Without(shared); len(tags) > 0 {
+			byKey[""][device] = tags
 		}
 	}
-	for device, tags := range byDevice {
-		byDevice[device] = tags.Without(common)
+	for _, key := range i.keys {
+		own := onAllVolumes(key).Without(shared)
+		if len(own) > 0 {
+			i.members[key]["volume_tags"] = tagsValue(own)
+		}
+		for device, tags := range byKey[key] {
+			byKey[key][device] = tags.Without(shared.With(own, byKey[""][device]))
+		}
+		maps.DeleteFunc(byKey[key], func(_ string, tags fleet.Tags) bool { return len(tags) == 0 })
 	}
-	return byDevice
+	return byKey
 }

@@ -25,15 +25,26 @@ type arguments struct {
 	object
 	members map[string]object // nil if it is null or unknown
 
-	spec            fleet.Spec
-	unknownSettings fleet.UnknownSettings
-	deviceTags      map[string]fleet.Tags
+	shared *launchValues
+	// launches is by key, for each entry of members.
+	launches map[string]*launchValues
 }
 
 func readArguments(o object, diags *diag.Diagnostics) *arguments {
-	a := &arguments{object: o, members: readMembers(o["members"], diags), deviceTags: readDeviceTags(o)}
-	a.spec, a.unknownSettings = readSpec(o)
+	a := &arguments{object: o, members: readMembers(o["members"], diags), shared: readBatchLaunch(o), launches: map[string]*launchValues{}}
+	for key, member := range a.members {
+		a.launches[key] = a.shared.of(member)
+	}
 	return a
+}
+
+// protectionUnknown reports whether force_destroy or a protection, a member's too, is unknown until apply.
+func (a *arguments) protectionUnknown() bool {
+	unknown := a.unknown("force_destroy", "disable_api_termination", "disable_api_stop")
+	for _, member := range a.members {
+		unknown = unknown || member.unknown("disable_api_termination", "disable_api_stop")
+	}
+	return unknown
 }
 
 func (a *arguments) keysKnown() bool {
@@ -78,7 +89,7 @@ func (a *arguments) batch(provider *account) *fleet.Batch {
 	b := &fleet.Batch{
 		Name:         a.at("name").text(),
 		ID:           a.at("id").text(),
-		Spec:         a.spec,
+		Spec:         a.shared.spec,
 		TargetGroups: a.at("target_group_arns").sorted(),
 		TargetPorts:  map[string]int32{},
 		State:        fleet.State(a.at("instance_state").text()),
@@ -100,7 +111,7 @@ func (a *arguments) batch(provider *account) *fleet.Batch {
 		KeysUnknown:       !a.keysKnown(),
 		StateUnknown:      a.unknown("instance_state"),
 		SwitchUnknown:     a.unknown("replace_outdated_members", "resize_in_place", "update_in_place", "user_data_replace_on_change"),
-		ProtectionUnknown: a.unknown("force_destroy", "disable_api_termination", "disable_api_stop"),
+		ProtectionUnknown: a.protectionUnknown(),
 	}
 	if b.ReadyTag != "" {
 		b.Ignore.Keys = append(slices.Clip(b.Ignore.Keys), b.ReadyTag)
@@ -158,15 +169,23 @@ func (a *arguments) slots(b *fleet.Batch, keys []string) (slots []*fleet.Slot) {
 		Types:      a.types(),
 		Spec:       &b.Spec,
 		SpecHash:   b.Spec.Hash(),
-		Unknown:    a.unknownSettings,
-		DeviceTags: a.deviceTags,
+		Unknown:    a.shared.unknown,
+		DeviceTags: a.shared.deviceTags,
 		TagsKey:    len(memberTags) > 0,
 	}
 	for _, key := range keys {
 		slot := shared
 		member := a.members[key]
+		own := cmp.Or(a.launches[key], a.shared)
 		if !a.at("members").IsKnown() {
 			member = unknownMember()
+			own = a.shared.of(member)
+		}
+		if own != a.shared {
+			slot.Spec = &own.spec
+			slot.SpecHash = own.spec.Hash()
+			slot.Unknown = own.unknown
+			slot.DeviceTags = own.deviceTags
 		}
 		adopt := a.at("adopt_instance_ids").get(key)
 		trigger := a.at("replace_triggers").get(key)
@@ -196,4 +215,31 @@ func withKey(memberTags fleet.Tags, key string) fleet.Tags {
 		tags[name] = strings.ReplaceAll(text, keyPlaceholder, key)
 	}
 	return tags
+}
+
+// layOver puts in place of the batch's the member's own values that are no part of a spec, but for its tags.
+func layOver(slot *fleet.Slot, member object) {
+	if member["volume_tags"].given() {
+		slot.VolumeTags = member["volume_tags"].tags()
+	}
+	attachments := member["volume_attachments"]
+	slot.AttachmentsUnknown = attachments.unknown()
+	for device, volume := range attachments.entries() {
+		if volume.set() {
+			slot.Attachments = fleet.Tags(slot.Attachments).With(fleet.Tags{device: volume.text()})
+		}
+	}
+
+	if member["network_interface_id"].text() != "" {
+		slot.Subnets = nil
+		slot.Unknown = slot.Unknown.With(fleet.Subnet.Name, false)
+	}
+	if subnet := member["subnet_id"]; subnet.set() {
+		slot.Subnets = []string{subnet.text()}
+		slot.Unknown = slot.Unknown.With(fleet.Subnet.Name, subnet.unknown())
+	}
+	if own := member["instance_type"]; own.set() {
+		slot.Types = append([]string{own.text()}, slot.Types[1:]...)
+		slot.Unknown = slot.Unknown.With(fleet.InstanceType.Name, own.unknown() || slot.Unknown.Has(fleet.InstanceType.Name))
+	}
 }

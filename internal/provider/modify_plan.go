@@ -57,7 +57,7 @@ func (r *instanceBatch) ModifyPlan(ctx context.Context, req resource.ModifyPlanR
 	if diags.HasError() {
 		return
 	}
-	args.check(ctx, diags, r.account)
+	args.check(diags, r.account)
 	if diags.HasError() {
 		return
 	}

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"math"
 	"slices"
+	"strings"
 
 	"github.com/hashicorp/terraform-plugin-framework-timeouts/resource/timeouts"
 	"github.com/hashicorp/terraform-plugin-framework-validators/listvalidator"
@@ -109,13 +110,19 @@ func batchSchema(ctx context.Context) schema.Schema {
 
 // membersSchema is dynamic, since Terraform drops in silence what a typed object does not declare.
 func membersSchema() schema.Attribute {
-	description := "Instead of `instance_count`: a map of your own keys to objects. Members that differ only in tags share a launch call. " +
-		"One with `private_ip` or `volume_attachments` needs one possible subnet. Each attribute is optional, and any other is an error:"
+	var settings []string
+	var others string
 	for _, name := range slices.Sorted(maps.Keys(memberArguments())) {
-		argument := memberArguments()[name]
-		description += fmt.Sprintf("\n  - `%s` (%s) %s", name, argument.of.FriendlyName(), argument.description)
+		if argument := memberArguments()[name]; argument.description == "" {
+			settings = append(settings, name)
+		} else {
+			others += fmt.Sprintf("\n  - `%s` (%s) %s", name, argument.of.FriendlyName(), argument.description)
+		}
 	}
-	return schema.DynamicAttribute{Optional: true, MarkdownDescription: description}
+	return schema.DynamicAttribute{Optional: true, MarkdownDescription: "Instead of `instance_count`: a map of your own keys to objects. " +
+		"A member may have its own `" + strings.Join(settings, "`, `") + "`. " +
+		"A block is written as an object, and laid over the batch's attribute by attribute. `ebs_block_device` is a list of them, matched by `device_name`. " +
+		"One with `private_ip` or `volume_attachments` needs one possible subnet. It may also have these, and anything else is an error:" + others}
 }
 
 func outputs() attributes {

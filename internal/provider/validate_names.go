@@ -30,11 +30,14 @@ func (a *arguments) checkNames(diags *diag.Diagnostics, keys []string) {
 		switch {
 		case hasInterface && hasAddress:
 			refuse(diags, at.AtName("private_ip"), "private_ip and network_interface_id conflict, as an interface has its own address. Give one of them.")
-		case hasInterface && len(member["vpc_security_group_ids"].elements()) > 0:
-			refuse(diags, at.AtName("vpc_security_group_ids"), "vpc_security_group_ids and network_interface_id conflict, as an interface has its own groups. "+
-				"Set them on the interface, and remove this.")
 		case needsOneSubnet && !hasOwnSubnet && subnetIsOpen:
 			refuse(diags, at.AtName("subnet_id"), "A member with private_ip or volume_attachments must have one possible subnet, and this has %d. Give it a subnet_id.", subnets)
+		}
+		for _, argument := range []string{"vpc_security_group_ids", "associate_public_ip_address", "ipv6_address_count"} {
+			if hasInterface && member[argument].text() != "" {
+				refuse(diags, at.AtName(argument), "%s and network_interface_id conflict, as an interface has its own groups and addresses. "+
+					"Set them on the interface, and remove this.", argument)
+			}
 		}
 		if diags.ErrorsCount() >= mostErrors {
 			return
@@ -70,7 +73,7 @@ func (a *arguments) checkClaims(diags *diag.Diagnostics, key string, claimed cla
 	for _, device := range volumes.keys() {
 		id := volumes[device].text()
 		claim("volume_attachments", id, "the ID of a volume", strings.HasPrefix(id, "vol-"))
-		unusable := device == "" || a.spec.Disk(device).Device != ""
+		unusable := device == "" || a.launches[key].spec.Disk(device).Device != ""
 		if id != "" && unusable {
 			refuse(diags, at.AtName("volume_attachments"), "The device name %q is empty, or an ebs_block_device has it. Choose another.", device)
 		}

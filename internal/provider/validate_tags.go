@@ -15,16 +15,13 @@ func (a *arguments) checkTags(diags *diag.Diagnostics, provider *account, keys [
 	defaults := provider.defaultTags
 	readyTag := a.at("ready_tag").text()
 	onVolumes := tagRules{readyTag: readyTag}
-	onInstances := tagRules{inMetadata: a.spec.Metadata.ServesTags(), readyTag: readyTag}
+	onInstances := tagRules{inMetadata: a.shared.spec.Metadata.ServesTags(), readyTag: readyTag}
 	shared := defaults.With(a.at("tags").tags())
 	volumeTags := defaults.With(a.at("volume_tags").tags())
 	onInstances.check(diags, path.Root("default_tags"), defaults, nil)
 	onInstances.check(diags, path.Root("tags"), a.at("tags").tagsToCheck(), defaults)
 	onVolumes.check(diags, path.Root("volume_tags"), a.at("volume_tags").tagsToCheck(), defaults)
-	onVolumes.check(diags, inBlock("root_block_device", "tags"), a.deviceTags[fleet.RootDevice], volumeTags)
-	for _, disk := range a.spec.Disks {
-		onVolumes.check(diags, path.Root("ebs_block_device"), a.deviceTags[disk.Device], volumeTags)
-	}
+	onVolumes.checkDevices(diags, path.Empty(), a.shared, volumeTags)
 	// The longest key gives member_tags their longest values.
 	longest := slices.MaxFunc(append([]string{""}, keys...), func(x, y string) int { return utf8.RuneCountInString(x) - utf8.RuneCountInString(y) })
 	memberTags := withKey(a.at("member_tags").tagsToCheck(), longest)
@@ -44,8 +41,17 @@ func (a *arguments) checkTags(diags *diag.Diagnostics, provider *account, keys [
 			return
 		}
 		at := path.Root("members").AtMapKey(key)
-		onInstances.check(diags, at.AtName("tags"), a.members[key]["tags"].tagsToCheck(), shared)
-		onVolumes.check(diags, at.AtName("volume_tags"), a.members[key]["volume_tags"].tagsToCheck(), volumeTags)
+		own := a.launches[key]
+		onMember := tagRules{inMetadata: own.spec.Metadata.ServesTags(), readyTag: readyTag}
+		onMember.check(diags, at.AtName("tags"), a.members[key]["tags"].tagsToCheck(), shared)
+		if onMember.inMetadata && !onInstances.inMetadata {
+			tagRules{inMetadata: true}.check(diags, at.AtName("metadata_options"), shared, nil)
+		}
+		ownVolumeTags := a.members[key]["volume_tags"].tagsToCheck()
+		onVolumes.check(diags, at.AtName("volume_tags"), ownVolumeTags, volumeTags)
+		if own != a.shared || len(ownVolumeTags) > 0 {
+			onVolumes.checkDevices(diags, at, own, volumeTags.With(ownVolumeTags))
+		}
 	}
 }
 
@@ -94,5 +100,11 @@ func (r tagRules) check(diags *diag.Diagnostics, at path.Path, tags, inherited f
 	}
 	if count > fleet.MaxUserTags && len(inherited) <= fleet.MaxUserTags {
 		refuse(diags, at, "That makes %d tags, with shared and default tags and any ready_tag. The limit is %d: EC2 allows 50, and the provider keeps the rest for its own.", count, fleet.MaxUserTags)
+	}
+}
+
+func (r tagRules) checkDevices(diags *diag.Diagnostics, at path.Path, l *launchValues, inherited fleet.Tags) {
+	for device, tags := range l.deviceTags {
+		r.check(diags, at.AtName(fleet.Argument(fleet.BlockOf(device))), tags, inherited)
 	}
 }

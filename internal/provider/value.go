@@ -46,9 +46,9 @@ func (v value) get(name string) value {
 	return value{}
 }
 
-// block returns the one instance of an optional block.
+// block returns the one instance of an optional block. A member has that as an object already.
 func (v value) block() value {
-	if !v.given() {
+	if !v.given() || v.Type().IsObjectType() {
 		return v
 	}
 	if v.LengthInt() == 0 {

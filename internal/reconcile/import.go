@@ -1,9 +1,7 @@
 package reconcile
 
 import (
-	"cmp"
 	"context"
-	"fmt"
 	"maps"
 	"slices"
 
@@ -14,7 +12,7 @@ import (
 type Imported struct {
 	fleet.Identity
 	Record *fleet.Record
-	Specs  map[string]fleet.Spec // by the hash that members carry
+	Specs  map[*fleet.Member]fleet.Spec
 }
 
 // Import finds a batch and reads it. The region and the account in at, where given, must be the provider's.
@@ -39,100 +37,67 @@ func (r Runner) Import(ctx context.Context, nameOrID string, at fleet.Location) 
 	return r.Inventory(ctx, Found{identity, instances})
 }
 
-// Inventory reads each launch spec of a batch from one member.
+// Inventory reads what each member of a batch has.
 func (r Runner) Inventory(ctx context.Context, found Found) (*Imported, error) {
 	record := fleet.Import(found.Instances)
 	record.Location = fleet.Location{Region: r.Cloud.Region(), Account: found.Instances[0].Account}
 	if err := r.importVolumes(ctx, record); err != nil {
 		return nil, err
 	}
+	if err := r.importCredits(ctx, record.Members); err != nil {
+		return nil, err
+	}
+	// User data costs a call for each member, so one stands for all that we launched with its hash.
 	samples := chooseSamples(record.Members)
-	sampled := where(record.Members, func(m *fleet.Member) bool { return samples[m.SpecTag()] == m })
-	if err := r.importUserData(ctx, sampled); err != nil {
-		return nil, err
+	sourceOfUserData := func(m *fleet.Member) string {
+		if m.ShowsOurToken() {
+			return samples[m.SpecTag()].ID
+		}
+		return m.ID
 	}
-	if err := r.importCredits(ctx, sampled); err != nil {
-		return nil, err
-	}
-	specs := map[string]fleet.Spec{}
-	for hash, m := range samples {
-		specs[hash] = launchedWith(&m.Instance)
-		m.Observed.UserData = nil
-	}
+	userData, err := r.Cloud.UserData(ctx, fleet.Distinct(fleet.Map(record.Members, sourceOfUserData)))
+	specs := map[*fleet.Member]fleet.Spec{}
 	for _, m := range record.Members {
-		spec := specs[m.SpecTag()]
-		shrinkDisksTo(m, &spec)
-		specs[m.SpecTag()] = spec
+		specs[m] = launchedWith(&m.Instance, userData[sourceOfUserData(m)])
 	}
-	for hash, spec := range specs {
-		record.NoteSpec(hash, fleet.RecordedSpec{Settings: spec.AllSettings()})
+	for hash, m := range samples {
+		record.NoteSpec(hash, fleet.RecordedSpec{Settings: specs[m].AllSettings()})
 	}
-	return &Imported{Identity: found.Identity, Record: record, Specs: specs}, nil
+	return &Imported{Identity: found.Identity, Record: record, Specs: specs}, err
 }
 
-// chooseSamples returns the member to read for each spec hash. Members of one hash can have unlike
-// disks, as a deleted line leaves each with what it had, so the commonest disks break a tie.
+// chooseSamples returns, for each spec hash, the member that best shows what it stands for.
 func chooseSamples(members []*fleet.Member) map[string]*fleet.Member {
-	alike := map[string]int{}
-	for _, m := range members {
-		alike[hashAndDisks(m)]++
+	rank := func(m *fleet.Member) int {
+		switch {
+		case !m.ShowsOurToken():
+			return 0 // it was adopted, and has its spec only on trust
+		case m.State != fleet.Running:
+			return 1 // only a running instance shows every setting
+		}
+		return 2
 	}
 	samples := map[string]*fleet.Member{}
 	for _, m := range members {
-		best := cmp.Or(samples[m.SpecTag()], m)
-		byRank := cmp.Compare(sampleRank(m), sampleRank(best))
-		byDisks := cmp.Compare(alike[hashAndDisks(m)], alike[hashAndDisks(best)])
-		if cmp.Or(byRank, byDisks) > 0 {
-			best = m
+		if best := samples[m.SpecTag()]; best == nil || rank(m) > rank(best) {
+			samples[m.SpecTag()] = m
 		}
-		samples[m.SpecTag()] = best
 	}
 	return samples
 }
 
-// hashAndDisks leaves out the sizes, of which an import takes the smallest.
-func hashAndDisks(m *fleet.Member) string {
-	text := m.SpecTag()
-	for _, v := range m.Volumes {
-		if !v.Later {
-			text += fmt.Sprintf(" %s %s %d %d", v.Device, v.Type, v.IOPS, v.Throughput)
-		}
-	}
-	return text
-}
-
-// sampleRank says how well a member shows the spec that it was launched with.
-func sampleRank(m *fleet.Member) int {
-	switch {
-	case !m.ShowsOurToken():
-		return 0 // it was adopted, and has its spec only on trust
-	case m.State != fleet.Running:
-		return 1 // only a running instance shows every setting
-	}
-	return 2
-}
-
-// shrinkDisksTo makes none of the spec's disks larger than the member's volume.
-// A resize that was cut short may have grown the sample's volumes, and not yet this member's.
-func shrinkDisksTo(m *fleet.Member, spec *fleet.Spec) {
-	for _, v := range m.Volumes {
-		disk := spec.Disk(v.Device)
-		if v.SizeGiB > 0 && !v.Later && m.ShowsOurToken() {
-			disk.SizeGiB = min(disk.SizeGiB, v.SizeGiB)
-		}
-	}
-}
-
-// launchedWith returns the instance's settings, with the disks that a launch needs to make its volumes.
-func launchedWith(i *fleet.Instance) fleet.Spec {
+// launchedWith returns the instance's settings, with the disks that go with it.
+// Nothing tells whether one that outlives it was made by its launch, or is a named volume.
+func launchedWith(i *fleet.Instance, userData []byte) fleet.Spec {
 	spec := i.Observed
+	spec.UserData = userData
 	for _, v := range i.Volumes {
 		if v.Device == fleet.RootDevice {
 			spec.Root = v.Disk
 			// The image decides these two.
 			spec.Root.Device = ""
 			spec.Root.Snapshot = ""
-		} else if !v.Later {
+		} else if !v.Keep {
 			spec.Disks = append(spec.Disks, v.Disk)
 		}
 	}
@@ -155,18 +120,10 @@ func (r Runner) importVolumes(ctx context.Context, record *fleet.Record) error {
 	return err
 }
 
-func (r Runner) importUserData(ctx context.Context, samples []*fleet.Member) error {
-	userData, err := r.Cloud.UserData(ctx, fleet.IDs(samples))
-	for _, m := range samples {
-		m.Observed.UserData = userData[m.ID]
-	}
-	return err
-}
-
-func (r Runner) importCredits(ctx context.Context, samples []*fleet.Member) error {
-	samples = where(samples, func(m *fleet.Member) bool { return fleet.Burstable(m.Type) })
-	options, err := r.Cloud.Credits(ctx, fleet.IDs(samples))
-	for _, m := range samples {
+func (r Runner) importCredits(ctx context.Context, members []*fleet.Member) error {
+	burstable := where(members, func(m *fleet.Member) bool { return fleet.Burstable(m.Type) })
+	options, err := r.Cloud.Credits(ctx, fleet.IDs(burstable))
+	for _, m := range burstable {
 		m.Observed.CPUCredits = options[m.ID]
 	}
 	return err
