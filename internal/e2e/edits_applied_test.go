@@ -22,29 +22,41 @@ func onTheBatch(row editRow) (before, after string) {
 	return shared.with(row.before).hcl(), shared.with(row.after).hcl()
 }
 
-// onAMember edits the value of "0" alone.
+// onAMember edits the value of "0" alone. It has the whole of the edited block, and the batch the rest.
 func onAMember(row editRow) (before, after string) {
 	shared := row.required().with(row.before)
-	delete(shared, row.path)
+	maps.DeleteFunc(shared, func(path string, _ any) bool { return row.isInItsBlock(path) })
 	if row.kind == editChanged {
 		shared = row.required().with(shared)
 	}
-	return shared.hcl() + membersWhere(row.path, row.before[row.path]), shared.hcl() + membersWhere(row.path, row.after[row.path])
+	own := func(values argumentValues) string {
+		values = values.with(nil)
+		maps.DeleteFunc(values, func(path string, _ any) bool { return !row.isInItsBlock(path) })
+		return shared.hcl() + membersWhere(values)
+	}
+	return own(row.before), own(row.after)
 }
 
-// overTheBatch gives "0" its first value of its own, in place of the batch's.
+func (r editRow) isInItsBlock(path string) bool { return topLevel(path) == topLevel(r.path) }
+
+func topLevel(path string) string {
+	name, _, _ := strings.Cut(path, ".")
+	return name
+}
+
+// overTheBatch gives "0" its first value of its own, in place of the batch's. The rest of a block stays the batch's.
 func overTheBatch(row editRow) (before, after string) {
 	shared := row.required().with(row.before).hcl()
-	return shared + membersWhere(row.path, nil), shared + membersWhere(row.path, row.after[row.path])
+	own := argumentValues{row.path: row.after[row.path]}
+	if topLevel(row.path) == "ebs_block_device" {
+		own[deviceName] = row.after[deviceName]
+	}
+	return shared + membersWhere(nil), shared + membersWhere(own)
 }
 
-func membersWhere(argument string, value any) string {
-	var own string
-	if value != nil {
-		own = argument + " = " + hclValue(value)
-	}
-	return "members = { 0 = { " + own + " }, 1 = {} }"
-}
+const deviceName = "ebs_block_device.device_name"
+
+func membersWhere(own argumentValues) string { return "members = { 0 = " + own.object() + ", 1 = {} }" }
 
 func TestEditsDoWhatTheirTableSays(t *testing.T) {
 	t.Parallel()
@@ -53,14 +65,14 @@ func TestEditsDoWhatTheirTableSays(t *testing.T) {
 	arguments := w.Arguments(t.Context())
 	for _, row := range editsTable {
 		_, ofTheBatch := arguments[row.edited()[0]]
-		_, ofAMember := arguments["members."+row.path]
+		ofAMember := topLevel(row.path) != "launch_template"
 		if ofTheBatch {
 			t.Run("batch/"+row.String(), func(t *testing.T) { tryEdit(t, row, onTheBatch, "0", "1") })
 		}
 		if ofAMember {
 			t.Run("member/"+row.String(), func(t *testing.T) { tryEdit(t, row, onAMember, "0") })
 		}
-		if ofTheBatch && ofAMember && row.kind == editChanged {
+		if ofTheBatch && ofAMember && row.kind == editChanged && row.path != deviceName {
 			t.Run("override/"+row.String(), func(t *testing.T) { tryEdit(t, row, overTheBatch, "0") })
 		}
 	}

@@ -3,6 +3,7 @@ package e2e
 import (
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -146,6 +147,14 @@ func (v argumentValues) hcl() string {
 		body += block + " {\n" + blocks[block].hcl() + "}\n"
 	}
 	return body
+}
+
+var nestedBlock = regexp.MustCompile(`(?m)^(\w+) \{$`)
+
+// object is the values as a member has them.
+func (v argumentValues) object() string {
+	body := nestedBlock.ReplaceAllString(v.hcl(), "$1 = {")
+	return "{\n" + regexp.MustCompile(`(?s)(ebs_block_device = )(\{.*?\n\})`).ReplaceAllString(body, "$1[$2]") + "}"
 }
 
 func hclValue(value any) string {

@@ -14,6 +14,9 @@ type config struct {
 	named     bool // members with their own tags, rather than instance_count
 	oddMember bool // the member oddKey overrides the batch
 	apart     bool // the member apartKey overrides only the subnet
+	// The member oddKey lays these optionalLines, and this size of its root, over the batch's.
+	ownLines   []string
+	ownRootGiB int
 
 	ami, instanceType string
 	fallbacks         []string
@@ -136,6 +139,15 @@ func (d dice) config() config {
 
 func (d dice) line() string { return pick(d, slices.Sorted(maps.Keys(optionalLines))) }
 
+// ownLines draws a few for a member.
+func (d dice) ownLines() []string {
+	var own config
+	for range d.IntN(3) {
+		own = own.with(pick(d, linesOfAMember))
+	}
+	return own.optional
+}
+
 func (d dice) switches(c config) config {
 	c.updateInPlace = d.mostlyUnset()
 	c.resizeInPlace = d.mostlyUnset()
@@ -230,6 +242,14 @@ func (d dice) change(c config) config {
 		c.oddMember = d.oneIn(2)
 	})
 	add(1, func() { c.subnets = append(d.some("subnet-a", "subnet-b"), "subnet-c") })
+	add(3, func() {
+		c.named = true
+		c.ownLines = d.ownLines()
+	})
+	add(2, func() {
+		c.named = true
+		c.ownRootGiB = pick(d, []int{0, 20, 60})
+	})
 	add(1, func() { c.subnets = []string{farSubnet} })
 	add(1, func() { c.env = strconv.Itoa(d.IntN(3)) })
 	add(1, func() {
@@ -285,7 +305,7 @@ func (c config) valid() config {
 	if least, err := strconv.Atoi(c.least); err == nil {
 		c.least = strconv.Itoa(min(least, len(c.keys)))
 	}
-	if c.has(onSpot) {
+	if c.has(onSpot) || slices.Contains(c.ownLines, onSpot) {
 		c.state = ""
 		c.protection = unset
 	}
@@ -319,6 +339,10 @@ func (c config) of(key string) config {
 		if c.subnets[0] != farSubnet {
 			c.groups = []string{"sg-odd"}
 		}
+	}
+	if key != oddKey || !c.named {
+		c.ownLines = nil
+		c.ownRootGiB = 0
 	}
 	subnetIsFixed := c.subnets[0] == farSubnet || c.has(inZoneA)
 	c.apart = c.apart && key == apartKey && !subnetIsFixed

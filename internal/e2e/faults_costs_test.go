@@ -87,7 +87,7 @@ func (c config) costOf(d difference, i *sim.Instance) ourEffect {
 
 	restartIsAskedFor := cost == weRestart && rolls == off
 	mustKeepRunning := c.state != "stopped" && !i.Stopped
-	resetsCPUOptions := d.setting == "instance_type" && c.setsCPUOptions()
+	resetsCPUOptions := d.setting == "instance_type" && d.besideCPUOptions
 	conflictsWithBounds := c.forbidsUnavailable() && !restartIsAskedFor
 	switch {
 	case cost == weUpdate:
@@ -100,8 +100,4 @@ func (c config) costOf(d difference, i *sim.Instance) ourEffect {
 		return weRefuse
 	}
 	return cost
-}
-
-func (c config) setsCPUOptions() bool {
-	return slices.ContainsFunc(c.optional, func(line string) bool { return optionalLines[line].argument == "cpu_options" })
 }

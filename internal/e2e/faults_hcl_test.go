@@ -78,9 +78,9 @@ func (c config) members() string {
 	var members string
 	for _, key := range c.keys {
 		member := c.of(key)
-		var own string
+		own := member.ownSettings()
 		if member.oddMember {
-			own = fmt.Sprintf(`ami = %q, instance_type = %q, volume_tags = { odd = "yes" }, `, member.ami, member.instanceType)
+			own += fmt.Sprintf(`ami = %q, instance_type = %q, volume_tags = { odd = "yes" }, `, member.ami, member.instanceType)
 			own += "vpc_security_group_ids = " + hclList(member.groups) + ", "
 		}
 		pinned := member.pin != "" || member.volumes
@@ -105,6 +105,30 @@ func (c config) members() string {
 		members += fmt.Sprintf("%s = { tags = { Name = %[1]q }, %s }, ", key, own)
 	}
 	return "{ " + members + "}"
+}
+
+// ownSettings writes a member's ownLines and ownRootGiB, with each block as an object.
+func (c config) ownSettings() (own string) {
+	var root string
+	if c.ownRootGiB > 0 {
+		root = fmt.Sprintln("volume_size =", c.ownRootGiB)
+	}
+	for _, name := range c.ownLines {
+		line := optionalLines[name]
+		value := strings.ReplaceAll(strings.TrimPrefix(line.hcl, "= "), "spot_options {", "spot_options = {")
+		switch name {
+		case rootDetails:
+			root += diskDetails
+		case withDataDisk:
+			own += line.argument + " = [" + value + "], "
+		default:
+			own += line.argument + " = " + value + ", "
+		}
+	}
+	if root != "" {
+		own += "root_block_device = {\n" + root + "}, "
+	}
+	return own
 }
 
 func (c config) lines() (lines []string) {

@@ -105,6 +105,12 @@ var optionalLines = map[string]optionalLine{
 	rootDetails: {"root_block_device", "", detailsOf("root_block_device", nil)},
 }
 
+// linesOfAMember go with any of the batch's. The other arguments that a member can have are among its overrides.
+var linesOfAMember = []string{
+	"a key pair", "another key pair", "a public address", monitored, "no monitoring", "EBS-optimized", "dedicated",
+	"an IPv6 address", oneThread, withIMDSv2, onSpot, withDataDisk, rootDetails,
+}
+
 func attribute(argument, value string) optionalLine {
 	return optionalLine{argument, "= " + value, map[string]string{argument: strings.Trim(value, `"`)}}
 }

@@ -171,6 +171,12 @@ func (c config) written(key string) map[string]string {
 	for _, line := range member.optional {
 		maps.Copy(values, optionalLines[line].sets)
 	}
+	for _, line := range member.ownLines {
+		maps.Copy(values, optionalLines[line].sets)
+	}
+	if member.ownRootGiB > 0 {
+		values[rootSize] = strconv.Itoa(member.ownRootGiB)
+	}
 	maps.Copy(values, c.overrides(key))
 	if member.pin == ownInterface {
 		delete(values, "associate_public_ip_address")
@@ -185,6 +191,8 @@ type difference struct {
 	setting, wanted, actual string
 	// deleted means that no line sets it, and that wanted is what the batch puts back.
 	deleted bool
+	// besideCPUOptions means that the member is to have some.
+	besideCPUOptions bool
 }
 
 // argument is the top-level argument or block.
@@ -210,6 +218,7 @@ func (c config) differences(key string, i *sim.Instance) []difference {
 	var all []difference
 	for name, setting := range checkedSettings {
 		d := difference{setting: name, wanted: wanted(written, name), actual: setting.read(i), deleted: written[name] == ""}
+		d.besideCPUOptions = written["cpu_options.core_count"]+written["cpu_options.amd_sev_snp"] != ""
 		applies := d.wanted != "" && d.actual != ""
 		if applies && !slices.Contains(strings.Split(d.wanted, ","), d.actual) {
 			all = append(all, d)

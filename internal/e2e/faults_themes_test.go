@@ -87,6 +87,13 @@ func themes() []theme {
 		c.named = true
 		c.oddMember = true
 	}
+	owning := func(rootGiB int, lines ...string) func(*config) {
+		return func(c *config) {
+			c.named = true
+			c.ownRootGiB = rootGiB
+			c.ownLines = lines
+		}
+	}
 	ownsTags := all(without(withTemplate), func(c *config) { c.keepsOtherTags = false })
 	addKey := func(c *config) { c.keys = append(c.keys, "5") }
 	harden := all(with(monitored), with(withProfile), with(withIMDSv2), func(c *config) { c.rootType = "gp3" })
@@ -174,6 +181,9 @@ func themes() []theme {
 		{before: cluster, after: image, trouble: failingLate},
 		{before: all(resizing, without(oneThread)), after: ofType("c5.large"), trouble: startRefused},
 		{before: all(cluster, resizing, without(otherUserData)), after: all(restore, with(otherUserData))},
+		{before: all(resizing, owning(20, withDataDisk)), after: owning(60, withDataDisk)},
+		{before: all(resizing, without(oneThread), owning(0, onSpot)), after: ofType("c5.large")},
+		{before: all(defaults, owning(60, "a key pair", rootDetails)), after: owning(0), event: (*simulation).loseState},
 		// The roll fails, so that its retry plans with a borrowed member, which has the volume that its key once named.
 		{before: all(unpinned, pinned, inGroup), meddle: reclaimLast, after: all(unpinned, image), event: (*simulation).offerRunning, trouble: unhealthy},
 	}
@@ -189,6 +199,8 @@ func (s *simulation) play(th theme) {
 	c.unknown = nil
 	c.replaceOutdated = unset
 	c.oddMember = false
+	c.ownLines = nil
+	c.ownRootGiB = 0
 	c = c.without(onSpot)
 	th.before(&c)
 	s.begin(c.valid())

@@ -17,6 +17,11 @@ import (
 func drawOwnValues(random *rand.Rand, n int) string {
 	oneOf := func(choices ...string) string { return choices[random.IntN(len(choices))] }
 	return membersWith(n, func(k int) string {
+		network := oneOf("", `vpc_security_group_ids = ["sg-1"]`, `vpc_security_group_ids = ["sg-2", "sg-3"]`, withInterface(k), withAddress(k), withVolume(k))
+		settings := config{ownLines: dice{random}.ownLines(), ownRootGiB: 20 * random.IntN(3)}
+		if network == withInterface(k) {
+			settings.ownLines = slices.DeleteFunc(settings.ownLines, func(line string) bool { return strings.HasSuffix(line, " address") })
+		}
 		own := []string{
 			fmt.Sprintf(`tags = { Name = "m%d" }`, k),
 			oneOf("", "", ami(newAMI)),
@@ -24,7 +29,9 @@ func drawOwnValues(random *rand.Rand, n int) string {
 			oneOf("", `iam_instance_profile = "db"`, `iam_instance_profile = "cache"`),
 			oneOf("", "", `user_data = "own"`, `user_data = ""`, `user_data_base64 = "H4sA/w0K"`),
 			oneOf("", "", `volume_tags = { Backup = "daily" }`),
-			oneOf("", `vpc_security_group_ids = ["sg-1"]`, `vpc_security_group_ids = ["sg-2", "sg-3"]`, withInterface(k), withAddress(k), withVolume(k)),
+			// Some of the drawn disks are to go with their member.
+			strings.TrimSuffix(strings.Replace(settings.ownSettings(), "delete_on_termination = false", "", random.IntN(3)), ", "),
+			network,
 		}
 		return strings.Join(slices.DeleteFunc(own, func(line string) bool { return line == "" }), ", ")
 	})
@@ -46,9 +53,14 @@ func drawLaunchLines(random *rand.Rand) (lines []string) {
 
 // settingsOf describes an instance by the argument that would give it each value.
 func settingsOf(i *sim.Instance, hadOwnAddress bool) map[string]string {
-	settings := map[string]string{"tags": fmt.Sprint(userTags(i.Tags)), "volume_tags": fmt.Sprint(i.Volumes[0].Tags)}
+	tags := userTags(maps.Clone(i.Tags))
+	maps.DeleteFunc(tags, func(key, _ string) bool { return strings.HasPrefix(key, "aws:ec2launchtemplate:") }) // they tell of launch_template
+	settings := map[string]string{"tags": fmt.Sprint(tags), "volume_tags": fmt.Sprint(i.Volumes[0].Tags)}
 	for name, setting := range checkedSettings {
 		settings[name] = setting.read(i)
+	}
+	if disk := dataDisk(i); disk != nil {
+		settings["ebs_block_device.tags"] = fmt.Sprint(disk.Tags)
 	}
 	settings["volume_attachments"] = strconv.FormatBool(slices.ContainsFunc(i.Volumes, func(v *sim.Volume) bool { return v.Device == "/dev/sdh" }))
 	// The template has no settings of its own here, and an import names it by its ID.
@@ -65,11 +77,9 @@ func settingsOf(i *sim.Instance, hadOwnAddress bool) map[string]string {
 
 func TestAGeneratedConfigurationRebuildsEachMemberOrTheImportSaysWhatItLacks(t *testing.T) {
 	const size = 3
-	// An import tells a named volume from those of the launch by its later attach time, so the boot must take a while.
-	const boot = 20 * time.Second
 	for seed := range uint64(40) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
-			virtually(t, sim.Options{Seed: seed, Verbose: true, Boot: boot}, func(t *testing.T, w *workspace) {
+			virtually(t, sim.Options{Seed: seed, Verbose: true, Boot: time.Duration(seed%2) * 20 * time.Second}, func(t *testing.T, w *workspace) {
 				random := rand.New(rand.NewPCG(seed, 1))
 				w.putNamed(size)
 				w.PutTemplate("base", sim.Template{})
@@ -107,15 +117,4 @@ func TestAGeneratedConfigurationRebuildsEachMemberOrTheImportSaysWhatItLacks(t *
 			})
 		})
 	}
-}
-
-func TestAnImportNamesTheMembersThatDifferInWhatOnlyTheBatchCanHave(t *testing.T) {
-	virtually(t, sim.Options{}, func(t *testing.T, w *workspace) {
-		w.apply(namedMembers(3), `key_name = "ops"`)
-		w.apply(namedMembers(3), `key_name = "dev"`, "replace_outdated_members = false", `replace_triggers = { m1 = "again" }`)
-		w.State = nil
-		warnings := w.Import(t.Context(), "web").Warnings
-		says(t, warnings, `- key_name: "m1"`)
-		equal(t, "arguments in which members differ", strings.Count(warnings, "\n- "), 1)
-	})
 }
