@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"strconv"
 	"strings"
 	"testing"
 
@@ -147,27 +146,38 @@ func TestSlowAccSleepingLabExample(t *testing.T) {
 	c.finish(120)
 }
 
-func TestAccInventoryExample(t *testing.T) {
+func TestAccModuleExample(t *testing.T) {
 	c := newCLI(t, sim.Options{})
-	c.example("inventory")
-	c.variables(oldAMI)
+	c.example("module")
+	says(t, c.ok("test"), "2 passed, 0 failed")
+	equal(t, "calls under the mock", len(c.Log()), 0)
+
+	const name, machines = `name = "workers"`, `machines = {
+		db  = { root_block_device = { volume_size = 200 }, ebs_block_device = [{ device_name = "/dev/sdf", volume_size = 500 }] }
+		web = {}
+	`
+	c.variables(oldAMI, name, machines+"}")
 	c.apply()
-	var inOrder []string
-	noError(t, json.Unmarshal([]byte(c.ok("output", "-json", "private_ips")), &inOrder))
-	provisioned, err := os.ReadFile(filepath.Join(c.Dir, "provisioned.txt"))
-	noError(t, err)
+	equal(t, "the database", machineOf(c.Instance(c.ids()["db"])),
+		"workers-db m6i.large key= spot=false, /dev/xvda 200 GiB encrypted=true map[], /dev/sdf 500 GiB encrypted=true map[]")
+	c.variables(oldAMI, name, machines+"burst = { instance_market_options = {} }\n}")
+	says(t, c.apply(), "Plan: 1 to add, 1 to change, 0 to destroy")
+	equal(t, "the new member is spot", c.Instance(c.ids()["burst"]).Spot(), true)
 
 	other := c.cli(terraformPath)
 	other.example("data-sources/throttlesafe_instance_batch")
 	other.apply()
 	var byKey map[string]string
 	noError(t, json.Unmarshal([]byte(other.ok("output", "-json", "private_ips")), &byKey))
-	equal(t, "members", []int{len(inOrder), len(byKey)}, []int{12, 12})
-	for n, ip := range inOrder {
-		equal(t, "address from the other workspace", byKey[strconv.Itoa(n)], ip)
-		says(t, string(provisioned), fmt.Sprintf("worker-%d %s", n, ip))
-	}
-	c.finish(12)
+	var inOrder []string
+	noError(t, json.Unmarshal([]byte(c.ok("output", "-json", "private_ips")), &inOrder))
+	equal(t, "addresses from the other workspace", []string{byKey["burst"], byKey["db"], byKey["web"]}, inOrder)
+	provisioned, err := os.ReadFile(filepath.Join(c.Dir, "provisioned.txt"))
+	noError(t, err)
+	says(t, string(provisioned), "db "+byKey["db"], "web "+byKey["web"], "burst "+byKey["burst"])
+
+	c.apply("-var=enabled=false")
+	equal(t, "instances once disabled", len(c.Live()), 0)
 	says(t, other.exits(1, "plan"), "No live instance carries this name")
 }
 

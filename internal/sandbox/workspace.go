@@ -5,6 +5,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 )
 
 // Workspace is a directory in which Terraform runs against one endpoint. Call Isolate first.
@@ -34,14 +35,14 @@ func (w Workspace) Write(name, content string) error {
 	return os.WriteFile(filepath.Join(w.Dir, name), []byte(content), 0o644)
 }
 
-// CopyFrom puts the .tf files of a directory in the workspace, and nothing else: no state.
+// CopyFrom puts the configuration and the tests of a directory in the workspace, and nothing else: no state.
 func (w Workspace) CopyFrom(dir string) error {
 	entries, err := os.ReadDir(dir)
 	if err != nil {
 		return err
 	}
 	for _, entry := range entries {
-		if filepath.Ext(entry.Name()) != ".tf" {
+		if !strings.HasSuffix(entry.Name(), ".tf") && !strings.HasSuffix(entry.Name(), ".tftest.hcl") {
 			continue
 		}
 		content, err := os.ReadFile(filepath.Join(dir, entry.Name()))

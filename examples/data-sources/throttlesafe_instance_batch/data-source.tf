@@ -4,7 +4,7 @@ terraform {
   }
 }
 
-# Finds the batch of the inventory example from another workspace.
+# Finds a batch that another workspace manages.
 data "throttlesafe_instance_batch" "workers" {
   name = "workers"
 }
