@@ -1,7 +1,9 @@
 package diff
 
 import (
+	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/fleet"
@@ -15,6 +17,10 @@ type grouping struct {
 
 func allTogether() grouping {
 	return grouping{func(*fleet.Slot) string { return "" }, func(*fleet.Member) string { return "" }}
+}
+
+func bySpec() grouping {
+	return grouping{func(slot *fleet.Slot) string { return slot.SpecHash }, func(m *fleet.Member) string { return m.SpecHash }}
 }
 
 func (g grouping) and(other grouping) grouping {
@@ -218,5 +224,44 @@ func (x *matching) noteGuesses() {
 	}
 	for slot, m := range x.spareOf {
 		x.guessed[m] = alike[wants(slot)] > 1 || !x.tagsAgree(slot, m)
+	}
+}
+
+// groupByUserData goes by the digest that a spec has of it.
+func (a *assigner) groupByUserData() grouping {
+	digests := map[string]string{}
+	for hash, spec := range a.record.Specs {
+		digests[hash] = spec.Settings[fleet.UserDataSetting]
+	}
+	for _, slot := range a.batch.Slots {
+		if !a.record.Specs[slot.SpecHash].Configured {
+			digests[slot.SpecHash] = slot.Spec.Settings()[fleet.UserDataSetting]
+		}
+	}
+	return grouping{
+		ofSlot:  func(slot *fleet.Slot) string { return digests[slot.SpecHash] },
+		ofSpare: func(m *fleet.Member) string { return digests[m.SpecHash] },
+	}
+}
+
+// groupByTags goes by the tags that any slot sets for itself, on the instance or its root volume.
+func (a *assigner) groupByTags() grouping {
+	instanceKeys := fleet.Tags{}
+	volumeKeys := fleet.Tags{}
+	for _, slot := range a.batch.Slots {
+		maps.Copy(instanceKeys, slot.Tags)
+		maps.Copy(volumeKeys, slot.VolumeTags)
+	}
+	signature := func(instance, volume fleet.Tags) string {
+		return instance.Only(instanceKeys).Signature() + volume.Only(volumeKeys).Signature()
+	}
+	return grouping{
+		ofSlot: func(slot *fleet.Slot) string {
+			return signature(a.batch.Tags.With(slot.Tags), a.batch.VolumeTags.With(slot.VolumeTags))
+		},
+		ofSpare: func(m *fleet.Member) string {
+			root := cmp.Or(m.VolumeAt(fleet.RootDevice), &fleet.Volume{})
+			return signature(m.Tags, root.Tags)
+		},
 	}
 }

@@ -2,7 +2,6 @@ package diff
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/fleet"
@@ -39,13 +38,22 @@ func (a *assigner) assignSpares() {
 	}
 }
 
-// matchThoseThatStay asks for less at each pass. It prefers a key that needs no stop, and then one that needs no new tags.
+// matchThoseThatStay asks for less at each pass, and a later pass never takes a key from a spare.
+// A slot looks only within its group, which saves comparing every spare with every slot.
 func (x *matching) matchThoseThatStay() {
 	undisturbed := x.ifNeeded(x.staysUndisturbed)
 	x.keepGuesses(undisturbed)
-	x.extend(x.byUserData.and(x.byTags), undisturbed)
-	x.extend(x.byUserData, x.ifNeeded(x.fits))
-	x.extend(x.byUserData, undisturbed)
+	for _, pass := range []struct {
+		within  grouping
+		accepts match
+	}{
+		{bySpec().and(x.byTags), undisturbed},     // launched as the slot would launch it
+		{x.byUserData.and(x.byTags), undisturbed}, // needs no stop and no new tags
+		{x.byUserData, x.ifNeeded(x.fits)},        // needs only new tags
+		{x.byUserData, undisturbed},               // needs no stop
+	} {
+		x.extend(pass.within, pass.accepts)
+	}
 	x.matchTagsFirst(x.ifNeeded(x.stays))
 }
 
@@ -196,43 +204,4 @@ func (a *assigner) offer(slotFor func(*fleet.Member) *fleet.Slot, accepts match)
 		a.give(slot, m)
 		return true
 	})
-}
-
-// groupByUserData saves comparing every spare with every slot, where each member has user data of its own.
-func (a *assigner) groupByUserData() grouping {
-	digests := map[string]string{}
-	for hash, spec := range a.record.Specs {
-		digests[hash] = spec.Settings[fleet.UserDataSetting]
-	}
-	for _, slot := range a.batch.Slots {
-		if !a.record.Specs[slot.SpecHash].Configured {
-			digests[slot.SpecHash] = slot.Spec.Settings()[fleet.UserDataSetting]
-		}
-	}
-	return grouping{
-		ofSlot:  func(slot *fleet.Slot) string { return digests[slot.SpecHash] },
-		ofSpare: func(m *fleet.Member) string { return digests[m.SpecHash] },
-	}
-}
-
-// groupByTags goes by the tags that any slot sets for itself, on the instance or its root volume.
-func (a *assigner) groupByTags() grouping {
-	instanceKeys := fleet.Tags{}
-	volumeKeys := fleet.Tags{}
-	for _, slot := range a.batch.Slots {
-		maps.Copy(instanceKeys, slot.Tags)
-		maps.Copy(volumeKeys, slot.VolumeTags)
-	}
-	signature := func(instance, volume fleet.Tags) string {
-		return instance.Only(instanceKeys).Signature() + volume.Only(volumeKeys).Signature()
-	}
-	return grouping{
-		ofSlot: func(slot *fleet.Slot) string {
-			return signature(a.batch.Tags.With(slot.Tags), a.batch.VolumeTags.With(slot.VolumeTags))
-		},
-		ofSpare: func(m *fleet.Member) string {
-			root := cmp.Or(m.VolumeAt(fleet.RootDevice), &fleet.Volume{})
-			return signature(m.Tags, root.Tags)
-		},
-	}
 }
