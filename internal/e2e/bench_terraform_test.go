@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"bufio"
+	"cmp"
 	"flag"
 	"fmt"
 	"os"
@@ -59,6 +60,7 @@ func TestBenchPlans(t *testing.T) {
 	const withNames = "\nmember_tags = { seat = \"{key}\" }"
 	type planCase struct {
 		name, size, change, more string
+		baselineSize             string // if the baseline is to plan another batch
 		runs                     int
 	}
 	var cases []planCase
@@ -67,26 +69,29 @@ func TestBenchPlans(t *testing.T) {
 			planCase{name: fmt.Sprint(n, " counted, with `member_tags`"), size: count(n) + withNames, runs: runs},
 			planCase{name: fmt.Sprint(n, " in `members`"), size: fmt.Sprintf(named, n/100), runs: runs})
 	}
-	cases = append(cases, planCase{name: "1000 counted, one rebuilt", size: count(1000), change: `replace_triggers = { 77 = "x" }`, runs: 3},
+	const withRootSizes = `members = { for n in range(1000) : n => { tags = { role = "web" }, root_block_device = { volume_size = 10 + n } } }`
+	cases = append(cases,
+		planCase{name: "1000 in `members`, each with its own root size", size: withRootSizes, baselineSize: fmt.Sprintf(named, 10), runs: 7},
+		planCase{name: "1000 counted, one rebuilt", size: count(1000), change: `replace_triggers = { 77 = "x" }`, runs: 3},
 		planCase{name: "1000 counted, 1000 dependents added", size: count(1000), more: dependents, runs: 3})
 
 	header("Plans (real Terraform; medians)", "Batch", "Plan", "x baseline", "Calls", "Lines printed", "State", "Provider's peak memory", "The baseline's")
 	for _, c := range cases {
 		t.Run(c.name, func(t *testing.T) {
-			prepare := func(binary string) cli {
+			prepare := func(binary, size string) cli {
 				w := newAccount(t, sim.Options{}, sim.Limits{Scale: 200}).cli(terraformPath)
 				if binary != "" {
 					w.Mirror = mirrorOf(t, binary)
 				}
-				lines := []string{c.size, threeSubnets, "associate_public_ip_address = true", `tags = { Name = "web" }`}
+				lines := []string{size, threeSubnets, "associate_public_ip_address = true", `tags = { Name = "web" }`}
 				w.write(required + unlimited + resourceBlock(lines...))
 				w.apply()
 				w.write(required + unlimited + resourceBlock(append(lines, c.change)...) + c.more)
 				return w
 			}
-			w, other := prepare(""), cli{}
+			w, other := prepare("", c.size), cli{}
 			if *baseline != "" && c.change+c.more == "" {
-				other = prepare(*baseline)
+				other = prepare(*baseline, cmp.Or(c.baselineSize, c.size))
 			}
 			var output, compared, othersMemory string
 			var calls sim.Log
