@@ -110,7 +110,7 @@ func (a *assigner) assignCurrent(adoptees map[*fleet.Slot]*fleet.Member) {
 		slot := a.batch.Slot(m.Key())
 		switch {
 		case m.Live() && m.Borrowed:
-			a.leaving = append(a.leaving, &Outcome{Key: m.Key(), Member: m, Fate: GivenBack})
+			a.giveBack(m)
 		case !m.Live():
 			a.leave(m)
 		case m.Role() == fleet.Spare || rematch:
@@ -121,8 +121,7 @@ func (a *assigner) assignCurrent(adoptees map[*fleet.Slot]*fleet.Member) {
 			a.leave(m)
 		default:
 			a.members[slot.Key] = m
-			triggerDeleted := slot.Trigger == "" && m.Trigger != ""
-			if triggerDeleted {
+			if slot.Trigger == "" && m.Trigger != "" {
 				a.assignments = append(a.assignments, assignment{m, fleet.Current, slot.Key, ""})
 			}
 		}
@@ -189,8 +188,41 @@ func (a *assigner) makeSurplus(m *fleet.Member, key string) {
 	a.assignments = append(a.assignments, assignment{m, fleet.Spare, "", ""})
 }
 
+// remove lets the instance go if the permit does. Otherwise it idles or, if it is dead already, is not waited for.
 func (a *assigner) remove(m *fleet.Member, key string, reason Reason) {
-	a.leaving = append(a.leaving, &Outcome{Key: key, Member: m, Fate: Removed, Reason: reason})
+	switch {
+	case a.permit.MayTerminate(m):
+		a.leaving = append(a.leaving, &Outcome{Key: key, Member: m, Fate: Removed, Reason: reason})
+	case m.Live():
+		a.leaving = append(a.leaving, &Outcome{Key: key, Member: m, Fate: Idle, Reason: reason})
+	}
+}
+
+// giveBack is for a borrowed instance that no key names. One that the permit excepts stays for the batch that replaces this one.
+func (a *assigner) giveBack(m *fleet.Member) {
+	if !a.permit.excepts(m) {
+		a.leaving = append(a.leaving, &Outcome{Key: m.Key(), Member: m, Fate: GivenBack})
+	}
+}
+
+// vacating returns the empty keys whose last member is still shutting down. They are not filled until it is gone.
+func (a *assigner) vacating() map[string]bool {
+	keys := map[string]bool{}
+	for _, o := range a.leaving.Where(a.vacates) {
+		keys[o.Key] = true
+	}
+	return keys
+}
+
+func (a *assigner) vacates(o *Outcome) bool {
+	return o.Fate == Removed && o.Reason == none && a.members[o.Key] == nil
+}
+
+// extra counts the instances without a key that use up the roll's surge.
+func (a *assigner) extra() int {
+	return len(a.leaving.Where(func(o *Outcome) bool {
+		return o.Fate == Removed && !a.vacates(o) || o.Fate == Idle && o.Reason != KeyRemoved
+	}))
 }
 
 // outdated says why a member should be replaced.

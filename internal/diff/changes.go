@@ -68,7 +68,9 @@ func Next(b *fleet.Batch, r *fleet.Record, permit Permit, round Round) *Changes 
 	c := &Changes{settings: a.settings, assignments: a.assignments, adopted: a.adopted}
 	repair := newRepairer(permit, c)
 
-	vacating, extra := repair.dismiss(a)
+	for _, o := range a.leaving {
+		repair.dismiss(o, a.members[o.Member.Key()])
+	}
 	turns := make([]turn, len(b.Slots))
 	outcomes := make([]Outcome, len(b.Slots)) // one allocation for all
 	c.Outcomes = make(Outcomes, len(b.Slots), len(b.Slots)+len(a.leaving))
@@ -84,9 +86,9 @@ func Next(b *fleet.Batch, r *fleet.Record, permit Permit, round Round) *Changes 
 	}
 	c.Outcomes = append(c.Outcomes, a.leaving...)
 
-	c.fillEmptyKeys(permit, vacating)
+	c.fillEmptyKeys(permit, a.vacating())
 	repair.holders = c.volumeHolders(permit)
-	c.roll(round, turns, repair.holders, extra)
+	c.roll(round, turns, repair.holders, a.extra())
 	for _, t := range turns {
 		repair.visit(t)
 	}
@@ -167,9 +169,7 @@ func (c *Changes) Rehashes() bool { return len(c.rehash) > 0 }
 // Empty reports whether there is nothing to do.
 func (c *Changes) Empty() bool {
 	acts := func(o *Outcome) bool {
-		comesOrGoes := o.GetsInstance() || o.Terminates()
-		changes := o.SwitchesPower() || o.Swaps
-		return comesOrGoes || changes || o.Unfinished
+		return o.GetsInstance() || o.Terminates() || o.SwitchesPower() || o.Swaps || o.Unfinished
 	}
 	return len(c.Edits) == 0 && !c.Rehashes() && !c.Any(acts)
 }

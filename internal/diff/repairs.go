@@ -19,49 +19,21 @@ func newRepairer(permit Permit, c *Changes) *repairer {
 	return &repairer{Changes: c, permit: permit, ownTags: c.batch.OwnershipTags(c.record, "")}
 }
 
-// dismiss sees to the instances that get no key. It returns the keys whose old instance has yet to go,
-// which are not refilled until then, and how many instances count against the roll's surge.
-func (r *repairer) dismiss(a *assigner) (vacating map[string]bool, extra int) {
-	vacating = map[string]bool{}
-	for _, o := range a.leaving.With(Removed) {
-		m := o.Member
-		holder := a.members[m.Key()]
-		switch {
-		case !r.permit.MayTerminate(m):
-			o.Fate = Idle
-			r.leaveIdle(m)
-		case r.standsInFor(m, holder):
-			r.Unready = append(r.Unready, holder)
-		default:
-			r.retire(m)
-		}
-		if o.Fate == Idle && (!m.Live() || o.Reason == KeyRemoved) {
-			continue
-		}
-		// Only a member that is shutting down under a key that is still wanted is removed for no reason.
-		if o.Reason == none && a.members[o.Key] == nil {
-			vacating[o.Key] = true
-		} else {
-			extra++
-		}
+// dismiss sees to an instance that gets no key. holder is the member that has the key which it carries, or nil.
+func (r *repairer) dismiss(o *Outcome, holder *fleet.Member) {
+	switch m := o.Member; {
+	case o.Fate == GivenBack:
+		r.edit(m, m.ID, fleet.Change{Action: fleet.GiveBack, Tags: fleet.OwnTags()})
+	case o.Fate == Idle:
+		r.leaveIdle(m)
+	case r.standsInFor(m, holder):
+		r.Unready = append(r.Unready, holder)
+	default:
+		r.retire(m)
 	}
-	for _, o := range a.leaving.With(GivenBack) {
-		if r.permit.excepts(o.Member) {
-			o.Fate = Kept // for the batch that replaces this one
-			continue
-		}
-		r.edit(o.Member, o.Member.ID, fleet.Change{Action: fleet.GiveBack, Tags: fleet.OwnTags()})
-	}
-	a.leaving = slices.DeleteFunc(a.leaving, func(o *Outcome) bool {
-		return o.Fate == Kept || o.Fate == Idle && !o.Member.Live()
-	})
-	return vacating, extra
 }
 
 func (r *repairer) leaveIdle(m *fleet.Member) {
-	if !m.Live() {
-		return
-	}
 	r.putBack(m)
 	if r.record.Unfinished && len(r.batch.Slots) > 0 {
 		r.claim(m) // so that it can take the key of one of our launches: see matchOrphans
