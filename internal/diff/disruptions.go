@@ -9,7 +9,7 @@ import (
 // Chance is whether something happens, as far as a plan can tell.
 type Chance int
 
-// The chances, in order.
+// The chances, from the least to the greatest.
 const (
 	No  Chance = iota
 	May        // it depends on values that are unknown until apply
@@ -70,7 +70,6 @@ func (c *Changes) noteDisruptions() {
 func (c *Changes) chanceOfTermination(o *Outcome, sparesUnsure bool) Chance {
 	b := c.batch
 	keyUnsure := sparesUnsure && (o.Member.Role() == fleet.Spare || c.record.KeysGuessed)
-	forSetting := o.Fate == Replaced && o.Reason < TriggerChanged
 	switch {
 	case o.Fate == GivenBack || o.Member.Borrowed:
 		return No
@@ -78,7 +77,7 @@ func (c *Changes) chanceOfTermination(o *Outcome, sparesUnsure bool) Chance {
 		return May
 	case !o.Terminates():
 		return No
-	case o.Reason == Unknown, forSetting && b.SwitchUnknown:
+	case o.Reason == Unknown, o.Reason.isOfSetting() && b.SwitchUnknown:
 		return May
 	}
 	return Will
@@ -100,7 +99,7 @@ func (c *Changes) chanceOfStop(o *Outcome) Chance {
 	surely := func(d Difference) bool { return d.Remedy == Restart && !d.Unknown }
 	possibly := func(d Difference) bool {
 		refused := d.Remedy == Refuse && !d.Unknown
-		return d.Way == fleet.ByRestart && (d.Remedy >= Read && !refused || b.SwitchUnknown)
+		return d.Way == fleet.ByRestart && (!d.Remedy.leavesAsIs() && !refused || b.SwitchUnknown)
 	}
 	switch {
 	case m.Off() || m.Spot && o.Power != Stopped:

@@ -52,7 +52,7 @@ const (
 // Reason is why an instance is terminated.
 type Reason int
 
-// The reasons, in the order in which they are reported. Those up to Unknown are for replacing a member.
+// The reasons, in the order in which they are reported.
 const (
 	none Reason = iota
 	SpecChanged
@@ -64,6 +64,8 @@ const (
 	KeyRemoved
 	Surplus
 )
+
+func (r Reason) isOfSetting() bool { return r == SpecChanged || r == TypeDropped || r == SubnetDropped }
 
 // Power is a stop or a start that is no part of a restart.
 type Power int
@@ -106,8 +108,7 @@ func (o *Outcome) Launches() bool {
 
 // GetsInstance reports whether the key may end with another instance than state shows.
 func (o *Outcome) GetsInstance() bool {
-	getsExisting := o.Adopting || o.Recovered
-	return o.Fate == Launched || o.Fate == Replaced || getsExisting
+	return o.Fate == Launched || o.Fate == Replaced || o.Adopting || o.Recovered
 }
 
 // SwitchesPower reports whether the member is stopped or started.
@@ -123,7 +124,7 @@ func (o *Outcome) GetsType() bool {
 
 // Outdated reports whether the member lacks an edit that is meant for it.
 func (o *Outcome) Outdated() bool {
-	lacksEdit := func(d Difference) bool { return d.Edited && d.Remedy >= Read }
+	lacksEdit := func(d Difference) bool { return d.Edited && !d.Remedy.leavesAsIs() }
 	return o.Fate == Replaced || o.Stays() && slices.ContainsFunc(o.Differences, lacksEdit)
 }
 

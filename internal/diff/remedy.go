@@ -10,7 +10,7 @@ import (
 // Remedy is what is done about a difference.
 type Remedy int
 
-// The remedies. Those before Read leave the member as it is.
+// The remedies.
 const (
 	Leave    Remedy = iota // nothing is done, and every plan reports the difference
 	Withhold               // replace_outdated_members = false keeps the edit from the member
@@ -22,6 +22,9 @@ const (
 	Restart                // the member is changed while it is stopped
 	Replace
 )
+
+// leavesAsIs reports whether the difference is accepted, so that nothing more is done about it.
+func (r Remedy) leavesAsIs() bool { return r == Leave || r == Withhold || r == Postpone || r == Trust }
 
 // remedy holds the rule that a termination needs a cause which the user wrote. It starts from what an edit of
 // the setting would take, and does less where there was no edit, or the member may have the value already.
