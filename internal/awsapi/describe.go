@@ -23,7 +23,7 @@ const (
 
 // Find returns the instances that EC2 knows. It uses a filter, since one unknown ID would fail a call by ID.
 func (s *Session) Find(ctx context.Context, ids []string) (found []*fleet.Instance, err error) {
-	for chunk := range slices.Chunk(sortedUnique(ids), valuesPerFilter) {
+	for chunk := range slices.Chunk(fleet.Distinct(ids), valuesPerFilter) {
 		instances, err := s.describe(ctx, filterBy("instance-id", chunk...))
 		if err != nil {
 			return nil, err
@@ -31,10 +31,6 @@ func (s *Session) Find(ctx context.Context, ids []string) (found []*fleet.Instan
 		found = append(found, instances...)
 	}
 	return found, nil
-}
-
-func sortedUnique(values []string) []string {
-	return slices.Compact(slices.Sorted(slices.Values(values)))
 }
 
 func (s *Session) describe(ctx context.Context, filters []types.Filter) (instances []*fleet.Instance, _ error) {

@@ -19,7 +19,7 @@ import (
 // It leaves out those that EC2 does not know.
 func (s *Session) Places(ctx context.Context, names []string) (places []fleet.Place, err error) {
 	byFilter := map[string][]string{}
-	for _, name := range sortedUnique(names) {
+	for _, name := range fleet.Distinct(names) {
 		filter := filterFor(name)
 		byFilter[filter] = append(byFilter[filter], name)
 	}

@@ -31,8 +31,7 @@ func (s *Session) Write(ctx context.Context, w fleet.Write, confirm func(context
 	}
 	sent = len(w.Resources)
 	call := s.callTo(api)
-	hasInstanceBucket := s.config.Limits[api].Instances.Burst > 0
-	if hasInstanceBucket {
+	if s.config.Limits[api].Instances.Burst > 0 {
 		call.Instances = sent
 	}
 	_, err = do(ctx, s, call, func(ctx context.Context, attempt retry.Attempt) (any, error) {

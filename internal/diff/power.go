@@ -163,7 +163,6 @@ func (o *Outcome) cannotRestart() bool {
 	if !m.Refused(fleet.Tag) {
 		return false
 	}
-	lacksMark := !m.Off() && m.Phase != fleet.Marked
 	lacksSpecTag := o.restartsFor(fleet.SetUserData) && m.Tags[fleet.TagSpec] != fleet.ChangingSpec
-	return lacksMark || lacksSpecTag
+	return !m.Off() && m.Phase != fleet.Marked || lacksSpecTag
 }

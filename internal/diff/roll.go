@@ -69,8 +69,7 @@ func (c *Changes) roll(round Round, turns []turn, holders volumeHolders, extra i
 
 // refusesSuccessor reports whether the member is to be replaced by a launch that EC2 refuses.
 func (r Round) refusesSuccessor(t *turn) bool {
-	needsLaunch := t.Fate == Replaced && t.Successor == nil
-	return needsLaunch && r.Refused != nil && r.Refused(t.Slot)
+	return t.Fate == Replaced && t.Successor == nil && r.Refused != nil && r.Refused(t.Slot)
 }
 
 func (r Round) hasRoom(slot *fleet.Slot) bool { return r.NoRoom == nil || !r.NoRoom(slot) }

@@ -73,10 +73,7 @@ func (p *Plan) warnOfUnknownPower() {
 	live := p.Record.Live()
 	inOtherState := func(m *fleet.Member) bool { return m.Off() != (p.Batch.State == fleet.Stopped) }
 	anyInOtherState := p.Batch.State != "" && slices.ContainsFunc(live, inOtherState)
-
-	forUnknownState := p.Batch.StateUnknown && len(live) > 0
-	forUnknownKeys := p.Batch.KeysUnknown && anyInOtherState
-	if forUnknownState || forUnknownKeys {
+	if p.Batch.StateUnknown && len(live) > 0 || p.Batch.KeysUnknown && anyInOtherState {
 		p.warn(": this apply may stop or start members",
 			"instance_state, instance_count or members is unknown until apply, so the plan cannot tell which. "+
 				"A stop for instance_state takes all members at once, whatever max_unavailable says.")
@@ -121,7 +118,7 @@ func (p *Plan) warnOfRemovedTags() {
 func (p *Plan) lostTags(keys []string) string {
 	certain := !p.Unknown("default_tags", "tags", "member_tags", "members", "volume_tags", "remove_other_tags", "ready_tag")
 	return fmt.Sprintf("These tag keys %s be removed: %s. To keep them, set remove_other_tags = false, or list them in the provider's ignore_tags.",
-		willOrMay(certain), quoted(sortedUnique(keys), tagKeysShown))
+		willOrMay(certain), quoted(fleet.Distinct(keys), tagKeysShown))
 }
 
 // OtherPort warns that some instances are registered on a port that the batch does not use. port is 0 if none is.

@@ -31,7 +31,7 @@ func (p *Plan) Adoptions(adoptees []*fleet.Member) {
 		when(adoptees == nil, "They could not be checked now, so the apply may yet refuse them, or remove tags of theirs. Their zones and addresses "+
 			"are unknown too: if that makes this plan replace a volume or anything else, do not apply it, but plan again."),
 		when(len(differences) > 0, "They differ from the configuration, which a member that is rebuilt will follow:\n"+differences.String()),
-		when(len(keptGroups) > 0, "vpc_security_group_ids is not set, so they keep their groups"+ec2Shows(sortedUnique(keptGroups))+
+		when(len(keptGroups) > 0, "vpc_security_group_ids is not set, so they keep their groups"+ec2Shows(fleet.Distinct(keptGroups))+
 			", and a member that is rebuilt gets the default group of its VPC."),
 		when(len(lostTags) > 0, p.lostTags(lostTags)+" So is any other tag that they have by then."),
 		when(len(spot) > 0, "These are spot instances, which EC2 may reclaim, though the batch does not ask for any: "+labels(spot)+"."))

@@ -111,7 +111,7 @@ func (p *Plan) waysToKeep() string {
 			ways = append(ways, reasons...)
 		}
 	}
-	return strings.Join(sortedUnique(ways), " ")
+	return strings.Join(fleet.Distinct(ways), " ")
 }
 
 // whyNotInPlace is "" for a setting that only a new instance can have.
@@ -135,7 +135,7 @@ func (p *Plan) Takeover(terminates bool) {
 	if len(found) == 0 {
 		return
 	}
-	batchIDs := sortedUnique(fleet.Map(found, func(m *fleet.Member) string { return m.Identity().ID }))
+	batchIDs := fleet.Distinct(fleet.Map(found, func(m *fleet.Member) string { return m.Identity().ID }))
 	detail := fmt.Sprintf("An unfinished create of this name (%s) left %s. This one takes over those that still run then and that it has room for.",
 		strings.Join(batchIDs, ", "), plural(len(found), "instance"))
 	p.warnOfUnnamedVolumes()

@@ -66,10 +66,6 @@ func willOrMay(certain bool) string {
 
 func atMost[T any](n int, all []T) []T { return all[:min(len(all), n)] }
 
-func sortedUnique(texts []string) []string {
-	return slices.Compact(slices.Sorted(slices.Values(texts)))
-}
-
 // labels names the first few members by key, ID and Name tag.
 func labels(members diff.Outcomes) string {
 	byKey := func(a, b *diff.Outcome) int { return fleet.CompareKeys(a.Key, b.Key) }

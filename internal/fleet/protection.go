@@ -51,8 +51,7 @@ func (b *Batch) Protected(members []*Member, from *Action) (protected []*Member)
 // MayLift reports whether a protection of the member's may be lifted where it stands in the way.
 func (b *Batch) MayLift(m *Member, protection *Action) bool {
 	setByThisOperation := m.Origin == Launched && b.Guards(m, protection)
-	configuredOff := b.configuredProtection(m, protection) == "false"
-	return b.ForceDestroy || setByThisOperation || configuredOff
+	return b.ForceDestroy || setByThisOperation || b.configuredProtection(m, protection) == "false"
 }
 
 // Protections returns the actions that set termination and stop protection.

@@ -74,7 +74,7 @@ func (a *arguments) subnets() []string {
 	if one := a.at("subnet_id").text(); one != "" {
 		subnets = append(subnets, one)
 	}
-	return slices.Compact(slices.Sorted(slices.Values(subnets)))
+	return fleet.Distinct(subnets)
 }
 
 // types returns those of the batch, in order of preference.

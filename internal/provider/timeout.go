@@ -40,8 +40,7 @@ func defaultTimeout(b *fleet.Batch, work fleet.Work) time.Duration {
 	if slices.ContainsFunc(b.Slots, (*fleet.Slot).Pinned) {
 		timeout += fleet.ReleaseLag
 	}
-	drains := len(b.TargetGroups) > 0 && work.Terminations+work.Stops > 0
-	if drains {
+	if len(b.TargetGroups) > 0 && work.Terminations+work.Stops > 0 {
 		timeout += time.Duration(work.Waves+1) * longestDrain
 	}
 	return timeout

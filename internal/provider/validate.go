@@ -44,10 +44,9 @@ func (a *arguments) check(diags *diag.Diagnostics, provider *account) {
 func (a *arguments) checkSize(diags *diag.Diagnostics, keys []string) {
 	count := a.at("instance_count")
 	least := a.at("min_instance_count").intOr(0)
-	bothGiven := count.given() && len(a.members) > 0
 	agree := count.intOr(0) == len(keys) && areCounted(keys)
 	switch {
-	case bothGiven && !agree:
+	case count.given() && len(a.members) > 0 && !agree:
 		refuse(diags, path.Root("members"), "members and instance_count conflict. Give one of them.")
 	case !a.keysKnown():
 		// The plan that the apply makes checks the rest.

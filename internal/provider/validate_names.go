@@ -26,11 +26,10 @@ func (a *arguments) checkNames(diags *diag.Diagnostics, keys []string) {
 		hasInterface := member["network_interface_id"].text() != ""
 		hasVolume := slices.ContainsFunc(member["volume_attachments"].elements(), value.set)
 		hasOwnSubnet := member["network_interface_id"].set() || member["subnet_id"].set()
-		needsOneSubnet := hasAddress || hasVolume
 		switch {
 		case hasInterface && hasAddress:
 			refuse(diags, at.AtName("private_ip"), "private_ip and network_interface_id conflict, as an interface has its own address. Give one of them.")
-		case needsOneSubnet && !hasOwnSubnet && subnetIsOpen:
+		case (hasAddress || hasVolume) && !hasOwnSubnet && subnetIsOpen:
 			refuse(diags, at.AtName("subnet_id"), "A member with private_ip or volume_attachments must have one possible subnet, and this has %d. Give it a subnet_id.", subnets)
 		}
 		for _, argument := range []string{"vpc_security_group_ids", "associate_public_ip_address", "ipv6_address_count"} {

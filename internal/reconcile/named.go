@@ -57,8 +57,7 @@ func needsNames(o *diff.Outcome) bool {
 	if o.Slot == nil || len(o.Slot.Names()) == 0 || o.Slot.SpecUnknown() {
 		return false
 	}
-	getsInstance := o.Fate == diff.Launched || o.Fate == diff.Replaced || o.Adopting
-	if getsInstance {
+	if o.Fate == diff.Launched || o.Fate == diff.Replaced || o.Adopting {
 		return true
 	}
 	return o.Stays() && len(o.Slot.Lacks(&o.Member.Instance)) > 0

@@ -90,7 +90,7 @@ func (r Runner) CheckTypes(ctx context.Context, outcomes diff.Outcomes) error {
 	for _, o := range retyped {
 		names = append(names, o.Member.Type, o.Slot.Types[0])
 	}
-	types, err := r.Cloud.InstanceTypes(ctx, slices.Compact(slices.Sorted(slices.Values(names))))
+	types, err := r.Cloud.InstanceTypes(ctx, fleet.Distinct(names))
 	if errors.Is(err, fleet.ErrUnsupported) {
 		return fmt.Errorf("%w: %w", ErrNoRestart, err)
 	}
