@@ -16,6 +16,9 @@ linters:
     - unparam
     - usetesting
   settings:
+    staticcheck:
+      dot-import-whitelist:
+        - github.com/throttlesafe/terraform-provider-throttlesafe/internal/e2e/harness
     # The layers of docs/guides/architecture.md.
     depguard:
       rules:
@@ -47,6 +50,15 @@ linters:
           files: ["**/internal/{awsapi,explain,provider,reconcile}/*", "!$test"]
           deny:
             - pkg: github.com/throttlesafe/terraform-provider-throttlesafe/internal/sim
+  exclusions:
+    rules:
+      # The suites share their words, which are exported only for that.
+      - path: internal/e2e/
+        linters: [revive]
+        text: "^dot-imports:"
+      - path: internal/e2e/(harness|edits)/
+        linters: [revive]
+        text: "^exported:"
 
 formatters:
   enable:

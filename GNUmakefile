@@ -11,7 +11,7 @@ NAME          := terraform-provider-throttlesafe
 HOST          := $(shell go env GOOS)_$(shell go env GOARCH)
 RELEASE_BUILD := go build -ldflags='-s -w -X main.version=$(VERSION)'
 ALL_TAGS      := bench,peers,pulumi,realaws
-E2E           := go test ./internal/e2e -count=1 -v -timeout=2h
+SUITE         := go test -count=1 -v -timeout=2h
 GOLANGCI_LINT := go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.12.2
 TFPLUGINDOCS  := go run github.com/hashicorp/terraform-plugin-docs/cmd/tfplugindocs@v0.25.0
 
@@ -28,26 +28,26 @@ test:
 
 # The tests that make test leaves out: large batches, and long waits in real time.
 test-slow:
-	TF_ACC=1 GOGC=400 $(E2E) -parallel=6 -run='^TestSlow' $(TESTARGS)
+	TF_ACC=1 GOGC=400 $(SUITE) ./internal/e2e/... -parallel=6 -run='^TestSlow' $(TESTARGS)
 
 # The packages that run goroutines. reconcile's tests drive them through awsapi and the simulator.
 test-race:
 	go test -count=1 -race ./internal/retry ./internal/awsapi ./internal/reconcile
 
 faults:
-	GOGC=1500 $(E2E) -run='^TestFaultInjection$$' -first-seed=$(FIRST_SEED) -seeds=$(SEEDS)
+	GOGC=1500 $(SUITE) ./internal/e2e/faults -run='^TestFaultInjection$$' -first-seed=$(FIRST_SEED) -seeds=$(SEEDS)
 
 mutants:
-	GOGC=1500 $(E2E) -run='^TestTheSimulationCatchesEveryMutant$$' -mutants='$(MUTANTS)'
+	GOGC=1500 $(SUITE) ./internal/e2e/faults -run='^TestTheSimulationCatchesEveryMutant$$' -mutants='$(MUTANTS)'
 
 conformance: $(PEERS)/bin/moto_server
-	$(E2E) -tags=peers -parallel=6 -run='^TestConformance' -peers=$(PEERS) $(TESTARGS)
+	$(SUITE) ./internal/e2e/conformance -tags=peers -parallel=6 -run='^TestConformance' -peers=$(PEERS) $(TESTARGS)
 
 test-pulumi: $(PULUMI)/bin/pulumi
-	$(E2E) -tags=pulumi -run='^TestPulumi' -pulumi=$(PULUMI)/bin
+	$(SUITE) ./internal/e2e/conformance -tags=pulumi -run='^TestPulumi' -pulumi=$(PULUMI)/bin
 
 $(PULUMI)/bin/pulumi:
-	internal/e2e/testdata/build-pulumi.sh $(PULUMI)
+	internal/e2e/conformance/build-pulumi.sh $(PULUMI)
 
 # The only target that reaches AWS, and it costs money. See docs/guides/development.md.
 test-aws:
@@ -55,10 +55,10 @@ test-aws:
 
 # BASELINE is the path of another build of the provider, to compare plans with.
 bench:
-	GOGC=400 $(E2E) -tags=bench -run='^TestBench' -baseline=$(BASELINE)
+	GOGC=400 $(SUITE) ./internal/e2e/bench -tags=bench -run='^TestBench' -baseline=$(BASELINE)
 
 bench-peers: $(PEERS)/bin/moto_server
-	$(E2E) -tags=bench,peers -run='^TestBenchPeers' -peers=$(PEERS)
+	$(SUITE) ./internal/e2e/bench -tags=bench,peers -run='^TestBenchPeers' -peers=$(PEERS)
 
 $(PEERS)/bin/moto_server:
 	micromamba create -y -q -p $(PEERS) --override-channels -c conda-forge terraform opentofu terraform-provider-aws moto flask flask-cors

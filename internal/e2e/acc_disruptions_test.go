@@ -11,6 +11,7 @@ import (
 	"sync"
 	"testing"
 
+	. "github.com/throttlesafe/terraform-provider-throttlesafe/internal/e2e/harness"
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/sim"
 )
 
@@ -18,14 +19,14 @@ import (
 
 // builtJQ returns a directory in which gojq goes by the name of jq, so that the tests need only Go.
 var builtJQ = sync.OnceValues(func() (string, error) {
-	dir := filepath.Join(scratch, "jq")
+	dir := filepath.Join(Scratch, "jq")
 	install := exec.Command("go", "install", "github.com/itchyny/gojq/cmd/gojq@v0.12.20")
 	install.Env = append(os.Environ(), "GOBIN="+dir)
 	output, err := install.CombinedOutput()
 	if err != nil {
 		return "", fmt.Errorf("building gojq: %w\n%s", err, output)
 	}
-	return dir, errors.Join(os.Symlink("gojq", filepath.Join(dir, "jq")), os.Symlink(terraformPath, filepath.Join(dir, "terraform")))
+	return dir, errors.Join(os.Symlink("gojq", filepath.Join(dir, "jq")), os.Symlink(TerraformPath, filepath.Join(dir, "terraform")))
 })
 
 // releasedCheck is the check that the guide of 0.1.0 gave, and that users have copied.
@@ -36,40 +37,40 @@ const releasedCheck = `terraform show -json plan | jq -en '[input.resource_chang
 ] | any | not'`
 
 // policyCheck runs the guide's check, word for word, on the file "plan". It returns the exit code and all that was printed.
-func (c cli) policyCheck() (int, string) {
-	c.t.Helper()
-	guide, err := os.ReadFile(filepath.Join("..", "..", "docs", "guides", "day-to-day.md"))
-	noError(c.t, err)
+func policyCheck(c CLI) (int, string) {
+	c.T.Helper()
+	guide, err := os.ReadFile(Path("docs", "guides", "day-to-day.md"))
+	NoError(c.T, err)
 	found := regexp.MustCompile("(?s)# A policy check\n.*?```shell\n(.*?)```").FindSubmatch(guide)
-	equal(c.t, "the guide has a policy check", found != nil, true)
-	return c.shell(string(found[1]))
+	Equal(c.T, "the guide has a policy check", found != nil, true)
+	return shell(c, string(found[1]))
 }
 
-func (c cli) shell(script string) (int, string) {
-	c.t.Helper()
+func shell(c CLI, script string) (int, string) {
+	c.T.Helper()
 	tools, err := builtJQ()
-	noError(c.t, err)
+	NoError(c.T, err)
 
-	shell := exec.CommandContext(c.t.Context(), "sh", "-c", script)
+	shell := exec.CommandContext(c.T.Context(), "sh", "-c", script)
 	shell.Dir = c.Dir
-	shell.Env = c.Command(c.t.Context(), "show").Env
+	shell.Env = c.Command(c.T.Context(), "show").Env
 	shell.Env = append(shell.Env, "PATH="+tools+string(os.PathListSeparator)+os.Getenv("PATH"))
 	output, err := shell.CombinedOutput()
 	if shell.ProcessState == nil {
-		c.t.Fatal(err)
+		c.T.Fatal(err)
 	}
 	return shell.ProcessState.ExitCode(), string(output)
 }
 
 // review saves a plan, holds the policy check to its verdict, and returns what terraform show prints.
-func (c cli) review(passes bool, options ...string) string {
-	c.t.Helper()
-	c.ok(append([]string{"plan", "-out=plan"}, options...)...)
-	shown := c.ok("show", "plan")
-	code, output := c.policyCheck()
+func review(c CLI, passes bool, options ...string) string {
+	c.T.Helper()
+	c.Must(append([]string{"plan", "-out=plan"}, options...)...)
+	shown := c.Must("show", "plan")
+	code, output := policyCheck(c)
 	// An error in the check fails it too, but prints no verdict.
 	if output != fmt.Sprintln(passes) || passes != (code == 0) {
-		c.t.Fatalf("the policy check exits with %d and prints %q, want %t for:\n%s", code, output, passes, shown)
+		c.T.Fatalf("the policy check exits with %d and prints %q, want %t for:\n%s", code, output, passes, shown)
 	}
 	return shown
 }
@@ -79,18 +80,18 @@ const (
 	checkFails  = false
 
 	// Anything that uses laterImage is unknown until apply.
-	laterImage       = `resource "terraform_data" "image" { input = "` + newAMI + `" }` + "\n"
+	laterImage       = `resource "terraform_data" "image" { input = "` + NewAMI + `" }` + "\n"
 	withUnknownAMI   = "ami = terraform_data.image.output"
 	inTheFirstSubnet = `subnet_id = "subnet-a"`
 )
 
 func TestAccThePolicyCheckFailsWhateverMayTerminate(t *testing.T) {
-	c := newCLI(t, sim.Options{})
-	c.configure(count(2))
-	code, _ := c.policyCheck()
-	equal(t, "the check passes without a plan", code == 0, false)
-	c.review(checkPasses)
-	c.ok("apply", "plan")
+	c := NewCLI(t, sim.Options{})
+	c.Declare(Count(2))
+	code, _ := policyCheck(c)
+	Equal(t, "the check passes without a plan", code == 0, false)
+	review(c, checkPasses)
+	c.Must("apply", "plan")
 
 	for _, edit := range []struct {
 		lines   []string
@@ -98,90 +99,90 @@ func TestAccThePolicyCheckFailsWhateverMayTerminate(t *testing.T) {
 		passes  bool
 		shows   string
 	}{
-		{[]string{count(3), `tags = { a = "b" }`}, nil, checkPasses, "updated in-place"},
-		{[]string{count(1)}, nil, checkFails, "+ terminate = 1"},
-		{[]string{count(1), withUnknownAMI}, nil, checkFails, "+ terminate = (known after apply)"},
-		{[]string{count(2), withUnknownAMI}, nil, checkFails, "+ terminate = (known after apply)"},
-		{[]string{count(2), "user_data = terraform_data.image.output"}, nil, checkPasses, "+ stop = (known after apply)"},
-		{[]string{count(2), `instance_type = "c5.${terraform_data.image.output}"`}, nil, checkPasses, "+ stop = (known after apply)"},
-		{[]string{count(2), `name = "api"`}, nil, checkFails, "must be replaced"},
-		{[]string{count(2)}, []string{"-replace=" + address}, checkFails, "will be replaced"},
-		{[]string{count(2)}, []string{"-destroy"}, checkFails, "will be destroyed"},
+		{[]string{Count(3), `tags = { a = "b" }`}, nil, checkPasses, "updated in-place"},
+		{[]string{Count(1)}, nil, checkFails, "+ terminate = 1"},
+		{[]string{Count(1), withUnknownAMI}, nil, checkFails, "+ terminate = (known after apply)"},
+		{[]string{Count(2), withUnknownAMI}, nil, checkFails, "+ terminate = (known after apply)"},
+		{[]string{Count(2), "user_data = terraform_data.image.output"}, nil, checkPasses, "+ stop = (known after apply)"},
+		{[]string{Count(2), `instance_type = "c5.${terraform_data.image.output}"`}, nil, checkPasses, "+ stop = (known after apply)"},
+		{[]string{Count(2), `name = "api"`}, nil, checkFails, "must be replaced"},
+		{[]string{Count(2)}, []string{"-replace=" + Address}, checkFails, "will be replaced"},
+		{[]string{Count(2)}, []string{"-destroy"}, checkFails, "will be destroyed"},
 	} {
-		c.write(required + laterImage + resourceBlock(edit.lines...))
-		says(t, c.review(edit.passes, edit.options...), edit.shows)
-		_, verdict := c.shell(releasedCheck)
-		equal(t, "the released check", verdict, fmt.Sprintln(edit.passes))
+		c.WriteMain(Required + laterImage + ResourceBlock(edit.lines...))
+		Says(t, review(c, edit.passes, edit.options...), edit.shows)
+		_, verdict := shell(c, releasedCheck)
+		Equal(t, "the released check", verdict, fmt.Sprintln(edit.passes))
 	}
 }
 
 func TestAccThePolicyCheckFailsACreateThatTerminatesASurplus(t *testing.T) {
-	c := newCLI(t, sim.Options{})
-	c.configure(count(2))
-	c.signalled(os.Kill, 1)
-	c.review(checkPasses, "-lock=false")
-	c.configure(count(1))
-	says(t, c.review(checkFails, "-lock=false"), "+ surplus_count = (known after apply)")
+	c := NewCLI(t, sim.Options{})
+	c.Declare(Count(2))
+	c.Signalled(os.Kill, 1)
+	review(c, checkPasses, "-lock=false")
+	c.Declare(Count(1))
+	Says(t, review(c, checkFails, "-lock=false"), "+ surplus_count = (known after apply)")
 }
 
 func TestAccASavedPlanShowsItsDisruptions(t *testing.T) {
-	c := newCLI(t, sim.Options{})
-	c.putNamed(1)
-	c.configure(inTheFirstSubnet, membersWith(1, withVolume))
-	c.apply()
+	c := NewCLI(t, sim.Options{})
+	c.PutNamed(1)
+	c.Declare(inTheFirstSubnet, MembersWith(1, WithVolume))
+	c.MustApply()
 
-	c.configure(inTheFirstSubnet, membersWith(1), bigger)
-	says(t, c.review(checkPasses), "+ detach = 1", "+ stop = 1")
-	c.ok("apply", "plan")
+	c.Declare(inTheFirstSubnet, MembersWith(1), Bigger)
+	Says(t, review(c, checkPasses), "+ detach = 1", "+ stop = 1")
+	c.Must("apply", "plan")
 
 	// Terraform would hide a count that is the same as in state.
-	for _, image := range []string{newAMI, oldAMI} {
-		c.configure(inTheFirstSubnet, membersWith(1), bigger, ami(image))
-		says(t, c.review(checkFails), "+ terminate = 1", "0 to destroy")
-		c.ok("apply", "plan")
+	for _, image := range []string{NewAMI, OldAMI} {
+		c.Declare(inTheFirstSubnet, MembersWith(1), Bigger, AMI(image))
+		Says(t, review(c, checkFails), "+ terminate = 1", "0 to destroy")
+		c.Must("apply", "plan")
 	}
-	equal(t, "ever launched", len(c.Instances()), 3)
+	Equal(t, "ever launched", len(c.Instances()), 3)
 
 	for _, option := range []string{"-refresh=true", "-refresh-only", "-refresh=false"} {
-		shown := c.review(checkPasses, option)
-		says(t, shown, "No changes.")
-		equal(t, "drift with "+option, strings.Contains(shown, "disruptions"), false)
+		shown := review(c, checkPasses, option)
+		Says(t, shown, "No changes.")
+		Equal(t, "drift with "+option, strings.Contains(shown, "disruptions"), false)
 	}
-	c.finish(1)
+	c.Finish(1)
 }
 
 func TestAccAnEditThatErasesLocalDisksMeetsTheGuardAndThePolicyCheck(t *testing.T) {
 	const withLocalDisks = `instance_type = "r5d.large"`
 	const edited = `user_data = "# a comment"`
-	c := newCLI(t, sim.Options{})
-	c.configure(count(3), withLocalDisks)
-	c.apply()
-	c.configure(count(3), withLocalDisks, edited)
-	says(t, c.review(checkFails), "+ erase = 3")
+	c := NewCLI(t, sim.Options{})
+	c.Declare(Count(3), withLocalDisks)
+	c.MustApply()
+	c.Declare(Count(3), withLocalDisks, edited)
+	Says(t, review(c, checkFails), "+ erase = 3")
 
-	c.configure(count(3), withLocalDisks, edited, "max_terminations = 0")
-	says(t, c.exits(1, "apply", "-auto-approve"), "max_terminations forbids", "stop 3 whose local disks")
+	c.Declare(Count(3), withLocalDisks, edited, "max_terminations = 0")
+	Says(t, c.Exits(1, "apply", "-auto-approve"), "max_terminations forbids", "stop 3 whose local disks")
 
-	c.always("DescribeInstanceTypes", refused("UnauthorizedOperation", "You may not look."))
-	says(t, c.review(checkFails), "+ erase = (known after apply)")
-	says(t, c.exits(1, "apply", "plan"), "max_terminations forbids")
-	equal(t, "stops", c.Log().Of("StopInstances"), nil)
+	c.Always("DescribeInstanceTypes", Refused("UnauthorizedOperation", "You may not look."))
+	Says(t, review(c, checkFails), "+ erase = (known after apply)")
+	Says(t, c.Exits(1, "apply", "plan"), "max_terminations forbids")
+	Equal(t, "stops", c.Log().Of("StopInstances"), nil)
 	c.SetFaults(nil)
 
-	c.configure(count(3), withLocalDisks, `instance_state = "stopped"`, "max_terminations = 0")
-	says(t, c.apply(), "+ erase = 3")
-	equal(t, "states", c.Count(), map[string]int{"stopped": 3})
+	c.Declare(Count(3), withLocalDisks, `instance_state = "stopped"`, "max_terminations = 0")
+	Says(t, c.MustApply(), "+ erase = 3")
+	Equal(t, "states", c.Count(), map[string]int{"stopped": 3})
 }
 
 func TestAccAnUnfinishedCreatePassesThePolicyCheckOnceUntainted(t *testing.T) {
-	c := newCLI(t, sim.Options{VCPUQuota: 2})
-	c.configure(count(2))
-	c.exits(1, "apply", "-auto-approve")
+	c := NewCLI(t, sim.Options{VCPUQuota: 2})
+	c.Declare(Count(2))
+	c.Exits(1, "apply", "-auto-approve")
 	c.Configure(func(o *sim.Options) { o.VCPUQuota = 0 })
-	c.review(checkFails)
-	c.ok("untaint", address)
-	c.review(checkPasses)
-	c.ok("apply", "plan")
-	equal(t, "ever launched", len(c.Instances()), 2)
-	c.finish(2)
+	review(c, checkFails)
+	c.Must("untaint", Address)
+	review(c, checkPasses)
+	c.Must("apply", "plan")
+	Equal(t, "ever launched", len(c.Instances()), 2)
+	c.Finish(2)
 }

@@ -4,14 +4,15 @@ import (
 	"strings"
 	"testing"
 
+	. "github.com/throttlesafe/terraform-provider-throttlesafe/internal/e2e/harness"
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/sim"
 )
 
 func TestAccValidateRefusesAMisspeltAttributeOfAMember(t *testing.T) {
-	c := newCLI(t, sim.Options{})
-	c.configure(`members = { db = { subnet_id = "subnet-a", volume_attachment = { "/dev/sdh" = "vol-00000001" } } }`)
-	says(t, c.exits(1, "validate"), `members["db"].volume_attachment`, `Did you mean "volume_attachments"?`)
-	equal(t, "calls", len(c.Log()), 0)
+	c := NewCLI(t, sim.Options{})
+	c.Declare(`members = { db = { subnet_id = "subnet-a", volume_attachment = { "/dev/sdh" = "vol-00000001" } } }`)
+	Says(t, c.Exits(1, "validate"), `members["db"].volume_attachment`, `Did you mean "volume_attachments"?`)
+	Equal(t, "calls", len(c.Log()), 0)
 }
 
 func TestAccMembersInEveryFormThatTerraformCanWrite(t *testing.T) {
@@ -35,10 +36,10 @@ func TestAccMembersInEveryFormThatTerraformCanWrite(t *testing.T) {
 		{ secret = { user_data = var.secret, tags = { form = "sensitive" } } },
 		{ later = { tags = { form = terraform_data.later.output } } },
 	)`
-	c := newCLI(t, sim.Options{})
-	c.write(required + inputs + resourceBlock(members))
-	equal(t, "the secret is printed", strings.Contains(c.apply(), "hunter2"), false)
-	equal(t, "forms", c.liveBy(byTag("form")), map[string]int{"typed": 1, "for": 1, "json": 1, "1": 1, "": 1, "sensitive": 1, "unknown": 1})
-	equal(t, "the secret user data", string(c.Instance(c.ids()["secret"]).UserData), "hunter2")
-	c.finish(7)
+	c := NewCLI(t, sim.Options{})
+	c.WriteMain(Required + inputs + ResourceBlock(members))
+	Equal(t, "the secret is printed", strings.Contains(c.MustApply(), "hunter2"), false)
+	Equal(t, "forms", c.LiveBy(ByTag("form")), map[string]int{"typed": 1, "for": 1, "json": 1, "1": 1, "": 1, "sensitive": 1, "unknown": 1})
+	Equal(t, "the secret user data", string(c.Instance(c.IDs()["secret"]).UserData), "hunter2")
+	c.Finish(7)
 }

@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	. "github.com/throttlesafe/terraform-provider-throttlesafe/internal/e2e/harness"
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/sim"
 )
 
@@ -18,13 +19,13 @@ func TestSlowAccTheRealAccountTestsPassOnTheSimulator(t *testing.T) {
 		t.Fatalf("%v\n%s", err, output)
 	}
 	// A new account has a quota of 5 vCPUs.
-	prepare := func() (*account, *exec.Cmd) {
-		a := newAccount(t, sim.Options{VCPUQuota: 5}, sim.Limits{})
+	prepare := func() (*Account, *exec.Cmd) {
+		a := NewAccount(t, sim.Options{VCPUQuota: 5}, sim.Limits{})
 		a.PutTemplate("lt-1", sim.Template{Groups: []string{"sg-1"}})
 		a.Hide("ami-00000000000000000", time.Hour) // the probes take it not to exist
 		a.Hide("throttlesafe-no-such-name", time.Hour)
-		cmd := exec.CommandContext(t.Context(), binary, "-test.v", "-grace=0", "-account="+sim.Account, "-ami="+oldAMI, "-subnet=subnet-a", "-template=lt-1", "-profile=web")
-		cmd.Env = append(os.Environ(), "AWS_ENDPOINT_URL="+a.serve())
+		cmd := exec.CommandContext(t.Context(), binary, "-test.v", "-grace=0", "-account="+sim.Account, "-ami="+OldAMI, "-subnet=subnet-a", "-template=lt-1", "-profile=web")
+		cmd.Env = append(os.Environ(), "AWS_ENDPOINT_URL="+a.Serve())
 		return a, cmd
 	}
 	a, cmd := prepare()
@@ -32,11 +33,11 @@ func TestSlowAccTheRealAccountTestsPassOnTheSimulator(t *testing.T) {
 	if err != nil {
 		t.Fatalf("%v\n%s", err, output)
 	}
-	says(t, string(output), "That costs under", "spot-token our token our token", "stop-protection", "protection-lifted", "modification-listed", "template-groups", "replace-profile-stopped", "--- PASS: TestLifeCycle")
-	equal(t, "instances left", len(a.Live()), 0)
+	Says(t, string(output), "That costs under", "spot-token our token our token", "stop-protection", "protection-lifted", "modification-listed", "template-groups", "replace-profile-stopped", "--- PASS: TestLifeCycle")
+	Equal(t, "instances left", len(a.Live()), 0)
 
 	a, cmd = prepare()
-	a.onCall("RunInstances", 1, sim.Fault{Then: func() { _ = cmd.Process.Signal(os.Interrupt) }}) // a failure shows in the launches
-	equal(t, "it succeeded after Ctrl-C", cmd.Run() == nil, false)
-	equal(t, "launched, and left, after Ctrl-C", []int{len(a.Instances()), len(a.Live())}, []int{1, 0})
+	a.OnCall("RunInstances", 1, sim.Fault{Then: func() { _ = cmd.Process.Signal(os.Interrupt) }}) // a failure shows in the launches
+	Equal(t, "it succeeded after Ctrl-C", cmd.Run() == nil, false)
+	Equal(t, "launched, and left, after Ctrl-C", []int{len(a.Instances()), len(a.Live())}, []int{1, 0})
 }

@@ -7,13 +7,14 @@ import (
 	"testing"
 	"time"
 
+	. "github.com/throttlesafe/terraform-provider-throttlesafe/internal/e2e/harness"
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/sim"
 )
 
 func adopting(key, id string) string { return fmt.Sprintf("adopt_instance_ids = { %s = %q }", key, id) }
 
-func (a *account) someones(edits ...func(*sim.Instance)) string {
-	i := sim.Instance{AMI: oldAMI, Type: "m5.large", Subnet: "subnet-a"}
+func someones(a *Account, edits ...func(*sim.Instance)) string {
+	i := sim.Instance{AMI: OldAMI, Type: "m5.large", Subnet: "subnet-a"}
 	for _, edit := range edits {
 		edit(&i)
 	}
@@ -21,44 +22,44 @@ func (a *account) someones(edits ...func(*sim.Instance)) string {
 }
 
 func TestOutputsOfAnAdoptionAreKnownAtPlanTime(t *testing.T) {
-	virtually(t, sim.Options{}, func(t *testing.T, w *workspace) {
+	Virtually(t, sim.Options{}, func(t *testing.T, w *Workspace) {
 		for n, key := range []string{"0", "1"} {
-			plan := w.plan(count(n+1), adopting(key, w.someones()))
-			w.applySaved(plan)
+			plan := w.MustPlan(Count(n+1), adopting(key, someones(w.Account)))
+			w.ApplySaved(plan)
 			for _, output := range []string{"instance_ids", "availability_zones", "private_ips", "private_dns_names"} {
-				equal(t, "planned "+output, plan.Planned.Strings(output), w.State.Strings(output))
+				Equal(t, "planned "+output, plan.Planned.Strings(output), w.State.Strings(output))
 			}
 		}
-		w.finish(2)
+		w.Finish(2)
 	})
 }
 
 func TestAFailedAdoptionIsGivenBack(t *testing.T) {
-	hindrances := map[string]func(*workspace){
-		"a mistyped group":     func(w *workspace) { w.Hide(group, 3*time.Minute) },
-		"CreateTags is denied": func(w *workspace) { w.always("CreateTags", refused("UnauthorizedOperation", "No.")) },
-		"it fails later":       func(w *workspace) { w.always("RegisterTargets", refused("AccessDenied", "No.")) },
-		"it is killed":         func(w *workspace) { w.onCall("RegisterTargets", 1, sim.Fault{Then: w.kill}) },
+	hindrances := map[string]func(*Workspace){
+		"a mistyped group":     func(w *Workspace) { w.Hide(Group, 3*time.Minute) },
+		"CreateTags is denied": func(w *Workspace) { w.Always("CreateTags", Refused("UnauthorizedOperation", "No.")) },
+		"it fails later":       func(w *Workspace) { w.Always("RegisterTargets", Refused("AccessDenied", "No.")) },
+		"it is killed":         func(w *Workspace) { w.OnCall("RegisterTargets", 1, sim.Fault{Then: w.Kill}) },
 	}
 	for name, hinder := range hindrances {
 		for _, existing := range []bool{false, true} {
-			for way, giveUp := range map[string]func(*workspace){"revert": func(w *workspace) { w.apply(count(0)) }, "destroy": (*workspace).destroy} {
+			for way, giveUp := range map[string]func(*Workspace){"revert": func(w *Workspace) { w.MustApply(Count(0)) }, "destroy": (*Workspace).MustDestroy} {
 				t.Run(fmt.Sprint(name, ", ", way, ", existing batch: ", existing), func(t *testing.T) {
-					virtually(t, sim.Options{}, func(t *testing.T, w *workspace) {
+					Virtually(t, sim.Options{}, func(t *testing.T, w *Workspace) {
 						if existing {
-							w.apply(count(0))
+							w.MustApply(Count(0))
 						}
-						id := w.someones()
+						id := someones(w.Account)
 						hinder(w)
-						w.applyFails(count(1), inGroup, adopting("0", id))
+						w.ApplyFails(Count(1), InGroup, adopting("0", id))
 						w.SetFaults(nil)
-						time.Sleep(caughtUp)
+						time.Sleep(CaughtUp)
 						if w.State == nil && way == "destroy" {
 							w.Import(t.Context(), "web")
 						}
 						giveUp(w)
-						equal(t, "the instance", w.Instance(id).State(), "running")
-						equal(t, "its tags", w.Instance(id).Tags, nil)
+						Equal(t, "the instance", w.Instance(id).State(), "running")
+						Equal(t, "its tags", w.Instance(id).Tags, nil)
 					})
 				})
 			}
@@ -67,86 +68,86 @@ func TestAFailedAdoptionIsGivenBack(t *testing.T) {
 }
 
 func TestGivingBackIsAnnounced(t *testing.T) {
-	virtually(t, sim.Options{}, func(t *testing.T, w *workspace) {
-		w.apply(count(1))
-		id := w.someones()
-		w.always("RegisterTargets", refused("AccessDenied", "No."))
-		w.applyFails(count(2), inGroup, adopting("1", id))
-		says(t, w.apply(count(1), "max_terminations = 0"), "gives back 1 instance", "gave back 1 instance", id)
-		w.finish(1, id)
+	Virtually(t, sim.Options{}, func(t *testing.T, w *Workspace) {
+		w.MustApply(Count(1))
+		id := someones(w.Account)
+		w.Always("RegisterTargets", Refused("AccessDenied", "No."))
+		w.ApplyFails(Count(2), InGroup, adopting("1", id))
+		Says(t, w.MustApply(Count(1), "max_terminations = 0"), "gives back 1 instance", "gave back 1 instance", id)
+		w.Finish(1, id)
 	})
 }
 
 func TestAnAdoptionKeepsTheRollsBounds(t *testing.T) {
-	virtually(t, slowFleet(), func(t *testing.T, w *workspace) {
-		w.apply(count(1), inGroup)
-		member, stopped, sick := w.ids()["0"], w.someones(func(i *sim.Instance) { i.Stopped = true }), w.someones()
+	Virtually(t, slowFleet(), func(t *testing.T, w *Workspace) {
+		w.MustApply(Count(1), InGroup)
+		member, stopped, sick := w.IDs()["0"], someones(w.Account, func(i *sim.Instance) { i.Stopped = true }), someones(w.Account)
 		w.Configure(func(o *sim.Options) { o.Unhealthy = func(i *sim.Instance) bool { return i.ID == sick } })
-		says(t, w.applyFails(count(1), inGroup, adopting("0", stopped)), "is stopped, and would take the place")
-		says(t, w.applyFails(count(1), inGroup, adopting("0", sick), rolling(1, 1)), "did not become healthy", sick)
-		equal(t, "healthy", w.Targets(group)["healthy"], []string{member})
+		Says(t, w.ApplyFails(Count(1), InGroup, adopting("0", stopped)), "is stopped, and would take the place")
+		Says(t, w.ApplyFails(Count(1), InGroup, adopting("0", sick), Rolling(1, 1)), "did not become healthy", sick)
+		Equal(t, "healthy", w.Targets(Group)["healthy"], []string{member})
 
 		w.Configure(func(o *sim.Options) { o.Unhealthy = nil })
-		w.apply()
-		equal(t, "the member", w.ids()["0"], sick)
-		w.finish(1, stopped)
+		w.MustApply()
+		Equal(t, "the member", w.IDs()["0"], sick)
+		w.Finish(1, stopped)
 	})
 }
 
 func TestAdoptionOfWhatOthersManageOrReclaim(t *testing.T) {
-	virtually(t, sim.Options{}, func(t *testing.T, w *workspace) {
+	Virtually(t, sim.Options{}, func(t *testing.T, w *Workspace) {
 		for tag, manager := range map[string]string{"aws:autoscaling:groupName": "Auto Scaling group", "aws:ec2:fleet-id": "EC2 Fleet"} {
-			id := w.someones(func(i *sim.Instance) { i.Tags = map[string]string{tag: "theirs"} })
-			says(t, w.applyFails(count(1), adopting("0", id)), manager+` "theirs"`)
+			id := someones(w.Account, func(i *sim.Instance) { i.Tags = map[string]string{tag: "theirs"} })
+			Says(t, w.ApplyFails(Count(1), adopting("0", id)), manager+` "theirs"`)
 		}
-		spot := w.someones(func(i *sim.Instance) { i.Request = url.Values{"InstanceMarketOptions.MarketType": {"spot"}} })
-		says(t, w.plan(count(1), adopting("0", spot)).Warnings, "spot instances", spot)
+		spot := someones(w.Account, func(i *sim.Instance) { i.Request = url.Values{"InstanceMarketOptions.MarketType": {"spot"}} })
+		Says(t, w.MustPlan(Count(1), adopting("0", spot)).Warnings, "spot instances", spot)
 	})
 }
 
 func TestAccImportAtANewAddressWithoutRemoved(t *testing.T) {
-	c := newCLI(t, sim.Options{})
-	c.configure(count(2))
-	c.apply()
-	renamed := required + strings.Replace(resourceBlock(count(2)), `"web" {`, `"renamed" {`, 1)
-	c.write(renamed + "import {\nto = throttlesafe_instance_batch.renamed\nid = \"web\"\n}")
-	says(t, c.exits(1, "apply", "-auto-approve"), "that another block keeps", "moved block")
-	c.write(renamed + "moved {\nfrom = " + address + "\nto = throttlesafe_instance_batch.renamed\n}")
-	c.apply()
-	equal(t, "ever launched", len(c.Instances()), 2)
-	c.finish(2)
+	c := NewCLI(t, sim.Options{})
+	c.Declare(Count(2))
+	c.MustApply()
+	renamed := Required + strings.Replace(ResourceBlock(Count(2)), `"web" {`, `"renamed" {`, 1)
+	c.WriteMain(renamed + "import {\nto = throttlesafe_instance_batch.renamed\nid = \"web\"\n}")
+	Says(t, c.Exits(1, "apply", "-auto-approve"), "that another block keeps", "moved block")
+	c.WriteMain(renamed + "moved {\nfrom = " + Address + "\nto = throttlesafe_instance_batch.renamed\n}")
+	c.MustApply()
+	Equal(t, "ever launched", len(c.Instances()), 2)
+	c.Finish(2)
 }
 
 func TestAnAdoptionDoesNotPromiseTheAddressOfTheMemberThatItDisplaces(t *testing.T) {
-	virtually(t, sim.Options{}, func(t *testing.T, w *workspace) {
-		members := membersWith(1, withAddress)
-		w.apply(members)
-		adoptee := w.someones()
-		w.SetFaults(refusing(refused("UnauthorizedOperation", "No."), func(call sim.Call) bool { return call.Names(adoptee) }))
-		plan := w.plan(members, adopting("0", adoptee))
+	Virtually(t, sim.Options{}, func(t *testing.T, w *Workspace) {
+		members := MembersWith(1, WithAddress)
+		w.MustApply(members)
+		adoptee := someones(w.Account)
+		w.SetFaults(Refusing(Refused("UnauthorizedOperation", "No."), func(call sim.Call) bool { return call.Names(adoptee) }))
+		plan := w.MustPlan(members, adopting("0", adoptee))
 		w.SetFaults(nil)
-		equal(t, "planned private_ips", plan.Planned.Strings("private_ips"), nil)
-		w.applySaved(plan)
-		equal(t, "private_ips", w.State.Strings("private_ips")["0"], w.Instance(adoptee).Address())
+		Equal(t, "planned private_ips", plan.Planned.Strings("private_ips"), nil)
+		w.ApplySaved(plan)
+		Equal(t, "private_ips", w.State.Strings("private_ips")["0"], w.Instance(adoptee).Address())
 	})
 }
 
 func TestUserDataThatWasTakenOnTrustIsNoEditWhileTheTagsLag(t *testing.T) {
-	virtually(t, sim.Options{ListLag: 30 * time.Second}, func(t *testing.T, w *workspace) {
-		adoptee := w.someones()
-		w.apply(count(1), adopting("0", adoptee), `user_data = "echo one"`, "user_data_replace_on_change = true")
-		plan := w.plan()
-		equal(t, "the next plan's instance", plan.Planned.Strings("instance_ids")["0"], adoptee)
+	Virtually(t, sim.Options{ListLag: 30 * time.Second}, func(t *testing.T, w *Workspace) {
+		adoptee := someones(w.Account)
+		w.MustApply(Count(1), adopting("0", adoptee), `user_data = "echo one"`, "user_data_replace_on_change = true")
+		plan := w.MustPlan()
+		Equal(t, "the next plan's instance", plan.Planned.Strings("instance_ids")["0"], adoptee)
 	})
 }
 
 func TestABatchAtTwoAddressesIsRefusedOnceItsMembersHaveDied(t *testing.T) {
-	virtually(t, sim.Options{}, func(t *testing.T, w *workspace) {
-		w.apply(count(2))
+	Virtually(t, sim.Options{}, func(t *testing.T, w *Workspace) {
+		w.MustApply(Count(2))
 		w.RenameBlock()
-		equal(t, "errors of import", w.Import(t.Context(), "web").Errors, "")
-		w.Reclaim(w.liveIDs()...)
-		says(t, w.applyFails(), "that another block keeps")
-		equal(t, "ever launched", len(w.Instances()), 2)
+		Equal(t, "errors of import", w.Import(t.Context(), "web").Errors, "")
+		w.Reclaim(w.LiveIDs()...)
+		Says(t, w.ApplyFails(), "that another block keeps")
+		Equal(t, "ever launched", len(w.Instances()), 2)
 	})
 }

@@ -13,26 +13,25 @@ import (
 	"testing/synctest"
 	"time"
 
+	. "github.com/throttlesafe/terraform-provider-throttlesafe/internal/e2e/harness"
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/e2e/tfcore"
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/provider"
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/sim"
 )
 
-const deployRole = "arn:aws:iam::222222222222:role/deploy"
-
 // withEnvironment is virtually for tests that change the environment, which cannot run in parallel.
-func withEnvironment(t *testing.T, variables map[string]string, test func(*testing.T, *workspace)) {
+func withEnvironment(t *testing.T, variables map[string]string, test func(*testing.T, *Workspace)) {
 	t.Helper()
 	for name, value := range variables {
 		t.Setenv(name, value)
 	}
-	synctest.Test(t, func(t *testing.T) { test(t, newAccount(t, sim.Options{}, sim.Limits{}).workspace()) })
+	synctest.Test(t, func(t *testing.T) { test(t, NewAccount(t, sim.Options{}, sim.Limits{}).NewWorkspace()) })
 }
 
 func TestCredentialPrecedence(t *testing.T) {
 	dir := t.TempDir()
 	config, credentials := filepath.Join(dir, "config"), filepath.Join(dir, "credentials")
-	noError(t, os.WriteFile(config, []byte(`
+	NoError(t, os.WriteFile(config, []byte(`
 [default]
 region = sa-east-1
 [profile dev]
@@ -43,8 +42,8 @@ credential_process = echo '{"Version": 1, "AccessKeyId": "process", "SecretAcces
 [profile deploy]
 region = eu-west-3
 source_profile = dev
-role_arn = `+deployRole), 0o600))
-	noError(t, os.WriteFile(credentials, []byte(`
+role_arn = `+DeployRole), 0o600))
+	NoError(t, os.WriteFile(credentials, []byte(`
 [default]
 aws_access_key_id = default
 aws_secret_access_key = x
@@ -68,7 +67,7 @@ aws_secret_access_key = x`), 0o600))
 		"credential_process":       {files + `profile = "helper"`, env{"AWS_REGION": ""}, "process", "eu-west-2"},
 		"role in a profile":        {files + `profile = "deploy"`, env{"AWS_REGION": ""}, "ASIA2222222222220001", "eu-west-3"},
 		"paths with variables":     {strings.ReplaceAll(files, "~", "$HOME") + `profile = "dev"`, nil, "dev", "us-east-1"},
-		"two roles":                {`assume_role { role_arn = "` + deployRole + "\" }\nassume_role { role_arn = \"arn:aws:iam::333333333333:role/x\" }", nil, "ASIA3333333333330003", "us-east-1"},
+		"two roles":                {`assume_role { role_arn = "` + DeployRole + "\" }\nassume_role { role_arn = \"arn:aws:iam::333333333333:role/x\" }", nil, "ASIA3333333333330003", "us-east-1"},
 		"web identity over keys":   {webIdentity(`web_identity_token_file = "$HOME/config"`), nil, "ASIA2222222222220001", "us-east-1"},
 		"empty strings":            {"profile = \"\"\nregion = \"\"\nassume_role { role_arn = \"\" }", nil, "fake", "us-east-1"},
 		"files and profile from the environment": {"", env{
@@ -77,11 +76,11 @@ aws_secret_access_key = x`), 0o600))
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Setenv("HOME", dir)
-			withEnvironment(t, c.env, func(t *testing.T, w *workspace) {
+			withEnvironment(t, c.env, func(t *testing.T, w *Workspace) {
 				w.Provider = c.provider
-				w.apply(count(1))
+				w.MustApply(Count(1))
 				launch := w.Log().Of("RunInstances")[0]
-				equal(t, "key and region", []string{launch.AccessKey, launch.Region}, []string{c.key, c.region})
+				Equal(t, "key and region", []string{launch.AccessKey, launch.Region}, []string{c.key, c.region})
 			})
 		})
 	}
@@ -94,83 +93,83 @@ func TestMissingSettingsFailQuickly(t *testing.T) {
 		"nobody":                           {`profile = "nobody"`, "AWS_PROFILE"},
 	} {
 		t.Run(problem, func(t *testing.T) {
-			withEnvironment(t, map[string]string{c.unset: ""}, func(t *testing.T, w *workspace) {
+			withEnvironment(t, map[string]string{c.unset: ""}, func(t *testing.T, w *Workspace) {
 				w.Provider = c.provider
-				atMost(t, "virtual time", timed(func() { says(t, w.applyFails(count(1)), problem) }), time.Second)
-				equal(t, "calls", len(w.Log()), 0)
+				AtMost(t, "virtual time", Timed(func() { Says(t, w.ApplyFails(Count(1)), problem) }), time.Second)
+				Equal(t, "calls", len(w.Log()), 0)
 			})
 		})
 	}
 }
 
 func TestAssumedRoleIsRenewed(t *testing.T) {
-	virtually(t, sim.Options{Boot: 50 * time.Minute}, func(t *testing.T, w *workspace) {
-		w.Provider = fmt.Sprintf("assume_role {\nrole_arn = %q\nsession_name = \"ci\"\nexternal_id = \"42\"\nduration = \"20m\"\n}", deployRole)
-		plan := w.plan(count(1), `timeouts { create = "1h" }`)
-		w.onCall("AssumeRole", 1, refused("Throttling", "Rate exceeded"))
-		sessions := w.calls(func() { w.applySaved(plan) }).Of("AssumeRole")
-		equal(t, "sessions, and the throttled attempt", len(sessions), 5)
+	Virtually(t, sim.Options{Boot: 50 * time.Minute}, func(t *testing.T, w *Workspace) {
+		w.Provider = fmt.Sprintf("assume_role {\nrole_arn = %q\nsession_name = \"ci\"\nexternal_id = \"42\"\nduration = \"20m\"\n}", DeployRole)
+		plan := w.MustPlan(Count(1), `timeouts { create = "1h" }`)
+		w.OnCall("AssumeRole", 1, Refused("Throttling", "Rate exceeded"))
+		sessions := w.CallsDuring(func() { w.ApplySaved(plan) }).Of("AssumeRole")
+		Equal(t, "sessions, and the throttled attempt", len(sessions), 5)
 		// The SDK renews five minutes early.
-		atMost(t, "time to the first renewal", sessions[2].At.Sub(sessions[1].At), 16*time.Minute)
+		AtMost(t, "time to the first renewal", sessions[2].At.Sub(sessions[1].At), 16*time.Minute)
 		asked := sessions[1].Params
-		equal(t, "request", []string{asked.Get("RoleSessionName"), asked.Get("ExternalId"), asked.Get("DurationSeconds")}, []string{"ci", "42", "1200"})
-		equal(t, "a call used the base key or an expired one",
+		Equal(t, "request", []string{asked.Get("RoleSessionName"), asked.Get("ExternalId"), asked.Get("DurationSeconds")}, []string{"ci", "42", "1200"})
+		Equal(t, "a call used the base key or an expired one",
 			slices.ContainsFunc(w.Log().Of("DescribeInstances", "RunInstances"), func(e sim.Entry) bool { return e.Failed || e.AccessKey == "fake" }), false)
 	})
 }
 
 func TestRoleThatCannotBeAssumed(t *testing.T) {
-	virtually(t, sim.Options{}, func(t *testing.T, w *workspace) {
-		w.Hide(deployRole, time.Hour)
-		w.Provider = `assume_role { role_arn = "` + deployRole + `" }`
+	Virtually(t, sim.Options{}, func(t *testing.T, w *Workspace) {
+		w.Hide(DeployRole, time.Hour)
+		w.Provider = `assume_role { role_arn = "` + DeployRole + `" }`
 		var plan tfcore.Plan
-		equal(t, "calls of the plan, which works without", len(w.calls(func() { plan = w.plan(count(1)) })), 1)
-		calls := w.calls(func() { says(t, w.Apply(t.Context(), plan).Errors, "sts:AssumeRole", deployRole) })
-		equal(t, "calls of the apply", len(calls), 1)
+		Equal(t, "calls of the plan, which works without", len(w.CallsDuring(func() { plan = w.MustPlan(Count(1)) })), 1)
+		calls := w.CallsDuring(func() { Says(t, w.Apply(t.Context(), plan).Errors, "sts:AssumeRole", DeployRole) })
+		Equal(t, "calls of the apply", len(calls), 1)
 	})
 }
 
 func TestAllowedAccountIDs(t *testing.T) {
-	virtually(t, sim.Options{}, func(t *testing.T, w *workspace) {
-		equal(t, "STS calls to plan without it", len(w.calls(func() { w.plan(count(1)) }).Of("GetCallerIdentity")), 0)
+	Virtually(t, sim.Options{}, func(t *testing.T, w *Workspace) {
+		Equal(t, "STS calls to plan without it", len(w.CallsDuring(func() { w.MustPlan(Count(1)) }).Of("GetCallerIdentity")), 0)
 		w.Provider = `allowed_account_ids = ["222222222222"]`
-		equal(t, "calls", len(w.calls(func() { says(t, w.applyFails(), "account "+sim.Account, "not in allowed_account_ids") })), 1)
-		w.Provider += "\n" + `assume_role { role_arn = "` + deployRole + `" }`
-		w.apply()
-		w.finish(1)
+		Equal(t, "calls", len(w.CallsDuring(func() { Says(t, w.ApplyFails(), "account "+sim.Account, "not in allowed_account_ids") })), 1)
+		w.Provider += "\n" + `assume_role { role_arn = "` + DeployRole + `" }`
+		w.MustApply()
+		w.Finish(1)
 	})
 }
 
 func TestProviderValuesUnknownAtPlanTime(t *testing.T) {
-	virtually(t, sim.Options{}, func(t *testing.T, w *workspace) {
+	Virtually(t, sim.Options{}, func(t *testing.T, w *Workspace) {
 		w.Provider = `
 			region      = later("eu-north-1")
 			rate_share  = later(0.5)
 			rate_limits = later({ RunInstances = { burst = 4 } })
 			retry { interval = later("1s") }
-			assume_role { role_arn = later("` + deployRole + `") }`
-		w.apply(count(2))
-		equal(t, "region", w.Log().Of("RunInstances")[0].Region, "eu-north-1")
+			assume_role { role_arn = later("` + DeployRole + `") }`
+		w.MustApply(Count(2))
+		Equal(t, "region", w.Log().Of("RunInstances")[0].Region, "eu-north-1")
 		var plan tfcore.Plan
-		equal(t, "calls of the next plan", len(w.calls(func() { plan = w.plan(count(3)) })), 0)
-		says(t, plan.Warnings, "not refreshed")
-		w.applySaved(plan)
-		equal(t, "live instances", len(w.Live()), 3)
+		Equal(t, "calls of the next plan", len(w.CallsDuring(func() { plan = w.MustPlan(Count(3)) })), 0)
+		Says(t, plan.Warnings, "not refreshed")
+		w.ApplySaved(plan)
+		Equal(t, "live instances", len(w.Live()), 3)
 	})
 }
 
 func webIdentity(token string) string {
-	return fmt.Sprintf("assume_role_with_web_identity {\nrole_arn = %q\n%s\n}", deployRole, token)
+	return fmt.Sprintf("assume_role_with_web_identity {\nrole_arn = %q\n%s\n}", DeployRole, token)
 }
 
 func TestRolesAreAssumedInOrder(t *testing.T) {
-	virtually(t, sim.Options{}, func(t *testing.T, w *workspace) {
+	Virtually(t, sim.Options{}, func(t *testing.T, w *Workspace) {
 		w.Provider = webIdentity(`web_identity_token = "token"`) + "\nassume_role { role_arn = \"arn:aws:iam::333333333333:role/x\" }"
 		var signers []string
-		for _, call := range w.calls(func() { w.plan(count(1)) }) {
+		for _, call := range w.CallsDuring(func() { w.MustPlan(Count(1)) }) {
 			signers = append(signers, call.Action+" "+call.AccessKey)
 		}
-		equal(t, "calls", signers, []string{"AssumeRoleWithWebIdentity ", "AssumeRole ASIA2222222222220000", "DescribeInstances ASIA3333333333330001"})
+		Equal(t, "calls", signers, []string{"AssumeRoleWithWebIdentity ", "AssumeRole ASIA2222222222220000", "DescribeInstances ASIA3333333333330001"})
 	})
 }
 
@@ -187,15 +186,15 @@ func (h hosts) Do(r *http.Request) (*http.Response, error) {
 
 func TestWebIdentityProfileObeysTheEndpoint(t *testing.T) {
 	config := filepath.Join(t.TempDir(), "config")
-	noError(t, os.WriteFile(config, []byte("[profile ci]\nrole_arn = "+deployRole+"\nweb_identity_token_file = "+config), 0o600))
+	NoError(t, os.WriteFile(config, []byte("[profile ci]\nrole_arn = "+DeployRole+"\nweb_identity_token_file = "+config), 0o600))
 	for block, want := range map[string]string{"": "127.0.0.1:1", `endpoints { sts = "http://127.0.0.1:2" }`: "127.0.0.1:2"} {
-		withEnvironment(t, map[string]string{"AWS_CONFIG_FILE": config}, func(t *testing.T, w *workspace) {
+		withEnvironment(t, map[string]string{"AWS_CONFIG_FILE": config}, func(t *testing.T, w *Workspace) {
 			var seen []string
 			w.Start = provider.New(provider.Options{HTTPClient: hosts{sim.Network{Handler: w.Front}, &seen}})
 			w.Provider = "profile = \"ci\"\n" + block
-			w.plan(count(1))
-			equal(t, "the first call", w.Log()[0].Action, "AssumeRoleWithWebIdentity")
-			equal(t, "hosts", seen, []string{want, "127.0.0.1:1"})
+			w.MustPlan(Count(1))
+			Equal(t, "the first call", w.Log()[0].Action, "AssumeRoleWithWebIdentity")
+			Equal(t, "hosts", seen, []string{want, "127.0.0.1:1"})
 		})
 	}
 }
@@ -209,50 +208,50 @@ func TestRegionOfAnEC2Runner(t *testing.T) {
 	t.Setenv("AWS_EC2_METADATA_SERVICE_ENDPOINT", metadata.URL)
 	t.Setenv("AWS_EC2_METADATA_DISABLED", "false")
 	t.Setenv("AWS_REGION", "")
-	w := newAccount(t, sim.Options{}, sim.Limits{}).workspace()
-	w.plan(count(1))
-	equal(t, "region", w.Log()[0].Region, "ap-northeast-1")
+	w := NewAccount(t, sim.Options{}, sim.Limits{}).NewWorkspace()
+	w.MustPlan(Count(1))
+	Equal(t, "region", w.Log()[0].Region, "ap-northeast-1")
 }
 
 func TestAProfilesRoleObeysTheEndpointAndIsRetried(t *testing.T) {
 	config := filepath.Join(t.TempDir(), "config")
-	profiles := "[profile base]\naws_access_key_id = base\naws_secret_access_key = x\n[profile ci]\nsource_profile = base\nrole_arn = " + deployRole
-	noError(t, os.WriteFile(config, []byte(profiles), 0o600))
+	profiles := "[profile base]\naws_access_key_id = base\naws_secret_access_key = x\n[profile ci]\nsource_profile = base\nrole_arn = " + DeployRole
+	NoError(t, os.WriteFile(config, []byte(profiles), 0o600))
 	for block, want := range map[string]string{"": "127.0.0.1:1", `endpoints { sts = "http://127.0.0.1:2" }`: "127.0.0.1:2"} {
-		withEnvironment(t, map[string]string{"AWS_CONFIG_FILE": config}, func(t *testing.T, w *workspace) {
+		withEnvironment(t, map[string]string{"AWS_CONFIG_FILE": config}, func(t *testing.T, w *Workspace) {
 			// The client delivers in memory, so a call to the wrong host goes nowhere either.
 			var seen []string
 			w.Start = provider.New(provider.Options{HTTPClient: hosts{sim.Network{Handler: w.Front}, &seen}})
 			w.Provider = "profile = \"ci\"\n" + block
-			w.onCall("AssumeRole", 1, refused("Throttling", "Rate exceeded"))
-			w.plan(count(1))
-			equal(t, "hosts", seen, []string{want, want, "127.0.0.1:1"})
-			equal(t, "the key that assumed the role", w.Log()[1].AccessKey, "base")
+			w.OnCall("AssumeRole", 1, Refused("Throttling", "Rate exceeded"))
+			w.MustPlan(Count(1))
+			Equal(t, "hosts", seen, []string{want, want, "127.0.0.1:1"})
+			Equal(t, "the key that assumed the role", w.Log()[1].AccessKey, "base")
 
-			w.Provider += "\nassume_role {\nrole_arn = \"" + deployRole + "\"\nduration = \"2h\"\n}"
-			says(t, w.applyFails(), "assume_role", "at most 1h")
+			w.Provider += "\nassume_role {\nrole_arn = \"" + DeployRole + "\"\nduration = \"2h\"\n}"
+			Says(t, w.ApplyFails(), "assume_role", "at most 1h")
 		})
 	}
 }
 
 func TestAChainedRoleLastsAnHourAtMost(t *testing.T) {
-	virtually(t, sim.Options{}, func(t *testing.T, w *workspace) {
-		role := "assume_role {\nrole_arn = \"" + deployRole + "\"\nduration = \"2h\"\n}\n"
+	Virtually(t, sim.Options{}, func(t *testing.T, w *Workspace) {
+		role := "assume_role {\nrole_arn = \"" + DeployRole + "\"\nduration = \"2h\"\n}\n"
 		w.Provider = role + role
-		says(t, w.applyFails(count(1)), "at most 1h", "ElementKeyInt(1)")
-		equal(t, "calls", len(w.Log()), 0)
+		Says(t, w.ApplyFails(Count(1)), "at most 1h", "ElementKeyInt(1)")
+		Equal(t, "calls", len(w.Log()), 0)
 		w.Provider = role
-		w.apply()
+		w.MustApply()
 	})
 }
 
 func TestAnIdentityProviderThatIsBrieflyDownIsRetried(t *testing.T) {
-	virtually(t, sim.Options{}, func(_ *testing.T, w *workspace) {
+	Virtually(t, sim.Options{}, func(_ *testing.T, w *Workspace) {
 		w.Provider = webIdentity(`web_identity_token = "token"`)
-		w.apply(count(1))
+		w.MustApply(Count(1))
 		for _, code := range []string{"InvalidIdentityToken", "IDPCommunicationError"} {
-			w.onCall("AssumeRoleWithWebIdentity", 1, refused(code, "Try again."))
-			w.settled(1)
+			w.OnCall("AssumeRoleWithWebIdentity", 1, Refused(code, "Try again."))
+			w.Settled(1)
 		}
 	})
 }
@@ -260,43 +259,43 @@ func TestAnIdentityProviderThatIsBrieflyDownIsRetried(t *testing.T) {
 func TestAWrongClockIsCorrected(t *testing.T) {
 	for _, ahead := range []time.Duration{20 * time.Minute, -20 * time.Minute} {
 		t.Run(ahead.String(), func(t *testing.T) {
-			virtually(t, sim.Options{ClockAhead: ahead}, func(_ *testing.T, w *workspace) {
-				w.Provider = `assume_role { role_arn = "` + deployRole + `" }`
-				w.apply(count(2), inGroup)
-				w.finish(2)
+			Virtually(t, sim.Options{ClockAhead: ahead}, func(_ *testing.T, w *Workspace) {
+				w.Provider = `assume_role { role_arn = "` + DeployRole + `" }`
+				w.MustApply(Count(2), InGroup)
+				w.Finish(2)
 			})
 		})
 	}
 }
 
 func TestForbiddenAccountIDs(t *testing.T) {
-	virtually(t, sim.Options{}, func(t *testing.T, w *workspace) {
+	Virtually(t, sim.Options{}, func(t *testing.T, w *Workspace) {
 		w.Provider = `forbidden_account_ids = ["` + sim.Account + `"]`
-		says(t, w.applyFails(count(1)), "which is in forbidden_account_ids")
+		Says(t, w.ApplyFails(Count(1)), "which is in forbidden_account_ids")
 		w.Provider += "\n" + `allowed_account_ids = ["1"]`
-		says(t, w.applyFails(), "conflict")
-		equal(t, "instances", len(w.Instances()), 0)
+		Says(t, w.ApplyFails(), "conflict")
+		Equal(t, "instances", len(w.Instances()), 0)
 		w.Provider = `forbidden_account_ids = ["222222222222"]`
-		w.apply()
+		w.MustApply()
 	})
 }
 
 func TestARolesSessionOptionsReachSTS(t *testing.T) {
-	virtually(t, sim.Options{}, func(t *testing.T, w *workspace) {
+	Virtually(t, sim.Options{}, func(t *testing.T, w *Workspace) {
 		w.Provider = `assume_role {
-			role_arn            = "` + deployRole + `"
+			role_arn            = "` + DeployRole + `"
 			source_identity     = "ci"
 			policy              = "{}"
 			policy_arns         = ["arn:aws:iam::aws:policy/A"]
 			tags                = { team = "基盤" }
 			transitive_tag_keys = ["team"]
 		}`
-		w.apply(count(1))
+		w.MustApply(Count(1))
 		sent := w.Log().Of("AssumeRole")[0].Params
 		for parameter, want := range map[string]string{
 			"SourceIdentity": "ci", "Policy": "{}", "PolicyArns.member.1.arn": "arn:aws:iam::aws:policy/A", "Tags.member.1.Value": "基盤", "TransitiveTagKeys.member.1": "team",
 		} {
-			equal(t, parameter, sent.Get(parameter), want)
+			Equal(t, parameter, sent.Get(parameter), want)
 		}
 	})
 }

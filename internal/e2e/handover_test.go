@@ -6,48 +6,49 @@ import (
 	"testing"
 	"time"
 
+	. "github.com/throttlesafe/terraform-provider-throttlesafe/internal/e2e/harness"
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/sim"
 )
 
 // unfinished leaves a tainted batch with 4 of its 6 members, and returns them.
-func (w *workspace) unfinished(lines ...string) map[string]string {
-	w.t.Helper()
+func unfinished(w *Workspace, lines ...string) map[string]string {
+	w.T.Helper()
 	w.Configure(func(o *sim.Options) { o.VCPUQuota = 8 })
-	says(w.t, w.applyFails(append(lines, count(6))...), "4 of 6")
+	Says(w.T, w.ApplyFails(append(lines, Count(6))...), "4 of 6")
 	w.Configure(func(o *sim.Options) { o.VCPUQuota = 0 })
-	return w.ids()
+	return w.IDs()
 }
 
 func TestRenamedBlock(t *testing.T) {
 	for _, headStart := range []time.Duration{-time.Second, 0, time.Second} {
 		t.Run(fmt.Sprint("unfinished, the create ahead by ", headStart), func(t *testing.T) {
-			virtually(t, sim.Options{ListLag: 3 * time.Second}, func(t *testing.T, w *workspace) {
-				w.unfinished()
+			Virtually(t, sim.Options{ListLag: 3 * time.Second}, func(t *testing.T, w *Workspace) {
+				unfinished(w)
 				w.RenameBlock()
 				w.HeadStart = headStart
-				w.always("TerminateInstances", sim.Fault{Delay: 1500 * time.Millisecond})
-				says(t, w.apply(), "provided that the block is not renamed")
-				w.finish(6)
+				w.Always("TerminateInstances", sim.Fault{Delay: 1500 * time.Millisecond})
+				Says(t, w.MustApply(), "provided that the block is not renamed")
+				w.Finish(6)
 			})
 		})
 		t.Run(fmt.Sprint("finished, the create ahead by ", headStart), func(t *testing.T) {
-			virtually(t, sim.Options{ListLag: 3 * time.Second}, func(t *testing.T, w *workspace) {
-				w.apply(count(6))
+			Virtually(t, sim.Options{ListLag: 3 * time.Second}, func(t *testing.T, w *Workspace) {
+				w.MustApply(Count(6))
 				w.RenameBlock()
 				w.HeadStart = headStart
-				w.apply()
-				equal(t, "ever launched", len(w.Instances()), 12)
-				w.finish(6)
+				w.MustApply()
+				Equal(t, "ever launched", len(w.Instances()), 12)
+				w.Finish(6)
 			})
 		})
 	}
 }
 
 // refuseLookupsByID fails a plan's check of adoptions, but not a refresh whose members are all listed.
-func (a *account) refuseLookupsByID() {
+func refuseLookupsByID(a *Account) {
 	a.SetFaults(func(call sim.Call) sim.Fault {
 		if call.Action == "DescribeInstances" && call.Params.Get("Filter.1.Name") == "instance-id" {
-			return refused("UnauthorizedOperation", "Not just now.")
+			return Refused("UnauthorizedOperation", "Not just now.")
 		}
 		return sim.Fault{}
 	})
@@ -63,16 +64,16 @@ func TestRenamedBlockCannotDestroyWhatItAdopts(t *testing.T) {
 		"the name is unknown": {name: `later("web")`},
 	} {
 		t.Run(name, func(t *testing.T) {
-			virtually(t, sim.Options{}, func(t *testing.T, w *workspace) {
-				id := w.Put(sim.Instance{AMI: oldAMI, Type: "m5.large", Subnet: "subnet-a"})
+			Virtually(t, sim.Options{}, func(t *testing.T, w *Workspace) {
+				id := w.Put(sim.Instance{AMI: OldAMI, Type: "m5.large", Subnet: "subnet-a"})
 				adopt := `adopt_instance_ids = { 0 = "` + id + `" }`
-				w.unfinished(adopt)
+				unfinished(w, adopt)
 				w.RenameBlock()
 				if tc.lookupFails {
-					w.refuseLookupsByID()
+					refuseLookupsByID(w.Account)
 				}
-				says(t, w.applyFails(count(6), adopt, "name = "+tc.name), id, "moved block")
-				equal(t, "live instances", len(w.Live()), 4)
+				Says(t, w.ApplyFails(Count(6), adopt, "name = "+tc.name), id, "moved block")
+				Equal(t, "live instances", len(w.Live()), 4)
 			})
 		})
 	}
@@ -82,115 +83,115 @@ func TestResumeKeepsMembersWhateverIsUnknown(t *testing.T) {
 	for _, lines := range [][]string{
 		{"instance_count = later(6)"},
 		{"members = later({ 0 = {}, 1 = {}, 2 = {}, 3 = {}, 4 = {}, 5 = {} })"},
-		{count(6), `ami = later("` + oldAMI + `")`},
+		{Count(6), `ami = later("` + OldAMI + `")`},
 	} {
 		t.Run(lines[len(lines)-1], func(t *testing.T) {
-			virtually(t, sim.Options{}, func(t *testing.T, w *workspace) {
-				kept := w.unfinished()
-				w.apply(lines...)
-				equal(t, "keys that changed instance", changedKeys(kept, w.ids()), nil)
-				w.apply(count(6))
-				w.finish(6)
+			Virtually(t, sim.Options{}, func(t *testing.T, w *Workspace) {
+				kept := unfinished(w)
+				w.MustApply(lines...)
+				Equal(t, "keys that changed instance", ChangedKeys(kept, w.IDs()), nil)
+				w.MustApply(Count(6))
+				w.Finish(6)
 			})
 		})
 	}
 }
 
 func TestDeleteSaysWhatItLeavesForTheCreate(t *testing.T) {
-	virtually(t, sim.Options{}, func(t *testing.T, w *workspace) {
-		members := w.unfinished()
+	Virtually(t, sim.Options{}, func(t *testing.T, w *Workspace) {
+		members := unfinished(w)
 		w.DependencyFails = true
-		outcome := w.try()
-		equal(t, "objects in state", len(w.Objects()), 0)
-		says(t, outcome.Warnings, append(sortedValues(members), "4 instances left running", "aws ec2 terminate-instances --region us-east-1")...)
+		outcome := w.TryApply()
+		Equal(t, "objects in state", len(w.Objects()), 0)
+		Says(t, outcome.Warnings, append(SortedValues(members), "4 instances left running", "aws ec2 terminate-instances --region us-east-1")...)
 
 		w.DependencyFails = false
-		says(t, w.apply(), "takes over 4 instances")
-		equal(t, "ever launched", len(w.Instances()), 6)
-		w.finish(6)
+		Says(t, w.MustApply(), "takes over 4 instances")
+		Equal(t, "ever launched", len(w.Instances()), 6)
+		w.Finish(6)
 	})
 }
 
 func TestCreateTerminatesOnlyTheSurplusThatItsPlanShowed(t *testing.T) {
-	killCreateOfTen := func(w *workspace) {
-		w.onCall("RunInstances", 1, sim.Fault{Then: w.kill})
-		w.applyFails(count(10))
+	killCreateOfTen := func(w *Workspace) {
+		w.OnCall("RunInstances", 1, sim.Fault{Then: w.Kill})
+		w.ApplyFails(Count(10))
 	}
 	t.Run("shown", func(t *testing.T) {
-		virtually(t, sim.Options{}, func(t *testing.T, w *workspace) {
+		Virtually(t, sim.Options{}, func(t *testing.T, w *Workspace) {
 			killCreateOfTen(w)
-			plan := w.plan(count(4))
-			says(t, plan.Warnings, "will terminate 6 instances")
-			w.applySaved(plan)
-			equal(t, "surplus_count", w.State.Value.GetAttr("surplus_count").AsBigFloat().String(), "6")
-			w.finish(4)
+			plan := w.MustPlan(Count(4))
+			Says(t, plan.Warnings, "will terminate 6 instances")
+			w.ApplySaved(plan)
+			Equal(t, "surplus_count", w.State.Value.GetAttr("surplus_count").AsBigFloat().String(), "6")
+			w.Finish(4)
 		})
 	})
 	t.Run("left after the plan was saved", func(t *testing.T) {
-		virtually(t, sim.Options{}, func(t *testing.T, w *workspace) {
-			plan := w.plan(count(4))
-			killCreateOfTen(w.workspace())
-			says(t, w.Apply(t.Context(), plan).Errors, "inconsistent final plan")
-			equal(t, "live instances", len(w.Live()), 10)
+		Virtually(t, sim.Options{}, func(t *testing.T, w *Workspace) {
+			plan := w.MustPlan(Count(4))
+			killCreateOfTen(w.NewWorkspace())
+			Says(t, w.Apply(t.Context(), plan).Errors, "inconsistent final plan")
+			Equal(t, "live instances", len(w.Live()), 10)
 		})
 	})
 	t.Run("listed only during the apply", func(t *testing.T) {
-		virtually(t, sim.Options{ListLag: 30 * time.Second}, func(t *testing.T, w *workspace) {
+		Virtually(t, sim.Options{ListLag: 30 * time.Second}, func(t *testing.T, w *Workspace) {
 			killCreateOfTen(w)
-			orphans := w.liveIDs()
-			says(t, w.apply(count(4)), "has 6 instances more than it needs")
-			equal(t, "live instances", w.liveIDs(), orphans)
-			says(t, w.apply(), "will terminate 6 instances")
-			w.finish(4)
+			orphans := w.LiveIDs()
+			Says(t, w.MustApply(Count(4)), "has 6 instances more than it needs")
+			Equal(t, "live instances", w.LiveIDs(), orphans)
+			Says(t, w.MustApply(), "will terminate 6 instances")
+			w.Finish(4)
 		})
 	})
 }
 
 func TestInterruptedRenameUnderCreateBeforeDestroy(t *testing.T) {
-	virtually(t, sim.Options{}, func(t *testing.T, w *workspace) {
+	Virtually(t, sim.Options{}, func(t *testing.T, w *Workspace) {
 		w.CreateBeforeDestroy = true
-		w.apply(count(3))
-		w.onCall("RunInstances", 1, sim.Fault{Then: w.interrupt})
-		w.applyFails(count(3), `name = "other"`)
-		says(t, w.applyFails(count(3)), "deposed", "apply under a name that is not in use", "change the name back")
-		w.apply(count(3), `name = "third"`)
-		w.apply(count(3))
-		w.finish(3)
+		w.MustApply(Count(3))
+		w.OnCall("RunInstances", 1, sim.Fault{Then: w.Interrupt})
+		w.ApplyFails(Count(3), `name = "other"`)
+		Says(t, w.ApplyFails(Count(3)), "deposed", "apply under a name that is not in use", "change the name back")
+		w.MustApply(Count(3), `name = "third"`)
+		w.MustApply(Count(3))
+		w.Finish(3)
 	})
 }
 
 func TestLostReplyIsRememberedWhenCredentialsFail(t *testing.T) {
-	virtually(t, sim.Options{}, func(t *testing.T, w *workspace) {
-		w.Provider = `assume_role { role_arn = "` + deployRole + `" }`
-		w.onCall("RunInstances", 1, sim.Fault{LoseReply: true, Then: func() {
-			w.Hide(deployRole, time.Minute)
+	Virtually(t, sim.Options{}, func(t *testing.T, w *Workspace) {
+		w.Provider = `assume_role { role_arn = "` + DeployRole + `" }`
+		w.OnCall("RunInstances", 1, sim.Fault{LoseReply: true, Then: func() {
+			w.Hide(DeployRole, time.Minute)
 			w.ExpireKey(w.Log().Of("RunInstances")[0].AccessKey)
 		}})
-		says(t, w.applyFails(count(5)), "No usable AWS credentials", "A launch went unanswered")
+		Says(t, w.ApplyFails(Count(5)), "No usable AWS credentials", "A launch went unanswered")
 		time.Sleep(time.Minute)
-		w.destroy()
-		equal(t, "states", w.Count(), map[string]int{"terminated": 5})
+		w.MustDestroy()
+		Equal(t, "states", w.Count(), map[string]int{"terminated": 5})
 	})
 }
 
 // The Delete of a tainted batch knows only the instances that hold a key.
 func TestResumeKeepsAnInstanceThatOnlyAnUnansweredLaunchLeft(t *testing.T) {
-	virtually(t, sim.Options{Flicker: 30 * time.Second}, func(t *testing.T, w *workspace) {
-		w.onCall("RunInstances", 1, sim.Fault{Then: w.interrupt, LoseReply: true})
-		w.applyFails(count(8))
-		w.apply()
-		equal(t, "ever launched", len(w.Instances()), 8)
-		w.finish(8)
+	Virtually(t, sim.Options{Flicker: 30 * time.Second}, func(t *testing.T, w *Workspace) {
+		w.OnCall("RunInstances", 1, sim.Fault{Then: w.Interrupt, LoseReply: true})
+		w.ApplyFails(Count(8))
+		w.MustApply()
+		Equal(t, "ever launched", len(w.Instances()), 8)
+		w.Finish(8)
 	})
 }
 
 func TestAFailedDeleteDoesNotMakeAFinishedBatchUnfinished(t *testing.T) {
-	virtually(t, sim.Options{}, func(t *testing.T, w *workspace) {
-		w.apply(count(2))
+	Virtually(t, sim.Options{}, func(t *testing.T, w *Workspace) {
+		w.MustApply(Count(2))
 		w.SetTainted(true)
-		plan := w.plan()
-		w.onCall("DescribeInstances", 1, refused("UnauthorizedOperation", "Not just now."))
-		says(t, w.Apply(t.Context(), plan).Errors, "not fully destroyed")
-		equal(t, "the plan promises to keep the members", strings.Contains(w.plan().Warnings, "keeps the running members"), false)
+		plan := w.MustPlan()
+		w.OnCall("DescribeInstances", 1, Refused("UnauthorizedOperation", "Not just now."))
+		Says(t, w.Apply(t.Context(), plan).Errors, "not fully destroyed")
+		Equal(t, "the plan promises to keep the members", strings.Contains(w.MustPlan().Warnings, "keeps the running members"), false)
 	})
 }

@@ -4,13 +4,14 @@ import (
 	"fmt"
 	"testing"
 
+	. "github.com/throttlesafe/terraform-provider-throttlesafe/internal/e2e/harness"
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/sim"
 )
 
 // These tests are about how members is written. It is dynamic, so the provider has to check and convert it.
 
 func TestMembersOfAWrongShapeOrWithAWrongNameAreRefused(t *testing.T) {
-	virtually(t, sim.Options{}, func(t *testing.T, w *workspace) {
+	Virtually(t, sim.Options{}, func(t *testing.T, w *Workspace) {
 		for members, want := range map[string][]string{
 			`{ db = { volume_attachment = {} } }`:                                                      {`members["db"].volume_attachment`, `Did you mean "volume_attachments"?`},
 			`{ db = { launch_template = { name = "base" } } }`:                                         {`members["db"].launch_template`, "Only the whole batch can have it"},
@@ -32,39 +33,39 @@ func TestMembersOfAWrongShapeOrWithAWrongNameAreRefused(t *testing.T) {
 			`{ db = { tags = ["a"] } }`:                     {`members["db"].tags`, "must be a map of string"},
 			`{ db = { placement_partition_number = "x" } }`: {"must be a number"},
 		} {
-			says(t, w.applyFails("members = "+members), want...)
+			Says(t, w.ApplyFails("members = "+members), want...)
 		}
-		equal(t, "writes", len(writes(w.Log())), 0)
+		Equal(t, "writes", len(Writes(w.Log())), 0)
 	})
 }
 
 func TestMembersAreConvertedAsTerraformWould(t *testing.T) {
-	virtually(t, sim.Options{}, func(t *testing.T, w *workspace) {
+	Virtually(t, sim.Options{}, func(t *testing.T, w *Workspace) {
 		const group = `placement_group = "racks"`
-		w.apply(group, `members = { a = null, b = { ami = null, tags = { n = 1.5, on = true }, placement_partition_number = "2", vpc_security_group_ids = ["sg-2", "sg-1", "sg-2"] } }`)
-		b := w.Instance(w.ids()["b"])
-		equal(t, "tags", userTags(b.Tags), map[string]string{"n": "1.5", "on": "true"})
-		equal(t, "groups", b.Groups, []string{"sg-1", "sg-2"})
-		equal(t, "partition", b.Setting("Placement.PartitionNumber"), "2")
+		w.MustApply(group, `members = { a = null, b = { ami = null, tags = { n = 1.5, on = true }, placement_partition_number = "2", vpc_security_group_ids = ["sg-2", "sg-1", "sg-2"] } }`)
+		b := w.Instance(w.IDs()["b"])
+		Equal(t, "tags", UserTags(b.Tags), map[string]string{"n": "1.5", "on": "true"})
+		Equal(t, "groups", b.Groups, []string{"sg-1", "sg-2"})
+		Equal(t, "partition", b.Setting("Placement.PartitionNumber"), "2")
 
 		const respelt = `members = { a = {}, b = { tags = { n = %s, on = "true" }, placement_partition_number = 2, vpc_security_group_ids = ["sg-1", "sg-2"] } }`
-		equal(t, "writes for another spelling", writes(w.calls(func() { w.apply(group, fmt.Sprintf(respelt, `"1.5"`)) })), nil)
-		equal(t, "writes", len(writes(w.calls(func() { w.apply(group, fmt.Sprintf(respelt, `later("1.5")`)) }))), 0)
+		Equal(t, "writes for another spelling", Writes(w.CallsDuring(func() { w.MustApply(group, fmt.Sprintf(respelt, `"1.5"`)) })), nil)
+		Equal(t, "writes", len(Writes(w.CallsDuring(func() { w.MustApply(group, fmt.Sprintf(respelt, `later("1.5")`)) }))), 0)
 	})
 }
 
 func TestAMembersOwnUserDataInBase64Arrives(t *testing.T) {
-	virtually(t, sim.Options{}, func(t *testing.T, w *workspace) {
+	Virtually(t, sim.Options{}, func(t *testing.T, w *Workspace) {
 		const members = `members = { a = {}, b = { user_data_base64 = %s }, c = { user_data = "own" } }`
-		userData := func(key string) string { return string(w.Instance(w.ids()[key]).UserData) }
-		w.apply(`user_data = "shared"`, fmt.Sprintf(members, `"H4sA/w0K"`))
-		equal(t, "user data", []string{userData("a"), userData("b"), userData("c")}, []string{"shared", "\x1f\x8b\x00\xff\r\n", "own"})
+		userData := func(key string) string { return string(w.Instance(w.IDs()[key]).UserData) }
+		w.MustApply(`user_data = "shared"`, fmt.Sprintf(members, `"H4sA/w0K"`))
+		Equal(t, "user data", []string{userData("a"), userData("b"), userData("c")}, []string{"shared", "\x1f\x8b\x00\xff\r\n", "own"})
 
-		before := w.ids()
-		calls := w.calls(func() { w.apply(`user_data = "shared"`, fmt.Sprintf(members, `later("dHdv")`)) })
-		equal(t, "new user data", userData("b"), "two")
-		equal(t, "members", w.ids(), before)
-		equal(t, "stops", len(calls.Of("StopInstances")), 1)
-		says(t, w.applyFails(fmt.Sprintf(members, `"#!/bin/sh"`)), `members["b"].user_data_base64`, "not base64")
+		before := w.IDs()
+		calls := w.CallsDuring(func() { w.MustApply(`user_data = "shared"`, fmt.Sprintf(members, `later("dHdv")`)) })
+		Equal(t, "new user data", userData("b"), "two")
+		Equal(t, "members", w.IDs(), before)
+		Equal(t, "stops", len(calls.Of("StopInstances")), 1)
+		Says(t, w.ApplyFails(fmt.Sprintf(members, `"#!/bin/sh"`)), `members["b"].user_data_base64`, "not base64")
 	})
 }

@@ -3,26 +3,26 @@ package e2e
 import (
 	"fmt"
 	"os"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
 	"testing"
 	"time"
 
+	. "github.com/throttlesafe/terraform-provider-throttlesafe/internal/e2e/harness"
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/sim"
 )
 
 // The conformance tests apply the example, and so the guide's own words.
 func TestTheMovingGuideQuotesItsExample(t *testing.T) {
-	guide, err := os.ReadFile("../../docs/guides/moving-in.md")
-	noError(t, err)
+	guide, err := os.ReadFile(Path("docs/guides/moving-in.md"))
+	NoError(t, err)
 	listings := regexp.MustCompile("(?s)```terraform\n(.*?)```").FindAllSubmatch(guide, -1)
 	sources := []string{"modules/batch", "2-batch", "3-instances-again"}
-	equal(t, "listings in the guide", len(listings), len(sources))
+	Equal(t, "listings in the guide", len(listings), len(sources))
 	for n, source := range sources {
-		example, err := os.ReadFile(filepath.Join("../../examples/moving-a-module", source, "main.tf"))
-		noError(t, err)
+		example, err := os.ReadFile(Path("examples/moving-a-module", source, "main.tf"))
+		NoError(t, err)
 		for block := range strings.SplitAfterSeq(string(listings[n][1]), "\n}\n") {
 			if !strings.Contains(string(example), strings.TrimSpace(block)) {
 				t.Errorf("%s lacks this block of the guide:\n%s", source, block)
@@ -38,44 +38,44 @@ func TestTheFirstRollAfterMovingInKeepsItsBounds(t *testing.T) {
 	options := sim.Options{Boot: lag, Shutdown: lag, ReleaseLag: lag, HealthDelay: lag, Drain: lag, Attaching: 3 * time.Second}
 	for block, mostDown := range map[string]int{"": 1, "rolling_update { max_unavailable = 2 }": 2} {
 		t.Run(fmt.Sprint(mostDown), func(t *testing.T) {
-			virtually(t, options, func(t *testing.T, w *workspace) {
-				w.putNamed(size)
+			Virtually(t, options, func(t *testing.T, w *Workspace) {
+				w.PutNamed(size)
 				var adopt strings.Builder
 				for n := range size {
-					id := w.Put(sim.Instance{AMI: oldAMI, Type: "m5.large", Subnet: "subnet-a", Interface: interfaceID(n), DeletesInterface: true})
-					w.AttachByHand(volumeID(n), id, "/dev/sdh")
-					w.PutTarget(group, id, 80)
+					id := w.Put(sim.Instance{AMI: OldAMI, Type: "m5.large", Subnet: "subnet-a", Interface: InterfaceID(n), DeletesInterface: true})
+					w.AttachByHand(VolumeID(n), id, "/dev/sdh")
+					w.PutTarget(Group, id, 80)
 					fmt.Fprintf(&adopt, "%d = %q\n", n, id)
 				}
 				time.Sleep(time.Minute)
 				fewest := size
 				w.SetFaults(func(sim.Call) sim.Fault {
-					fewest = min(fewest, w.wholeMembers(size))
+					fewest = min(fewest, wholeMembers(w.Account, size))
 					return sim.Fault{}
 				})
 
-				lines := []string{membersWith(size, withInterface, withVolume), "adopt_instance_ids = {\n" + adopt.String() + "}", inGroup, block}
-				w.apply(lines...)
-				equal(t, "members down while moving in", size-fewest, 0)
-				adopted := w.ids()
+				lines := []string{MembersWith(size, WithInterface, WithVolume), "adopt_instance_ids = {\n" + adopt.String() + "}", InGroup, block}
+				w.MustApply(lines...)
+				Equal(t, "members down while moving in", size-fewest, 0)
+				adopted := w.IDs()
 
-				w.apply(append(lines, ami(newAMI))...)
-				equal(t, "members replaced", len(changedKeys(adopted, w.ids())), size)
-				equal(t, "most members down in the roll", size-fewest, mostDown)
-				equal(t, "members that are whole", w.wholeMembers(size), size)
-				w.finish(size)
-				w.drained()
+				w.MustApply(append(lines, AMI(NewAMI))...)
+				Equal(t, "members replaced", len(ChangedKeys(adopted, w.IDs())), size)
+				Equal(t, "most members down in the roll", size-fewest, mostDown)
+				Equal(t, "members that are whole", wholeMembers(w.Account, size), size)
+				w.Finish(size)
+				drained(w.Account)
 			})
 		})
 	}
 }
 
 // wholeMembers counts the healthy targets that have both a volume and the interface of the same number.
-func (a *account) wholeMembers(size int) (whole int) {
-	healthy := a.Targets(group)["healthy"]
+func wholeMembers(a *Account, size int) (whole int) {
+	healthy := a.Targets(Group)["healthy"]
 	for n := range size {
-		ofVolume, _ := a.Holder(volumeID(n))
-		ofInterface, _ := a.Holder(interfaceID(n))
+		ofVolume, _ := a.Holder(VolumeID(n))
+		ofInterface, _ := a.Holder(InterfaceID(n))
 		if ofVolume == ofInterface && slices.Contains(healthy, ofVolume) {
 			whole++
 		}

@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	. "github.com/throttlesafe/terraform-provider-throttlesafe/internal/e2e/harness"
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/sim"
 )
 
@@ -43,44 +44,44 @@ func machineOf(i *sim.Instance) string {
 
 func TestAccOneBatchHoldsADatabaseWebMembersAndSpotWorkers(t *testing.T) {
 	const encrypted = "root_block_device { encrypted = true }"
-	c := newCLI(t, sim.Options{Verbose: true})
-	c.configure(mixedMembers(200), encrypted, `key_name = "ops"`)
-	c.apply()
-	members := c.ids()
-	equal(t, "launch calls", len(c.Log().Of("RunInstances")), 3)
-	equal(t, "the database", machineOf(c.Instance(members["db"])), "db r5.large key=dba spot=false, /dev/xvda 200 GiB encrypted=true map[], "+
+	c := NewCLI(t, sim.Options{Verbose: true})
+	c.Declare(mixedMembers(200), encrypted, `key_name = "ops"`)
+	c.MustApply()
+	members := c.IDs()
+	Equal(t, "launch calls", len(c.Log().Of("RunInstances")), 3)
+	Equal(t, "the database", machineOf(c.Instance(members["db"])), "db r5.large key=dba spot=false, /dev/xvda 200 GiB encrypted=true map[], "+
 		"/dev/sdf 500 GiB encrypted=false map[Name:db-data], /dev/sdg 900 GiB encrypted=false map[]")
-	equal(t, "a worker", machineOf(c.Instance(members["worker-0"])), "worker-0 m5.large key=ops spot=true, /dev/xvda 8 GiB encrypted=true map[]")
+	Equal(t, "a worker", machineOf(c.Instance(members["worker-0"])), "worker-0 m5.large key=ops spot=true, /dev/xvda 8 GiB encrypted=true map[]")
 
-	c.configure(mixedMembers(300), encrypted, `key_name = "ops"`)
+	c.Declare(mixedMembers(300), encrypted, `key_name = "ops"`)
 	database := c.Instance(members["db"])
-	calls := writes(c.calls(func() { c.apply() }))
-	equal(t, "writes to others", slices.DeleteFunc(calls, func(e sim.Entry) bool { return e.Names(database.ID, database.Volumes[0].ID) }), nil)
-	equal(t, "the database's root", c.Instance(database.ID).Volumes[0].SizeGiB, 300)
+	calls := Writes(c.CallsDuring(func() { c.MustApply() }))
+	Equal(t, "writes to others", slices.DeleteFunc(calls, func(e sim.Entry) bool { return e.Names(database.ID, database.Volumes[0].ID) }), nil)
+	Equal(t, "the database's root", c.Instance(database.ID).Volumes[0].SizeGiB, 300)
 
-	machines := c.liveBy(machineOf)
-	c.ok("state", "rm", address)
-	c.write(required + "import {\nto = " + address + "\nid = \"web\"\n}")
-	c.ok("plan", "-generate-config-out=generated.tf")
-	c.apply()
-	equal(t, "members after the import", c.ids(), members)
-	c.Reclaim(c.liveIDs()...)
-	c.apply()
-	equal(t, "machines after a rebuild", c.liveBy(machineOf), machines)
-	c.finish(16)
+	machines := c.LiveBy(machineOf)
+	c.Must("state", "rm", Address)
+	c.WriteMain(Required + "import {\nto = " + Address + "\nid = \"web\"\n}")
+	c.Must("plan", "-generate-config-out=generated.tf")
+	c.MustApply()
+	Equal(t, "members after the import", c.IDs(), members)
+	c.Reclaim(c.LiveIDs()...)
+	c.MustApply()
+	Equal(t, "machines after a rebuild", c.LiveBy(machineOf), machines)
+	c.Finish(16)
 }
 
 func TestMembersThatAreAlikeShareALaunchCall(t *testing.T) {
 	kinds := []string{`key_name = "dba"`, "root_block_device = { volume_size = 50 }", onSpotAlone}
-	virtually(t, sim.Options{}, func(t *testing.T, w *workspace) {
-		w.apply(membersWith(1000, func(k int) string { return kinds[k%3] }))
-		atMost(t, "launch calls", len(w.Log().Of("RunInstances")), 8)
+	Virtually(t, sim.Options{}, func(t *testing.T, w *Workspace) {
+		w.MustApply(MembersWith(1000, func(k int) string { return kinds[k%3] }))
+		AtMost(t, "launch calls", len(w.Log().Of("RunInstances")), 8)
 	})
 }
 
 func TestAMembersBlockIsLaidOverTheBatchs(t *testing.T) {
-	virtually(t, sim.Options{Verbose: true}, func(t *testing.T, w *workspace) {
-		w.apply(
+	Virtually(t, sim.Options{Verbose: true}, func(t *testing.T, w *Workspace) {
+		w.MustApply(
 			"ebs_block_device {\ndevice_name = \"/dev/sdf\"\nvolume_size = 10\nencrypted = true\ntags = { a = \"batch\", b = \"batch\" }\n}",
 			"instance_market_options {\nspot_options { max_price = \"0.5\" }\n}",
 			`members = {
@@ -89,71 +90,71 @@ func TestAMembersBlockIsLaidOverTheBatchs(t *testing.T) {
 				dearer = { instance_market_options = [{ spot_options = { max_price = "0.9" } }] }
 			}`)
 		got := map[string]string{}
-		for key, id := range w.ids() {
+		for key, id := range w.IDs() {
 			i := w.Instance(id)
 			disk := i.Volumes[len(i.Volumes)-1]
 			got[key] = fmt.Sprintf("%d %d %s %v %s", len(i.Volumes), disk.SizeGiB, disk.Setting("Encrypted"), disk.Tags, i.Setting("InstanceMarketOptions.SpotOptions.MaxPrice"))
 		}
-		equal(t, "members", got, map[string]string{
+		Equal(t, "members", got, map[string]string{
 			"plain":  "2 10 true map[a:batch b:batch] 0.5",
 			"larger": "2 90 true map[a:batch b:own] 0.5",
 			"dearer": "2 10 true map[a:batch b:batch] 0.9",
 		})
-		w.finish(3)
+		w.Finish(3)
 	})
 }
 
 func TestAMembersUnknownBlockChangesNothingIfItTurnsOutTheSame(t *testing.T) {
 	const disks = `[{ device_name = "/dev/sdf", volume_size = 50 }]`
-	virtually(t, sim.Options{}, func(t *testing.T, w *workspace) {
-		w.apply(`members = { a = { root_block_device = { volume_size = 20 }, ebs_block_device = ` + disks + ` }, b = {} }`)
-		plan := w.plan(`members = { a = { root_block_device = { volume_size = later(20) }, ebs_block_device = ` + disks + ` }, b = {} }`)
-		equal(t, "disruptions for an unknown size", disruptionsIn(plan.Planned), "")
-		plan = w.plan(`members = { a = { root_block_device = later({ volume_size = 20 }), ebs_block_device = later(` + disks + `) }, b = {} }`)
-		equal(t, "the members that surely stay", plan.Planned.Strings("instance_ids"), map[string]string{"b": w.ids()["b"]})
-		equal(t, "writes", writes(w.calls(func() { w.applySaved(plan) })), nil)
+	Virtually(t, sim.Options{}, func(t *testing.T, w *Workspace) {
+		w.MustApply(`members = { a = { root_block_device = { volume_size = 20 }, ebs_block_device = ` + disks + ` }, b = {} }`)
+		plan := w.MustPlan(`members = { a = { root_block_device = { volume_size = later(20) }, ebs_block_device = ` + disks + ` }, b = {} }`)
+		Equal(t, "disruptions for an unknown size", disruptionsIn(plan.Planned), "")
+		plan = w.MustPlan(`members = { a = { root_block_device = later({ volume_size = 20 }), ebs_block_device = later(` + disks + `) }, b = {} }`)
+		Equal(t, "the members that surely stay", plan.Planned.Strings("instance_ids"), map[string]string{"b": w.IDs()["b"]})
+		Equal(t, "writes", Writes(w.CallsDuring(func() { w.ApplySaved(plan) })), nil)
 	})
 }
 
 func TestSpotAndOnDemandMembersEachKeepTheirRules(t *testing.T) {
 	const members = `members = { a = {}, spot = { ` + onSpotAlone + ` } }`
-	virtually(t, sim.Options{}, func(t *testing.T, w *workspace) {
-		w.apply(members)
-		before := w.ids()
-		w.apply(members, bigger)
-		equal(t, "members replaced for a new type", changedKeys(before, w.ids()), []string{"spot"})
-		says(t, w.applyFails(members, parked), `members["spot"].instance_market_options`, "cannot be stopped")
+	Virtually(t, sim.Options{}, func(t *testing.T, w *Workspace) {
+		w.MustApply(members)
+		before := w.IDs()
+		w.MustApply(members, Bigger)
+		Equal(t, "members replaced for a new type", ChangedKeys(before, w.IDs()), []string{"spot"})
+		Says(t, w.ApplyFails(members, Parked), `members["spot"].instance_market_options`, "cannot be stopped")
 	})
 }
 
 func TestAShortageOfSpotInstancesHoldsUpNoOtherMember(t *testing.T) {
 	for _, code := range []string{"MaxSpotInstanceCountExceeded", "InsufficientInstanceCapacity", "Unsupported"} {
 		t.Run(code, func(t *testing.T) {
-			virtually(t, sim.Options{}, func(t *testing.T, w *workspace) {
-				w.SetFaults(refusing(refused(code, "No spot."), func(call sim.Call) bool { return call.Params.Has("InstanceMarketOptions.MarketType") }))
-				says(t, w.applyFails(`members = { a = { `+onSpotAlone+` }, b = {}, c = {} }`), "2 of 3 members exist", code)
+			Virtually(t, sim.Options{}, func(t *testing.T, w *Workspace) {
+				w.SetFaults(Refusing(Refused(code, "No spot."), func(call sim.Call) bool { return call.Params.Has("InstanceMarketOptions.MarketType") }))
+				Says(t, w.ApplyFails(`members = { a = { `+onSpotAlone+` }, b = {}, c = {} }`), "2 of 3 members exist", code)
 			})
 		})
 	}
 }
 
 func TestAMembersOwnProtectionOutlastsItsKey(t *testing.T) {
-	virtually(t, sim.Options{}, func(t *testing.T, w *workspace) {
+	Virtually(t, sim.Options{}, func(t *testing.T, w *Workspace) {
 		const unprotected = "disable_api_termination = false"
-		w.apply(unprotected, `members = { db = { disable_api_termination = true }, web = {} }`)
-		says(t, w.applyFails(unprotected, `members = { web = {} }`), "would terminate 1 protected member", `"db"`)
-		w.apply(unprotected, `members = { db = { disable_api_termination = true } }`)
-		w.apply(unprotected, `members = { db = {} }`)
-		w.finish(1)
+		w.MustApply(unprotected, `members = { db = { disable_api_termination = true }, web = {} }`)
+		Says(t, w.ApplyFails(unprotected, `members = { web = {} }`), "would terminate 1 protected member", `"db"`)
+		w.MustApply(unprotected, `members = { db = { disable_api_termination = true } }`)
+		w.MustApply(unprotected, `members = { db = {} }`)
+		w.Finish(1)
 	})
 }
 
 func TestAnImportGuessesNothingFromWhenAVolumeWasAttached(t *testing.T) {
-	virtually(t, sim.Options{Verbose: true, Boot: time.Second}, func(t *testing.T, w *workspace) {
-		w.putNamed(1)
-		w.apply(inTheFirstSubnet, membersWith(1, withVolume))
+	Virtually(t, sim.Options{Verbose: true, Boot: time.Second}, func(t *testing.T, w *Workspace) {
+		w.PutNamed(1)
+		w.MustApply(inTheFirstSubnet, MembersWith(1, WithVolume))
 		w.State = nil
-		says(t, w.Import(t.Context(), "web").Warnings, "leaves out 1 disk", volumeID(0), "volume_attachments")
-		equal(t, "it is generated as a block", strings.Contains(w.Generate(t.Context()), "ebs_block_device"), false)
+		Says(t, w.Import(t.Context(), "web").Warnings, "leaves out 1 disk", VolumeID(0), "volume_attachments")
+		Equal(t, "it is generated as a block", strings.Contains(w.Generate(t.Context()), "ebs_block_device"), false)
 	})
 }

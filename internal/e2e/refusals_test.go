@@ -6,125 +6,126 @@ import (
 	"testing"
 	"time"
 
+	. "github.com/throttlesafe/terraform-provider-throttlesafe/internal/e2e/harness"
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/sim"
 )
 
-func (a *account) refuseFor(id, action, code string) {
-	a.SetFaults(refusing(refused(code, "Not for all of these."), func(call sim.Call) bool { return call.Action == action && call.Names(id) }))
+func refuseFor(a *Account, id, action, code string) {
+	a.SetFaults(Refusing(Refused(code, "Not for all of these."), func(call sim.Call) bool { return call.Action == action && call.Names(id) }))
 }
 
 func TestOneMembersTroubleIsItsOwn(t *testing.T) {
 	for _, action := range []string{"ModifyVolume", "CreateTags", "DeregisterTargets", "StopInstances"} {
 		t.Run(action, func(t *testing.T) {
-			virtually(t, slowFleet(), func(t *testing.T, w *workspace) {
-				w.apply(count(4), inGroup, inPlace)
-				id := w.ids()["2"]
-				w.refuseFor(map[bool]string{true: w.Instance(id).Volumes[0].ID, false: id}[action == "ModifyVolume"], action, "NobodyKnowsThisCode")
-				lines := []string{count(4), inGroup, inPlace, `tags = { a = "b" }`, "root_block_device { volume_size = 30 }"}
-				says(t, w.applyFails(append(lines, parked)...), `"2" (`+id+")", "NobodyKnowsThisCode: Not for all of these.")
+			Virtually(t, slowFleet(), func(t *testing.T, w *Workspace) {
+				w.MustApply(Count(4), InGroup, InPlace)
+				id := w.IDs()["2"]
+				refuseFor(w.Account, map[bool]string{true: w.Instance(id).Volumes[0].ID, false: id}[action == "ModifyVolume"], action, "NobodyKnowsThisCode")
+				lines := []string{Count(4), InGroup, InPlace, `tags = { a = "b" }`, "root_block_device { volume_size = 30 }"}
+				Says(t, w.ApplyFails(append(lines, Parked)...), `"2" (`+id+")", "NobodyKnowsThisCode: Not for all of these.")
 				for _, i := range w.Live() {
 					if i.ID != id {
-						equal(t, "another member", fmt.Sprint(i.State(), i.Tags["a"], i.Volumes[0].SizeGiB), "stoppedb30")
+						Equal(t, "another member", fmt.Sprint(i.State(), i.Tags["a"], i.Volumes[0].SizeGiB), "stoppedb30")
 					}
 				}
-				equal(t, "registered members", w.Ports(group)[80], w.liveBy(byState)["running"])
+				Equal(t, "registered members", w.Ports(Group)[80], w.LiveBy(ByState)["running"])
 
-				w.try(append(lines, awake)...)
-				equal(t, "ports after waking", w.Ports(group), map[int]int{80: 4})
+				w.TryApply(append(lines, Awake)...)
+				Equal(t, "ports after waking", w.Ports(Group), map[int]int{80: 4})
 				w.SetFaults(nil)
-				w.apply()
-				w.finish(4)
+				w.MustApply()
+				w.Finish(4)
 			})
 		})
 	}
 }
 
 func TestDestroyGoesOnWithoutTheMemberThatIsRefused(t *testing.T) {
-	virtually(t, slowFleet(), func(t *testing.T, w *workspace) {
-		w.apply(count(20), inGroup)
-		id := w.ids()["7"]
-		w.refuseFor(id, "TerminateInstances", "UnauthorizedOperation")
-		says(t, w.run(w.PlanDestroy).Errors, `would not terminate "7" (`+id, "1 instance left")
-		equal(t, "live instances", w.liveIDs(), []string{id})
-		equal(t, "ports", w.Ports(group), map[int]int{80: 1})
+	Virtually(t, slowFleet(), func(t *testing.T, w *Workspace) {
+		w.MustApply(Count(20), InGroup)
+		id := w.IDs()["7"]
+		refuseFor(w.Account, id, "TerminateInstances", "UnauthorizedOperation")
+		Says(t, w.Run(w.PlanDestroy).Errors, `would not terminate "7" (`+id, "1 instance left")
+		Equal(t, "live instances", w.LiveIDs(), []string{id})
+		Equal(t, "ports", w.Ports(Group), map[int]int{80: 1})
 	})
 }
 
 func TestARollGoesOnWithoutTheMemberThatIsProtected(t *testing.T) {
-	virtually(t, slowFleet(), func(t *testing.T, w *workspace) {
-		w.apply(count(4), inGroup)
-		id := w.ids()["0"]
+	Virtually(t, slowFleet(), func(t *testing.T, w *Workspace) {
+		w.MustApply(Count(4), InGroup)
+		id := w.IDs()["0"]
 		w.Edit(id, func(i *sim.Instance) { i.Protected = true })
-		says(t, w.applyFails(count(4), inGroup, ami(newAMI)), id, "1 of 4 members are still outdated")
-		w.holdsExactly(4, w.ids())
-		equal(t, "ports", w.Ports(group), map[int]int{80: 4})
+		Says(t, w.ApplyFails(Count(4), InGroup, AMI(NewAMI)), id, "1 of 4 members are still outdated")
+		w.HoldsExactly(4, w.IDs())
+		Equal(t, "ports", w.Ports(Group), map[int]int{80: 4})
 	})
 }
 
 func TestSlowAnActionThatIsDeniedForAllEndsSoon(t *testing.T) {
-	virtually(t, sim.Options{}, func(t *testing.T, w *workspace) {
-		w.apply(count(800), `source_dest_check = true`)
-		w.always("StopInstances", refused("UnauthorizedOperation", "No."))
-		atMost(t, "virtual time", timed(func() { says(t, w.applyFails(count(800), parked), "AWS refused 780 more") }), 4*time.Minute)
+	Virtually(t, sim.Options{}, func(t *testing.T, w *Workspace) {
+		w.MustApply(Count(800), `source_dest_check = true`)
+		w.Always("StopInstances", Refused("UnauthorizedOperation", "No."))
+		AtMost(t, "virtual time", Timed(func() { Says(t, w.ApplyFails(Count(800), Parked), "AWS refused 780 more") }), 4*time.Minute)
 	})
 }
 
 func TestAFailedReadLeavesNobodyDrained(t *testing.T) {
-	virtually(t, slowFleet(), func(t *testing.T, w *workspace) {
-		w.apply(count(2), inGroup)
-		w.SetFaults(refusing(refused("UnauthorizedOperation", "No."), func(call sim.Call) bool {
-			return call.Action == "DescribeTargetHealth" && len(w.Targets(group)["draining"]) > 0
+	Virtually(t, slowFleet(), func(t *testing.T, w *Workspace) {
+		w.MustApply(Count(2), InGroup)
+		w.SetFaults(Refusing(Refused("UnauthorizedOperation", "No."), func(call sim.Call) bool {
+			return call.Action == "DescribeTargetHealth" && len(w.Targets(Group)["draining"]) > 0
 		}))
-		says(t, w.applyFails(count(2), inGroup, parked), "DescribeTargetHealth")
-		equal(t, "ports", w.Ports(group), map[int]int{80: 2})
+		Says(t, w.ApplyFails(Count(2), InGroup, Parked), "DescribeTargetHealth")
+		Equal(t, "ports", w.Ports(Group), map[int]int{80: 2})
 	})
 }
 
 func TestForceDestroyLiftsStopProtectionForParking(t *testing.T) {
-	virtually(t, sim.Options{}, func(t *testing.T, w *workspace) {
-		w.apply(count(2))
-		w.Edit(w.ids()["1"], func(i *sim.Instance) { i.StopProtected = true })
-		w.apply(count(2), parked, "force_destroy = true")
-		equal(t, "states", w.liveBy(byState), map[string]int{"stopped": 2})
+	Virtually(t, sim.Options{}, func(t *testing.T, w *Workspace) {
+		w.MustApply(Count(2))
+		w.Edit(w.IDs()["1"], func(i *sim.Instance) { i.StopProtected = true })
+		w.MustApply(Count(2), Parked, "force_destroy = true")
+		Equal(t, "states", w.LiveBy(ByState), map[string]int{"stopped": 2})
 	})
 }
 
 func TestADeleteThatHasWaitedLooksAgain(t *testing.T) {
-	virtually(t, sim.Options{}, func(t *testing.T, w *workspace) {
-		w.unfinished()
-		alias, destroy := w.workspace(), w.PlanDestroy(t.Context())
+	Virtually(t, sim.Options{}, func(t *testing.T, w *Workspace) {
+		unfinished(w)
+		alias, destroy := w.NewWorkspace(), w.PlanDestroy(t.Context())
 		until := time.Now().Add(22 * time.Second)
-		w.SetFaults(refusing(refused("RequestLimitExceeded", "Wait."), func(call sim.Call) bool {
+		w.SetFaults(Refusing(Refused("RequestLimitExceeded", "Wait."), func(call sim.Call) bool {
 			return call.Action == "TerminateInstances" && time.Now().Before(until)
 		}))
 		var both sync.WaitGroup
 		both.Go(func() { w.Apply(t.Context(), destroy) })
-		alias.apply(count(6))
+		alias.MustApply(Count(6))
 		both.Wait()
-		alias.finish(6)
+		alias.Finish(6)
 	})
 }
 
 func TestASuccessorServesUntilTheMemberThatStaysIsBack(t *testing.T) {
-	virtually(t, slowFleet(), func(t *testing.T, w *workspace) {
-		w.apply(count(1), inGroup)
+	Virtually(t, slowFleet(), func(t *testing.T, w *Workspace) {
+		w.MustApply(Count(1), InGroup)
 		time.Sleep(time.Minute)
-		w.Edit(w.ids()["0"], func(i *sim.Instance) { i.Protected = true })
-		seen := w.watch()
-		says(t, w.applyFails(count(1), inGroup, ami(newAMI)), "would not terminate")
-		equal(t, "fewest healthy", seen.leastHealthy, 1)
-		w.holdsExactly(1, w.ids())
+		w.Edit(w.IDs()["0"], func(i *sim.Instance) { i.Protected = true })
+		seen := watch(w.Account)
+		Says(t, w.ApplyFails(Count(1), InGroup, AMI(NewAMI)), "would not terminate")
+		Equal(t, "fewest healthy", seen.leastHealthy, 1)
+		w.HoldsExactly(1, w.IDs())
 	})
 }
 
 func TestASuccessorTakesNoOtherKeyUntilTheMemberThatStaysIsBack(t *testing.T) {
-	virtually(t, slowFleet(), func(t *testing.T, w *workspace) {
-		w.apply(count(3), inGroup)
+	Virtually(t, slowFleet(), func(t *testing.T, w *Workspace) {
+		w.MustApply(Count(3), InGroup)
 		time.Sleep(time.Minute)
-		w.Edit(w.ids()["0"], func(i *sim.Instance) { i.Protected = true })
-		seen := w.watch()
-		says(t, w.applyFails(count(3), inGroup, ami(newAMI)), "would not terminate")
-		equal(t, "fewest healthy", seen.leastHealthy, 3)
-		w.holdsExactly(3, w.ids())
+		w.Edit(w.IDs()["0"], func(i *sim.Instance) { i.Protected = true })
+		seen := watch(w.Account)
+		Says(t, w.ApplyFails(Count(3), InGroup, AMI(NewAMI)), "would not terminate")
+		Equal(t, "fewest healthy", seen.leastHealthy, 3)
+		w.HoldsExactly(3, w.IDs())
 	})
 }

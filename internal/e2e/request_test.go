@@ -7,6 +7,8 @@ import (
 
 	"github.com/hashicorp/terraform-plugin-go/tfprotov6"
 
+	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/e2e/edits"
+	. "github.com/throttlesafe/terraform-provider-throttlesafe/internal/e2e/harness"
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/provider"
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/sim"
 )
@@ -51,9 +53,9 @@ launch_template {
 }`
 
 func TestLaunchSpecReachesTheWire(t *testing.T) {
-	virtually(t, sim.Options{}, func(t *testing.T, w *workspace) {
+	Virtually(t, sim.Options{}, func(t *testing.T, w *Workspace) {
 		w.PutTemplate("base", sim.Template{})
-		w.apply(count(2), wholeSpec)
+		w.MustApply(Count(2), wholeSpec)
 		i := w.Live()[0]
 		got := map[string]string{}
 		for name := range i.Request {
@@ -61,8 +63,8 @@ func TestLaunchSpecReachesTheWire(t *testing.T) {
 				got[name] = i.Request.Get(name)
 			}
 		}
-		equal(t, "request", got, map[string]string{
-			"Action": "RunInstances", "MinCount": "1", "MaxCount": "2", "ImageId": oldAMI, "InstanceType": "m5.large",
+		Equal(t, "request", got, map[string]string{
+			"Action": "RunInstances", "MinCount": "1", "MaxCount": "2", "ImageId": OldAMI, "InstanceType": "m5.large",
 			"KeyName": "ops", "IamInstanceProfile.Name": "web", "UserData": "aGVsbG8=", "Monitoring.Enabled": "true", "EbsOptimized": "true",
 			"Placement.AvailabilityZone": "sim-1a", "Placement.GroupName": "close",
 			"LaunchTemplate.LaunchTemplateName": "base", "LaunchTemplate.Version": "7",
@@ -84,37 +86,37 @@ func TestLaunchSpecReachesTheWire(t *testing.T) {
 			"InstanceMarketOptions.SpotOptions.SpotInstanceType":             "one-time",
 			"InstanceMarketOptions.SpotOptions.InstanceInterruptionBehavior": "terminate",
 		})
-		equal(t, "tag keys in the call", w.Log().Of("RunInstances")[0].List("TagSpecification.1.Tag.%d.Key"),
+		Equal(t, "tag keys in the call", w.Log().Of("RunInstances")[0].List("TagSpecification.1.Tag.%d.Key"),
 			[]string{"throttlesafe:batch", "throttlesafe:id", "throttlesafe:pending", "throttlesafe:spec"})
-		equal(t, "instances", w.ids(), map[string]string{"0": w.Live()[0].ID, "1": w.Live()[1].ID})
-		equal(t, "public addresses", w.State.Strings("public_ips"), map[string]string{"0": "198.18.0.4", "1": "198.18.0.5"})
-		equal(t, "public names", w.State.Strings("public_dns_names"), map[string]string{"0": "ec2-198-18-0-4.example", "1": "ec2-198-18-0-5.example"})
-		equal(t, "private addresses", w.State.Strings("private_ips"), map[string]string{"0": "10.0.0.4", "1": "10.0.0.5"})
-		says(t, w.Log()[0].UserAgent, "terraform-provider-throttlesafe/1.2.3")
-		w.finish(2)
+		Equal(t, "instances", w.IDs(), map[string]string{"0": w.Live()[0].ID, "1": w.Live()[1].ID})
+		Equal(t, "public addresses", w.State.Strings("public_ips"), map[string]string{"0": "198.18.0.4", "1": "198.18.0.5"})
+		Equal(t, "public names", w.State.Strings("public_dns_names"), map[string]string{"0": "ec2-198-18-0-4.example", "1": "ec2-198-18-0-5.example"})
+		Equal(t, "private addresses", w.State.Strings("private_ips"), map[string]string{"0": "10.0.0.4", "1": "10.0.0.5"})
+		Says(t, w.Log()[0].UserAgent, "terraform-provider-throttlesafe/1.2.3")
+		w.Finish(2)
 	})
 }
 
 func TestLaunchTemplate(t *testing.T) {
-	virtually(t, sim.Options{}, func(t *testing.T, w *workspace) {
-		w.PutTemplate("lt-1", sim.Template{AMI: newAMI, Type: "c5.large", InterfaceGroups: []string{"sg-7"}})
-		w.PutTemplate("lt-2", sim.Template{AMI: newAMI, PersistentSpot: true})
+	Virtually(t, sim.Options{}, func(t *testing.T, w *Workspace) {
+		w.PutTemplate("lt-1", sim.Template{AMI: NewAMI, Type: "c5.large", InterfaceGroups: []string{"sg-7"}})
+		w.PutTemplate("lt-2", sim.Template{AMI: NewAMI, PersistentSpot: true})
 		using := func(id string) []string {
-			return []string{count(3), "ami = null", "instance_type = null", threeSubnets, `launch_template { id = "` + id + `" }`}
+			return []string{Count(3), "ami = null", "instance_type = null", ThreeSubnets, `launch_template { id = "` + id + `" }`}
 		}
-		says(t, w.applyFails(using("lt-2")...), "persistent spot")
-		says(t, w.applyFails(using("lt-3")...), "launch_template", "NotFound")
-		w.apply(using("lt-1")...)
-		equal(t, "members", w.liveBy(func(i *sim.Instance) string { return i.AMI + " " + i.Type + " " + i.Groups[0] }), map[string]int{newAMI + " c5.large sg-7": 3})
-		equal(t, "subnets", len(w.liveBy(bySubnet)), 3)
-		w.finish(3)
+		Says(t, w.ApplyFails(using("lt-2")...), "persistent spot")
+		Says(t, w.ApplyFails(using("lt-3")...), "launch_template", "NotFound")
+		w.MustApply(using("lt-1")...)
+		Equal(t, "members", w.LiveBy(func(i *sim.Instance) string { return i.AMI + " " + i.Type + " " + i.Groups[0] }), map[string]int{NewAMI + " c5.large sg-7": 3})
+		Equal(t, "subnets", len(w.LiveBy(BySubnet)), 3)
+		w.Finish(3)
 	})
 }
 
 // Each argument is set to what it would be anyway, or to false, since those are the values that get lost.
 func TestEveryLaunchArgumentReachesTheRequest(t *testing.T) {
 	cases := map[string]struct{ value, parameter, want string }{
-		"ami": {`"` + newAMI + `"`, "ImageId", newAMI}, "instance_type": {`"t3.nano"`, "InstanceType", "t3.nano"},
+		"ami": {`"` + NewAMI + `"`, "ImageId", NewAMI}, "instance_type": {`"t3.nano"`, "InstanceType", "t3.nano"},
 		"key_name": {`"ops"`, "KeyName", "ops"}, "iam_instance_profile": {`"web"`, "IamInstanceProfile.Name", "web"},
 		"user_data": {`"a"`, "UserData", "YQ=="}, "user_data_base64": {`"YQ=="`, "UserData", "YQ=="},
 		"subnet_id": {`"subnet-a"`, "SubnetId", "subnet-a"}, "subnet_ids": {`["subnet-a"]`, "SubnetId", "subnet-a"},
@@ -155,11 +157,11 @@ func TestEveryLaunchArgumentReachesTheRequest(t *testing.T) {
 		}
 	}
 	// The others are written after the launch, or are in the test above.
-	notInTheRequest := slices.Concat(steeringArguments, strings.Fields(`members member_tags target_group_arns target_ports source_dest_check
+	notInTheRequest := slices.Concat(edits.SteeringArguments, strings.Fields(`members member_tags target_group_arns target_ports source_dest_check
 		instance_state root_block_device.tags ebs_block_device.tags ebs_block_device.device_name`))
 
 	schemas, err := provider.New(provider.Options{})().GetProviderSchema(t.Context(), &tfprotov6.GetProviderSchemaRequest{})
-	noError(t, err)
+	NoError(t, err)
 	root := schemas.ResourceSchemas["throttlesafe_instance_batch"].Block
 	for _, nested := range append(root.BlockTypes, &tfprotov6.SchemaNestedBlock{Block: root}) {
 		for _, attribute := range nested.Block.Attributes {
@@ -169,8 +171,8 @@ func TestEveryLaunchArgumentReachesTheRequest(t *testing.T) {
 			}
 			t.Run(name, func(t *testing.T) {
 				c, listed := cases[name]
-				equal(t, "the argument has a case", listed, true)
-				lines := []string{count(1), attribute.Name + " = " + c.value}
+				Equal(t, "the argument has a case", listed, true)
+				lines := []string{Count(1), attribute.Name + " = " + c.value}
 				if nested.TypeName == "ebs_block_device" {
 					lines[1] += "\ndevice_name = \"/dev/sdf\""
 				}
@@ -179,10 +181,10 @@ func TestEveryLaunchArgumentReachesTheRequest(t *testing.T) {
 				}
 				lines = append(lines, map[string]string{"cpu_credits": `instance_type = "t3.nano"`, "placement_partition_number": `placement_group = "g"`,
 					"encrypted": `launch_template { id = "base" }`}[attribute.Name])
-				virtually(t, sim.Options{}, func(t *testing.T, w *workspace) {
+				Virtually(t, sim.Options{}, func(t *testing.T, w *Workspace) {
 					w.PutTemplate("base", sim.Template{})
-					w.apply(lines...)
-					equal(t, c.parameter, w.Live()[0].Request.Get(c.parameter), c.want)
+					w.MustApply(lines...)
+					Equal(t, c.parameter, w.Live()[0].Request.Get(c.parameter), c.want)
 				})
 			})
 		}

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	. "github.com/throttlesafe/terraform-provider-throttlesafe/internal/e2e/harness"
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/sim"
 )
 
@@ -22,18 +23,18 @@ func reserving(preference string) string {
 
 func TestBadInputIsRefusedAtPlanTime(t *testing.T) {
 	const inMetadata = `metadata_options { instance_metadata_tags = "enabled" }`
-	one := count(1) + "\n"
+	one := Count(1) + "\n"
 	for _, c := range []struct{ provider, resource, argument, problem string }{
-		{"", count(-1), "instance_count", "between 0 and 10000"},
-		{"", count(10001), "instance_count", "between 0 and 10000"},
+		{"", Count(-1), "instance_count", "between 0 and 10000"},
+		{"", Count(10001), "instance_count", "between 0 and 10000"},
 		{"", "monitoring = true", "instance_count", "Give instance_count or members"},
-		{"", namedMembers(10001), "members", "at most 10000"},
-		{"", one + namedMembers(1), "members", "conflict"},
+		{"", NamedMembers(10001), "members", "at most 10000"},
+		{"", one + NamedMembers(1), "members", "conflict"},
 		{"", one + `name = ""`, "name", "between 1 and 256"},
 		{"", one + "ami = null", "ami", "required"},
 		{"", one + "instance_type = null", "instance_type", "required"},
 		{"", one + "min_instance_count = 2", "min_instance_count", "only 1"},
-		{"", one + threeSubnets + "\nsubnet_id = \"subnet-a\"", "subnet_ids", "conflict"},
+		{"", one + ThreeSubnets + "\nsubnet_id = \"subnet-a\"", "subnet_ids", "conflict"},
 		{"", one + "user_data = \"b\"\nuser_data_base64 = \"YQ==\"", "user_data_base64", "conflict"},
 		{"", one + `user_data_base64 = "#!/bin/sh"`, "user_data_base64", "not base64"},
 		{"", one + `user_data = "` + strings.Repeat("あ", 5462) + `"`, "user_data", "16386 bytes"},
@@ -45,14 +46,14 @@ func TestBadInputIsRefusedAtPlanTime(t *testing.T) {
 		{"", one + `tags = { a = "` + strings.Repeat("あ", 257) + `" }`, "tags", "257 characters"},
 		{"", one + `timeouts { create = "soon" }`, "timeouts", "Duration"},
 		{"", one + `timeouts { delete = "0s" }`, "timeouts.delete", "longer than 0"},
-		{"", one + rolling(0, 0), "rolling_update", "no member could ever be replaced"},
+		{"", one + Rolling(0, 0), "rolling_update", "no member could ever be replaced"},
 		{"", one + `rolling_update { health_timeout = "5" }`, "rolling_update.health_timeout", "not a duration"},
 		{"", "instance_count = 5 / 2", "instance_count", "a whole number between 0 and 10000, not 2.5"},
 		{"", one + "max_terminations = -1", "max_terminations", "at least 0"},
 		{"", one + "rolling_update { max_surge = 1 / 3 }", "max_surge", "not 0.333333"},
 		{"", one + `rolling_update { pause = "5" }`, "rolling_update.pause", "not a duration"},
-		{"", one + `target_ports = { "` + group + `" = 8080 }`, "target_ports", "not in target_group_arns"},
-		{"", one + inGroup + "\n" + `target_ports = { "` + group + `" = 70000 }`, "target_ports", "between 1 and 65535"},
+		{"", one + `target_ports = { "` + Group + `" = 8080 }`, "target_ports", "not in target_group_arns"},
+		{"", one + InGroup + "\n" + `target_ports = { "` + Group + `" = 70000 }`, "target_ports", "between 1 and 65535"},
 		{"", one + "instance_state = \"stopped\"\ninstance_market_options {}", "instance_state", "Spot instances cannot be stopped"},
 		{"", one + "tenancy = \"host\"\ninstance_market_options {}", "instance_market_options", "tenancy set to host"},
 		{"", one + `instance_state = "paused"`, "instance_state", "stopped"},
@@ -61,13 +62,13 @@ func TestBadInputIsRefusedAtPlanTime(t *testing.T) {
 		{"", `members = { "" = {} }`, "members", "between 1 and 256"},
 		{"", "ami = null\nmembers = { a = { ami = \"ami-1\" }, b = {} }", "ami", "required"},
 		{"", one + manyTags("t", 44) + "\nmember_tags = { Name = \"{key}\" }", "member_tags", "45 tags"},
-		{"", count(11) + "\nmember_tags = { Name = \"{key}" + strings.Repeat("x", 255) + `" }`, "member_tags", "257 characters"},
+		{"", Count(11) + "\nmember_tags = { Name = \"{key}" + strings.Repeat("x", 255) + `" }`, "member_tags", "257 characters"},
 		{"", one + "tags = { \"a b\" = \"\" }\n" + inMetadata, "tags", "instance_metadata_tags"},
 		{"", "members = { a = { tags = { \"k8s.io/x\" = \"\" } } }\n" + inMetadata, `members["a"].tags`, "instance_metadata_tags"},
 		{`default_tags { tags = { "名前" = "" } }`, one + inMetadata, "default_tags", "instance_metadata_tags"},
 		{"", one + "ami = \"resolve:ssm:/base\"\nroot_block_device { volume_size = 20 }", "ami", "Resolve the parameter first"},
 		{`assume_role_with_web_identity { role_arn = "x" }`, one, "assume_role_with_web_identity", "exactly one"},
-		{"", count(2) + "\n" + `adopt_instance_ids = { 0 = "i-1", 1 = "i-1" }`, "adopt_instance_ids", "only one member"},
+		{"", Count(2) + "\n" + `adopt_instance_ids = { 0 = "i-1", 1 = "i-1" }`, "adopt_instance_ids", "only one member"},
 		{"", one + "cpu_options { core_count = 2 }", "cpu_options", "only together"},
 		{"", one + "cpu_options { threads_per_core = 1 }", "cpu_options", "only together"},
 		{"", one + reserving("open"), "capacity_reservation_preference", "conflicts with capacity_reservation_target"},
@@ -86,27 +87,27 @@ func TestBadInputIsRefusedAtPlanTime(t *testing.T) {
 		{`assume_role { duration = "13h" }`, one, "assume_role.duration", "at most 12h"},
 	} {
 		t.Run(c.argument+" "+c.problem, func(t *testing.T) {
-			virtually(t, sim.Options{}, func(t *testing.T, w *workspace) {
-				w.Provider, w.Resource = c.provider, batch(c.resource)
-				says(t, w.Plan(t.Context()).Errors, c.argument, c.problem)
-				equal(t, "calls", len(w.Log()), 0)
+			Virtually(t, sim.Options{}, func(t *testing.T, w *Workspace) {
+				w.Provider, w.Resource = c.provider, Batch(c.resource)
+				Says(t, w.Plan(t.Context()).Errors, c.argument, c.problem)
+				Equal(t, "calls", len(w.Log()), 0)
 			})
 		})
 	}
 }
 
 func TestAnUnknownCPUOptionIsNotTakenForAMissingOne(t *testing.T) {
-	virtually(t, sim.Options{}, func(_ *testing.T, w *workspace) {
-		w.apply(count(1), "cpu_options {\ncore_count = later(1)\nthreads_per_core = 1\n}")
+	Virtually(t, sim.Options{}, func(_ *testing.T, w *Workspace) {
+		w.MustApply(Count(1), "cpu_options {\ncore_count = later(1)\nthreads_per_core = 1\n}")
 	})
 }
 
 func TestInputAtTheLimitsWorks(t *testing.T) {
-	virtually(t, sim.Options{}, func(_ *testing.T, w *workspace) {
-		id := w.Put(sim.Instance{AMI: oldAMI, Type: "m5.large", Subnet: "subnet-a"})
-		w.apply(count(2), manyTags("t", 44), `name = "`+strings.Repeat("あ", 256)+`"`, `user_data = "`+strings.Repeat("x", 16384)+`"`,
+	Virtually(t, sim.Options{}, func(_ *testing.T, w *Workspace) {
+		id := w.Put(sim.Instance{AMI: OldAMI, Type: "m5.large", Subnet: "subnet-a"})
+		w.MustApply(Count(2), manyTags("t", 44), `name = "`+strings.Repeat("あ", 256)+`"`, `user_data = "`+strings.Repeat("x", 16384)+`"`,
 			`adopt_instance_ids = { 0 = "`+id+`" }`)
-		w.apply(count(2), manyTags("u", 44), `name = "`+strings.Repeat("あ", 256)+`"`, `user_data = "`+strings.Repeat("x", 16384)+`"`)
-		w.finish(2)
+		w.MustApply(Count(2), manyTags("u", 44), `name = "`+strings.Repeat("あ", 256)+`"`, `user_data = "`+strings.Repeat("x", 16384)+`"`)
+		w.Finish(2)
 	})
 }

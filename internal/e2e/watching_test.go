@@ -4,6 +4,7 @@ import (
 	"testing"
 	"time"
 
+	. "github.com/throttlesafe/terraform-provider-throttlesafe/internal/e2e/harness"
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/sim"
 )
 
@@ -11,15 +12,15 @@ import (
 var checkedFleet = sim.Options{Boot: 20 * time.Second, Shutdown: 20 * time.Second, StatusChecks: 2 * time.Minute}
 
 // guestsFrom has every guest that boots from now on do the acts.
-func (w *workspace) guestsFrom(acts ...sim.Act) {
-	w.Configure(func(o *sim.Options) { o.Guest = guestThat(acts...) })
+func guestsFrom(w *Workspace, acts ...sim.Act) {
+	w.Configure(func(o *sim.Options) { o.Guest = GuestThat(acts...) })
 }
 
 // untouched counts the instances that run, and have never been stopped.
-func (w *workspace) untouched(ids map[string]string) (n int) {
+func untouched(w *Workspace, ids map[string]string) (n int) {
 	stops := w.Log().Of("StopInstances")
 	for _, id := range ids {
-		if w.Instance(id).State() == "running" && !anyNames(stops, id) {
+		if w.Instance(id).State() == "running" && !AnyNames(stops, id) {
 			n++
 		}
 	}
@@ -33,89 +34,89 @@ func TestARollStopsAtTheFirstMemberThatFailsLate(t *testing.T) {
 		phrase string
 		spared int
 	}{
-		"an image powers off":  {ami(newAMI), sim.PowerOff, "(Client.InstanceInitiatedShutdown", 27},
-		"an image is impaired": {ami(newAMI), sim.TurnImpaired, "not passing its status checks after 10m", 27},
-		"an image terminates":  {ami(newAMI), sim.TerminateItself, "is terminated (Client.InstanceInitiatedShutdown", 27},
+		"an image powers off":  {AMI(NewAMI), sim.PowerOff, "(Client.InstanceInitiatedShutdown", 27},
+		"an image is impaired": {AMI(NewAMI), sim.TurnImpaired, "not passing its status checks after 10m", 27},
+		"an image terminates":  {AMI(NewAMI), sim.TerminateItself, "is terminated (Client.InstanceInitiatedShutdown", 27},
 		"a script is impaired": {script("#new"), sim.TurnImpaired, "not passing its status checks after 10m", 28},
 		"a script terminates":  {script("#new"), sim.TerminateItself, "is terminated (Client.InstanceInitiatedShutdown", 28},
 		"a script powers off":  {script("#new"), sim.PowerOff, "(Client.InstanceInitiatedShutdown", 28},
 	} {
 		t.Run(name, func(t *testing.T) {
-			virtually(t, checkedFleet, func(t *testing.T, w *workspace) {
-				w.apply(count(30))
+			Virtually(t, checkedFleet, func(t *testing.T, w *Workspace) {
+				w.MustApply(Count(30))
 				time.Sleep(time.Hour)
-				old := w.ids()
-				w.guestsFrom(sim.Act{After: 200 * time.Second, Do: c.fails})
-				says(t, w.applyFails(count(30), c.edit), `"0" (i-`, c.phrase)
-				equal(t, "old members left", w.untouched(old), c.spared)
+				old := w.IDs()
+				guestsFrom(w, sim.Act{After: 200 * time.Second, Do: c.fails})
+				Says(t, w.ApplyFails(Count(30), c.edit), `"0" (i-`, c.phrase)
+				Equal(t, "old members left", untouched(w, old), c.spared)
 
 				for range 2 {
-					w.applyFails()
-					equal(t, "old members left after another apply", w.untouched(old), c.spared)
+					w.ApplyFails()
+					Equal(t, "old members left after another apply", untouched(w, old), c.spared)
 				}
 
 				// To take the change back needs no wait, and nothing done by hand.
-				w.guestsFrom()
+				guestsFrom(w)
 				time.Sleep(time.Hour)
-				w.apply(count(30), "user_data_replace_on_change = true")
-				w.finish(30)
+				w.MustApply(Count(30), "user_data_replace_on_change = true")
+				w.Finish(30)
 			})
 		})
 	}
 }
 
 func TestALargeBatchIsWatchedByFilters(t *testing.T) {
-	bothWays(t, "the system check fails", func(t *testing.T, system bool) {
-		virtually(t, checkedFleet, func(t *testing.T, w *workspace) {
-			w.apply(count(210))
+	BothWays(t, "the system check fails", func(t *testing.T, system bool) {
+		Virtually(t, checkedFleet, func(t *testing.T, w *Workspace) {
+			w.MustApply(Count(210))
 			time.Sleep(time.Hour)
-			old := w.ids()
+			old := w.IDs()
 			w.Configure(func(o *sim.Options) { o.ImpairsSystem = system })
-			w.guestsFrom(sim.Act{After: 200 * time.Second, Do: sim.TurnImpaired})
-			says(t, w.applyFails(count(210), ami(newAMI), rolling(1, 0)), `"0" (i-`, "not passing its status checks")
-			equal(t, "old members left", w.untouched(old), 209)
+			guestsFrom(w, sim.Act{After: 200 * time.Second, Do: sim.TurnImpaired})
+			Says(t, w.ApplyFails(Count(210), AMI(NewAMI), Rolling(1, 0)), `"0" (i-`, "not passing its status checks")
+			Equal(t, "old members left", untouched(w, old), 209)
 		})
 	})
 }
 
 func TestARollGoesOnOnceAChangedMemberHasRecovered(t *testing.T) {
-	virtually(t, checkedFleet, func(t *testing.T, w *workspace) {
-		w.apply(count(4))
+	Virtually(t, checkedFleet, func(t *testing.T, w *Workspace) {
+		w.MustApply(Count(4))
 		time.Sleep(time.Hour)
-		w.guestsFrom(sim.Act{After: 200 * time.Second, Do: sim.TurnImpaired}, sim.Act{After: 8 * time.Minute, Do: sim.Recover})
-		w.onCall("RunInstances", 1, sim.Fault{Then: func() { w.guestsFrom() }})
-		ends := w.calls(func() { w.apply(count(4), ami(newAMI)) }).Of("TerminateInstances")
-		atLeast(t, "time from the first termination to the second", ends[1].At.Sub(ends[0].At), 5*time.Minute+50*time.Second)
-		w.finish(4)
+		guestsFrom(w, sim.Act{After: 200 * time.Second, Do: sim.TurnImpaired}, sim.Act{After: 8 * time.Minute, Do: sim.Recover})
+		w.OnCall("RunInstances", 1, sim.Fault{Then: func() { guestsFrom(w) }})
+		ends := w.CallsDuring(func() { w.MustApply(Count(4), AMI(NewAMI)) }).Of("TerminateInstances")
+		AtLeast(t, "time from the first termination to the second", ends[1].At.Sub(ends[0].At), 5*time.Minute+50*time.Second)
+		w.Finish(4)
 	})
 }
 
 func TestAReclaimedSpotMemberIsNoEvidenceAgainstTheChange(t *testing.T) {
-	virtually(t, checkedFleet, func(t *testing.T, w *workspace) {
+	Virtually(t, checkedFleet, func(t *testing.T, w *Workspace) {
 		const spot = "instance_market_options {}"
-		w.apply(count(4), spot)
+		w.MustApply(Count(4), spot)
 		time.Sleep(time.Hour)
-		w.guestsFrom(sim.Act{After: 200 * time.Second, Do: sim.BeReclaimed})
-		w.onCall("RunInstances", 1, sim.Fault{Then: func() { w.guestsFrom() }})
-		w.apply(count(4), spot, ami(newAMI))
-		equal(t, "images", w.liveBy(byAMI), map[string]int{newAMI: 4})
-		w.finish(4)
+		guestsFrom(w, sim.Act{After: 200 * time.Second, Do: sim.BeReclaimed})
+		w.OnCall("RunInstances", 1, sim.Fault{Then: func() { guestsFrom(w) }})
+		w.MustApply(Count(4), spot, AMI(NewAMI))
+		Equal(t, "images", w.LiveBy(ByAMI), map[string]int{NewAMI: 4})
+		w.Finish(4)
 	})
 }
 
 func TestAMemberThatIsDrainingGoesBackIntoServiceIfTheRollStops(t *testing.T) {
-	for _, edit := range []string{ami(newAMI), bigger} {
+	for _, edit := range []string{AMI(NewAMI), Bigger} {
 		for name, fails := range map[string]func(*sim.Instance){"powers off": sim.PowerOff, "turns unhealthy": sim.TurnUnhealthy} {
 			t.Run(edit+" "+name, func(t *testing.T) {
-				virtually(t, sim.Options{Drain: 5 * time.Minute}, func(t *testing.T, w *workspace) {
-					w.apply(count(3), inGroup)
-					old := w.ids()
+				Virtually(t, sim.Options{Drain: 5 * time.Minute}, func(t *testing.T, w *Workspace) {
+					w.MustApply(Count(3), InGroup)
+					old := w.IDs()
 					// The first to change fails a minute before the second has drained.
-					after := map[string]time.Duration{ami(newAMI): 9 * time.Minute, bigger: 4 * time.Minute}[edit]
-					w.guestsFrom(sim.Act{After: after, Do: fails})
-					says(t, w.applyFails(count(3), inGroup, edit), `"0" (i-`)
-					equal(t, "old members left", w.untouched(old), 2)
-					equal(t, "the second member's registration", w.Registrations(group, old["1"]), map[int]string{80: "healthy"})
+					after := map[string]time.Duration{AMI(NewAMI): 9 * time.Minute, Bigger: 4 * time.Minute}[edit]
+					guestsFrom(w, sim.Act{After: after, Do: fails})
+					Says(t, w.ApplyFails(Count(3), InGroup, edit), `"0" (i-`)
+					Equal(t, "old members left", untouched(w, old), 2)
+					Equal(t, "the second member's registration", w.Registrations(Group, old["1"]), map[int]string{80: "healthy"})
 				})
 			})
 		}
@@ -123,41 +124,41 @@ func TestAMemberThatIsDrainingGoesBackIntoServiceIfTheRollStops(t *testing.T) {
 }
 
 func TestATerminationThatIsThrottledWaitsForFreshEvidence(t *testing.T) {
-	virtually(t, checkedFleet, func(t *testing.T, w *workspace) {
-		w.apply(count(3))
+	Virtually(t, checkedFleet, func(t *testing.T, w *Workspace) {
+		w.MustApply(Count(3))
 		time.Sleep(time.Hour)
-		old := w.ids()
-		w.guestsFrom(sim.Act{After: 200 * time.Second, Do: sim.TurnImpaired})
+		old := w.IDs()
+		guestsFrom(w, sim.Act{After: 200 * time.Second, Do: sim.TurnImpaired})
 		until := time.Now().Add(5 * time.Minute)
-		w.SetFaults(refusing(refused("RequestLimitExceeded", "Wait."), func(call sim.Call) bool {
+		w.SetFaults(Refusing(Refused("RequestLimitExceeded", "Wait."), func(call sim.Call) bool {
 			return call.Action == "TerminateInstances" && time.Now().Before(until)
 		}))
-		w.applyFails(count(3), ami(newAMI))
-		equal(t, "old members left", w.untouched(old), 3)
+		w.ApplyFails(Count(3), AMI(NewAMI))
+		Equal(t, "old members left", untouched(w, old), 3)
 	})
 }
 
 func TestAGroupThatChecksNobodyIsNoEvidence(t *testing.T) {
 	for _, why := range []sim.Unchecked{sim.NoLoadBalancer, sim.ChecksOff} {
 		t.Run(string(why), func(t *testing.T) {
-			virtually(t, sim.Options{Impaired: func(i *sim.Instance) bool { return i.AMI == newAMI }}, func(t *testing.T, w *workspace) {
-				w.StopChecking(group, why)
-				w.apply(count(3), inGroup)
-				says(t, w.applyFails(count(3), inGroup, ami(newAMI)), "not passing its status checks")
-				equal(t, "images", w.liveBy(byAMI), map[string]int{oldAMI: 3})
-				w.apply(count(3), inGroup, ami(newAMI), "wait_for_status_checks = false")
-				w.finish(3)
+			Virtually(t, sim.Options{Impaired: func(i *sim.Instance) bool { return i.AMI == NewAMI }}, func(t *testing.T, w *Workspace) {
+				w.StopChecking(Group, why)
+				w.MustApply(Count(3), InGroup)
+				Says(t, w.ApplyFails(Count(3), InGroup, AMI(NewAMI)), "not passing its status checks")
+				Equal(t, "images", w.LiveBy(ByAMI), map[string]int{OldAMI: 3})
+				w.MustApply(Count(3), InGroup, AMI(NewAMI), "wait_for_status_checks = false")
+				w.Finish(3)
 			})
 		})
 	}
 }
 
 func TestListingsThatGoBackFailNoResize(t *testing.T) {
-	virtually(t, sim.Options{Boot: 5 * time.Second, ListLag: 30 * time.Second, ListingsGoBack: true, Guest: reporting.Guest}, func(t *testing.T, w *workspace) {
-		w.apply(count(8), readyTag)
+	Virtually(t, sim.Options{Boot: 5 * time.Second, ListLag: 30 * time.Second, ListingsGoBack: true, Guest: reporting.Guest}, func(t *testing.T, w *Workspace) {
+		w.MustApply(Count(8), ReadyTag)
 		time.Sleep(time.Hour)
-		equal(t, "fewest ready", w.fewestReady(func() { w.apply(count(8), readyTag, bigger) }), 7)
+		Equal(t, "fewest ready", fewestReady(w.Account, func() { w.MustApply(Count(8), ReadyTag, Bigger) }), 7)
 		time.Sleep(time.Hour)
-		w.finish(8)
+		w.Finish(8)
 	})
 }

@@ -1,0 +1,11 @@
+//go:build bench
+
+package bench
+
+import (
+	"testing"
+
+	. "github.com/throttlesafe/terraform-provider-throttlesafe/internal/e2e/harness"
+)
+
+func TestMain(m *testing.M) { MainWithTerraform(m) }

@@ -1,0 +1,9 @@
+package faults
+
+import (
+	"testing"
+
+	. "github.com/throttlesafe/terraform-provider-throttlesafe/internal/e2e/harness"
+)
+
+func TestMain(m *testing.M) { Main(m) }
