@@ -58,28 +58,11 @@ func (s *simulation) boundsOf(c *command) *rollBounds {
 			stopped++
 		}
 	}
-	unseen := 0 // the provider cannot know whether these count
-	for _, i := range s.Instances() {
-		justChanged := i.StateAt(time.Now().Add(-s.lag-time.Second)) != i.State()
-		justLaunched := time.Since(i.LaunchedAt()) < max(s.lag, s.flicker)
-		if justChanged || justLaunched {
-			unseen++
-		}
-	}
-	guessed := false
-	for key, id := range members {
-		guessed = guessed || s.keyIsGuessed[id]
-		if s.keyIsGuessed[id] && !slices.Contains(want.keys, key) {
-			unseen++ // it may yet get a key that is wanted
-		}
-	}
-	forExchange := 0
-	if c.exchanges {
-		forExchange = 1 // two members that exchange volumes must both go down, or each would wait for the other
-	}
+	uncountable := s.uncountable(c)
+	guessed := slices.ContainsFunc(b.members, func(id string) bool { return s.keyIsGuessed[id] })
 	add := func(what string, excused int, holds func(*sim.Instance) bool) {
 		have := len(slices.DeleteFunc(slices.Clone(staying), func(i *sim.Instance) bool { return !holds(i) }))
-		least := min(have, len(want.keys)-unavailable-excused) - unseen - forExchange
+		least := min(have, len(want.keys)-unavailable-excused) - uncountable
 		b.floors = append(b.floors, &floor{what: what, holds: holds, least: least, counted: map[string]bool{}})
 	}
 	add("live", 0, (*sim.Instance).Live)
@@ -161,22 +144,13 @@ func (b *rollBounds) observe() {
 			holds := f.holds(i)
 			if holds {
 				count++
-			} else if f.counted[i.ID] && (!b.tookAway(i.ID) || b.failsHealthChecks(i.ID) || b.command.falls.has(i.ID)) {
-				f.least-- // the update is not to blame for this one
+			} else if f.counted[i.ID] && b.wentByItself(i.ID) {
+				f.least--
 			}
 			f.counted[i.ID] = holds
 		}
 		f.worstDeficit = max(f.worstDeficit, f.least-count)
 	}
-}
-
-func (b *rollBounds) tookAway(id string) bool {
-	return AnyNames(b.command.calls.Of("DeregisterTargets", "StopInstances", "TerminateInstances", "DetachVolume"), id)
-}
-
-// failsHealthChecks is true of an instance that is still in a wanted group, though the update may have moved it there.
-func (b *rollBounds) failsHealthChecks(id string) bool {
-	return slices.ContainsFunc(b.command.want.targets, func(group string) bool { return b.healthIn(group, id) == "unhealthy" })
 }
 
 func (b *rollBounds) check() {

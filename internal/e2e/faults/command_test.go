@@ -70,17 +70,6 @@ func (s *simulation) newCommand(w *Workspace, want config, h conditions) *comman
 	return c
 }
 
-func (s *simulation) noteStaleReads(c *command) {
-	c.staleSettings = map[string]bool{}
-	for id := range s.changedAt {
-		c.staleSettings[id] = s.changedLately(id, c.started)
-	}
-	c.staleVolumes = map[string]bool{}
-	for id := range s.volumeMovedAt {
-		c.staleVolumes[id] = s.volumeMovedLately(id, c.started)
-	}
-}
-
 // atStart is nil for an instance that was not live as the command began.
 func (c *command) atStart(id string) *sim.Instance { return findInstance(c.before, id) }
 

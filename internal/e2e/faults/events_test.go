@@ -203,7 +203,7 @@ func (s *simulation) runBesideNamesake() {
 	time.Sleep(CaughtUp)
 }
 
-// strayTo plans, or applies a saved plan, with one of the provider blocks. Each has another region
+// runWithProvider plans, or applies a saved plan, with one of the provider blocks. Each has another region
 // or account than state records, so nothing may be written.
 func (s *simulation) runWithProvider(providers ...string) {
 	if s.State.String("account_id") == "" {

@@ -3,15 +3,19 @@ package faults
 import (
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
+	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/e2e/edits"
 	. "github.com/throttlesafe/terraform-provider-throttlesafe/internal/e2e/harness"
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/e2e/tfcore"
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/sim"
 )
 
-// excuses is all that the checker lets pass. Each entry covers one instance, and is dropped once its reason has gone.
+// This file has all that the checker lets pass.
+
+// excuses is those that last from one command to the next. Each entry covers one instance, and is dropped once its reason has gone.
 type excuses struct {
 	// drifted is the settings in which a member differs without an edit: someone changed it by hand, or it was
 	// adopted so. The value is what was configured then. Drift is no cause to replace or restart a member.
@@ -245,4 +249,205 @@ func (c *command) leftProtectionOpen(id string) bool {
 // it saved state. The adoption is complete in the account, so the user who imports the batch gets the instance.
 func (s *simulation) adoptedUnsaved(id string) bool {
 	return s.touchedByKilled[id] && strings.HasPrefix(s.Instance(id).Tags["throttlesafe:spec"], "v1-")
+}
+
+// The rest of this file excuses by a rule, and keeps no record.
+
+// uncountable is by how many instances a roll may miss its floors.
+func (s *simulation) uncountable(c *command) (n int) {
+	for _, i := range s.Instances() {
+		justChanged := i.StateAt(time.Now().Add(-s.lag-time.Second)) != i.State()
+		justLaunched := time.Since(i.LaunchedAt()) < max(s.lag, s.flicker)
+		if justChanged || justLaunched {
+			n++ // no listing need show it as it is
+		}
+	}
+	for key, id := range c.holders() {
+		if s.keyIsGuessed[id] && !slices.Contains(c.want.keys, key) {
+			n++ // it may yet get a key that is wanted
+		}
+	}
+	if c.exchanges {
+		n++ // two members that exchange volumes must both go down, or each would wait for the other
+	}
+	return n
+}
+
+// wentByItself is true of an instance that the update has not taken down, or that had gone bad without its help.
+func (b *rollBounds) wentByItself(id string) bool {
+	c := b.command
+	tookDown := AnyNames(c.calls.Of("DeregisterTargets", "StopInstances", "TerminateInstances", "DetachVolume"), id)
+	unhealthy := slices.ContainsFunc(c.want.targets, func(group string) bool { return b.healthIn(group, id) == "unhealthy" })
+	return !tookDown || unhealthy || c.falls.has(id)
+}
+
+// joinedSince is true of an instance of a finished batch that the user has since imported, or offered for adoption.
+func (s *simulation) joinedSince(c *command, i *sim.Instance) bool {
+	return c.keyOf(i.ID) != "" && s.keyIsGuessed[i.ID] || slices.Contains(s.offered, i.ID)
+}
+
+// mayHaveTakenOver is true of a rival's launch whose tags have changed, or that a destroy may take for its own leftover.
+func (c *command) mayHaveTakenOver(i *sim.Instance) bool {
+	return !i.ChangedAt().Equal(i.LaunchedAt()) || len(c.destroyed()) > 0
+}
+
+// hadBegunWith is true of a member that the roll had drained, and put back as it stopped. A retry may finish that wave.
+func (c *command) hadBegunWith(id string) bool { return AnyNames(c.calls.Of("DeregisterTargets"), id) }
+
+// planSawSettings is false of a member whose settings changed too late for the plan's reads, or after them.
+func (s *simulation) planSawSettings(c *command, id string) bool {
+	before := c.atStart(id)
+	seen := before == nil || s.isListed(before, c.started) && !c.staleSettings[id]
+	return seen && c.reachedProvider() && !c.meddledWith[id]
+}
+
+// foundStopping is true of a member that was on its way to the wanted stop already, so that there was nothing to plan.
+func (c *command) foundStopping(i *sim.Instance) bool {
+	return i.State() == "stopping" && c.want.state == "stopped" && !c.reachedProvider()
+}
+
+// wereToGo returns those of the stopped members that the plan counts only as terminated.
+// Under instance_state = "stopped" such a member is stopped first, and a failure may leave it so.
+func (s *simulation) wereToGo(c *command, stopped []string) []string {
+	planned := SortedValues(c.plan.Planned.Strings("instance_ids"))
+	return slices.DeleteFunc(slices.Clone(stopped), func(id string) bool {
+		return c.want.state != "stopped" || slices.Contains(planned, id) || !s.mayTerminate(c, s.Instance(id))
+	})
+}
+
+// tagsWereOpen is true if the plan had unknown values, or said that it had not looked at the instance to adopt.
+func (s *simulation) tagsWereOpen(c *command, id string) bool {
+	return len(c.want.unknown) > 0 || s.borrowed(id) && containsAny(c.plan.Warnings, "may adopt", "were not compared")
+}
+
+// mayTakeForBooting is true if failing calls may have kept the update from ever seeing the member ready.
+// It then waits for the member as for one that boots.
+func (c *command) mayTakeForBooting(f *fall) bool { return c.noisy && !f.final }
+
+// noteStaleReads finds the instances whose former settings or volumes the command may still read.
+func (s *simulation) noteStaleReads(c *command) {
+	c.staleSettings = map[string]bool{}
+	for id := range s.changedAt {
+		c.staleSettings[id] = s.changedLately(id, c.started)
+	}
+	c.staleVolumes = map[string]bool{}
+	for id := range s.volumeMovedAt {
+		c.staleVolumes[id] = s.volumeMovedLately(id, c.started)
+	}
+}
+
+// isListed is true if every listing from the given time on shows the instance as it was then.
+func (s *simulation) isListed(i *sim.Instance, from time.Time) bool {
+	return i.ChangedAt().Add(s.lag).Before(from) && s.stateIsListed(i, from)
+}
+
+// stateIsListed is isListed for the instance's state alone: its tags may still lag.
+func (s *simulation) stateIsListed(i *sim.Instance, from time.Time) bool {
+	return i.LaunchedAt().Add(max(s.lag, s.flicker)).Before(from) && i.StateAt(from.Add(-s.lag)) == i.StateAt(from)
+}
+
+// poweredOffIn is true of a member that stopped by itself, as the command has said.
+func (s *simulation) poweredOffIn(c *command, i *sim.Instance) bool {
+	return i.Stopped && strings.Contains(c.Warnings, "did not keep running")
+}
+
+// couldNotKnow is true if the instance's state changed too late for the command's listings to be sure to show it.
+func (s *simulation) couldNotKnow(c *command, i *sim.Instance) bool {
+	last := c.started
+	if listings := c.calls.Of("DescribeInstances"); len(listings) > 0 {
+		last = listings[len(listings)-1].At
+	}
+	changedTooLate := !s.stateIsListed(i, last) || i.StateAt(last) != i.State()
+	neverLookedAgain := c.trouble == stalePlan && !c.reachedProvider()
+	return c.rival != nil || changedTooLate || neverLookedAgain
+}
+
+// fewestAfterSuccess is min_instance_count. Without that, only members lost since the plan may be missing, and not all.
+func (s *simulation) fewestAfterSuccess(c *command) int {
+	if least, err := strconv.Atoi(c.want.least); err == nil {
+		return least
+	}
+	lost := 0
+	for _, id := range c.plan.Refreshed.Strings("instance_ids") {
+		i := s.Instance(id)
+		endedByCommand := i.EndedByAPI && c.rival == nil && includes(c.terminated, id)
+		if !i.Live() && !endedByCommand {
+			lost++
+		}
+	}
+	return max(len(c.want.keys)-lost, min(len(c.want.keys), 1))
+}
+
+// hadToReport is true if the command must have known of the instance, and what it said does not cover it.
+func (s *simulation) hadToReport(c *command, i *sim.Instance, said string) bool {
+	namesBatchOf := func(i *sim.Instance) bool { return i.Tags[TagID] != "" && strings.Contains(said, i.Tags[TagID]) }
+	before := c.atStart(i.ID)
+	switch {
+	case namesBatchOf(i):
+		return false
+	case before == nil: // launched during the command
+		return !strings.Contains(said, "unanswered")
+	case !s.isListed(before, c.started) || namesBatchOf(before):
+		return false
+	}
+	droppedFromState := inState(c.prior, i.ID) && c.prior.State.String("name") == s.nameOf(i) && !c.cutShort
+	listedItsName := !c.noisy && s.nameOf(i) == c.want.name && len(c.want.keys)+len(c.prior.Objects()) > 0
+	return droppedFromState || listedItsName
+}
+
+// wasUndisturbed is true of a success that met no trouble, and whose plan saw every instance as it was.
+func (s *simulation) wasUndisturbed(c *command) bool {
+	unsettled := slices.ContainsFunc(c.before, func(i *sim.Instance) bool {
+		lately := c.staleSettings[i.ID] || c.staleVolumes[i.ID] || !s.isListed(i, c.started)
+		return lately || i.StateAt(c.started) == "pending"
+	})
+	goneButListed := slices.ContainsFunc(SortedValues(c.plan.Refreshed.Strings("instance_ids")), func(id string) bool {
+		return c.atStart(id) == nil && !s.stateIsListed(s.Instance(id), c.started)
+	})
+	return c.Errors == "" && c.conditions == noFaults && !unsettled && !goneButListed
+}
+
+// mayRemain reports whether an apply may succeed, and leave the difference.
+func (s *simulation) mayRemain(want config, i *sim.Instance, d difference) bool {
+	cost := want.costOf(d, i)
+	// A member keeps an interface whose line is deleted, and a launch gives a public address only to one that it makes.
+	keptItsInterface := d.setting == "associate_public_ip_address" && i.Interface != ""
+	if cost == edits.WeKeep || keptItsInterface {
+		return true
+	}
+	if !s.hasDrifted(i.ID, d) && !s.isInDoubt(i.ID, d) {
+		return false
+	}
+	switch {
+	case d.deleted:
+		return true
+	case d.setting == "instance_type":
+		return false
+	case strings.HasPrefix(d.setting, "disable_api_") && d.wanted == "true":
+		return false // every refresh reads it
+	case d.setting == "user_data":
+		return slices.Contains(s.offered, i.ID) // that of an adopted instance is taken on trust
+	case d.argument() == "ebs_block_device" && s.hasTheirDataDisk(i):
+		return true
+	case d.isOfSize() && (s.borrowed(i.ID) || want.updateInPlace == off):
+		return true // growth cannot be undone
+	}
+	return cost != edits.WeUpdate || checkedSettings[d.setting].unlisted
+}
+
+func (s *simulation) hasTheirDataDisk(i *sim.Instance) bool {
+	return dataDisk(i) != nil && slices.Contains(s.theirVolumes, dataDisk(i).ID)
+}
+
+// hasSideEffect is true of a setting that something else in the configuration may change.
+func (c *command) hasSideEffect(setting string, before, after *sim.Instance) bool {
+	switch setting {
+	case "disable_api_termination", "disable_api_stop":
+		return c.want.force
+	case "cpu_options.core_count", "cpu_options.threads_per_core":
+		return before.Type != after.Type // EC2 resets them
+	case "root_block_device.iops", "root_block_device.throughput":
+		return c.want.rootType != "" // a new volume type resets them
+	}
+	return false
 }

@@ -3,7 +3,6 @@ package faults
 import (
 	"slices"
 	"strings"
-	"time"
 
 	. "github.com/throttlesafe/terraform-provider-throttlesafe/internal/e2e/harness"
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/e2e/tfcore"
@@ -96,11 +95,6 @@ func (s *simulation) changedBy(c *command) []settingOf {
 	return changed
 }
 
-// poweredOffIn is true of a member that stopped by itself, as the command has said.
-func (s *simulation) poweredOffIn(c *command, i *sim.Instance) bool {
-	return i.Stopped && strings.Contains(c.Warnings, "did not keep running")
-}
-
 func (s *simulation) learnTriggers(c *command) {
 	for key, id := range c.IDs() {
 		if c.Errors == "" {
@@ -153,14 +147,4 @@ func (s *simulation) nameOf(i *sim.Instance) string {
 		return launcher.want.name
 	}
 	return s.lastSavedIn[i.ID].name
-}
-
-// isListed is true if every listing from the given time on shows the instance as it was then.
-func (s *simulation) isListed(i *sim.Instance, from time.Time) bool {
-	return i.ChangedAt().Add(s.lag).Before(from) && s.stateIsListed(i, from)
-}
-
-// stateIsListed is isListed for the instance's state alone: its tags may still lag.
-func (s *simulation) stateIsListed(i *sim.Instance, from time.Time) bool {
-	return i.LaunchedAt().Add(max(s.lag, s.flicker)).Before(from) && i.StateAt(from.Add(-s.lag)) == i.StateAt(from)
 }

@@ -46,17 +46,6 @@ var (
 // reachedProvider is false if Terraform had nothing to apply, as when unknown values turn out unchanged.
 func (c *command) reachedProvider() bool { return c.State != c.plan.Refreshed }
 
-// couldNotKnow is true if the instance's state changed too late for the command's listings to be sure to show it.
-func (s *simulation) couldNotKnow(c *command, i *sim.Instance) bool {
-	last := c.started
-	if listings := c.calls.Of("DescribeInstances"); len(listings) > 0 {
-		last = listings[len(listings)-1].At
-	}
-	changedTooLate := !s.stateIsListed(i, last) || i.StateAt(last) != i.State()
-	neverLookedAgain := c.trouble == stalePlan && !c.reachedProvider()
-	return c.rival != nil || changedTooLate || neverLookedAgain
-}
-
 // checkSuccessIsTrue checks that after a success each member is in the wanted state or is reported, and that there are enough.
 func (s *simulation) checkSuccessIsTrue(c *command) {
 	if c.Errors != "" || c.plan.Action == tfcore.Delete || len(c.Objects()) == 0 {
@@ -74,7 +63,7 @@ func (s *simulation) checkSuccessIsTrue(c *command) {
 			continue
 		case state == cmp.Or(c.want.state, "running"):
 			s.checkSettingsAfterSuccess(c, key, i)
-		case state == "stopping" && c.want.state == "stopped" && !c.reachedProvider(): // there was nothing to plan
+		case c.foundStopping(i):
 		case settled && c.want.state == "" && s.mayBeStopped[id]:
 		case settled && strings.Contains(c.reported(), id):
 		case settled && leftUnnamed > 0:
@@ -90,27 +79,8 @@ func (s *simulation) checkSuccessIsTrue(c *command) {
 	AtLeast(s.T, "live members after a success", live, s.fewestAfterSuccess(c))
 }
 
-// fewestAfterSuccess is min_instance_count. Without that, only members lost since the plan may be missing, and not all.
-func (s *simulation) fewestAfterSuccess(c *command) int {
-	if least, err := strconv.Atoi(c.want.least); err == nil {
-		return least
-	}
-	lost := 0
-	for _, id := range c.plan.Refreshed.Strings("instance_ids") {
-		i := s.Instance(id)
-		endedByCommand := i.EndedByAPI && c.rival == nil && includes(c.terminated, id)
-		if !i.Live() && !endedByCommand {
-			lost++
-		}
-	}
-	return max(len(c.want.keys)-lost, min(len(c.want.keys), 1))
-}
-
-// checkSettingsAfterSuccess skips a member whose true settings the plan may not have seen.
 func (s *simulation) checkSettingsAfterSuccess(c *command, key string, i *sim.Instance) {
-	before := c.atStart(i.ID)
-	seen := before == nil || (s.isListed(before, c.started) && !c.staleSettings[i.ID])
-	if seen && c.reachedProvider() && !c.meddledWith[i.ID] {
+	if s.planSawSettings(c, i.ID) {
 		s.checkSettings(c.want, key, i)
 		s.checkTriggerRebuilt(c, key, i.ID)
 	}
@@ -267,9 +237,7 @@ func (s *simulation) checkRetryGoesNoFurther(first, again *command) {
 	}
 	Equal(s.T, "the retry of a roll that cannot work succeeded", again.Errors == "", false)
 	for _, id := range again.plan.Refreshed.Strings("instance_ids") {
-		// One that the first attempt had drained, and put back as it stopped, is of the same wave.
-		sameWave := AnyNames(first.calls.Of("DeregisterTargets"), id)
-		if includes(again.terminated, id) && !sameWave {
+		if includes(again.terminated, id) && !first.hadBegunWith(id) {
 			s.T.Fatalf("the retry went on, and terminated %s", id)
 		}
 	}

@@ -50,18 +50,6 @@ func (s *simulation) disrupted(c *command, ids []string) int {
 	}))
 }
 
-// wasUndisturbed is true of a success that met no trouble, and whose plan saw every instance as it was.
-func (s *simulation) wasUndisturbed(c *command) bool {
-	unsettled := slices.ContainsFunc(c.before, func(i *sim.Instance) bool {
-		lately := c.staleSettings[i.ID] || c.staleVolumes[i.ID] || !s.isListed(i, c.started)
-		return lately || i.StateAt(c.started) == "pending"
-	})
-	goneButListed := slices.ContainsFunc(SortedValues(c.plan.Refreshed.Strings("instance_ids")), func(id string) bool {
-		return c.atStart(id) == nil && !s.stateIsListed(s.Instance(id), c.started)
-	})
-	return c.Errors == "" && c.conditions == noFaults && !unsettled && !goneButListed
-}
-
 func (s *simulation) checkDisruptions(c *command) {
 	if c.plan.Action != tfcore.Update || c.plan.Errors != "" {
 		return
@@ -73,12 +61,8 @@ func (s *simulation) checkDisruptions(c *command) {
 	s.checkCount(c, "terminate", s.disrupted(c, terminated), 0)
 	s.checkCount(c, "detach", s.disrupted(c, survivors(c.detachedFrom())), 0)
 
-	// A member that is to go counts only as terminated. Under instance_state = "stopped" it is stopped first, and a failure may leave it so.
 	stopped := survivors(idsOf(c.stopped))
-	planned := SortedValues(c.plan.Planned.Strings("instance_ids"))
-	wereToGo := slices.DeleteFunc(slices.Clone(stopped), func(id string) bool {
-		return c.want.state != "stopped" || slices.Contains(planned, id) || !s.mayTerminate(c, s.Instance(id))
-	})
+	wereToGo := s.wereToGo(c, stopped)
 	s.checkCount(c, "stop", s.disrupted(c, stopped), s.disrupted(c, wereToGo))
 	s.checkCount(c, "erase", s.disrupted(c, c.erased(stopped)), s.disrupted(c, c.erased(wereToGo)))
 }
@@ -125,8 +109,7 @@ func (s *simulation) checkTagWasShown(c *command, id, key string, tagsAtPlan map
 	}
 	inDiff := c.plan.Refreshed.Strings("tags_all")[key] != ""
 	named := inDiff || strings.Contains(c.plan.Warnings, strconv.Quote(key))
-	adopteeUnread := s.borrowed(id) && containsAny(c.plan.Warnings, "may adopt", "were not compared")
-	if !named && !adopteeUnread && len(c.want.unknown) == 0 {
+	if !named && !s.tagsWereOpen(c, id) {
 		s.T.Fatalf("it removed the tag %s of %s, which its plan did not show", key, id)
 	}
 }

@@ -2,7 +2,6 @@ package faults
 
 import (
 	"cmp"
-	"slices"
 	"strings"
 
 	"github.com/throttlesafe/terraform-provider-throttlesafe/internal/e2e/edits"
@@ -53,38 +52,6 @@ func (s *simulation) checkSettings(want config, key string, i *sim.Instance) {
 			s.T.Fatalf("member %s (%s) has the %s %s, not %s", key, i.ID, d.setting, d.actual, d.wanted)
 		}
 	}
-}
-
-// mayRemain reports whether an apply may succeed, and leave the difference.
-func (s *simulation) mayRemain(want config, i *sim.Instance, d difference) bool {
-	cost := want.costOf(d, i)
-	// A member keeps an interface whose line is deleted, and a launch gives a public address only to one that it makes.
-	keptItsInterface := d.setting == "associate_public_ip_address" && i.Interface != ""
-	if cost == edits.WeKeep || keptItsInterface {
-		return true
-	}
-	if !s.hasDrifted(i.ID, d) && !s.isInDoubt(i.ID, d) {
-		return false
-	}
-	switch {
-	case d.deleted:
-		return true
-	case d.setting == "instance_type":
-		return false
-	case strings.HasPrefix(d.setting, "disable_api_") && d.wanted == "true":
-		return false // every refresh reads it
-	case d.setting == "user_data":
-		return slices.Contains(s.offered, i.ID) // that of an adopted instance is taken on trust
-	case d.argument() == "ebs_block_device" && s.hasTheirDataDisk(i):
-		return true
-	case d.isOfSize() && (s.borrowed(i.ID) || want.updateInPlace == off):
-		return true // growth cannot be undone
-	}
-	return cost != edits.WeUpdate || checkedSettings[d.setting].unlisted
-}
-
-func (s *simulation) hasTheirDataDisk(i *sim.Instance) bool {
-	return dataDisk(i) != nil && slices.Contains(s.theirVolumes, dataDisk(i).ID)
 }
 
 // checkWarningsAtRest checks that an empty plan warns of each argument from which a member differs, and of nothing else.

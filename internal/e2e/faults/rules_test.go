@@ -173,23 +173,6 @@ func inState(file tfcore.StateFile, id string) bool {
 	return slices.ContainsFunc(file.Objects(), func(o *tfcore.Object) bool { return hasMember(o, id) })
 }
 
-// hadToReport is true if the command must have known of the instance, and what it said does not cover it.
-func (s *simulation) hadToReport(c *command, i *sim.Instance, said string) bool {
-	namesBatchOf := func(i *sim.Instance) bool { return i.Tags[TagID] != "" && strings.Contains(said, i.Tags[TagID]) }
-	before := c.atStart(i.ID)
-	switch {
-	case namesBatchOf(i):
-		return false
-	case before == nil: // launched during the command
-		return !strings.Contains(said, "unanswered")
-	case !s.isListed(before, c.started) || namesBatchOf(before):
-		return false
-	}
-	droppedFromState := inState(c.prior, i.ID) && c.prior.State.String("name") == s.nameOf(i) && !c.cutShort
-	listedItsName := !c.noisy && s.nameOf(i) == c.want.name && len(c.want.keys)+len(c.prior.Objects()) > 0
-	return droppedFromState || listedItsName
-}
-
 // checkNothingDoubled checks that a command launches nothing while a finished batch of its name runs.
 // An update may, if that batch is its own or an older one.
 func (s *simulation) checkNothingDoubled(c *command) {
@@ -205,8 +188,7 @@ func (s *simulation) checkNothingDoubled(c *command) {
 		}
 		finishedNamesake := known.finished && known.name == c.want.name
 		visible := s.isListed(i, c.started) && s.Instance(i.ID).Live()
-		ownMember := c.keyOf(i.ID) != "" && s.keyIsGuessed[i.ID] // imported since
-		if finishedNamesake && visible && !ownMember && !slices.Contains(s.offered, i.ID) {
+		if finishedNamesake && visible && !s.joinedSince(c, i) {
 			s.T.Fatalf("it launched while %s of the finished batch %s lived", i.ID, known.id)
 		}
 	}
@@ -217,8 +199,7 @@ func (s *simulation) checkRivalIsSpared(c *command) {
 		return
 	}
 	for _, i := range c.terminated {
-		// A takeover that no listing shows yet cannot be known of.
-		if s.launchedBy[i.Token] == c.rival && i.ChangedAt().Equal(i.LaunchedAt()) && len(c.destroyed()) == 0 {
+		if s.launchedBy[i.Token] == c.rival && !c.mayHaveTakenOver(i) {
 			s.T.Fatalf("it terminated %s, which is its rival's", i.ID)
 		}
 	}

@@ -148,14 +148,13 @@ func (s *simulation) endFalls(c *command) {
 }
 
 // fallsInRoll returns those of the members that the update has launched or restarted, and that it had to notice.
-// Under failing calls it may never have seen such a member ready, and then waits for it as for one that boots.
 func (s *simulation) fallsInRoll(c *command) []*fall {
 	if len(s.takedowns(c)) == 0 {
 		return nil
 	}
 	return slices.DeleteFunc(c.falls.sofar(), func(f *fall) bool {
 		changed := s.launchedBy[s.Instance(f.id).Token] == c || includes(c.stopped, f.id)
-		return !changed || c.noisy && !f.final
+		return !changed || c.mayTakeForBooting(f)
 	})
 }
 

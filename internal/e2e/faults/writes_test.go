@@ -117,19 +117,6 @@ func (s *simulation) checkUnsetIsNotManaged(c *command) {
 	}
 }
 
-// hasSideEffect is true of a setting that something else in the configuration may change.
-func (c *command) hasSideEffect(setting string, before, after *sim.Instance) bool {
-	switch setting {
-	case "disable_api_termination", "disable_api_stop":
-		return c.want.force
-	case "cpu_options.core_count", "cpu_options.threads_per_core":
-		return before.Type != after.Type // EC2 resets them
-	case "root_block_device.iops", "root_block_device.throughput":
-		return c.want.rootType != "" // a new volume type resets them
-	}
-	return false
-}
-
 // readSettings gives the true settings of the instances at this moment.
 func readSettings(instances []*sim.Instance) map[settingOf]string {
 	values := map[settingOf]string{}
