@@ -40,6 +40,8 @@ type command struct {
 	exchanges bool
 	// fellAt is when a member went down by itself during a pause.
 	fellAt time.Time
+	// diedAt is when Terraform died without its provider.
+	diedAt time.Time
 
 	// falls is the members that went bad some time after they had booted.
 	falls falls
@@ -59,6 +61,7 @@ type command struct {
 	terminated []*sim.Instance // as they were when the call arrived
 	stopped    []*sim.Instance // likewise
 	grown      []*sim.Instance // likewise
+	rewritten  []*sim.Instance // likewise, of those that got other user data
 	undrained  []string        // were stopped or terminated while in a group of the batch's
 	registered []registration  // as its apply began
 	rival      *command        // ran at the same time

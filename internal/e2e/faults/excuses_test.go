@@ -451,3 +451,8 @@ func (c *command) hasSideEffect(setting string, before, after *sim.Instance) boo
 	}
 	return false
 }
+
+// mayHaveAdopted is true if the apply was cut short after it had begun to make the instance its own for good.
+func (s *simulation) mayHaveAdopted(c *command, i *sim.Instance) bool {
+	return c.cutShort || i.Tags["throttlesafe:spec"] != "borrowed"
+}

@@ -65,8 +65,10 @@ func mutants() []mutant {
 		ahead(3, "disruptions leaves out the stops", "diff/disruptions.go", "all.Stop.add(o.Stop)", "o = &Outcome{Disruptions: Disruptions{Detach: o.Detach}}"),
 		never(27, "a stop goes ahead under max_unavailable = 0", "diff/refusals.go", "b.Roll.NoneUnavailable"),
 		never(33, "a drained member is not put back", "fleet/edit.go", "m.State == Running && m.role != Spare"),
+		always(1, "user data is written although the changing tag was refused", "diff/power.go", "m.Tags[fleet.TagSpec] == fleet.ChangingSpec"),
 
 		// Disks.
+		{1, "a borrowed instance's disk grows before its adoption has succeeded", "diff/remedy.go", "case m.Borrowed:", "case m.Borrowed && !MUTANT:"},
 		{129, "a volume that came after the plan is detached", "diff/permit.go", "planned || p.AnyKey", "MUTANT || planned || p.AnyKey"},
 		always(69, "a volume that was attached later is modified", "diff/remedy.go", "!volume.Later"),
 		never(18, "a disk grows before the type has changed", "diff/settings.go", "t.restartsFor(fleet.Retype)"),
@@ -76,6 +78,7 @@ func mutants() []mutant {
 		never(111, "a member gives up its volume for one that a stranger holds", "reconcile/preflight.go", "c.LosesVolume(h.Outcome)"),
 
 		// Ownership.
+		ahead(1, "the pending tag is removed after Terraform has died", "reconcile/apply.go", "// Terraform may have died", "ctx = context.WithoutCancel(ctx)"),
 		always(55, "another batch of the name is not reported", "explain/others.go", "other.InState"),
 		never(14, "a batch launches beside a newer one", "reconcile/rivals.go", "other.Blocks(o.record)"),
 		always(280, "no safeguards against a rival", "reconcile/rivals.go", "o.purpose == forDelete"),

@@ -186,6 +186,9 @@ func themes() []theme {
 		{before: all(resizing, owning(20, withDataDisk)), after: owning(60, withDataDisk)},
 		{before: all(resizing, without(oneThread), owning(0, onSpot)), after: ofType("c5.large")},
 		{before: all(defaults, owning(60, "a key pair", rootDetails)), after: owning(0), event: (*simulation).loseState},
+		{before: all(defaults, park, without(otherUserData)), after: with(otherUserData), trouble: taggingDenied},
+		{before: all(resizing, unpinned, inGroup, bounds(1, 0), root(50)), after: image, event: (*simulation).offerRunning, trouble: unhealthy},
+		{before: all(unpinned, byChecks, func(c *config) { c.named = false }), after: newName, trouble: terraformDies},
 		// The roll fails, so that its retry plans with a borrowed member, which has the volume that its key once named.
 		{before: all(unpinned, pinned, inGroup), meddle: reclaimLast, after: all(unpinned, image), event: (*simulation).offerRunning, trouble: unhealthy},
 	}

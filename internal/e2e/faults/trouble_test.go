@@ -50,6 +50,7 @@ const (
 	typeRefused     trouble = "three members are refused a type that the first has taken"
 	fallsInPause    trouble = "a new member goes down during the roll's pause"
 	profileCutShort trouble = "Ctrl-C comes as a profile is taken from a member"
+	terraformDies   trouble = "Terraform dies as the last member is listed as running, and the provider lives on"
 	taggedLate      trouble = "members are tagged, and a volume is moved, after the plan"
 	stalePlan       trouble = "things change after the plan"
 	rivalApply      trouble = "a rival applies too"
@@ -152,6 +153,15 @@ func (s *simulation) beginTrouble(c *command) (faults func(sim.Call) sim.Fault, 
 		faults = Refusing(sim.Fault{Then: s.Interrupt, Delay: time.Minute}, func(call sim.Call) bool {
 			return call.Action == "DisassociateIamInstanceProfile"
 		})
+	case c.trouble == terraformDies:
+		faults = func(call sim.Call) sim.Fault {
+			running := slices.DeleteFunc(s.Live(), func(i *sim.Instance) bool { return s.launchedBy[i.Token] != c || i.State() != "running" })
+			if call.Action == "DescribeInstances" && len(running) == len(c.want.keys) {
+				c.diedAt = cmp.Or(c.diedAt, time.Now())
+				s.KillTerraformAlone()
+			}
+			return sim.Fault{}
+		}
 	case c.trouble == typeRefused:
 		faults = refusingTypes()
 	case c.trouble == fallsInPause:

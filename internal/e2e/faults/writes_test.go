@@ -41,6 +41,9 @@ func (s *simulation) recordSettingCall(c *command, call sim.Call) {
 		if call.Action == "ModifyVolume" && call.Params.Has("Size") {
 			c.grown = append(c.grown, i)
 		}
+		if call.Params.Has("UserData.Value") {
+			c.rewritten = append(c.rewritten, i)
+		}
 	}
 }
 
@@ -86,6 +89,31 @@ func (s *simulation) checkTypeComesBeforeGrowth(c *command) {
 			if d.setting == "instance_type" && c.want.costOf(d, i) == edits.WeRestart {
 				s.T.Fatalf("it grew a volume of member %s (%s) before it had changed its type", key, i.ID)
 			}
+		}
+	}
+}
+
+// checkBorrowedDisksDoNotGrow holds because an adoption that fails is undone, and growth cannot be.
+func (s *simulation) checkBorrowedDisksDoNotGrow(c *command) {
+	for _, i := range c.grown {
+		if s.borrowed(i.ID) && !c.batchSucceeded() && !s.mayHaveAdopted(c, i) {
+			s.T.Fatalf("it grew a volume of %s, which no apply has adopted with success", i.ID)
+		}
+	}
+}
+
+// checkUserDataIsMarkedFirst holds because no listing shows user data, so after a crash only the tag tells that it may have changed.
+func (s *simulation) checkUserDataIsMarkedFirst(c *command) {
+	for _, i := range c.rewritten {
+		Equal(s.T, "the spec tag of "+i.ID+" as its user data was written", i.Tags["throttlesafe:spec"], "changing")
+	}
+}
+
+// checkPendingTagOutlivesTerraform holds because no state is saved then, and the next create finds the members by that tag.
+func (s *simulation) checkPendingTagOutlivesTerraform(c *command) {
+	for _, call := range c.calls.Of("DeleteTags") {
+		if !c.diedAt.IsZero() && call.At.After(c.diedAt) && call.Names("throttlesafe:pending") {
+			s.T.Fatal("it removed the pending tag after Terraform had died")
 		}
 	}
 }

@@ -22,9 +22,12 @@ type Workspace struct {
 	tfcore.Workspace
 	*Account
 
-	ctx             context.Context
-	cancel          func()
-	killed, Crashed atomic.Bool // crashed is true after Ctrl-C too
+	ctx    context.Context
+	cancel func()
+	// killed is true once Terraform has died, and Crashed after Ctrl-C too.
+	killed, Crashed atomic.Bool
+	// providerOutlives is true if Terraform dies alone.
+	providerOutlives atomic.Bool
 	// SavesAsItGoes is the local backend. A remote one may write nothing until the apply ends.
 	SavesAsItGoes bool
 }
@@ -51,19 +54,34 @@ func BothWays(t *testing.T, point string, test func(t *testing.T, on bool)) {
 func (a *Account) NewWorkspace() *Workspace {
 	w := &Workspace{Account: a}
 	network := sim.Network{Latency: Latency, Handler: http.HandlerFunc(func(reply http.ResponseWriter, r *http.Request) {
-		if w.killed.Load() {
+		if w.killed.Load() && !w.providerOutlives.Load() {
 			panic(http.ErrAbortHandler)
 		}
 		a.Front.ServeHTTP(reply, r)
 	})}
-	w.Start = provider.New(provider.Options{Version: "1.2.3", HTTPClient: network, Random: a.random})
+	w.Start = provider.New(provider.Options{Version: "1.2.3", HTTPClient: client{network, w}, Random: a.random})
 	return w
+}
+
+// client is the provider's way to the account.
+type client struct {
+	network sim.Network
+	w       *Workspace
+}
+
+func (c client) Do(r *http.Request) (*http.Response, error) {
+	reply, err := c.network.Do(r)
+	if c.w.providerOutlives.Load() {
+		c.w.Kill()
+	}
+	return reply, err
 }
 
 // Run is one command. If it is killed, it saves nothing more.
 func (w *Workspace) Run(plan func(context.Context) tfcore.Plan) tfcore.Outcome {
 	w.ctx, w.cancel = context.WithCancel(w.T.Context())
 	defer w.cancel()
+	defer w.providerOutlives.Store(false)
 	w.Crashed.Store(false)
 	saved := w.StateFile
 	w.Saved = func() {
@@ -89,6 +107,9 @@ func (w *Workspace) Kill() {
 	w.killed.Store(true)
 	w.Interrupt()
 }
+
+// KillTerraformAlone does so just as the next reply reaches the provider. No state write follows, but calls may.
+func (w *Workspace) KillTerraformAlone() { w.providerOutlives.Store(true) }
 
 // Declare keeps the configuration if it is given no lines.
 func (w *Workspace) Declare(lines []string) {
