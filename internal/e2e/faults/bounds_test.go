@@ -92,7 +92,7 @@ func (s *simulation) boundsOf(c *command) *rollBounds {
 		add("serving", stopped, func(i *sim.Instance) bool { return s.serves(i, Group) || s.serves(i, OtherGroup) })
 	}
 	if want.readyTag {
-		add("saying that they are ready", stopped, SaysReady)
+		add("saying that they are ready", stopped, func(i *sim.Instance) bool { return SaysReady(i) || s.isSilentAdoptee(c, i) })
 	}
 	if want.rollsWaitForChecks() {
 		add("passing their status checks", stopped, s.PassesChecks)
@@ -164,7 +164,7 @@ func (b *rollBounds) check() {
 	AtMost(b.T, "most alive", b.most, b.ceiling)
 }
 
-// takedowns returns when the update first tried to take each running member down for a roll or a resize, in order.
+// takedowns returns when the update first asked for each running member that it took down for a roll or a resize, in order.
 func (s *simulation) takedowns(c *command) []time.Time {
 	if c.plan.Action != tfcore.Update || c.want.state == "stopped" {
 		return nil
@@ -176,7 +176,7 @@ func (s *simulation) takedowns(c *command) []time.Time {
 		inRoll := slices.Contains(c.want.keys, key) && !s.keyIsGuessed[id] && wasRunning
 		calls := c.calls.Of("TerminateInstances", "StopInstances")
 		first := slices.IndexFunc(calls, func(e sim.Entry) bool { return e.Names(id) })
-		if inRoll && first >= 0 {
+		if inRoll && (includes(c.terminated, id) || includes(c.stopped, id)) {
 			times = append(times, calls[first].At)
 		}
 	}

@@ -456,3 +456,14 @@ func (c *command) hasSideEffect(setting string, before, after *sim.Instance) boo
 func (s *simulation) mayHaveAdopted(c *command, i *sim.Instance) bool {
 	return c.cutShort || i.Tags["throttlesafe:spec"] != "borrowed"
 }
+
+// isSilentAdoptee is true of a running instance that was offered without the ready tag. Nothing is awaited of one that the update has not started.
+func (s *simulation) isSilentAdoptee(c *command, i *sim.Instance) bool {
+	silent := i.State() == "running" && i.Tags[readyKey] == ""
+	return silent && slices.Contains(s.offered, i.ID) && !AnyNames(c.calls.Of("StartInstances"), i.ID)
+}
+
+// tookOver is true of a rival's launch that the create has made a member, or has named as one more than it needs.
+func (c *command) tookOver(i *sim.Instance) bool {
+	return hasMember(c.State, i.ID) || strings.Contains(c.Warnings, "more than it needs") && strings.Contains(c.Warnings, i.ID)
+}

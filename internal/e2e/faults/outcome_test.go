@@ -208,7 +208,8 @@ func (s *simulation) checkStopsAndStarts(c *command) {
 }
 
 func (s *simulation) checkShortageIsWorkedAround(c *command) {
-	if !containsAny(c.Errors+c.Warnings, "VcpuLimitExceeded", "InsufficientInstanceCapacity") {
+	// A start that is refused is no shortage of launches.
+	if c.trouble == startRefused || !containsAny(c.Errors+c.Warnings, "VcpuLimitExceeded", "InsufficientInstanceCapacity") {
 		return
 	}
 	hasOtherType := slices.ContainsFunc(c.want.fallbacks, func(name string) bool { return name != c.want.instanceType })

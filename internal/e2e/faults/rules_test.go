@@ -234,8 +234,7 @@ func (s *simulation) checkCreateSawNoRival(c *command) {
 	for _, i := range s.Live() {
 		meanwhile := i.LaunchedAt().After(c.firstWrite().Add(time.Second))
 		listed := i.LaunchedAt().Add(max(s.lag, s.flicker)).Before(lastListing)
-		takenOver := slices.Contains(SortedValues(c.IDs()), i.ID) // so nothing was launched twice
-		if s.launchedBy[i.Token] == c.rival && meanwhile && listed && !takenOver {
+		if s.launchedBy[i.Token] == c.rival && meanwhile && listed && !c.tookOver(i) {
 			s.T.Fatalf("it succeeded, though it had listed its rival's %s", i.ID)
 		}
 	}
