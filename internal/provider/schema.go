@@ -143,7 +143,7 @@ func outputs() attributes {
 			"for lack of room. Null if its plan showed none."},
 		disruptions: schema.ObjectAttribute{Computed: true,
 			AttributeTypes: map[string]attr.Type{"terminate": types.NumberType, "stop": types.NumberType, "erase": types.NumberType, "detach": types.NumberType},
-			MarkdownDescription: "In the plan of an update: how many live members it will `terminate`, `stop`, `erase` the instance store of by a stop, or `detach` a volume from. " +
+			MarkdownDescription: "In the plan of an update: how many live members it will `terminate`, `stop`, `erase` (stop, so that they lose their instance store), or `detach` a volume from. " +
 				"A count of 0 is null. A count is unknown where it depends on values that are unknown until apply, or on a read that has failed."},
 		"tags_all": outputMap("`tags` together with the provider's `default_tags`."),
 	}

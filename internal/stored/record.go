@@ -27,11 +27,11 @@ type Record struct {
 
 	Named         map[string]bool            `json:"named,omitempty"`
 	ReadSpecs     map[string]fleet.Settings  `json:"read_specs,omitempty"`
-	Template      fleet.ResolvedTemplate     `json:"template,omitzero"`
-	Fixed         map[string]fleet.Addresses `json:"fixed,omitempty"`
-	Found         map[string]bool            `json:"found,omitempty"`
+	Template      fleet.ResolvedTemplate     `json:"template,omitzero"` // what launch_template resolved to
+	Fixed         map[string]fleet.Addresses `json:"fixed,omitempty"`   // the addresses that come with a named interface or address
+	Found         map[string]bool            `json:"found,omitempty"`   // volumes attached before they were named, which a revert leaves
 	ForceDestroy  bool                       `json:"force_destroy,omitzero"`
-	Suspect       string                     `json:"suspect,omitzero"`
+	Suspect       string                     `json:"suspect,omitzero"` // the change under which a ready member failed
 	InstanceStore map[string]bool            `json:"instance_store,omitempty"`
 	BlockTagKeys  map[string][]string        `json:"block_tag_keys,omitempty"`
 	// Observed lists the distinct settings that EC2 reports for members. Most members have the same.
@@ -46,7 +46,7 @@ type storedMember struct {
 	Trigger string `json:"trigger,omitzero"`
 	Fresh   bool   `json:"fresh,omitzero"`
 
-	Given          []string `json:"given,omitempty"`
+	Given          []string `json:"given,omitempty"` // settings that a revert undoes
 	UserDataRead   bool     `json:"user_data_read,omitzero"`
 	OwnsProtection bool     `json:"owns_protection,omitzero"`
 
@@ -75,7 +75,7 @@ type storedMember struct {
 
 type storedVolume struct {
 	ID        string     `json:"id"`
-	Mapping   string     `json:"mapping,omitzero"`
+	Mapping   string     `json:"mapping,omitzero"` // its device name
 	Later     bool       `json:"later,omitzero"`
 	InTransit bool       `json:"in_transit,omitzero"`
 	Tags      fleet.Tags `json:"tags,omitempty"`
