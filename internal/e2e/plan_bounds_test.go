@@ -157,3 +157,13 @@ func TestOutputsThatTheConfigurationFixesStayKnown(t *testing.T) {
 		})
 	}
 }
+
+func TestASavedPlanOfUserDataOutlastsAMemberThatEC2HasForgotten(t *testing.T) {
+	Virtually(t, sim.Options{}, func(t *testing.T, w *Workspace) {
+		w.MustApply(Count(3), `user_data = "old"`)
+		plan := w.MustPlan(Count(3), `user_data = "new"`, Rolling(0, 3))
+		w.Purge(w.IDs()["2"])
+		w.ApplySaved(plan)
+		Equal(t, "user data", w.LiveBy(func(i *sim.Instance) string { return string(i.UserData) })["old"], 0)
+	})
+}

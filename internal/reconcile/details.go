@@ -139,7 +139,17 @@ func (r Runner) ReadUnread(ctx context.Context, b *fleet.Batch, record *fleet.Re
 		return err
 	}
 	d.record = record
-	return d.readUserData(ctx, singly)
+	if err := d.readUserData(ctx, singly); err != nil {
+		return err
+	}
+	// EC2 may have forgotten a member since a saved plan was made. Going by its hash keeps that plan valid.
+	for _, m := range singly {
+		if !record.DoubtsUserData(m) {
+			m.UserDataRead = true
+			m.Invalidate()
+		}
+	}
+	return nil
 }
 
 // comparesSettings reports whether the operation needs the member's settings. One that it has launched has the wanted ones.

@@ -35,14 +35,14 @@ func (w Workspace) Write(name, content string) error {
 	return os.WriteFile(filepath.Join(w.Dir, name), []byte(content), 0o644)
 }
 
-// CopyFrom puts the configuration and the tests of a directory in the workspace, and nothing else: no state.
+// CopyFrom puts the files of a directory in the workspace, less any state, variables and lock file that a user has left there.
 func (w Workspace) CopyFrom(dir string) error {
 	entries, err := os.ReadDir(dir)
 	if err != nil {
 		return err
 	}
 	for _, entry := range entries {
-		if !strings.HasSuffix(entry.Name(), ".tf") && !strings.HasSuffix(entry.Name(), ".tftest.hcl") {
+		if entry.IsDir() || strings.HasPrefix(entry.Name(), ".") || strings.HasPrefix(entry.Name(), "terraform.tf") {
 			continue
 		}
 		content, err := os.ReadFile(filepath.Join(dir, entry.Name()))

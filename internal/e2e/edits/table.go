@@ -214,7 +214,7 @@ var editsOfTheRoot = slices.Concat(
 	[]Row{
 		adding("root_block_device", ArgumentValues{"volume_size": 20}, theyUpdate, WeUpdate),
 		deleting("root_block_device", ArgumentValues{"volume_size": 20, "volume_type": "gp2"}, TheyIgnore, WeKeep),
-		deleting("root_block_device", ArgumentValues{"delete_on_termination": false, "tags": envTag("one")}, TheyIgnore, WeKeep),
+		deleting("root_block_device", ArgumentValues{"volume_size": 20, "delete_on_termination": false, "tags": envTag("one")}, TheyIgnore, WeKeep),
 	},
 	beside(ArgumentValues{"root_block_device.volume_size": 20},
 		adding("root_block_device.volume_type", "standard", theyUpdate, WeUpdate),

@@ -335,11 +335,11 @@ func (s *simulation) followAdvice(said string) {
 	}
 }
 
-// switchesForKeyless is switchesInTheWay for the instances that a killed apply left, which may get any key.
+// switchesForKeyless is switchesInTheWay for the instances that a killed apply or an import left, which may get any key.
 func (s *simulation) switchesForKeyless() (switches []string) {
 	for _, i := range s.ours() {
 		for _, key := range s.want.keys {
-			if !hasMember(s.State, i.ID) {
+			if !hasMember(s.State, i.ID) || s.keyIsGuessed[i.ID] {
 				more, _ := s.switchesInTheWay(s.want, map[string]string{key: i.ID})
 				switches = append(switches, more...)
 			}
