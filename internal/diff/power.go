@@ -41,6 +41,9 @@ func (r *repairer) powerGoal(t turn) powerGoal {
 	case m.MidResize() && !t.restarts:
 		// Even if it is listed as running, as the listing may not show yet that an earlier run stopped it.
 		return toStart
+	case r.record.Rolling && m.Origin == fleet.Launched:
+		// If it has powered off, that is evidence against the change, which a start would hide.
+		return asItIs
 	case m.Off() && b.State == fleet.Running:
 		return toStart
 	}

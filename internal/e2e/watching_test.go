@@ -34,7 +34,9 @@ func TestARollStopsAtTheFirstMemberThatFailsLate(t *testing.T) {
 		phrase string
 		spared int
 	}{
-		"an image powers off":  {AMI(NewAMI), sim.PowerOff, "(Client.InstanceInitiatedShutdown", 27},
+		"an image powers off":                            {AMI(NewAMI), sim.PowerOff, "(Client.InstanceInitiatedShutdown", 27},
+		"a script powers off, in a batch that is to run": {script("#new") + "\n" + Awake, sim.PowerOff, "(Client.InstanceInitiatedShutdown", 28},
+
 		"an image is impaired": {AMI(NewAMI), sim.TurnImpaired, "not passing its status checks after 10m", 27},
 		"an image terminates":  {AMI(NewAMI), sim.TerminateItself, "is terminated (Client.InstanceInitiatedShutdown", 27},
 		"a script is impaired": {script("#new"), sim.TurnImpaired, "not passing its status checks after 10m", 28},
@@ -63,6 +65,15 @@ func TestARollStopsAtTheFirstMemberThatFailsLate(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestANewMemberThatPowersOffInARollIsNotStartedAgain(t *testing.T) {
+	Virtually(t, checkedFleet, func(t *testing.T, w *Workspace) {
+		w.MustApply(Count(5), Awake)
+		guestsFrom(w, sim.Act{After: 200 * time.Second, Do: sim.PowerOff})
+		Says(t, w.ApplyFails(Count(5), Awake, AMI(NewAMI)), "(Client.InstanceInitiatedShutdown")
+		Equal(t, "starts", len(w.Log().Of("StartInstances")), 0)
+	})
 }
 
 func TestALargeBatchIsWatchedByFilters(t *testing.T) {

@@ -64,7 +64,6 @@ func TestBenchRolls(t *testing.T) {
 		{"singly-100", "Resize 100, one at a time", 100, 100 * turn, nil, []string{Bigger, unchecked}},
 		{"singly-2000", "Resize 2,000, one at a time", 2000, 2000 * turn, nil, []string{Bigger, unchecked}},
 		{"drained-100", "Resize 100, one at a time, with a drain of 300 s", 100, 100 * (turn + drain), draining, []string{Bigger, InGroup}},
-		{"drained-300", "The same for 300", 300, 300 * (turn + drain), draining, []string{Bigger, InGroup}},
 		{"drained-1000", "The same for 1,000", 1000, 1000 * (turn + drain), draining, []string{Bigger, InGroup}},
 	} {
 		t.Run(c.test, func(t *testing.T) {

@@ -360,7 +360,7 @@ var editsOfTheTemplate = slices.Concat(
 	beside(ArgumentValues{"launch_template.name": "base"},
 		adding("launch_template.version", "2", theyReplace, WeRoll),
 		changing("launch_template.version", "1", "2", theyReplace, WeRoll),
-		respelling("launch_template.version", "1", "$Default", theyReplace),
+		respelling("launch_template.version", "1", "$Default", theyUpdate),
 		respelling("launch_template.version", "1", "$Latest", theyReplace),
 		deleting("launch_template.version", "2", theyReplace, WeKeep),
 	),

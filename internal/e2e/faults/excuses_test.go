@@ -375,6 +375,14 @@ func (s *simulation) fewestAfterSuccess(c *command) int {
 			lost++
 		}
 	}
+	// A create launches nothing once it has begun to remove the pending tag.
+	for _, f := range c.falls.sofar() {
+		if !s.Instance(f.id).Live() && slices.ContainsFunc(c.calls.Of("DeleteTags"), func(e sim.Entry) bool {
+			return e.Names("throttlesafe:pending") && e.At.Before(f.at.Add(s.lag+time.Second))
+		}) {
+			lost++
+		}
+	}
 	return max(len(c.want.keys)-lost, min(len(c.want.keys), 1))
 }
 
