@@ -128,11 +128,17 @@ func (c *Changes) chanceOfDetach(o *Outcome) Chance {
 	return Will
 }
 
-// MayStopAdoptee reports whether the key may adopt an instance that instance_state then stops.
+// AdopteesToStop returns the slots that may adopt an instance which instance_state then stops.
 // The plan does not rely on a lookup of the instances to adopt.
-func (c *Changes) MayStopAdoptee(o *Outcome) bool {
-	mayAdopt := o.Adopting || o.Slot != nil && o.Slot.AdoptUnknown
-	return mayAdopt && (c.batch.State == fleet.Stopped || c.batch.StateUnknown)
+func (c *Changes) AdopteesToStop() []*fleet.Slot {
+	b := c.batch
+	switch {
+	case b.State != fleet.Stopped && !b.StateUnknown:
+		return nil
+	case b.KeysUnknown && b.AnySlot.AdoptUnknown:
+		return []*fleet.Slot{b.AnySlot}
+	}
+	return c.Where(func(o *Outcome) bool { return o.Adopting || o.Slot != nil && o.Slot.AdoptUnknown }).Slots()
 }
 
 // Tally is how many members an apply surely does something to, and to how many more it may.
@@ -158,10 +164,10 @@ func (c *Changes) Tallies() (all Tallies) {
 		all.Stop.add(o.Stop)
 		all.Erase.add(c.Erase(o))
 		all.Detach.add(o.Detach)
-		if c.MayStopAdoptee(o) {
-			all.Stop.add(May)
-			all.Erase.add(May)
-		}
+	}
+	for range c.AdopteesToStop() {
+		all.Stop.add(May)
+		all.Erase.add(May)
 	}
 	return all
 }

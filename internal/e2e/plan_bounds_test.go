@@ -116,6 +116,15 @@ func TestAPlanSaysThatAParkedBatchMayStopWhatItAdopts(t *testing.T) {
 	})
 }
 
+func TestAParkedBatchOfUnknownSizeMayStopWhatItAdopts(t *testing.T) {
+	Virtually(t, sim.Options{}, func(t *testing.T, w *Workspace) {
+		w.MustApply(Count(1), Parked)
+		id := w.Put(sim.Instance{AMI: OldAMI, Type: "m5.large", Subnet: "subnet-a"})
+		Says(t, w.MustApply("instance_count = later(2)", Parked, `adopt_instance_ids = { 1 = "`+id+`" }`), "may stop the instances that it adopts")
+		Equal(t, "state", w.Instance(id).State(), "stopped")
+	})
+}
+
 func TestACountThatIsStillOpenAsTheApplyBeginsStaysInDisruptions(t *testing.T) {
 	Virtually(t, sim.Options{}, func(t *testing.T, w *Workspace) {
 		w.MustApply(Count(1))

@@ -81,10 +81,10 @@ func (p *Plan) warnOfUnknownPower() {
 }
 
 func (p *Plan) warnOfStoppedAdoptees() {
-	keys := fleet.KeysOf(p.Where(p.MayStopAdoptee).Slots())
+	keys := fleet.KeysOf(p.AdopteesToStop())
 	if len(keys) > 0 {
 		p.warn(": this apply may stop the instances that it adopts",
-			"Keys: "+fleet.Sample(keys)+`. Under instance_state = "stopped", any that runs is stopped, which erases its instance store.`)
+			when(!p.Batch.KeysUnknown, "Keys: "+fleet.Sample(keys)+". ")+`Under instance_state = "stopped", any that runs is stopped, which erases its instance store.`)
 	}
 }
 

@@ -126,6 +126,7 @@ func (a *arguments) batch(provider *account) *fleet.Batch {
 	}
 	if b.KeysUnknown {
 		b.AnySlot = a.slots(b, []string{""})[0]
+		b.AnySlot.AdoptUnknown = a.unknown("adopt_instance_ids") || len(a.at("adopt_instance_ids").entries()) > 0
 	} else {
 		b.SetSlots(a.slots(b, a.memberKeys()))
 	}

@@ -114,11 +114,12 @@ func (s *simulation) doubt(id, setting string) {
 func (s *simulation) forget(id string) {
 	for name, setting := range checkedSettings {
 		_, drifted := s.drifted[settingOf{id, name}]
-		onlyStateKnew := setting.unlisted || setting.onceDeleted != ""
+		onlyStateKnew := setting.unlisted || setting.onceDeleted != "" || name == "ipv6_address_count" // which may be the subnet's doing
 		if drifted || onlyStateKnew || s.everChanged[settingOf{id, name}] {
 			s.doubt(id, name)
 		}
 	}
+	s.doubt(id, "tags")
 	for _, t := range s.targetsOf(id) {
 		s.strandedTargets[t] = true
 	}
@@ -359,7 +360,7 @@ func (s *simulation) couldNotKnow(c *command, i *sim.Instance) bool {
 	}
 	changedTooLate := !s.stateIsListed(i, last) || i.StateAt(last) != i.State()
 	neverLookedAgain := c.trouble == stalePlan && !c.reachedProvider()
-	return c.rival != nil || changedTooLate || neverLookedAgain
+	return c.rival != nil || changedTooLate || neverLookedAgain || s.fellAfterCreate(c, i.ID)
 }
 
 // fewestAfterSuccess is min_instance_count. Without that, only members lost since the plan may be missing, and not all.
@@ -375,11 +376,8 @@ func (s *simulation) fewestAfterSuccess(c *command) int {
 			lost++
 		}
 	}
-	// A create launches nothing once it has begun to remove the pending tag.
 	for _, f := range c.falls.sofar() {
-		if !s.Instance(f.id).Live() && slices.ContainsFunc(c.calls.Of("DeleteTags"), func(e sim.Entry) bool {
-			return e.Names("throttlesafe:pending") && e.At.Before(f.at.Add(s.lag+time.Second))
-		}) {
+		if !s.Instance(f.id).Live() && s.fellAfterCreate(c, f.id) {
 			lost++
 		}
 	}
@@ -474,4 +472,18 @@ func (s *simulation) isSilentAdoptee(c *command, i *sim.Instance) bool {
 // tookOver is true of a rival's launch that the create has made a member, or has named as one more than it needs.
 func (c *command) tookOver(i *sim.Instance) bool {
 	return hasMember(c.State, i.ID) || strings.Contains(c.Warnings, "more than it needs") && strings.Contains(c.Warnings, i.ID)
+}
+
+// fellAfterCreate is true of a member that no listing showed to be bad until its create had begun to remove the pending tag.
+func (s *simulation) fellAfterCreate(c *command, id string) bool {
+	return slices.ContainsFunc(c.falls.sofar(), func(f *fall) bool {
+		return f.id == id && slices.ContainsFunc(c.calls.Of("DeleteTags"), func(e sim.Entry) bool {
+			return e.Names("throttlesafe:pending") && e.At.Before(f.at.Add(s.lag+time.Second))
+		})
+	})
+}
+
+// mayKeepName is true if only a lost state knew that the Name tag is the batch's, and other people's tags are to stay.
+func (s *simulation) mayKeepName(id string) bool {
+	return s.inDoubt[settingOf{id, "tags"}] && (s.want.keepsOtherTags || s.want.has(withTemplate))
 }

@@ -29,7 +29,9 @@ func (s *simulation) checkTags(key string, i *sim.Instance) {
 	want := s.want
 	root := i.Volumes[0]
 	Equal(s.T, "tags of "+key, []string{i.Tags["env"], root.Tags["env"]}, []string{want.env, want.env})
-	Equal(s.T, "the member is named by its key", i.Tags["Name"] == key, want.named)
+	if want.named || !s.mayKeepName(i.ID) {
+		Equal(s.T, "the member is named by its key", i.Tags["Name"] == key, want.named)
+	}
 	if want.keyTag {
 		Equal(s.T, "the seat of "+key, i.Tags["seat"], "seat-"+key)
 	}
