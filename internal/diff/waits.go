@@ -6,6 +6,8 @@ import "github.com/throttlesafe/terraform-provider-throttlesafe/internal/fleet"
 func (r *repairer) await(t turn, goal powerGoal) {
 	m := t.Member
 	switch {
+	case m.GivenUp && m.TypeRestored && m.State == fleet.Pending:
+		r.Await = append(r.Await, m) // so that it is registered again, and the next apply does not find it listed as stopped
 	case m.GivenUp, r.awaitsHeldVolume(t):
 	case m.State == fleet.Stopping && goal != asItIs:
 		r.Unready = append(r.Unready, m)

@@ -33,6 +33,7 @@ func (s *simulation) reclaimOrStartMembers(c *command) {
 func (s *simulation) revert() {
 	if s.was.name != "" {
 		s.was, s.want = s.want, s.was
+		s.reverted = true
 		s.want.adopt = nil
 		s.want.guard = ""
 		s.tell("revert to %+v", s.want)
@@ -140,7 +141,8 @@ func (s *simulation) offerFor(key string) {
 	holder, named := s.Holder(volume)
 	if named && holder == "" {
 		s.AttachByHand(volume, id, namedDevice)
-		s.setDeleteOnTermination(id, true)
+		// The provider need not save a volume that only an edit which was taken back has named.
+		s.setDeleteOnTermination(id, !s.reverted || volume == s.want.volumeOf(key))
 	}
 	s.offered = append(s.offered, id)
 	s.want.adopt = map[string]string{key: id}

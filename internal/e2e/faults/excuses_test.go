@@ -177,10 +177,6 @@ func (s *simulation) endExcuses(c *command) {
 			s.forget(i.ID)
 			s.touchedByKilled[i.ID] = true
 		}
-		if c.leftProtectionOpen(i.ID) {
-			s.doubt(i.ID, "disable_api_stop")
-			s.doubt(i.ID, "disable_api_termination")
-		}
 	}
 	// If the user now reverts the edit, what the failed apply has already changed looks like drift.
 	if c.Errors != "" {
@@ -236,16 +232,6 @@ func (c *command) touched(i *sim.Instance) bool {
 	return before == nil || before.Writes != i.Writes
 }
 
-// leftProtectionOpen is true if the command changed a protection of the instance, and may have lost the reply.
-func (c *command) leftProtectionOpen(id string) bool {
-	if !c.noisy || c.Errors == "" {
-		return false
-	}
-	return slices.ContainsFunc(c.calls.Of("ModifyInstanceAttribute"), func(e sim.Entry) bool {
-		return e.Names(id) && strings.Contains(e.Params.Encode(), "DisableApi")
-	})
-}
-
 // adoptedUnsaved is true if the apply that adopted the instance had made its last write, and was killed before
 // it saved state. The adoption is complete in the account, so the user who imports the batch gets the instance.
 func (s *simulation) adoptedUnsaved(id string) bool {
@@ -278,8 +264,7 @@ func (s *simulation) uncountable(c *command) (n int) {
 func (b *rollBounds) wentByItself(id string) bool {
 	c := b.command
 	tookDown := AnyNames(c.calls.Of("DeregisterTargets", "StopInstances", "TerminateInstances", "DetachVolume"), id)
-	unhealthy := slices.ContainsFunc(c.want.targets, func(group string) bool { return b.healthIn(group, id) == "unhealthy" })
-	return !tookDown || unhealthy || c.falls.has(id)
+	return !tookDown || c.falls.has(id)
 }
 
 // joinedSince is true of an instance of a finished batch that the user has since imported, or offered for adoption.
@@ -287,9 +272,9 @@ func (s *simulation) joinedSince(c *command, i *sim.Instance) bool {
 	return c.keyOf(i.ID) != "" && s.keyIsGuessed[i.ID] || slices.Contains(s.offered, i.ID)
 }
 
-// mayHaveTakenOver is true of a rival's launch whose tags have changed, or that a destroy may take for its own leftover.
-func (c *command) mayHaveTakenOver(i *sim.Instance) bool {
-	return !i.ChangedAt().Equal(i.LaunchedAt()) || len(c.destroyed()) > 0
+// mayBeTakenOver is true of a rival's launch whose tags have changed since.
+func mayBeTakenOver(i *sim.Instance) bool {
+	return !i.ChangedAt().Equal(i.LaunchedAt())
 }
 
 // hadBegunWith is true of a member that the roll had drained, and put back as it stopped. A retry may finish that wave.
@@ -300,11 +285,6 @@ func (s *simulation) planSawSettings(c *command, id string) bool {
 	before := c.atStart(id)
 	seen := before == nil || s.isListed(before, c.started) && !c.staleSettings[id]
 	return seen && c.reachedProvider() && !c.meddledWith[id]
-}
-
-// foundStopping is true of a member that was on its way to the wanted stop already, so that there was nothing to plan.
-func (c *command) foundStopping(i *sim.Instance) bool {
-	return i.State() == "stopping" && c.want.state == "stopped" && !c.reachedProvider()
 }
 
 // wereToGo returns those of the stopped members that the plan counts only as terminated.
@@ -320,10 +300,6 @@ func (s *simulation) wereToGo(c *command, stopped []string) []string {
 func (s *simulation) tagsWereOpen(c *command, id string) bool {
 	return len(c.want.unknown) > 0 || s.borrowed(id) && containsAny(c.plan.Warnings, "may adopt", "were not compared")
 }
-
-// mayTakeForBooting is true if failing calls may have kept the update from ever seeing the member ready.
-// It then waits for the member as for one that boots.
-func (c *command) mayTakeForBooting(f *fall) bool { return c.noisy && !f.final }
 
 // noteStaleReads finds the instances whose former settings or volumes the command may still read.
 func (s *simulation) noteStaleReads(c *command) {
@@ -458,11 +434,6 @@ func (c *command) hasSideEffect(setting string, before, after *sim.Instance) boo
 	return false
 }
 
-// mayHaveAdopted is true if the apply was cut short after it had begun to make the instance its own for good.
-func (s *simulation) mayHaveAdopted(c *command, i *sim.Instance) bool {
-	return c.cutShort || i.Tags["throttlesafe:spec"] != "borrowed"
-}
-
 // isSilentAdoptee is true of a running instance that was offered without the ready tag. Nothing is awaited of one that the update has not started.
 func (s *simulation) isSilentAdoptee(c *command, i *sim.Instance) bool {
 	silent := i.State() == "running" && i.Tags[readyKey] == ""
@@ -487,3 +458,6 @@ func (s *simulation) fellAfterCreate(c *command, id string) bool {
 func (s *simulation) mayKeepName(id string) bool {
 	return s.inDoubt[settingOf{id, "tags"}] && (s.want.keepsOtherTags || s.want.has(withTemplate))
 }
+
+// mayHaveAdopted is true if the apply was cut short, perhaps after it had begun to make its adoptions final.
+func (c *command) mayHaveAdopted() bool { return c.cutShort }

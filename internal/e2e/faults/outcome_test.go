@@ -63,7 +63,6 @@ func (s *simulation) checkSuccessIsTrue(c *command) {
 			continue
 		case state == cmp.Or(c.want.state, "running"):
 			s.checkSettingsAfterSuccess(c, key, i)
-		case c.foundStopping(i):
 		case settled && c.want.state == "" && s.mayBeStopped[id]:
 		case settled && strings.Contains(c.reported(), id):
 		case settled && leftUnnamed > 0:

@@ -202,7 +202,7 @@ func (s *simulation) checkRivalIsSpared(c *command) {
 		return
 	}
 	for _, i := range c.terminated {
-		if s.launchedBy[i.Token] == c.rival && !c.mayHaveTakenOver(i) {
+		if s.launchedBy[i.Token] == c.rival && !mayBeTakenOver(i) {
 			s.T.Fatalf("it terminated %s, which is its rival's", i.ID)
 		}
 	}

@@ -131,8 +131,10 @@ type simulation struct {
 	was, want config // the configuration before the latest change, and now
 	// applied is true once want has been applied in full, until the next edit.
 	applied bool
-	backups []tfcore.StateFile // the state before each command
-	story   []string           // printed if the seed fails
+	// reverted is true if the latest change was taken back.
+	reverted bool
+	backups  []tfcore.StateFile // the state before each command
+	story    []string           // printed if the seed fails
 }
 
 func (s *simulation) tell(format string, args ...any) {
@@ -173,6 +175,7 @@ func (s *simulation) reach(want config, firstAttempts func()) {
 	s.was = s.want
 	s.want = want
 	s.applied = false
+	s.reverted = false
 	s.tell("want %+v", want)
 	firstAttempts()
 	for tries := 0; ; tries++ {

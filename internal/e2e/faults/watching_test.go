@@ -154,7 +154,7 @@ func (s *simulation) fallsInRoll(c *command) []*fall {
 	}
 	return slices.DeleteFunc(c.falls.sofar(), func(f *fall) bool {
 		changed := s.launchedBy[s.Instance(f.id).Token] == c || includes(c.stopped, f.id)
-		return !changed || c.mayTakeForBooting(f)
+		return !changed
 	})
 }
 

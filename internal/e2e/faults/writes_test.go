@@ -96,7 +96,7 @@ func (s *simulation) checkTypeComesBeforeGrowth(c *command) {
 // checkBorrowedDisksDoNotGrow holds because an adoption that fails is undone, and growth cannot be.
 func (s *simulation) checkBorrowedDisksDoNotGrow(c *command) {
 	for _, i := range c.grown {
-		if s.borrowed(i.ID) && !c.batchSucceeded() && !s.mayHaveAdopted(c, i) {
+		if s.borrowed(i.ID) && !c.batchSucceeded() && !c.mayHaveAdopted() {
 			s.T.Fatalf("it grew a volume of %s, which no apply has adopted with success", i.ID)
 		}
 	}
