@@ -40,6 +40,18 @@ func TestAMemberThatWillNotStartOnItsNewTypeIsPutBack(t *testing.T) {
 	}
 }
 
+func TestAMemberThatIsPutBackAfterItsTimeIsOverServesAgain(t *testing.T) {
+	Virtually(t, sim.Options{Boot: 10 * time.Second}, func(t *testing.T, w *Workspace) {
+		w.MustApply(Count(2), InGroup)
+		w.SetFaults(Refusing(Refused("InsufficientInstanceCapacity", "Not on this type."), func(call sim.Call) bool {
+			return call.Action == "StartInstances" && !call.Params.Has("DryRun") && w.LiveBy(ByType)["m5.4xlarge"] > 0
+		}))
+		Says(t, w.ApplyFails(Count(2), InGroup, Bigger, `rolling_update { health_timeout = "2m" }`), "was put back")
+		time.Sleep(time.Minute)
+		Equal(t, "members that serve", len(w.Targets(Group)["healthy"]), 2)
+	})
+}
+
 func TestAMemberIsPutBackAfterACrash(t *testing.T) {
 	Virtually(t, sim.Options{}, func(t *testing.T, w *Workspace) {
 		w.MustApply(Count(2))

@@ -60,6 +60,7 @@ type command struct {
 	refusals   sim.Log         // the calls that its faults refused
 	terminated []*sim.Instance // as they were when the call arrived
 	stopped    []*sim.Instance // likewise
+	woken      []*sim.Instance // likewise
 	grown      []*sim.Instance // likewise
 	rewritten  []*sim.Instance // likewise, of those that got other user data
 	undrained  []string        // were stopped or terminated while in a group of the batch's
@@ -98,6 +99,9 @@ func (s *simulation) recordCall(c *command, call sim.Call) {
 	}
 	if slices.Contains(settingActions, call.Action) {
 		s.recordSettingCall(c, call)
+	}
+	if call.Action == "StartInstances" {
+		c.woken = append(c.woken, s.subjects(call)...)
 	}
 	if call.Action != "TerminateInstances" && call.Action != "StopInstances" {
 		return

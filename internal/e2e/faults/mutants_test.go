@@ -48,12 +48,12 @@ func ahead(seed int, name, file, text, statement string) mutant {
 func mutants() []mutant {
 	return []mutant{
 		// Terminations.
-		ahead(7, "the plan counts too few terminations", "explain/plan_terminations.go", "if total == 0 {", "total = max(total-1, 0)"),
-		never(11, "the plan ignores protection", "diff/refusals.go", "!b.ProtectionUnknown"),
-		always(2, "no drain before a termination", "diff/repairs.go", "r.drain(m, m.Targets)"),
-		ahead(7, "dropped keys go before the launch is checked", "reconcile/preflight.go", "return o.Terminates() && !surges", "surges = surges || o.Fate == diff.Removed"),
+		ahead(1, "the plan counts too few terminations", "explain/plan_terminations.go", "if total == 0 {", "total = max(total-1, 0)"),
+		never(27, "the plan ignores protection", "diff/refusals.go", "!b.ProtectionUnknown"),
+		always(1, "no drain before a termination", "diff/repairs.go", "r.drain(m, m.Targets)"),
+		ahead(163, "dropped keys go before the launch is checked", "reconcile/preflight.go", "return o.Terminates() && !surges", "surges = surges || o.Fate == diff.Removed"),
 		{126, "a batch goes for a next one whose image is gone", "reconcile/preflight.go", "AMI: ami}); err != nil", "AMI: ami}); err != nil && !MUTANT"},
-		ahead(44, "drift replaces a member", "diff/remedy.go", "remedy := s.remedyOfEdit(", "d.Edited = true"),
+		ahead(1, "drift replaces a member", "diff/remedy.go", "remedy := s.remedyOfEdit(", "d.Edited = true"),
 		always(9, "a new type or user data replaces by default", "diff/remedy.go", "m.Spot"),
 		ahead(195, "a setting that was not read replaces a member", "diff/remedy.go", "return Read", "return Replace"),
 		never(99, "a member is terminated when its key is renamed", "diff/assign.go", "a.namingSlot(m) != nil"),
@@ -64,41 +64,41 @@ func mutants() []mutant {
 			"stopped := *o\nstopped.Stop = Will\np.allowances[o.Member.ID] = c.allowanceOf(&stopped)\np.Power[o.Key] = true\ncontinue"),
 		ahead(3, "disruptions leaves out the stops", "diff/disruptions.go", "all.Stop.add(o.Stop)", "o = &Outcome{Disruptions: Disruptions{Detach: o.Detach}}"),
 		never(27, "a stop goes ahead under max_unavailable = 0", "diff/refusals.go", "b.Roll.NoneUnavailable"),
-		never(33, "a drained member is not put back", "fleet/edit.go", "m.State == Running && m.role != Spare"),
-		always(1, "user data is written although the changing tag was refused", "diff/power.go", "m.Tags[fleet.TagSpec] == fleet.ChangingSpec"),
+		never(39, "a drained member is not put back", "fleet/edit.go", "m.State == Running && m.role != Spare"),
+		always(234, "user data is written although the changing tag was refused", "diff/power.go", "m.Tags[fleet.TagSpec] == fleet.ChangingSpec"),
 
 		// Disks.
-		{1, "a borrowed instance's disk grows before its adoption has succeeded", "diff/remedy.go", "case m.Borrowed:", "case m.Borrowed && !MUTANT:"},
+		{237, "a borrowed instance's disk grows before its adoption has succeeded", "diff/remedy.go", "case m.Borrowed:", "case m.Borrowed && !MUTANT:"},
 		{129, "a volume that came after the plan is detached", "diff/permit.go", "planned || p.AnyKey", "MUTANT || planned || p.AnyKey"},
 		always(69, "a volume that was attached later is modified", "diff/remedy.go", "!volume.Later"),
-		never(18, "a disk grows before the type has changed", "diff/settings.go", "t.restartsFor(fleet.Retype)"),
+		never(264, "a disk grows before the type has changed", "diff/settings.go", "t.restartsFor(fleet.Retype)"),
 		ahead(72, "a marked volume is deleted with its instance", "awsapi/instance.go", "return volumes\n", "for _, v := range volumes {\nv.Keep = v.Keep || v.Device == \"/dev/sdh\"\n}"),
 		{75, "a detach is forced", "awsapi/write.go", "&ec2.DetachVolumeInput{", "&ec2.DetachVolumeInput{Force: optional(MUTANT), "},
 		{120, "a volume that the next batch names is deleted with the batch", "reconcile/preflight.go", "l.record.Named[id] = true", "l.record.Named[id] = l.record.Named[id] || !MUTANT"},
 		never(111, "a member gives up its volume for one that a stranger holds", "reconcile/preflight.go", "c.LosesVolume(h.Outcome)"),
 
 		// Ownership.
-		ahead(1, "the pending tag is removed after Terraform has died", "reconcile/apply.go", "// Terraform may have died", "ctx = context.WithoutCancel(ctx)"),
-		always(55, "another batch of the name is not reported", "explain/others.go", "other.InState"),
-		never(14, "a batch launches beside a newer one", "reconcile/rivals.go", "other.Blocks(o.record)"),
-		always(280, "no safeguards against a rival", "reconcile/rivals.go", "o.purpose == forDelete"),
-		always(82, "a Delete that has waited does not look again", "reconcile/terminator.go", "len(pending) == 0"),
-		never(23, "another account goes unnoticed", "reconcile/location.go", "account != r.Location.Account"),
-		always(3, "a copy is taken for a member", "fleet/identity.go", "i.Tags[TagAdopted] == i.ID"),
-		never(29, "a borrowed instance is not given back", "diff/assign.go", "m.Live() && m.Borrowed"),
+		ahead(240, "the pending tag is removed after Terraform has died", "reconcile/apply.go", "// Terraform may have died", "ctx = context.WithoutCancel(ctx)"),
+		always(125, "another batch of the name is not reported", "explain/others.go", "other.InState"),
+		never(19, "a batch launches beside a newer one", "reconcile/rivals.go", "other.Blocks(o.record)"),
+		always(224, "no safeguards against a rival", "reconcile/rivals.go", "o.purpose == forDelete"),
+		always(4, "a Delete that has waited does not look again", "reconcile/terminator.go", "len(pending) == 0"),
+		never(38, "another account goes unnoticed", "reconcile/location.go", "account != r.Location.Account"),
+		always(4, "a copy is taken for a member", "fleet/identity.go", "i.Tags[TagAdopted] == i.ID"),
+		never(300, "a borrowed instance is not given back", "diff/assign.go", "m.Live() && m.Borrowed"),
 
 		// A roll's bounds.
 		never(105, "volumes are swapped all at once", "diff/named.go", "t.Swaps && !t.down"),
 		ahead(102, "members with volumes all go at once", "diff/roll.go", "most = max(most, 1)", "most += 3 * len(t.Slot.Attachments)"),
-		always(7, "a roll ignores pause", "reconcile/roller.go", "r.batch.Roll.Pause == 0"),
-		{24, "a member whose system check fails counts as ready", "awsapi/describe.go", "ok(status.SystemStatus)", "(MUTANT || ok(status.SystemStatus))"},
+		always(9, "a roll ignores pause", "reconcile/roller.go", "r.batch.Roll.Pause == 0"),
+		{270, "a member whose system check fails counts as ready", "awsapi/describe.go", "ok(status.SystemStatus)", "(MUTANT || ok(status.SystemStatus))"},
 
 		// Watching.
-		always(1, "takedowns go on while a changed member has relapsed", "reconcile/roller.go", "!r.relapsed"),
-		never(1, "a changed member's termination does not stop the roll", "reconcile/roller.go", "hasTheChange && !launchFailed"),
-		never(1, "status checks that have passed are not read again", "reconcile/watch.go", "m.PassesChecks && o.record.Rolling"),
-		never(1, "a member is not put back on its former type", "diff/power.go", `m.TypeToRestore() != ""`),
-		never(1, "the ready tag of the last boot is believed", "diff/power.go", "r.batch.MustClearReport(m)"),
+		always(450, "takedowns go on while a changed member has relapsed", "reconcile/roller.go", "!r.relapsed"),
+		never(210, "a changed member's termination does not stop the roll", "reconcile/roller.go", "hasTheChange && !launchFailed"),
+		never(450, "status checks that have passed are not read again", "reconcile/watch.go", "m.PassesChecks && o.record.Rolling"),
+		never(219, "a member is not put back on its former type", "diff/power.go", `m.TypeToRestore() != ""`),
+		never(9, "the ready tag of the last boot is believed", "diff/power.go", "r.batch.MustClearReport(m)"),
 	}
 }
 

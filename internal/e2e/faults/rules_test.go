@@ -37,6 +37,7 @@ func (s *simulation) checkCalls(c *command) {
 	s.checkPause(c)
 	s.checkNobodyGoesAfterAFall(c)
 	s.checkReadyTagIsNotWritten(c)
+	s.checkReadyTagGoesBeforeAStart(c)
 	s.checkRollLooksAfterItsPause(c)
 	s.checkUnreadChecksHoldTheRoll(c)
 	s.checkNothingUnreported(c)

@@ -188,7 +188,14 @@ func themes() []theme {
 		{before: all(defaults, owning(60, "a key pair", rootDetails)), after: owning(0), event: (*simulation).loseState},
 		{before: all(defaults, park, without(otherUserData)), after: with(otherUserData), trouble: taggingDenied},
 		{before: all(resizing, unpinned, inGroup, bounds(1, 0), root(50)), after: image, event: (*simulation).offerRunning, trouble: unhealthy},
-		{before: all(unpinned, byChecks, func(c *config) { c.named = false }), after: newName, trouble: terraformDies},
+		{before: all(unpinned, byChecks, root(0), func(c *config) {
+			c.named = false
+			c.keyTag = false
+			c.rootTag = false
+			c.readyTag = false
+			c.statusChecks = on
+			c.optional = nil
+		}), after: newName, trouble: terraformDies},
 		// The roll fails, so that its retry plans with a borrowed member, which has the volume that its key once named.
 		{before: all(unpinned, pinned, inGroup), meddle: reclaimLast, after: all(unpinned, image), event: (*simulation).offerRunning, trouble: unhealthy},
 	}

@@ -50,7 +50,7 @@ const (
 	typeRefused     trouble = "three members are refused a type that the first has taken"
 	fallsInPause    trouble = "a new member goes down during the roll's pause"
 	profileCutShort trouble = "Ctrl-C comes as a profile is taken from a member"
-	terraformDies   trouble = "Terraform dies as the last member is listed as running, and the provider lives on"
+	terraformDies   trouble = "Terraform dies as a create finishes, and the provider lives on"
 	taggedLate      trouble = "members are tagged, and a volume is moved, after the plan"
 	stalePlan       trouble = "things change after the plan"
 	rivalApply      trouble = "a rival applies too"
@@ -154,10 +154,12 @@ func (s *simulation) beginTrouble(c *command) (faults func(sim.Call) sim.Fault, 
 			return call.Action == "DisassociateIamInstanceProfile"
 		})
 	case c.trouble == terraformDies:
+		// Without lag, the read of the status checks of the running members is a create's last call before the pending tag goes.
+		s.Configure(func(o *sim.Options) { o.ListLag, o.Flicker, o.IDLag = 0, 0, 0 })
 		faults = func(call sim.Call) sim.Fault {
-			running := slices.DeleteFunc(s.Live(), func(i *sim.Instance) bool { return s.launchedBy[i.Token] != c || i.State() != "running" })
-			if call.Action == "DescribeInstances" && len(running) == len(c.want.keys) {
-				c.diedAt = cmp.Or(c.diedAt, time.Now())
+			running := slices.DeleteFunc(s.Live(), func(i *sim.Instance) bool { return s.launchedBy[i.Token] != c || !s.PassesChecks(i) })
+			if call.Action == "DescribeInstanceStatus" && len(running) == len(c.want.keys) && c.diedAt.IsZero() {
+				c.diedAt = time.Now()
 				s.KillTerraformAlone()
 			}
 			return sim.Fault{}

@@ -182,6 +182,18 @@ func (s *simulation) checkReadyTagIsNotWritten(c *command) {
 	Equal(s.T, "it wrote the ready tag", AnyNames(c.calls.Of("CreateTags", "RunInstances"), readyKey), false)
 }
 
+// checkReadyTagGoesBeforeAStart holds because what a guest said of its last boot must not pass for the next.
+func (s *simulation) checkReadyTagGoesBeforeAStart(c *command) {
+	if !c.want.readyTag || len(c.refusals.Of("DeleteTags")) > 0 {
+		return
+	}
+	for _, i := range c.woken {
+		if i.Stopped && includes(c.stopped, i.ID) {
+			Equal(s.T, "the ready tag of "+i.ID+" as it was started", i.Tags[readyKey], "")
+		}
+	}
+}
+
 // refuseStarts keeps members from starting on the configured type: in one zone, or by a policy that a dry run does not meet.
 func (s *simulation) refuseStarts(c *command) func(sim.Call) sim.Fault {
 	code := pick(s.dice, []string{"Unsupported", "UnauthorizedOperation", "InsufficientInstanceCapacity"})
