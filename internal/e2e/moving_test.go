@@ -18,7 +18,7 @@ func TestTheMovingGuideQuotesItsExample(t *testing.T) {
 	guide, err := os.ReadFile(Path("docs/guides/moving-in.md"))
 	NoError(t, err)
 	listings := regexp.MustCompile("(?s)```terraform\n(.*?)```").FindAllSubmatch(guide, -1)
-	sources := []string{"modules/batch", "2-batch", "3-instances-again"}
+	sources := []string{"modules/batch", "2-batch"}
 	Equal(t, "listings in the guide", len(listings), len(sources))
 	for n, source := range sources {
 		example, err := os.ReadFile(Path("examples/moving-a-module", source, "main.tf"))

@@ -296,7 +296,7 @@ func (s *simulation) startRival(c *command) func() {
 	want.triggers = nil
 	want.adopt = nil
 	delay := s.sometimes(10)
-	rival := s.newCommand(s.Account.NewWorkspace(), want, noFaults)
+	rival := s.newCommand(s.NewWorkspace(), want, noFaults)
 	rival.Provider = ignoreTags + `access_key = "` + rivalKey + `"` + "\nsecret_key = \"x\""
 	rival.Declare(want.lines())
 	c.rival = rival

@@ -163,8 +163,8 @@ func (s *simulation) offerRunning() {
 
 // moveToAlias has one process destroy an unfinished batch, under long throttling, while another creates it anew.
 func (s *simulation) moveToAlias() {
-	old := s.Account.NewWorkspace()
-	alias := s.Account.NewWorkspace()
+	old := s.NewWorkspace()
+	alias := s.NewWorkspace()
 	lines := []string{`name = "moved"`, Count(3)}
 	s.OnCall("RunInstances", 1, sim.Fault{Then: old.Interrupt})
 	old.TryApply(lines...)
@@ -196,7 +196,7 @@ func (s *simulation) runElsewhere() { s.runWithProvider(otherRegion, otherAccoun
 
 // runBesideNamesake runs in another account that has a batch of the same name.
 func (s *simulation) runBesideNamesake() {
-	namesake := s.Account.NewWorkspace()
+	namesake := s.NewWorkspace()
 	namesake.Provider = otherAccount
 	namesake.TryApply(fmt.Sprintf("name = %q", s.want.name), Count(1))
 	time.Sleep(CaughtUp)
@@ -377,7 +377,7 @@ func (s *simulation) removeFormerNames() {
 			return
 		}
 		AtMost(s.T, "imports to remove former names", tries, 8)
-		w := s.Account.NewWorkspace()
+		w := s.NewWorkspace()
 		Equal(s.T, "errors of import", w.Import(s.T.Context(), left[0].Tags[TagID]).Errors, "")
 		s.unprotect(left)
 		w.MustDestroy()

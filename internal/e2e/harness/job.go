@@ -15,8 +15,8 @@ import (
 // Patience is how long an apply may take to reach a point, on a busy machine.
 const Patience = 3 * time.Minute
 
-// job is an apply in a process group of its own, as a CI runner starts one.
-type job struct {
+// Job is an apply in a process group of its own, as a CI runner starts one.
+type Job struct {
 	*exec.Cmd
 	t      *testing.T
 	Output bytes.Buffer
@@ -24,10 +24,10 @@ type job struct {
 	lifeline *os.File
 }
 
-func (c CLI) StartJob() *job {
+func (c CLI) StartJob() *Job {
 	lifeline, inherited, err := os.Pipe()
 	NoError(c.T, err)
-	j := &job{Cmd: c.Command(c.T.Context(), "apply", "-auto-approve"), t: c.T, lifeline: lifeline}
+	j := &Job{Cmd: c.Command(c.T.Context(), "apply", "-auto-approve"), t: c.T, lifeline: lifeline}
 	j.Stdout = &j.Output
 	j.Stderr = &j.Output
 	j.ExtraFiles = []*os.File{inherited}
@@ -41,10 +41,10 @@ func (c CLI) StartJob() *job {
 	return j
 }
 
-func (j *job) SignalAll(signal syscall.Signal) error { return syscall.Kill(-j.Process.Pid, signal) }
+func (j *Job) SignalAll(signal syscall.Signal) error { return syscall.Kill(-j.Process.Pid, signal) }
 
 // Ends waits for Terraform, checks that the provider follows it, and returns Terraform's exit code.
-func (j *job) Ends() int {
+func (j *Job) Ends() int {
 	j.t.Helper()
 	_ = j.Wait() // the exit code tells
 	NoError(j.t, j.lifeline.SetReadDeadline(time.Now().Add(time.Minute)))
@@ -55,7 +55,7 @@ func (j *job) Ends() int {
 }
 
 // JobHeldAt starts an apply, and returns once its nth launch call has taken effect. That call's reply is withheld.
-func (c CLI) JobHeldAt(nth int) *job {
+func (c CLI) JobHeldAt(nth int) *Job {
 	c.T.Helper()
 	reached := make(chan struct{})
 	c.OnCall("RunInstances", nth, sim.Fault{Then: func() { close(reached) }, Delay: CaughtUp})
